@@ -67,7 +67,7 @@ def spec(tmp_path):
 
 def test_a_scenario_takes_a_table_from_a_template(spec):
     index = IndexSpec(
-        name="by_state", key=("état",), read=2, write=Scaling(5, 900, 60), projection="keys"
+        name="by_state", key=("état",), read=2, write=Scaling(5, 900, 60, 500), projection="keys"
     )
     assert spec("vars: {Stage: prod}, partitions: 3") == TableSpec(
         name="users", key=("id",), read=5, write=500, partitions=3, indexes={"by_state": index}
@@ -85,4 +85,4 @@ def test_a_scenario_never_runs_without_capacity_that_is_declared(spec):
     unresolved = STACK.replace("900", "!ImportValue most")
     with pytest.raises(ThermodynamoError, match=r"s.yaml:3: MaxCapacity can't be resolved"):
         spec("", unresolved)
-    assert spec("vars: {most: 70}", unresolved).indexes["by_state"].write == Scaling(5, 70, 60)
+    assert spec("vars: {most: 70}", unresolved).indexes["by_state"].write == Scaling(5, 70, 60, 5)

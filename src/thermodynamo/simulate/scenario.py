@@ -19,11 +19,20 @@ Sdk = Literal["none", "boto3", "js-v2", "js-v3", "java"]
 
 
 class Scaling(Struct, frozen=True):
-    """Auto scaling. The table starts at the minimum."""
+    """Auto scaling of the reads, or the writes, of a table or a global index."""
 
     minimum: int
     maximum: int
     target_percent: float
+    start: int | None = None  # The units that the table starts with. None is the minimum.
+    out_cooldown_s: int | None = None
+    in_cooldown_s: int | None = None
+    disable_in: bool = False
+    suspended: frozenset[str] = frozenset()  # The members of `SuspendedState` that are true.
+
+    @property
+    def starting_units(self) -> int:
+        return self.start or self.minimum
 
 
 Capacity = int | Scaling | None  # None is on demand.

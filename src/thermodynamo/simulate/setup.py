@@ -13,7 +13,9 @@ def starting_throughputs(table: TableSpec) -> dict[str | None, Throughput]:
 
 
 def _throughput(spec: TableSpec | IndexSpec) -> Throughput:
-    read, write = (c.minimum if isinstance(c, Scaling) else c for c in (spec.read, spec.write))
+    read, write = (
+        c.starting_units if isinstance(c, Scaling) else c for c in (spec.read, spec.write)
+    )
     # A table with a history has the partitions of the most that it ever had.
     warm = (spec.partitions or 0) * WRITE_CAP_UNITS
     return Throughput(Allowance(read), Allowance(write)).changed(WRITE, warm=warm)
@@ -22,8 +24,9 @@ def _throughput(spec: TableSpec | IndexSpec) -> Throughput:
 def scaler_for(capacity: Capacity, now_us: int) -> Scaler | None:
     if not isinstance(capacity, Scaling):
         return None
-    policy = Policy("scenario", capacity.target_percent, now_us)
-    return Scaler(capacity.minimum, capacity.maximum, now_us, policy)
+    cooldowns_s = (capacity.out_cooldown_s, capacity.in_cooldown_s)
+    policy = Policy("scenario", capacity.target_percent, now_us, *cooldowns_s, capacity.disable_in)
+    return Scaler(capacity.minimum, capacity.maximum, now_us, policy, suspended=capacity.suspended)
 
 
 def indexes_of(source: Source, table: TableSpec) -> list[IndexSpec]:

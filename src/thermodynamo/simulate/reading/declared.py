@@ -91,9 +91,9 @@ def _provision(table: DeclaredTable, index: str | None, owner: dict[str, Any]) -
     for access in ACCESSES:
         units = provisioned.get(f"{access.title()}CapacityUnits")
         capacity = found[access] = _capacity(table, index, access, units)
-        starting.append(capacity.minimum if isinstance(capacity, Scaling) else capacity or 0)
+        starting.append(capacity.starting_units if isinstance(capacity, Scaling) else capacity or 0)
         most.append(max(starting[-1], units or 0, warm.get(f"{access.title()}UnitsPerSecond", 0)))
-    # Auto scaling starts at its minimum, but the partitions of the declared capacity stay.
+    # Auto scaling may start below the declared capacity, whose partitions stay.
     least = partitions_for(*starting) if provisioned else ON_DEMAND_PARTITIONS
     if partitions_for(*most) > least:
         found["partitions"] = partitions_for(*most)
@@ -106,6 +106,16 @@ def _capacity(
     scaling = table.scaling.get((index, access))
     if units is None or scaling is None:
         return units
+    start = min(max(units, scaling.minimum), scaling.maximum)
     if scaling.target_percent is None:
-        return min(max(units, scaling.minimum), scaling.maximum)
-    return Scaling(scaling.minimum, scaling.maximum, scaling.target_percent)
+        return start
+    return Scaling(
+        scaling.minimum,
+        scaling.maximum,
+        scaling.target_percent,
+        start=start,
+        out_cooldown_s=scaling.out_cooldown_s,
+        in_cooldown_s=scaling.in_cooldown_s,
+        disable_in=scaling.disable_in,
+        suspended=scaling.suspended,
+    )

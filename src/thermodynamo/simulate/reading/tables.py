@@ -48,7 +48,7 @@ def starting_partitions(spec: TableSpec | IndexSpec) -> int:
 
 
 def _starting_units(capacity: Capacity) -> int:
-    return capacity.minimum if isinstance(capacity, Scaling) else capacity or 0
+    return capacity.starting_units if isinstance(capacity, Scaling) else capacity or 0
 
 
 def _least_partitions(read: Capacity, write: Capacity) -> int:
