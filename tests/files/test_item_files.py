@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.files import json_records
-from thermodynamo.files.item_files import read_items
+from thermodynamo.files.items import json_records
+from thermodynamo.files.items.reader import read_items
 
 KEYS = {"id": "S", "at": "N", "absent": "S"}
 LONG = "12345678901234567890123456789012345.678"

@@ -10,7 +10,7 @@ from thermodynamo.check.design import Design
 from thermodynamo.check.sample import Sample
 from thermodynamo.errors import NotFoundError, ThermodynamoError
 from thermodynamo.files.declared import DeclaredTable
-from thermodynamo.files.item_files import read_items
+from thermodynamo.files.items.reader import read_items
 from thermodynamo.files.mistakes import unknown
 from thermodynamo.files.templates import read_tables
 from thermodynamo.simulate.reading import limits

@@ -16,9 +16,9 @@ from thermodynamo.engine.index_entries import Version
 from thermodynamo.engine.table import Table
 from thermodynamo.engine.write_kinds import check_new_item, put_write
 from thermodynamo.errors import StoreError, ThermodynamoError
-from thermodynamo.files.item_files import Found
+from thermodynamo.files.items.reader import Found
+from thermodynamo.files.items.staging import stage
 from thermodynamo.files.mistakes import unknown
-from thermodynamo.files.staging import stage
 from thermodynamo.items.errors import ApiError
 
 

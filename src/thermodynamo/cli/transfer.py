@@ -16,8 +16,8 @@ from thermodynamo.cli.text import counted, printable
 from thermodynamo.errors import ThermodynamoError
 
 if TYPE_CHECKING:
-    from thermodynamo.files.item_files import Found
-    from thermodynamo.files.staging import Staged
+    from thermodynamo.files.items.reader import Found
+    from thermodynamo.files.items.staging import Staged
     from thermodynamo.items.definitions import TableDefinition
     from thermodynamo.items.values import Item
 
@@ -78,7 +78,7 @@ def import_(table: str, file: Path, server: ControlClient, as_json: bool) -> Non
 
     import msgspec
 
-    from thermodynamo.files.staging import stage
+    from thermodynamo.files.items.staging import stage
     from thermodynamo.items.definitions import TableDefinition
 
     described = server.get("tables", table, "items", "definition")

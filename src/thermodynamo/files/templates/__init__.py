@@ -55,7 +55,7 @@ def read_tables(
 
 def _drafts(path: Path, reading: Reading) -> list[Draft]:
     if path.is_dir() or path.suffix.lower() in (".tf", ".tfvars") or path.name.endswith(".tf.json"):
-        from thermodynamo.files.templates.terraform import read_folder  # Its parser loads slowly.
+        from thermodynamo.files.templates.terraform.resources import read_folder
 
         return read_folder(path, reading)
     document = documents.load(path, reading)

@@ -3,8 +3,8 @@
 import json
 from collections import Counter
 
-from thermodynamo.files.export_folders import parts_of
-from thermodynamo.files.item_files import find_items
+from thermodynamo.files.items.export_folders import parts_of
+from thermodynamo.files.items.reader import find_items
 from thermodynamo.files.mistakes import mistake, quoted, unknown
 from thermodynamo.items.keys import MAX_PARTITION_KEY_BYTES
 from thermodynamo.simulate.reading import limits

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from thermodynamo.files.mistakes import quoted
-from thermodynamo.files.templates import hcl_functions as functions
-from thermodynamo.files.templates.hcl_functions import MISUSE, Set, text, truth
-from thermodynamo.files.templates.hcl_syntax import (
+from thermodynamo.files.templates.reading import Reading
+from thermodynamo.files.templates.terraform import hcl_functions as functions
+from thermodynamo.files.templates.terraform.hcl_functions import MISUSE, Set, text, truth
+from thermodynamo.files.templates.terraform.hcl_syntax import (
     Expression,
     bare,
     has_token,
@@ -15,7 +16,6 @@ from thermodynamo.files.templates.hcl_syntax import (
     spelling,
     unescaped,
 )
-from thermodynamo.files.templates.reading import Reading
 from thermodynamo.files.templates.values import Unknown, first_unknown, joined
 
 

@@ -10,10 +10,16 @@ from typing import Any, NamedTuple
 from thermodynamo.files.mistakes import quoted
 from thermodynamo.files.templates import documents
 from thermodynamo.files.templates.drafts import table_name
-from thermodynamo.files.templates.hcl_expressions import Computed, Scope, conform, pairs
-from thermodynamo.files.templates.hcl_functions import MISUSE, text, to_set
-from thermodynamo.files.templates.hcl_syntax import Body, Expression, bare, parse, spelling
 from thermodynamo.files.templates.reading import Reading
+from thermodynamo.files.templates.terraform.hcl_expressions import Computed, Scope, conform, pairs
+from thermodynamo.files.templates.terraform.hcl_functions import MISUSE, text, to_set
+from thermodynamo.files.templates.terraform.hcl_syntax import (
+    Body,
+    Expression,
+    bare,
+    parse,
+    spelling,
+)
 from thermodynamo.files.templates.values import Block, Place, Unknown, as_text
 
 TABLE, INDEX = "aws_dynamodb_table", "aws_dynamodb_global_secondary_index"

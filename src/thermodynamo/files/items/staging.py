@@ -13,7 +13,7 @@ import apsw
 from msgspec import json
 
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.files.item_files import Found, Progress, find_items
+from thermodynamo.files.items.reader import Found, Progress, find_items
 from thermodynamo.items.definitions import TableDefinition
 from thermodynamo.items.errors import ApiError
 from thermodynamo.items.keys import check_index_key, key_of_item

@@ -4,7 +4,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.files.json_records import read_records
+from thermodynamo.files.items.json_records import read_records
 from thermodynamo.files.text_file import open_text
 
 _MANIFEST = "manifest-files.json"

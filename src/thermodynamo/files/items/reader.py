@@ -6,9 +6,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.files.csv_items import csv_items
-from thermodynamo.files.export_folders import parts_of
-from thermodynamo.files.json_items import json_items
+from thermodynamo.files.items.csv_items import csv_items
+from thermodynamo.files.items.export_folders import parts_of
+from thermodynamo.files.items.json_items import json_items
 from thermodynamo.files.mistakes import mistake, quoted
 from thermodynamo.files.text_file import NOT_UTF8, TextFile, open_text
 from thermodynamo.items.errors import ApiError

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.files.json_records import read_records
+from thermodynamo.files.items.json_records import read_records
 from thermodynamo.files.mistakes import quoted
 from thermodynamo.files.text_file import TextFile
 from thermodynamo.items.values import TYPES, Item, Value

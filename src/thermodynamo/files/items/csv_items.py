@@ -12,8 +12,8 @@ from itertools import chain, islice
 from typing import Any
 
 from thermodynamo.files.csv_rows import HEAD_LINES, Row, read_rows, splittings
-from thermodynamo.files.json_items import first_untyped
-from thermodynamo.files.json_records import CAREFUL
+from thermodynamo.files.items.json_items import first_untyped
+from thermodynamo.files.items.json_records import CAREFUL
 from thermodynamo.files.mistakes import quoted, unknown
 from thermodynamo.files.text_file import TextFile
 from thermodynamo.items.values import SET_TYPES, TYPES, Item, Value

@@ -8,10 +8,10 @@ from typing import Any
 from thermodynamo.files.mistakes import quoted
 from thermodynamo.files.templates import documents, scaling
 from thermodynamo.files.templates.drafts import Draft
-from thermodynamo.files.templates.hcl_expressions import Scope
-from thermodynamo.files.templates.hcl_syntax import parse
 from thermodynamo.files.templates.reading import Reading, unless_unknown
-from thermodynamo.files.templates.terraform_modules import (
+from thermodynamo.files.templates.terraform.hcl_expressions import Scope
+from thermodynamo.files.templates.terraform.hcl_syntax import parse
+from thermodynamo.files.templates.terraform.modules import (
     INDEX,
     POLICY,
     TABLE,

@@ -1,0 +1,1 @@
+"""Terraform: its source, and the JSON of a plan or a state."""
