@@ -113,6 +113,16 @@ REFUSALS = [
     ("GetItem", {"Key": KEY, "ProjectionExpression": "#n", "ExpressionAttributeNames": {"#n": "x" * 65_536}}, TOO_LONG + " for key #n"),
     ("UpdateItem", update("SET n = :v") | {"ExpressionAttributeValues": {":v": {}}}, f"ExpressionAttributeValues contains invalid value: {NO_TYPE} for key :v"),
     ("Scan", {"ProjectionExpression": "n"} | given(v=1), "ExpressionAttributeValues can only be specified when using expressions"),
+    # A single write counts what is wrong with its request, and other operations do not.
+    ("PutItem", {"Item": KEY | {"x": {"SS": []}}}, COUNTED + INVALID + "An string set  may not be empty"),
+    ("PutItem", {"Item": KEY | {"x": {"BS": []}}}, COUNTED + INVALID + "Binary sets should not be empty"),
+    ("PutItem", {"Item": KEY | {"x": {"NULL": False}}}, COUNTED + INVALID + "Null attribute value types must have the value of true"),
+    ("PutItem", {"Item": KEY | item(x="x" * 409_600)}, "Item size has exceeded the maximum allowed size"),
+    ("PutItem", {"Item": KEY | {"x": {}}}, NO_TYPE),
+    ("DeleteItem", {"Key": KEY, "Expected": {}} | FAILING, COUNTED + "Can not use both expression and non-expression parameters in the same request: Non-expression parameters: {Expected} Expression parameters: {ConditionExpression}"),
+    ("UpdateItem", update(""), COUNTED + "Invalid UpdateExpression: The expression can not be empty;"),
+    ("UpdateItem", update("REMOVE n", v=1), COUNTED + "Value provided in ExpressionAttributeValues unused in expressions: keys: {:v}"),
+    ("GetItem", {"Key": {"id": {"SS": []}}}, INVALID + "An string set  may not be empty"),
     # JSON of the wrong type.
     ("PutItem", {"Item": {"id": {"S": 1.5}}}, "DECIMAL_VALUE cannot be converted to String"),
     ("PutItem", {"Item": {"id": {"SS": [True]}}}, "TRUE_VALUE cannot be converted to String"),

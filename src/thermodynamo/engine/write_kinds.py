@@ -19,14 +19,14 @@ from thermodynamo.items.keys import (
     key_of_item,
     key_of_request,
 )
-from thermodynamo.items.values import ITEM_TOO_LARGE, MAX_ITEM_BYTES, Item, check_item
+from thermodynamo.items.values import ITEM_TOO_LARGE, MAX_ITEM_BYTES, Item, ItemTooLarge, check_item
 
 
 def check_new_item(item: Item) -> Version:
     """What can be checked of a put's item before its table is known."""
     size_bytes = check_item(item)
     if size_bytes > MAX_ITEM_BYTES:
-        raise ValidationException(ITEM_TOO_LARGE)
+        raise ItemTooLarge(ITEM_TOO_LARGE)
     return Version(item, json.encode(item), size_bytes)
 
 

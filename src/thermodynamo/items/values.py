@@ -49,6 +49,10 @@ class TypelessValue(ValidationException):
     """A value of no type, or of several. Unlike its other faults, AWS says where it found it."""
 
 
+class ItemTooLarge(ValidationException):
+    """An item that is over the limit as the request gives it, whatever its table."""
+
+
 def text_bytes(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode())
 
@@ -67,7 +71,7 @@ def check_item(item: Item, depth: int = 1) -> int:
         else:
             size += name_bytes + check_value(value, depth)
         if size > _HOPELESS_BYTES:
-            raise ValidationException(ITEM_TOO_LARGE)
+            raise ItemTooLarge(ITEM_TOO_LARGE)
     return size
 
 
@@ -121,7 +125,7 @@ def check_value(value: Value, depth: int = 1) -> int:
     for member in content:
         size += check_value(member, depth + 1)
         if size > _HOPELESS_BYTES:
-            raise ValidationException(ITEM_TOO_LARGE)
+            raise ItemTooLarge(ITEM_TOO_LARGE)
     return size
 
 

@@ -28,22 +28,9 @@ from thermodynamo.engine.writes import Change, Write, perform
 from thermodynamo.expressions import AttributeValueUpdate, ExpectedAttributeValue, Update
 from thermodynamo.items.errors import ConditionalCheckFailedException, ValidationException
 from thermodynamo.items.keys import decode_part
-from thermodynamo.items.values import TypelessValue, check_item
+from thermodynamo.items.values import ItemTooLarge, TypelessValue, check_item
 
 _GIGABYTE = 1024**3
-
-# AWS has begun to put "1 validation error detected: " before what it finds wrong with these three
-# requests. It does so for the faults below too in most regions, but not in all, and programs match
-# their older wording, so they keep it.
-_UNCOUNTED = (
-    "Can not use both expression and non-expression parameters",
-    "Invalid UpdateExpression",
-    "Item size has exceeded",
-    "One or more parameter values were invalid: An ",
-    "One or more parameter values were invalid: Binary sets",
-    "One or more parameter values were invalid: Null attribute",
-    "Value provided in ExpressionAttribute",
-)
 
 
 class _WriteItem(Shape, kw_only=True):
@@ -109,9 +96,11 @@ def update_item(db: Database, request: UpdateItem, now_us: int) -> Response:
 
 
 def _reworded(error: ValidationException) -> ValidationException:
-    if isinstance(error, TypelessValue) or error.message.startswith(_UNCOUNTED):
-        return error
-    return counted(error.message)
+    """Puts "1 validation error detected: " before an error that was found without the table.
+
+    Observed: these three operations do so for all but an item's size and a value's missing type.
+    """
+    return error if isinstance(error, ItemTooLarge | TypelessValue) else counted(error.message)
 
 
 def _check_returns_old(request: _WriteItem) -> None:
