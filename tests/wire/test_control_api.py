@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from tests.support.requests import index, item, table
+from tests.support.requests import index, item, read_all, table
 from thermodynamo import __version__
 
 
@@ -98,6 +98,37 @@ def test_only_an_in_memory_server_can_be_reset(start_server, tmp_path):
         server.call("CreateTable", **table())
         assert server.http("POST", "/_thermo/reset")[0].status == status
         assert server.call("ListTables")["TableNames"] == left
+
+
+def test_a_reset_forgets_transaction_tokens(start_server):
+    server = start_server("--in-memory")
+    put = {"Put": {"TableName": "orders", "Item": item(id="a")}}
+    for _ in range(2):
+        server.call("CreateTable", **table())
+        server.call("TransactWriteItems", TransactItems=[put], ClientRequestToken="same")
+        assert read_all(server) == [item(id="a")]
+        server.control("POST", "reset")
+
+
+def test_a_reset_brings_back_the_declared_tables_and_their_items(start_server, tmp_path):
+    template, items = tmp_path / "table.json", tmp_path / "items.csv"
+    template.write_text(json.dumps(table("id", (1, 1), gsi=[index("by_tag", "tag", (1, 1))])))
+    items.write_text("id,tag\n" + "".join(f"k{n},t\n" for n in range(1200)))
+    options = ("--clock", "manual", "--tables", template, "--seed-items", f"orders={items}")
+    server = start_server("--in-memory", *options)
+    at_start = server.state()
+    template.unlink()
+    items.unlink()
+    for _ in range(2):
+        server.call("DeleteItem", TableName="orders", Key=item(id="k0"))
+        server.call("UpdateTable", TableName="orders", BillingMode="PAY_PER_REQUEST")
+        server.call("CreateTable", **table(name="other"))
+        server.control("POST", "reset")
+        assert server.call("ListTables")["TableNames"] == ["orders"]
+        assert server.state() == at_start
+    assert server.call("GetItem", TableName="orders", Key=item(id="k0")) == {
+        "Item": item(id="k0", tag="t")
+    }
 
 
 @pytest.mark.parametrize("kill", [False, True])

@@ -1,4 +1,4 @@
-"""`serve --seed-items`: fills the tables that this start has created."""
+"""`serve --seed-items`: fills the tables that this start has created, and again after a reset."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import click
+from msgspec import json
 
+from thermodynamo.cli.declaring import create_missing
 from thermodynamo.cli.progress import progress_bar
 from thermodynamo.cli.text import counted, printable
 from thermodynamo.engine import bulk
@@ -16,6 +18,7 @@ from thermodynamo.engine.index_entries import Version
 from thermodynamo.engine.table import Table
 from thermodynamo.engine.write_kinds import check_new_item, put_write
 from thermodynamo.errors import StoreError, ThermodynamoError
+from thermodynamo.files.declared import DeclaredTable
 from thermodynamo.files.items.reader import Found
 from thermodynamo.files.items.staging import stage
 from thermodynamo.files.mistakes import unknown
@@ -58,6 +61,26 @@ def seeding(db: Database, assignments: Sequence[str], now_us: int) -> Iterator[l
         raise
     for line in said:
         click.echo(printable(line), err=True)
+
+
+def keep_for_reset(db: Database, declared: Sequence[DeclaredTable]) -> None:
+    """Makes every reset bring back the declared tables, with the items that they hold now.
+
+    The items are kept in memory, because their files may have changed or gone by then.
+    """
+    tables = db.catalog.tables
+    seeded = db.store.run(lambda txn: {name: list(txn.scan(t.space)) for name, t in tables.items()})
+
+    def recreate(now_us: int) -> None:
+        create_missing(db, declared, now_us)
+        for name, rows in seeded.items():
+            table = db.catalog.require(name)
+            for start in range(0, len(rows), bulk.PAGE_ITEMS):
+                page = rows[start : start + bulk.PAGE_ITEMS]
+                items = (Version(json.decode(body), body, size) for _, body, size in page)
+                bulk.load(db, [put_write(table, item) for item in items], now_us)
+
+    db.after_reset = recreate
 
 
 def _seeds(assignments: Sequence[str]) -> dict[str, Path]:

@@ -168,11 +168,13 @@ def serve(
     def prepare(db: "Database", now_us: int) -> None:
         nonlocal is_prepared
         if not is_prepared:
-            from thermodynamo.cli.seeding import seeding
+            from thermodynamo.cli.seeding import keep_for_reset, seeding
 
             now_us = db.catch_up(now_us)
             with seeding(db, seeds, now_us) as report:
                 report += declaring.create_missing(db, declared, now_us)
+            if in_memory:
+                keep_for_reset(db, declared)
             is_prepared = True
 
     with server.listen(host, port, loopback_only=not (no_auth or credentials)) as listener:

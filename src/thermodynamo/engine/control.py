@@ -6,6 +6,7 @@ from functools import partial
 from thermodynamo.capacity.state import State, backfill_state, table_state
 from thermodynamo.engine import index_queue
 from thermodynamo.engine.database import Database
+from thermodynamo.engine.records import TOKEN_SPACE
 from thermodynamo.engine.table import GlobalIndex, Table
 from thermodynamo.errors import NotFoundError, ThermodynamoError
 from thermodynamo.items.keys import decode_part
@@ -55,13 +56,16 @@ def drain(db: Database, table_name: str, index_name: str, now_us: int) -> int:
 
 
 def reset(db: Database) -> None:
+    """Returns the database to how it began. The clock stays."""
     for table in list(db.catalog.tables.values()):
         db.catalog.drop(table)
     for registry in (db.catalog.streams, db.catalog.backups):
         for arn in list(registry.by_arn):
             registry.drop(arn)
+    db.store.run(lambda txn: txn.delete_range(TOKEN_SPACE))
     db.faults.clear()
     db.meter.history.clear()
+    db.after_reset(db.timeline.now_us)
 
 
 def find_table(db: Database, name: str) -> Table:

@@ -1,5 +1,7 @@
 """A database: a store, its catalog and its background work, on one timeline."""
 
+from collections.abc import Callable
+
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.engine.background import Background
 from thermodynamo.engine.catalog import Catalog
@@ -19,6 +21,8 @@ class Database:
         self.settings = settings
         self.meter = Meter()
         self.faults = Faults()
+        # Run after a reset, with the time, to bring back the tables that the database began with.
+        self.after_reset: Callable[[int], None] = lambda now_us: None
         self.reload()
 
     def reload(self) -> None:
