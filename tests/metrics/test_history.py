@@ -79,6 +79,9 @@ def evaluate(text):
         ("AVG([a, b])", [3, 2.5, 4, None]),
         ("a / MAX(a)", [0.5, None, 1, None]),
         ("IF(a > 5 || b == 5, a, b)", [2, 0, 8, None]),
+        ("IF(a < 5, a, b)", [4, None, 0, None]),
+        ("IF(a < 5, 1, b)", [1, None, 0, None]),
+        ("IF(a < 5, a)", [4, None, None, None]),
         ("RATE(a) * 60", [None, None, 2, None]),
     ],
 )

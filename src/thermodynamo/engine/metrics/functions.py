@@ -69,7 +69,7 @@ def call(window: Window, name: str, arguments: list[Value], period_s: int) -> Va
             other = rest[0] if rest else Line({}, chosen.period_s)
             return chosen if condition else other
         case "IF", Line() as condition, float() | Line() as chosen:
-            return _choose(window, condition, chosen, Line({}, condition.period_s))
+            return _choose(window, condition, chosen, None)
         case "IF", Line() as condition, float() | Line() as chosen, float() | Line() as other:
             return _choose(window, condition, chosen, other)
         case "METRIC_COUNT", list() as lines:
@@ -135,12 +135,14 @@ def _across(window: Window, name: str, lines: list[Line]) -> Line:
     return Line(points, max((line.period_s for line in lines), default=60))
 
 
-def _choose(window: Window, condition: Line, chosen: float | Line, other: float | Line) -> Line:
-    """Documented: a missing value gives 0 where the condition holds, and no point where not."""
+def _choose(
+    window: Window, condition: Line, chosen: float | Line, other: float | Line | None
+) -> Line:
+    """`IF` has a point only where its condition does. A missing value of either branch gives 0.
+
+    Documented: with no third argument, there is no point where the condition is false.
+    """
     window.spend(len(condition.points))
-    points = {
-        time_s: value_at(chosen if holds else other, time_s)
-        for time_s, holds in condition.points.items()
-        if holds or not isinstance(other, Line) or time_s in other.points
-    }
+    branches = ((time_s, chosen if holds else other) for time_s, holds in condition.points.items())
+    points = {time_s: value_at(each, time_s) for time_s, each in branches if each is not None}
     return condition._replace(points=points)
