@@ -4,6 +4,8 @@ import gzip
 import json
 import socket
 import zlib
+from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
 
 import pytest
 
@@ -35,6 +37,43 @@ def test_every_answer_has_its_own_request_id_and_a_checksum(server):
     for response, body in answers:
         assert response.getheader("Content-Type") == "application/x-amz-json-1.0"
         assert response.getheader("x-amz-crc32") == str(zlib.crc32(body))
+
+
+def test_every_answer_has_the_machines_date_whatever_the_servers_clock(server):
+    server.advance(86_400)
+    for path, body in (("/", "{}"), ("/", "{"), ("/_thermo/nothing", "")):
+        date = parsedate_to_datetime(server.http("POST", path, body, LIST)[0].getheader("Date"))
+        assert abs(date - datetime.now(UTC)) < timedelta(minutes=1)
+
+
+@pytest.mark.parametrize(
+    ("accepted", "pad_bytes", "coding"),
+    [
+        ("gzip", 5000, "gzip"),
+        ("br, deflate, GZIP;q=0.5", 5000, "gzip"),
+        ("gzip; q=0.0, deflate", 5000, "deflate"),
+        ("gzip;q=0", 5000, None),
+        ("identity", 5000, None),
+        ("", 5000, None),
+        ("gzip", 10, None),
+    ],
+)
+def test_a_large_answer_is_compressed_when_asked(server, accepted, pad_bytes, coding):
+    stored = item(id="a", pad="x" * pad_bytes)
+    server.call("CreateTable", **table())
+    server.call("PutItem", TableName="orders", Item=stored)
+    request = json.dumps({"TableName": "orders", "Key": item(id="a")})
+    headers = {"X-Amz-Target": target("GetItem"), "Accept-Encoding": accepted}
+    response, body = server.http("POST", "/", request, headers)
+    assert response.getheader("Content-Encoding") == coding
+    assert response.getheader("x-amz-crc32") == str(zlib.crc32(body))
+    decompress = {"gzip": gzip.decompress, "deflate": zlib.decompress, None: bytes}[coding]
+    assert json.loads(decompress(body)) == {"Item": stored}
+
+
+def test_a_repeated_header_counts_each_time_against_the_limit(server):
+    assert b" 200 OK" in exchange(server, raw("ListTables", {}, "A: b\r\n" * 98))
+    assert b"100 in number" in exchange(server, raw("ListTables", {}, "A: b\r\n" * 99))
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import socket
 from base64 import b64encode
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from http.client import HTTPConnection
 
 import botocore.session
 import pytest
@@ -122,6 +123,37 @@ def test_an_altered_request_is_refused(locked):
     assert "correct service: 'dynamodb'" in refusal(locked, signed(locked, service="s3"))
     assert refusal(locked, LIST).startswith("MissingAuthenticationTokenException")
     assert refusal(locked, LIST | {"Authorization": KEY[1]}).startswith("IncompleteSignature")
+
+
+def test_a_repeated_header_is_signed_as_one_list(locked):
+    request = AWSRequest("POST", locked.url, LIST | {"Content-Length": "2"}, b"{}")
+    for value in ("b ", "a   c", "b"):
+        request.headers.add_header("X-Trace", value)
+    SigV4Auth(Credentials(*KEY), "dynamodb", "us-east-1").add_auth(request)
+
+    def status(*more):
+        with closing(HTTPConnection("127.0.0.1", locked.port, timeout=60)) as connection:
+            connection.putrequest("POST", "/")
+            for header in (*more, *request.headers.items()):
+                connection.putheader(*header)
+            connection.endheaders(b"{}")
+            return connection.getresponse().status
+
+    assert (status(), status(("X-Trace", "unsigned"))) == (200, 400)
+
+
+def test_the_time_may_be_in_a_date_header(locked):
+    good = signed(locked, headers=LIST | {"Date": "botocore fills it in"})
+    assert "X-Amz-Date" not in good
+    assert locked.http("POST", "/", b"{}", good)[0].status == 200
+    for bad in ("soon", "1 Jan 99999999999999999999 00:00:00 GMT", "\xff"):
+        assert "Date must be in ISO-8601" in refusal(locked, good | {"Date": bad})
+
+
+@pytest.mark.parametrize("path", ["/.", "/a/..", "//a/./b/../", "/_thermo/reset/../.."])
+def test_a_path_is_signed_and_served_without_its_dot_segments(locked, path):
+    headers = signed(locked, path=path)
+    assert locked.http("POST", path, b"{}", headers)[1] == b'{"TableNames":["orders"]}'
 
 
 def test_a_body_is_signed_as_it_was_sent(locked):

@@ -1,14 +1,22 @@
-"""Unpacks a body, and bounds what it will swell to before anything decodes it."""
+"""Compressed bodies, both ways, and a bound on what a request will swell to once decoded."""
 
+import re
 import zlib
+from functools import lru_cache
+
+from msgspec import structs
 
 from thermodynamo.items.errors import RequestEntityTooLargeException, SerializationException
-from thermodynamo.wire.messages import MAX_BODY_BYTES, Request, too_large
+from thermodynamo.wire.messages import MAX_BODY_BYTES, Reply, Request, too_large
 
 MAX_VALUES = 2_000_000
 _VALUE_BYTES = 200  # What the largest of them, an object with one member, takes once decoded.
 _NOT_MARKS = bytes(byte for byte in range(256) if byte not in b'"[{,')
 _STEP_BYTES = 64 * 1024
+# Observed: DynamoDB leaves small replies uncompressed. The size is assumed.
+MIN_COMPRESSED_BYTES = 1024
+_WINDOW_BITS = {b"gzip": zlib.MAX_WBITS | 16, b"deflate": zlib.MAX_WBITS}  # The first is preferred.
+_ZERO_WEIGHT = re.compile(rb"q=0(\.0*)?")
 
 
 def unpack(request: Request) -> int:
@@ -36,7 +44,7 @@ def count_values(body: bytes) -> int:
 
 
 def _gunzip(body: bytes) -> bytes:
-    unpacker = zlib.decompressobj(wbits=zlib.MAX_WBITS | 16)
+    unpacker = zlib.decompressobj(wbits=_WINDOW_BITS[b"gzip"])
     try:
         unpacked = unpacker.decompress(body, MAX_BODY_BYTES + 1)
     except zlib.error as error:
@@ -46,3 +54,22 @@ def _gunzip(body: bytes) -> bytes:
     if not unpacker.eof or unpacker.unused_data:
         raise SerializationException("The request is not one whole gzip stream")
     return unpacked
+
+
+def compress(reply: Reply, accept_encoding: bytes) -> Reply:
+    """Compresses a reply, if the request's Accept-Encoding names a coding that we have."""
+    coding = _choose_coding(accept_encoding)
+    if coding is None:
+        return reply
+    return structs.replace(
+        reply,
+        body=zlib.compress(reply.body, zlib.Z_BEST_SPEED, _WINDOW_BITS[coding]),
+        headers=b"%bContent-Encoding: %b\r\nVary: Accept-Encoding\r\n" % (reply.headers, coding),
+    )
+
+
+@lru_cache(maxsize=16)
+def _choose_coding(accept_encoding: bytes) -> bytes | None:
+    offers = (each.partition(b";") for each in accept_encoding.lower().split(b","))
+    accepted = {name.strip() for name, _, q in offers if not _ZERO_WEIGHT.fullmatch(q.strip())}
+    return next((coding for coding in _WINDOW_BITS if coding in accepted), None)

@@ -53,9 +53,10 @@ class BrowserPolicy:
         """Lets a page of a listed origin read a reply."""
         if not self._lists(origin):
             return reply
+        # Not x-amz-crc32: a browser decompresses a reply before its page could check the sum.
         allowance = (
             b"Access-Control-Allow-Origin: %b\r\nVary: Origin\r\n"
-            b"Access-Control-Expose-Headers: x-amzn-RequestId, x-amz-crc32\r\n" % origin
+            b"Access-Control-Expose-Headers: x-amzn-RequestId, Date\r\n" % origin
         )
         return structs.replace(reply, headers=reply.headers + allowance)
 

@@ -8,18 +8,20 @@ import asyncio
 import os
 from collections import deque
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from http import HTTPStatus
 from itertools import count
 from typing import cast
+from wsgiref.handlers import format_date_time
 from zlib import crc32
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from msgspec import structs
 
 from thermodynamo.capacity.durations import SECOND_US
+from thermodynamo.clock import real_time_s
 from thermodynamo.items.errors import ApiError, SerializationException
-from thermodynamo.wire.bodies import unpack
+from thermodynamo.wire.bodies import MIN_COMPRESSED_BYTES, compress, unpack
 from thermodynamo.wire.browsers import BrowserPolicy
 from thermodynamo.wire.connections import MAX_WORKING_BYTES, Connections
 from thermodynamo.wire.messages import MAX_BODY_BYTES, Backend, Reply, Request, api_error, too_large
@@ -39,16 +41,23 @@ _TIMER_GRAIN_S = 0.001  # The loop rounds its timers to this, and a latency must
 
 _STATUS_LINES = {s.value: f"HTTP/1.1 {s.value} {s.phrase}\r\n".encode() for s in HTTPStatus}
 _RESPONSE = (
-    b"%bServer: Thermodynamo\r\nContent-Type: %b\r\nContent-Length: %d\r\nx-amz-crc32: %d\r\n"
+    b"%bServer: Thermodynamo\r\nDate: %b\r\nContent-Type: %b\r\nContent-Length: %d\r\n"
+    b"x-amz-crc32: %d\r\n"  # Observed: of the bytes that are sent, so after any compression.
     b"x-amzn-RequestId: " + os.urandom(18).hex().upper().encode() + b"%016X\r\n%b\r\n%b"
 )
 _request_numbers = count()
+
+
+@lru_cache(maxsize=1)
+def _http_date(time_s: int) -> bytes:
+    return format_date_time(time_s).encode()
 
 
 def _encode(reply: Reply, headers: bytes = b"") -> bytes:
     body = reply.body
     return _RESPONSE % (
         _STATUS_LINES[reply.status],
+        _http_date(int(real_time_s())),  # SDKs correct the time of their signatures by it.
         reply.content_type,
         len(body),
         crc32(body),
@@ -89,6 +98,7 @@ class Connection(asyncio.Protocol):
     def _start_request(self) -> None:
         self._path = b""
         self._headers: dict[bytes, bytes] = {}
+        self._repeated_headers = 0
         self._body = bytearray()
         self._body_bytes: int | None = None  # As declared, once the head is over.
 
@@ -218,7 +228,13 @@ class Connection(asyncio.Protocol):
         self._path += part
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        self._headers[name.lower()] = value
+        name = name.lower()
+        if name in self._headers:  # HTTP and signatures both read a repeated header as one list.
+            self._repeated_headers += 1
+            if self._repeated_headers + len(self._headers) > MAX_HEADERS:
+                raise _head_too_large()
+            value = b"%b,%b" % (self._headers[name].rstrip(), value)
+        self._headers[name] = value
 
     def on_headers_complete(self) -> None:
         headers = self._headers
@@ -294,6 +310,8 @@ class Connection(asyncio.Protocol):
             return
         if b"origin" in request.headers:
             reply = self._policy.share(request.headers[b"origin"], reply)
+        if len(reply.body) >= MIN_COMPRESSED_BYTES and b"accept-encoding" in request.headers:
+            reply = compress(reply, request.headers[b"accept-encoding"])
         is_last = request is self._last
         response = _encode(reply, b"Connection: close\r\n" if is_last else b"")
         if request.method == b"HEAD":

@@ -2,7 +2,6 @@
 
 from base64 import b64decode
 from collections.abc import Iterable, Mapping
-from email.utils import formatdate
 from hmac import compare_digest
 
 from thermodynamo.clock import real_time_s
@@ -12,6 +11,7 @@ from thermodynamo.wire.browsers import BrowserPolicy, is_from_another_site
 from thermodynamo.wire.credentials import Key
 from thermodynamo.wire.messages import Reply, Request, api_error, control_reply
 from thermodynamo.wire.signatures import SignatureError, verify
+from thermodynamo.wire.sigv4 import normalized
 
 _CHALLENGE = b'WWW-Authenticate: Basic realm="Thermodynamo: key id and secret", charset="UTF-8"\r\n'
 _CLOUDWATCH = CLOUDWATCH_SERVICE.encode()
@@ -40,10 +40,8 @@ class KeyPolicy(BrowserPolicy):
         try:
             verify(request, self._keys, service, real_time_s())
         except SignatureError as error:
-            reply = _refusal(request, service, error)
-            # By this, an SDK whose clock is wrong puts it right.
-            reply.headers += b"Date: %b\r\n" % formatdate(real_time_s(), usegmt=True).encode()
-            return reply
+            return _refusal(request, service, error)
+        request.path = normalized(request.path)  # The path that was signed is the one to serve.
         return None
 
     def _check_password(self, request: Request, encoded: bytes) -> Reply | None:

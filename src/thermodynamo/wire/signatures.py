@@ -6,7 +6,8 @@ No message repeats any of the Authorization header, where a secret may have been
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from hmac import compare_digest
 from typing import ClassVar
 
@@ -54,8 +55,8 @@ def verify(request: Request, keys: Mapping[bytes, Key], service: str | None, now
             "e.g. keyid/date/region/service/term"
         )
     key_id, scope, day, scoped_service = found.groups()
-    time = headers.get(b"x-amz-date")
-    signed_s = _seconds(time)
+    signed_s = _signing_time_s(headers)
+    time = sigv4.stamp(signed_s).encode()
     names = set(signed.split(b";"))
     # Were the target left out, a read that was overheard could be sent again as a delete.
     if b"host" not in names or (b"x-amz-target" in headers and b"x-amz-target" not in names):
@@ -70,16 +71,16 @@ def verify(request: Request, keys: Mapping[bytes, Key], service: str | None, now
         raise InvalidSignatureException(
             f"Credential should be scoped to correct service: '{service}'."
         )
-    if not headers[b"x-amz-date"].startswith(day):
+    if not time.startswith(day):
         raise InvalidSignatureException(
             "Date in Credential scope does not match YYYYMMDD from ISO-8601 version of date "
             "from HTTP."
         )
     if abs(signed_s - now_s) > MAX_SKEW_MINUTES * 60:
-        raise _skewed(headers[b"x-amz-date"].decode(), signed_s < now_s, now_s)
+        raise _skewed(time.decode(), signed_s < now_s, now_s)
     if not (
         names <= headers.keys()
-        and compare_digest(claimed, sigv4.signature(request, names, scope, key.secret))
+        and compare_digest(claimed, sigv4.signature(request, names, time, scope, key.secret))
     ):
         raise InvalidSignatureException(
             "The request signature we calculated does not match the signature you provided. Check "
@@ -102,14 +103,19 @@ def _parameters(authorization: bytes | None) -> list[bytes]:
     return [given[name.encode()] for name in _PARAMETERS]
 
 
-def _seconds(time: bytes | None) -> float:
+def _signing_time_s(headers: dict[bytes, bytes]) -> float:
+    """Documented: from X-Amz-Date, or else from Date, which may also be in HTTP's format."""
+    time = headers.get(b"x-amz-date", headers.get(b"date"))
     if time is None:
         raise IncompleteSignatureException(
-            "Authorization header requires existence of a 'X-Amz-Date' header."
+            "Authorization header requires existence of either a 'X-Amz-Date' or a 'Date' header."
         )
-    if _STAMP.fullmatch(time):
-        with suppress(ValueError):
+    with suppress(ValueError, OverflowError):
+        if _STAMP.fullmatch(time):
             return datetime.fromisoformat(time.decode()).timestamp()
+        if b"x-amz-date" not in headers:
+            date = parsedate_to_datetime(time.decode())
+            return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
     raise IncompleteSignatureException("Date must be in ISO-8601 'basic format'.")
 
 

@@ -1,7 +1,7 @@
 """AWS's Signature Version 4: the sum itself, which the server checks and our commands send."""
 
 import hmac
-import re
+import posixpath
 from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import sha256
@@ -19,13 +19,24 @@ def stamp(time_s: float) -> str:
     return strftime("%Y%m%dT%H%M%SZ", gmtime(time_s))
 
 
-def signature(request: Request, names: Iterable[bytes], scope: bytes, secret: bytes) -> bytes:
-    """`names` are the headers that are signed, and `scope` is day/region/service/aws4_request."""
-    path, _, query = request.path.partition(b"?")
+def normalized(target: bytes) -> bytes:
+    """A path, with any query after it, as it is signed: with no empty, `.` or `..` segments."""
+    path, mark, query = target.partition(b"?")
+    short = posixpath.normpath(b"/" + path.lstrip(b"/"))
+    ending = b"/" if path.endswith(b"/") and short != b"/" else b""
+    return short + ending + mark + query
+
+
+def signature(
+    request: Request, names: Iterable[bytes], time: bytes, scope: bytes, secret: bytes
+) -> bytes:
+    """`names` are the headers that are signed, `time` is the `stamp` of the signing, and `scope`
+    is day/region/service/aws4_request."""
+    path, _, query = normalized(request.path).partition(b"?")
     headers, names = request.headers, sorted(names)
     canonical = (
         request.method,
-        quote(re.sub(b"//+", b"/", path)).encode(),  # AWS escapes the escaped path again.
+        quote(path).encode(),  # AWS escapes the escaped path again.
         _canonical_query(query) if query else b"",
         *(b"%b:%b" % (name, b" ".join(headers[name].split())) for name in names),
         b"",
@@ -33,7 +44,7 @@ def signature(request: Request, names: Iterable[bytes], scope: bytes, secret: by
         sha256(request.body).hexdigest().encode(),
     )
     digest = sha256(b"\n".join(canonical)).hexdigest().encode()
-    text = b"\n".join((ALGORITHM, headers[b"x-amz-date"], scope, digest))
+    text = b"\n".join((ALGORITHM, time, scope, digest))
     return hmac.digest(_signing_key(secret, scope), text, "sha256").hex().encode()
 
 
@@ -49,7 +60,7 @@ def sign(request: Request, key: Key, service: bytes, now_s: float) -> None:
         key.id,
         scope,
         b";".join(sorted(headers)),
-        signature(request, headers, scope, key.secret),
+        signature(request, headers, time, scope, key.secret),
     )
 
 
