@@ -11,6 +11,7 @@ import pytest
 from tests.support.postgres import PASSWORD, Postgres
 from tests.support.requests import index, item, plain, table, values
 from tests.support.server import Refused, run_command
+from thermodynamo.fleet.failures import Failures
 
 STREAM = {"StreamEnabled": True, "StreamViewType": "NEW_IMAGE"}
 
@@ -190,14 +191,23 @@ def test_when_postgresql_restarts_clients_may_retry_and_nothing_is_lost(start_se
         router.call("CreateTable", **table(gsi=[index("by_shop", "shop")]))
         put(router, id="before", shop="s")
         postgres.crash()
-        with pytest.raises(Refused, match="InternalServerError: Cannot use PostgreSQL") as refusal:
+        with pytest.raises(Refused, match="InternalServerError: The store cannot") as refusal:
             put(router, id="during")
         assert refusal.value.status == 500
         postgres.start()
         put(router, id="after", shop="s")
         assert router.call("Scan", TableName="orders", IndexName="by_shop")["Count"] == 2
         assert router.stop() == 0
-    assert PASSWORD not in router.log() + refusal.value.message
+    assert refusal.value.message == "The store cannot be used. The router's log has the cause."
+    assert f"PostgreSQL at 127.0.0.1:{postgres.port}/postgres" in router.log()
+    assert PASSWORD not in router.log()
+
+
+def test_a_bug_is_told_to_the_log_and_not_to_the_caller(caplog):
+    failures = Failures()
+    replies = [failures.report(KeyError("another caller's key")) for _ in range(2)]
+    assert [(each.status, b"caller" in each.body) for each in replies] == [(500, False)] * 2
+    assert caplog.text.count("another caller's key") == 1
 
 
 def refusal_of(*options):

@@ -5,7 +5,6 @@ catches up. So the items that it sees are exactly those whose notes it has read.
 the connection that holds the keeper's lock, so a keeper that has lost the lock can write nothing.
 """
 
-import logging
 from collections.abc import Callable
 from contextlib import suppress
 from threading import Event, Thread
@@ -17,18 +16,17 @@ from thermodynamo.engine.database import Database
 from thermodynamo.engine.records import CATALOG_SPACE, Timeline
 from thermodynamo.errors import StoreError
 from thermodynamo.fleet import calls, journal, queues, standing
+from thermodynamo.fleet.failures import Failures
 from thermodynamo.fleet.replay import replay
 from thermodynamo.store.postgres import schema
 from thermodynamo.store.postgres.link import Address, ConflictError, Link
 from thermodynamo.store.postgres.serial import SerialStore
 from thermodynamo.wire import control_api
-from thermodynamo.wire.messages import Reply, Request, store_failure
+from thermodynamo.wire.messages import Reply, Request
 from thermodynamo.wire.service import Service
 
 _BUSY_S, _IDLE_S = 0.025, 0.25
 _TIDY_S = 5
-
-_log = logging.getLogger("thermodynamo")
 
 
 class Keeper:
@@ -44,7 +42,7 @@ class Keeper:
         self._calls: list[tuple[UUID, Request]] = []
         self._tidied = self._announced = False
         self._tidy_s = 0.0
-        self._trouble = ""
+        self._failures = Failures()
         self._stopping = Event()
         self._thread = Thread(target=self._run, name="keeper", daemon=True)
 
@@ -87,7 +85,7 @@ class Keeper:
         while not self._stopping.is_set():
             try:
                 self._take_turn()
-                self._trouble = ""
+                self._failures.clear()
             except ConflictError:
                 self._undo()
                 self._met_conflict = True
@@ -152,11 +150,9 @@ class Keeper:
 
     def _report(self, error: Exception) -> None:
         """Logs a trouble once, and fails the calls that met it, so that none blocks the rest."""
-        if str(error) != self._trouble:
-            self._trouble = str(error)
-            _log.error("%s", error, exc_info=not isinstance(error, StoreError))
+        reply = self._failures.report(error)
         failed, self._calls = self._calls, []
         if self._link.is_open:
             with suppress(StoreError):
                 for number, _ in failed:
-                    calls.answer(self._link, number, store_failure(error))
+                    calls.answer(self._link, number, reply)

@@ -5,7 +5,6 @@ wait for the database.
 """
 
 import asyncio
-import logging
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,17 +16,16 @@ from thermodynamo.engine.records import Timeline
 from thermodynamo.errors import StoreError
 from thermodynamo.fleet import calls, standing
 from thermodynamo.fleet.copy import DatabaseCopy
+from thermodynamo.fleet.failures import Failures
 from thermodynamo.fleet.reporter import Reporter
 from thermodynamo.store.postgres.concurrent import ConcurrentStore
 from thermodynamo.store.postgres.link import Address, Link, Record
-from thermodynamo.wire.messages import Reply, Request, Sender, store_failure
+from thermodynamo.wire.messages import Reply, Request, Sender
 from thermodynamo.wire.service import Service
 
 _ITEM_THREADS, _CALL_THREADS = 12, 3
 _REPORT_S = 0.05
 _ON_ITEMS = {f"DynamoDB_20120810.{operation}".encode() for operation in ON_ITEMS}
-
-_log = logging.getLogger("thermodynamo")
 
 
 class _YieldingLink(Link):
@@ -76,6 +74,7 @@ class Router:
         self._turn = threading.Lock()
         self._own = threading.local()
         self._links: list[Link] = []
+        self._failures = Failures()
         self._reporter = Reporter(self._link)
         self._db = DatabaseCopy(ConcurrentStore(self._link), settings, self._reporter)
         self._clock = standing.ToldClock(speed, Timeline())
@@ -122,22 +121,25 @@ class Router:
         future.add_done_callback(lambda done: send(request, done.result()))
 
     def _answer(self, request: Request, on_items: bool) -> Reply:
-        link = self._link()
         try:
-            now = self._standing(link)
-            if not on_items or now.keeper_only:
-                self._reporter.send()
-                return calls.ask(link, request)
-            if self._reporter.is_far_ahead:
-                self._reporter.settle()
-            with link.turn():
-                self._db.catalog.begin_request(now.version)
-                self._clock.tell(now.now_us)
-                return self._service.answer(request)
+            reply = self._attempt(request, on_items)
         except Exception as error:
-            if not isinstance(error, StoreError):
-                _log.exception("A request failed because of a bug in Thermodynamo.")
-            return store_failure(error)
+            return self._failures.report(error)
+        self._failures.clear()
+        return reply
+
+    def _attempt(self, request: Request, on_items: bool) -> Reply:
+        link = self._link()
+        now = self._standing(link)
+        if not on_items or now.keeper_only:
+            self._reporter.send()
+            return calls.ask(link, request)
+        if self._reporter.is_far_ahead:
+            self._reporter.settle()
+        with link.turn():
+            self._db.catalog.begin_request(now.version)
+            self._clock.tell(now.now_us)
+            return self._service.answer(request)
 
     def _standing(self, link: Link) -> standing.Standing:
         if link.is_open:

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct, json
 
-from thermodynamo.items.errors import ApiError, InternalServerError, RequestEntityTooLargeException
+from thermodynamo.items.errors import ApiError, RequestEntityTooLargeException
 
 DYNAMODB_JSON = b"application/x-amz-json-1.0"
 MAX_BODY_BYTES = 16 * 1024 * 1024
@@ -39,11 +39,6 @@ class Backend(Protocol):
 
 def api_error(error: ApiError) -> Reply:
     return Reply(error.status, json.encode(error.body()))
-
-
-def store_failure(error: Exception) -> Reply:
-    """SDKs retry it. Work that was being committed may or may not have lasted."""
-    return api_error(InternalServerError(str(error)))
 
 
 def control_reply(content: object, status: int = 200) -> Reply:
