@@ -1,27 +1,35 @@
-"""Makes the store that later releases must be able to open, with every kind of record in it.
+"""Makes the stores that later releases must be able to open, with every kind of record in them.
 
     python -m tests.durability.make_fixture
 
-Run it only while its format is unreleased. Beside the store it writes what the server answered to
-a list of reads, which is what a later release must answer too.
+It makes those that the installed release's format lacks. Beside each it writes what the server
+answered to a list of reads, which is what a later release must answer too.
 """
 
 import gzip
 import json
+import re
+import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
+import psycopg
+
 from tests.support import scaling
+from tests.support.postgres import Postgres, program
 from tests.support.requests import index, item, table
 from tests.support.server import Server
+from thermodynamo.store.postgres.schema import KEEPER_LOCK
 from thermodynamo.store.protocol import FORMAT_VERSION
 from thermodynamo.store.sqlite import FILE_NAME
 
 FIXTURES = Path(__file__).parent / "fixtures"
 OPTIONS = ("--clock", "manual", "--set", "partition.max_bytes=2kb")
 ORDERS = {"TableName": "orders"}
+LATE, LATE_WRITES = "late", 5
 POLICY = {
     "Version": "2012-10-17",
     "Statement": [
@@ -111,8 +119,8 @@ def partitions(server):
     return [[each["id"], each["items"], each["bytes"]] for each in server.state()["partitions"]]
 
 
-def stream_records(server):
-    stream = {"StreamArn": server.call("DescribeTable", **ORDERS)["Table"]["LatestStreamArn"]}
+def stream_records(server, name="orders"):
+    stream = {"StreamArn": server.call("DescribeTable", TableName=name)["Table"]["LatestStreamArn"]}
     records = []
     for shard in server.call("DescribeStream", **stream)["StreamDescription"]["Shards"]:
         start = {"ShardId": shard["ShardId"], "ShardIteratorType": "TRIM_HORIZON"}
@@ -121,14 +129,66 @@ def stream_records(server):
     return records
 
 
-def main():
+def prepare_late_writes(server):
+    stream = {"StreamEnabled": True, "StreamViewType": "KEYS_ONLY"}
+    gsi = [index("by-status", "status")]
+    server.call("CreateTable", **table(name=LATE, gsi=gsi, StreamSpecification=stream))
+
+
+def write_late_and_kill(server):
+    for n in range(LATE_WRITES):
+        server.call("PutItem", TableName=LATE, Item=order(n))
+    server.stop(kill=True)
+
+
+def make_stopped():
     with tempfile.TemporaryDirectory() as folder:
         with closing(Server("--data", folder, *OPTIONS)) as server:
             known = fill(server)
-        stored = Path(folder, FILE_NAME).read_bytes()
-    FIXTURES.mkdir(exist_ok=True)
-    (FIXTURES / f"format-{FORMAT_VERSION}.sqlite3.gz").write_bytes(gzip.compress(stored, mtime=0))
-    (FIXTURES / f"format-{FORMAT_VERSION}.json").write_text(json.dumps(known) + "\n")
+        return known, {"sqlite3": Path(folder, FILE_NAME).read_bytes()}
+
+
+def make_killed():
+    """All its writes are still in the log."""
+    with tempfile.TemporaryDirectory() as folder:
+        with closing(Server("--data", folder, *OPTIONS)) as server:
+            prepare_late_writes(server)
+            known = fill(server)
+            write_late_and_kill(server)
+        return known, {path.suffix[1:]: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def make_postgres():
+    """Its late writes are still in the journal, as we take the keeper's lock before them."""
+    with closing(Postgres()) as postgres, ThreadPoolExecutor() as pool:
+        url = postgres.empty_database()
+        with (
+            closing(Server("--store", url, *OPTIONS)) as server,
+            psycopg.connect(url, autocommit=True) as usurper,
+            psycopg.connect(url, autocommit=True) as other,
+        ):
+            prepare_late_writes(server)
+            known = fill(server)
+            locked = pool.submit(usurper.execute, f"SELECT pg_advisory_lock({KEEPER_LOCK})")
+            end_keeper = "SELECT pg_terminate_backend(unnest(pg_blocking_pids(%s)))"
+            waiting = usurper.pgconn.backend_pid
+            while not locked.done():
+                other.execute(end_keeper, [waiting])
+            write_late_and_kill(server)
+        options = ("--schema", "thermodynamo", "--inserts", "--no-owner")
+        dump = subprocess.check_output([program("pg_dump"), *options, url])
+    return known, {"sql": re.sub(rb"(?m)^\\.*\n", b"", dump)}  # Without psql's own commands.
+
+
+def main():
+    makers = {"": make_stopped, "-killed": make_killed, "-postgres": make_postgres}
+    for kind, make in makers.items():
+        name = f"format-{FORMAT_VERSION}{kind}"
+        if not (FIXTURES / f"{name}.json").exists():
+            known, files = make()
+            (FIXTURES / f"{name}.json").write_text(json.dumps(known) + "\n")
+            for suffix, data in files.items():
+                (FIXTURES / f"{name}.{suffix}.gz").write_bytes(gzip.compress(data, mtime=0))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,46 @@
-"""A store that was written in format 1 still opens, and all that is in it still works."""
+"""Stores that were written in format 1 still open, and all that is in them still works."""
 
 import gzip
 import json
+from contextlib import closing
 
-from tests.durability.make_fixture import FIXTURES, OPTIONS, ORDERS, partitions, stream_records
+import apsw
+import psycopg
+import pytest
+
+from tests.durability.make_fixture import (
+    FIXTURES,
+    LATE,
+    LATE_WRITES,
+    OPTIONS,
+    ORDERS,
+    partitions,
+    stream_records,
+)
 from tests.support.requests import plain, read_all
-from thermodynamo.store.sqlite import FILE_NAME
+from tests.support.server import run_command
+from thermodynamo.errors import StoreError
+from thermodynamo.store.postgres.schema import MEMBER_LOCK
+from thermodynamo.store.sqlite import FILE_NAME, SqliteStore
+
+
+def unpack(name, folder):
+    for path in FIXTURES.glob(f"{name}.sqlite3*.gz"):
+        stored = (folder / FILE_NAME).with_suffix(path.suffixes[0])
+        stored.write_bytes(gzip.decompress(path.read_bytes()))
+
+
+@pytest.fixture
+def old_database(postgres):
+    url = postgres.empty_database()
+    with psycopg.connect(url) as connection:
+        connection.execute(gzip.decompress((FIXTURES / "format-1-postgres.sql.gz").read_bytes()))
+    return url
+
+
+def value(url, query):
+    with psycopg.connect(url) as connection:
+        return connection.execute(query).fetchone()[0]
 
 
 def covers(answer, known):
@@ -21,11 +56,47 @@ def statuses(server, **request):
     return {each["at"]: each["status"] for each in map(plain, read_all(server, **request))}
 
 
-def test_format_1(start_server, tmp_path):
-    stored = gzip.decompress((FIXTURES / "format-1.sqlite3.gz").read_bytes())
-    (tmp_path / FILE_NAME).write_bytes(stored)
-    known = json.loads((FIXTURES / "format-1.json").read_text())
+@pytest.mark.parametrize("name", ["format-1", "format-1-killed"])
+def test_format_1_in_sqlite(start_server, tmp_path, name):
+    unpack(name, tmp_path)
     server = start_server("--data", tmp_path, *OPTIONS)
+    check_whole(server, name)
+    server.stop()
+    with closing(apsw.Connection(str(tmp_path / FILE_NAME))) as db:
+        assert db.pragma("user_version") == 2
+
+
+def test_format_1_with_a_garbled_log_is_refused(tmp_path):
+    unpack("format-1-killed", tmp_path)
+    log = tmp_path / f"{FILE_NAME}-wal"
+    data = bytearray(log.read_bytes())
+    data[len(data) // 2] ^= 1
+    log.write_bytes(data)
+    with pytest.raises(StoreError, match="commits after a bad frame would be lost"):
+        SqliteStore(tmp_path)
+
+
+def test_format_1_in_postgresql(start_server, old_database):
+    assert value(old_database, "SELECT count(*) FROM thermodynamo.journal") >= LATE_WRITES
+    check_whole(start_server("--store", old_database, *OPTIONS), "format-1-postgres")
+    assert value(old_database, "SELECT version FROM thermodynamo.format") == 2
+
+
+def test_postgresql_is_not_upgraded_under_an_older_router(old_database):
+    with psycopg.connect(old_database, autocommit=True) as router:
+        router.execute(f"SELECT pg_advisory_lock_shared({MEMBER_LOCK})")
+        done = run_command("serve", "--port", "0", "--store", old_database)
+    assert (done.returncode, "Stop them all first" in done.stderr) == (2, True)
+    assert value(old_database, "SELECT version FROM thermodynamo.format") == 1
+
+
+def check_whole(server, name):
+    known = json.loads((FIXTURES / f"{name}.json").read_text())
+    if name != "format-1":
+        written = dict.fromkeys(range(LATE_WRITES), "new")
+        assert statuses(server, TableName=LATE) == written
+        assert statuses(server, TableName=LATE, IndexName="by-status") == written
+        assert len(stream_records(server, LATE)) == server.state(LATE)["items"] == LATE_WRITES
 
     for operation, request, answer in known["reads"]:
         assert covers(server.call(operation, **request), answer), (operation, request)

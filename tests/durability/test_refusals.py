@@ -124,4 +124,4 @@ def test_the_file_and_its_log_are_private(stores, start_server, tmp_path, copied
             path.chmod(0o666)
     start_server("--data", folder).call("CreateTable", **table())
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.iterdir())}
-    assert modes == {"data": 0o700, FILE_NAME: 0o600, f"{FILE_NAME}-wal": 0o600}
+    assert modes == {"data": 0o700} | {FILE_NAME + end: 0o600 for end in ("", "-wal", "-receipt")}

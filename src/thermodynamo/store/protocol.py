@@ -7,7 +7,7 @@ a size by DynamoDB's reckoning, so that a read can be charged without decoding t
 from collections.abc import Callable, Iterator
 from typing import Protocol, TypeVar
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Row = tuple[bytes, bytes, int]  # Key, body, size.
 T = TypeVar("T")

@@ -5,23 +5,19 @@ share one commit, and one sync of the disk.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 import apsw
 
 from thermodynamo.errors import StoreError
-from thermodynamo.store import sqlite_file
+from thermodynamo.store import sqlite_file, sqlite_rows
 from thermodynamo.store.protocol import Row, T, Transaction
-from thermodynamo.store.sqlite_file import COLUMNS, checked, checksum
+from thermodynamo.store.sqlite_commits import STATE_SPACE, ReceiptWriter, State
+from thermodynamo.store.sqlite_rows import BEFORE, FROM, SELECT, checked, nearest
 
 FILE_NAME = "thermodynamo.sqlite3"
-
-_GET = f"SELECT {COLUMNS} FROM rows WHERE space = ? AND key = ?"
-_PUT = (
-    f"INSERT INTO rows (space, {COLUMNS}) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE "
-    "SET body = excluded.body, size = excluded.size, checksum = excluded.checksum"
-)
 
 
 class SqliteStore:
@@ -35,7 +31,9 @@ class SqliteStore:
         self._has_savepoint = False
         self._damage: str | None = None
         self._scans: list[apsw.Cursor] = []
-        self._db = sqlite_file.connect(self.path, sync)
+        self._db, self._state = sqlite_file.connect(self.path, sync)
+        self._receipt = ReceiptWriter(sqlite_file.receipt_of(self.path), sync)
+        self._is_marked = False  # Whether the main file itself says that it needs its log.
         self._cursor = self._db.cursor()
 
     def run(self, body: Callable[[Transaction], T]) -> T:
@@ -60,11 +58,18 @@ class SqliteStore:
 
     def commit(self) -> None:
         if self.uncommitted:
+            state = State(self._state.commits + 1, needs_log=True)
             try:
+                sqlite_rows.put(self._cursor, STATE_SPACE, b"", state.encode())
                 self._cursor.execute("COMMIT")
             except apsw.Error as error:
                 raise self._abandon(error) from error
-            self.uncommitted = False
+            self._state, self.uncommitted = state, False
+            self._receipt.write(state.commits)
+            if not self._is_marked:
+                with suppress(apsw.Error):  # On a full disk, the next commit tries again.
+                    self._db.wal_checkpoint()
+                    self._is_marked = True
 
     def _abandon(self, error: apsw.Error) -> StoreError:
         reason = sqlite_file.explained(self._db, error)
@@ -78,27 +83,42 @@ class SqliteStore:
         return StoreError(f"Cannot use {self.path}: {reason}")
 
     def close(self) -> None:
-        self._db.close()
+        with closing(self._db), closing(self._receipt):
+            if self._state.needs_log and not self._release_log():
+                sqlite_file.keep_log(self._db)
 
-    def _write(self, statement: str, parameters: tuple[Any, ...]) -> None:
+    def _release_log(self) -> bool:
+        """Makes the main file whole without its log. Returns whether that could be done."""
+        if self._damage:
+            return False
+        self._state = self._state._replace(needs_log=False)
+        try:
+            if self._db.in_transaction:
+                self._cursor.execute("ROLLBACK")
+            sqlite_rows.put(self._cursor, STATE_SPACE, b"", self._state.encode())
+            self._db.wal_checkpoint()
+            sqlite_file.receipt_of(self.path).unlink(missing_ok=True)
+        except (apsw.Error, OSError):
+            return False
+        return True
+
+    def _begin_write(self) -> None:
         if not self._has_savepoint:
             if self._damage:
                 raise apsw.CorruptError(self._damage)
             self._cursor.execute("SAVEPOINT body" if self.uncommitted else "BEGIN; SAVEPOINT body")
             self._has_savepoint = self.uncommitted = True
-        self._cursor.execute(statement, parameters)
 
     def get(self, space: int, key: bytes, lock: bool = False) -> Row | None:
-        found = None
-        for row in checked(self._cursor.execute(_GET, (space, key))):
-            found = row  # Leaving the loop early would leave the statement open.
-        return found
+        return sqlite_rows.get(self._cursor, space, key)
 
     def put(self, space: int, key: bytes, body: bytes, size: int = 0) -> None:
-        self._write(_PUT, (space, key, body, size, checksum(key, body, size)))
+        self._begin_write()
+        sqlite_rows.put(self._cursor, space, key, body, size)
 
     def delete(self, space: int, key: bytes) -> None:
-        self._write("DELETE FROM rows WHERE space = ? AND key = ?", (space, key))
+        self._begin_write()
+        self._cursor.execute("DELETE FROM rows WHERE space = ? AND key = ?", (space, key))
 
     def scan(
         self,
@@ -108,26 +128,40 @@ class SqliteStore:
         reverse: bool = False,
         limit: int | None = None,
     ) -> Iterator[Row]:
-        rows, bounds = _range(space, start, stop)
+        """Also checks the row just past each end, as a garbled key can make a range seem short."""
+        end = (space + 1, b"") if stop is None else (space, stop)
+        behind, ahead, place = (FROM, BEFORE, end) if reverse else (BEFORE, FROM, (space, start))
+        nearest(self._cursor, behind, *place)
+        where, bounds = _range(space, start, stop)
         # Without the plus, SQLite plans the statement again for each value of the limit.
         cursor = self._db.execute(
-            f"SELECT {COLUMNS} {rows} ORDER BY key {'DESC' if reverse else 'ASC'} LIMIT +?",
+            f"{SELECT} {where} ORDER BY entry.key {'DESC' if reverse else 'ASC'} LIMIT +?",
             (*bounds, -1 if limit is None else limit),
         )
         self._scans.append(cursor)
-        return checked(cursor)
+        count = 0
+        for _, row in checked(cursor):
+            count += 1
+            yield row
+        if count != limit:
+            if count:
+                place = space, row[0] if reverse else row[0] + b"\x00"
+            nearest(self._cursor, ahead, *place)
 
     def measure(self, space: int, start: bytes = b"", stop: bytes | None = None) -> tuple[int, int]:
-        rows, bounds = _range(space, start, stop)
-        count, size = self._cursor.execute(f"SELECT count(*), sum(size) {rows}", bounds).get
+        where, bounds = _range(space, start, stop)
+        count, size = self._cursor.execute(
+            f"SELECT count(*), sum(size) FROM rows AS entry {where}", bounds
+        ).get
         return count, size or 0
 
     def delete_range(self, space: int, start: bytes = b"", stop: bytes | None = None) -> None:
-        rows, bounds = _range(space, start, stop)
-        self._write(f"DELETE {rows}", bounds)
+        where, bounds = _range(space, start, stop)
+        self._begin_write()
+        self._cursor.execute(f"DELETE FROM rows AS entry {where}", bounds)
 
 
 def _range(space: int, start: bytes, stop: bytes | None) -> tuple[str, tuple[Any, ...]]:
     if stop is None:
-        return "FROM rows WHERE space = ? AND key >= ?", (space, start)
-    return "FROM rows WHERE space = ? AND key >= ? AND key < ?", (space, start, stop)
+        return "WHERE entry.space = ? AND entry.key >= ?", (space, start)
+    return "WHERE entry.space = ? AND entry.key >= ? AND entry.key < ?", (space, start, stop)

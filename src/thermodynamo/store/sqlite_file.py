@@ -1,23 +1,23 @@
 """Opens the store's SQLite file, or says why not. A file that is refused is left as it was."""
 
+import errno
 import os
-from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import apsw
-from xxhash import xxh3_64_intdigest
 
 from thermodynamo.errors import StoreError
-from thermodynamo.store.protocol import FORMAT_VERSION, Row
+from thermodynamo.store import sqlite_log, sqlite_rows
+from thermodynamo.store.protocol import FORMAT_VERSION
+from thermodynamo.store.sqlite_commits import STATE_SPACE, State, read_receipt
+from thermodynamo.store.sqlite_rows import SELECT, checked
 
 # Reading a larger store through would slow the start, so its rows are checked only when used.
 CHECKED_WHOLE_BYTES = 8 * 1024 * 1024
 DAMAGE = (apsw.CorruptError, apsw.NotADBError)
-COLUMNS = "key, body, size, checksum"
+APPLICATION_ID = int.from_bytes(b"ThDy")
 
-_APPLICATION_ID = int.from_bytes(b"ThDy")
 _SMALLEST_PAGE_BYTES = 512
 _CACHE_KIB = 16 * 1024
 _IDLE_LOG_BYTES = 16 * 1024 * 1024  # What the log shrinks to after a large commit.
@@ -30,60 +30,62 @@ _SCHEMA = f"""
         checksum INTEGER NOT NULL, body BLOB NOT NULL,
         UNIQUE (space, key)
     ) STRICT;
-    PRAGMA application_id = {_APPLICATION_ID};
+    PRAGMA application_id = {APPLICATION_ID};
     PRAGMA user_version = {FORMAT_VERSION};
     COMMIT;
 """
 
 
-def checksum(key: bytes, body: bytes, size: int) -> int:
-    """SQLite notices a broken tree, but would hand back a garbled value as if it were sound."""
-    return xxh3_64_intdigest(body, xxh3_64_intdigest(key, size)) >> 33
-
-
-def checked(stored: Iterable[Any]) -> Iterator[Row]:
-    """The rows of a SELECT of `COLUMNS`."""
-    try:
-        for key, body, size, expected in stored:
-            if checksum(key, body, size) != expected:
-                raise apsw.CorruptError("a row does not match its checksum")
-            yield key, body, size
-    except (TypeError, UnicodeError):
-        raise apsw.CorruptError("a row has a value of the wrong type") from None
-
-
-def connect(path: Path, sync: bool) -> apsw.Connection:
-    is_new = not os.path.exists(path)
+def connect(path: Path, sync: bool) -> tuple[apsw.Connection, State]:
+    is_new, had_log = not os.path.exists(path), os.path.exists(log_of(path))
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _check_files(path, is_new)
         if is_new:
             path.touch(mode=0o600)
-        elif path.is_file() and _size_bytes(path) < _SMALLEST_PAGE_BYTES:
-            # SQLite would take an empty file for a new one, and delete its log.
-            raise damaged(path, "it is cut short")
         db = apsw.Connection(str(path))
     except (OSError, apsw.Error) as error:
         reason = error.strerror if isinstance(error, OSError) else error
-        raise StoreError(
-            f"Cannot keep data in {path.parent}: {reason}. Choose another --data folder."
-        ) from None
+        if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EROFS):
+            reason = f"it is read-only or closed to this user ({reason})"
+        raise _unusable(path, reason) from None
     try:
-        _prepare(db, path, sync)
+        return db, _prepare(db, path, sync, had_log)
     except BaseException:
+        if had_log:
+            keep_log(db)
         leave_untouched(db, path)
         db.close()
         if is_new and _size_bytes(path) < _SMALLEST_PAGE_BYTES:
-            path.unlink(missing_ok=True)  # The next start would take it for a damaged one.
+            # The next start would take them for a damaged store.
+            for each in (path, log_of(path)):
+                each.unlink(missing_ok=True)
         raise
-    return db
 
 
-def _prepare(db: apsw.Connection, path: Path, sync: bool) -> None:
+def _check_files(path: Path, is_new: bool) -> None:
+    """SQLite would take a missing or empty file for a new one, and delete its log."""
+    present = [each for each in _files_of(path) if each.exists()]
+    if is_new and present:
+        raise damaged(path, f"it is missing, although {present[0].name} is there")
+    if path.is_file() and _size_bytes(path) < _SMALLEST_PAGE_BYTES:
+        raise damaged(path, "it is cut short")
+    for each in (path.parent, *present):
+        if not os.access(each, os.W_OK):
+            raise _unusable(path, f"{each.name if each in present else 'the folder'} is read-only")
+
+
+def _prepare(db: apsw.Connection, path: Path, sync: bool, had_log: bool) -> State:
+    state = State()
     try:
         db.pragma("locking_mode", "EXCLUSIVE")
         is_blank = db.execute("SELECT count(*) FROM sqlite_schema").get == 0
         if not is_blank:
             _check_format(db, path)
+            if row := sqlite_rows.get(db.cursor(), STATE_SPACE, b""):
+                state = State.decode(row[1])
+        _check_log(path, state, had_log)
+        if not is_blank:
             _check_contents(db, path)
         db.pragma("journal_mode", "WAL")
         # NORMAL still syncs around checkpoints: a power cut loses commits, but not the file.
@@ -93,6 +95,8 @@ def _prepare(db: apsw.Connection, path: Path, sync: bool) -> None:
         db.pragma("temp_store", "MEMORY")
         db.pragma("cache_size", -_CACHE_KIB)
         db.execute(_SCHEMA if is_blank else "BEGIN IMMEDIATE; COMMIT")
+        if db.pragma("user_version") < FORMAT_VERSION:
+            db.pragma("user_version", FORMAT_VERSION)  # Format 2 only adds to format 1.
     except apsw.BusyError:
         raise StoreError(
             f"{path.parent} is in use by another server. Stop that one, or choose another "
@@ -104,45 +108,77 @@ def _prepare(db: apsw.Connection, path: Path, sync: bool) -> None:
         raise StoreError(
             f"Cannot open {path}: {explained(db, error)}. Choose another --data folder."
         ) from None
-    for each in (path, _log_of(path)):  # A copy may have come with wider permissions.
+    except OSError as error:
+        raise _unusable(path, error.strerror) from None
+    for each in _files_of(path):  # A copy may have come with wider permissions.
         with suppress(OSError):
             each.chmod(0o600)
+    return state
 
 
 def _check_format(db: apsw.Connection, path: Path) -> None:
-    if db.pragma("application_id") != _APPLICATION_ID:
+    if db.pragma("application_id") != APPLICATION_ID:
         raise StoreError(f"{path} is not a Thermodynamo store. Choose another --data folder.")
-    found = db.pragma("user_version")
-    if found > FORMAT_VERSION:
+    refuse_newer(path, db.pragma("user_version"))
+
+
+def refuse_newer(path: Path, version: int) -> None:
+    if version > FORMAT_VERSION:
         raise StoreError(
-            f"{path} has format {found}, but this release reads up to {FORMAT_VERSION}. "
+            f"{path} has format {version}, but this release reads up to {FORMAT_VERSION}. "
             "Upgrade Thermodynamo, or choose another --data folder."
         )
+
+
+def _check_log(path: Path, state: State, had_log: bool) -> None:
+    """Refuses a store that lacks commits which were answered. One that was not may be torn."""
+    log, receipt = log_of(path), read_receipt(receipt_of(path))
+    problem = f"its log, {log.name}, is {'garbled or cut short' if had_log else 'missing'}"
+    if receipt and receipt.commits > state.commits and (receipt.synced or receipt.is_exact):
+        lost = receipt.commits - state.commits
+        raise damaged(path, f"{problem}: the last {lost:,} of its commits would be lost")
+    if receipt and receipt.is_exact:
+        return
+    if state.needs_log and not had_log:
+        raise damaged(path, f"{problem}, and the server did not stop cleanly")
+    may_have_gaps = receipt and not receipt.synced  # A power cut, under --sync off.
+    if not may_have_gaps and sqlite_log.has_damaged_commit(sqlite_log.read_frames(log)):
+        raise damaged(path, f"{problem}: the commits after a bad frame would be lost")
 
 
 def _check_contents(db: apsw.Connection, path: Path) -> None:
     page_bytes = db.pragma("page_size")
     # With a log, part of a page is only a checkpoint that ran out of room, and will be redone.
-    if _size_bytes(path) % page_bytes and not _size_bytes(_log_of(path)):
+    if _size_bytes(path) % page_bytes and not _size_bytes(log_of(path)):
         raise apsw.CorruptError("it is cut short")
     if db.pragma("page_count") * page_bytes <= CHECKED_WHOLE_BYTES:
         if db.execute("PRAGMA integrity_check(1)").get != "ok":
             raise apsw.CorruptError("it fails SQLite's integrity check")
-        for _ in checked(db.execute(f"SELECT {COLUMNS} FROM rows")):
+        for _ in checked(db.execute(SELECT)):
             pass
 
 
 def leave_untouched(db: apsw.Connection, path: Path) -> None:
-    """Closing would otherwise move the log into the file."""
-    if _size_bytes(_log_of(path)):
-        db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+    """Sees that closing changes nothing. An empty log, which opening made, is let go."""
+    if _size_bytes(log_of(path)):
+        keep_log(db)
+
+
+def keep_log(db: apsw.Connection) -> None:
+    """Closing would otherwise move the log into the file, and delete it."""
+    db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
 
 
 def damaged(path: Path, reason: object) -> StoreError:
     return StoreError(
-        f"{path} is damaged ({reason}), and is left as it is. Put back a copy of the folder, or "
-        "choose another --data folder."
+        f"{path} is damaged ({reason}), and is left as it is. Put back a copy of the whole folder, "
+        f"or, with the server stopped, save what is sound: thermodynamo recover {path.parent} "
+        "--to NEW_DIR"
     )
+
+
+def _unusable(path: Path, reason: object) -> StoreError:
+    return StoreError(f"Cannot keep data in {path.parent}: {reason}. Choose another --data folder.")
 
 
 def explained(db: apsw.Connection, error: apsw.Error) -> str:
@@ -152,8 +188,16 @@ def explained(db: apsw.Connection, error: apsw.Error) -> str:
     return str(error)
 
 
-def _log_of(path: Path) -> Path:
-    return Path(f"{path.resolve()}-wal")
+def log_of(path: Path) -> Path:
+    return Path(f"{os.path.realpath(path)}-wal")
+
+
+def receipt_of(path: Path) -> Path:
+    return Path(f"{os.path.realpath(path)}-receipt")
+
+
+def _files_of(path: Path) -> list[Path]:
+    return [path, log_of(path), receipt_of(path)]
 
 
 def _size_bytes(path: Path) -> int:

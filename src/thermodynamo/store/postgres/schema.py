@@ -38,7 +38,7 @@ _TABLES = f"""
 
 
 def prepare(link: Link) -> None:
-    """Makes the tables in an empty database, and refuses one that is not ours to change."""
+    """Makes or upgrades the tables, and refuses a database that is not ours to change."""
     name = link.address.name
     link.execute(f"BEGIN; SELECT pg_advisory_xact_lock({SETUP_LOCK})")
     try:
@@ -57,7 +57,19 @@ def prepare(link: Link) -> None:
                 f"The schema thermodynamo in {name} is damaged, or is not ours: it lacks the table "
                 f"{min(missing, default='format')}. Choose another database."
             )
+        elif found < FORMAT_VERSION:
+            _upgrade(link)
         link.execute("COMMIT")
     except StoreError:
         link.roll_back()
         raise
+
+
+def _upgrade(link: Link) -> None:
+    """Format 2 only adds to format 1, but an older router would drop what it adds."""
+    if not link.value(f"SELECT pg_try_advisory_xact_lock({MEMBER_LOCK})"):
+        raise StoreError(
+            f"Routers of an earlier release serve {link.address.name}. Stop them all first: this "
+            f"release upgrades the data to format {FORMAT_VERSION}."
+        )
+    link.execute(f"UPDATE format SET version = {FORMAT_VERSION}")
