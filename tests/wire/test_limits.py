@@ -207,9 +207,10 @@ def test_a_large_request_waits_while_others_fill_the_room_for_decoding(rig):
         (b"X: " + b"x" * 66_000 + b"\r\n\r\n", 400),
         (b"".join(b"X%d: x\r\n" % n for n in range(100)) + b"\r\n", 200),
         (b"".join(b"X%d: x\r\n" % n for n in range(101)) + b"\r\n", 400),
-        (b"Transfer-Encoding: chunked\r\n\r\n0\r\n" + b"X: x\r\n" * 3_200_000, 413),
+        (b"Transfer-Encoding: chunked\r\n\r\n0\r\n" + b"X: x\r\n" * 3_200_000, 400),
+        (b"Transfer-Encoding: chunked\r\n\r\n0\r\nX: " + b"x" * 19_200_000, 413),
     ],
-    ids=["long", "too long", "many", "too many", "endless trailers"],
+    ids=["long", "too long", "many", "too many", "endless trailers", "an endless trailer"],
 )
 def test_headers_are_limited(rig, rest, status):
     assert answer(rig.connect(b"POST /0 HTTP/1.1\r\n" + rest))[0] == status
