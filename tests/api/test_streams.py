@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -6,6 +6,7 @@ from tests.support.requests import item, table
 from tests.support.server import Refused
 
 HOUR = 3600
+TABLES = "arn:aws:dynamodb:us-east-1:123456789012:table"
 
 
 def streaming(view_type="NEW_AND_OLD_IMAGES"):
@@ -145,8 +146,8 @@ def test_a_closed_stream_can_be_read_for_a_day_even_without_its_table(server, cl
     first_page = old.client.list_streams(TableName="orders", Limit=1)
     rest = old.client.list_streams(ExclusiveStartStreamArn=first_page["LastEvaluatedStreamArn"])
     assert [each["StreamArn"] for each in first_page["Streams"] + rest["Streams"]] == [
-        old.arn,
         new.arn,
+        old.arn,
     ]
     for stream, written in ((old, "a"), (new, "c")):
         assert stream.describe()["StreamStatus"] == "DISABLED"
@@ -166,11 +167,14 @@ def test_a_closed_stream_can_be_read_for_a_day_even_without_its_table(server, cl
             {"ShardId": "shardId-00000000000000000000-00000000"},
             "ResourceNotFoundException: .*Shard does not exist",
         ),
-        ({"ShardIteratorType": "AT_SEQUENCE_NUMBER"}, "Must specify a SequenceNumber"),
-        ({"SequenceNumber": "1" * 21}, "Must not specify a SequenceNumber"),
+        ({"ShardIteratorType": "AT_SEQUENCE_NUMBER"}, "invalid: SequenceNumber cannot be null"),
+        ({"ShardIteratorType": "AT_TIMESTAMP"}, "invalid: Timestamp cannot be null"),
+        ({"StreamArn": "short"}, "ValidationException: Invalid StreamArn"),
+        ({"StreamArn": f"{TABLES}/orders/stream/never"}, "not found: Stream does not exist"),
+        ({"SequenceNumber": "1" * 21}, "SequenceNumber should not be passed for this iterator"),
         (
             {"ShardIteratorType": "AT_SEQUENCE_NUMBER", "SequenceNumber": "9" * 40},
-            "Invalid SequenceNumber",
+            "Invalid SequenceNumber for the shard$",
         ),
     ],
 )
@@ -184,6 +188,77 @@ def test_bad_iterator_requests(server, change, message):
     }
     with pytest.raises(Refused, match=message):
         server.call("GetShardIterator", **good | change)
+
+
+def test_a_timestamp_may_be_old_but_not_in_the_future(server, client):
+    client.create_table(**table(**streaming()))
+    put(client, "a")
+    stream, now = Stream(server), datetime.fromisoformat(server.advance(0)["now"])
+    for time in (now - timedelta(days=9), now):
+        assert ids(stream.records("AT_TIMESTAMP", Timestamp=time)) == "a"
+    with pytest.raises(client.exceptions.ClientError, match=r"ValidationException.*in the future"):
+        stream.iterator("AT_TIMESTAMP", Timestamp=now + timedelta(seconds=1))
+
+
+@pytest.mark.parametrize("written", ["", "abc"])
+def test_a_closed_shard_ends_at_its_last_record(server, client, written):
+    client.create_table(**table(**streaming()))
+    put(client, written)
+    client.update_table(TableName="orders", StreamSpecification={"StreamEnabled": False})
+    stream = Stream(server)
+    numbers = stream.describe()["Shards"][0]["SequenceNumberRange"]
+    seen = [each["dynamodb"]["SequenceNumber"] for each in stream.records()]
+    ending = numbers["EndingSequenceNumber"]
+    assert ending == [numbers["StartingSequenceNumber"], *seen][-1]
+    for kind, expected in (("AT_SEQUENCE_NUMBER", written[-1:]), ("AFTER_SEQUENCE_NUMBER", "")):
+        page = stream.client.get_records(ShardIterator=stream.iterator(kind, SequenceNumber=ending))
+        assert (ids(page["Records"]), "NextShardIterator" in page) == (expected, False)
+
+
+def test_a_shard_filter_needs_both_members(server):
+    server.call("CreateTable", **table(**streaming()))
+    stream = Stream(server)
+    whole = {"Type": "CHILD_SHARDS", "ShardId": stream.describe()["Shards"][0]["ShardId"]}
+    described = server.call("DescribeStream", StreamArn=stream.arn, ShardFilter=whole)
+    assert described["StreamDescription"]["Shards"] == []
+    for part in ({}, *({name: value} for name, value in whole.items())):
+        with pytest.raises(Refused, match=r"ValidationException.*must not be null"):
+            server.call("DescribeStream", StreamArn=stream.arn, ShardFilter=part)
+
+
+def test_streams_are_listed_by_table_and_newest_first(server):
+    server.advance(25 * HOUR)  # Past the streams of other tests' tables.
+    arns = []
+    for name in ("bbb", "aaa", "bbb", "aaa"):
+        created = server.call("CreateTable", **table(name=name, **streaming()))
+        arns.append(created["TableDescription"]["LatestStreamArn"])
+        server.call("DeleteTable", TableName=name)
+    pages = [server.call("ListStreams", Limit=1)]
+    while start := pages[-1].get("LastEvaluatedStreamArn"):
+        pages.append(server.call("ListStreams", Limit=1, ExclusiveStartStreamArn=start))
+    listed = [[each["StreamArn"] for each in page["Streams"]] for page in pages]
+    assert listed == [[arns[3]], [arns[1]], [arns[2]], [arns[0]], []]
+    foreign = arns[1].replace("us-east-1:123456789012", ":")
+    assert len(server.call("ListStreams", ExclusiveStartStreamArn=foreign)["Streams"]) == 2
+
+
+def test_a_table_that_never_was_has_no_streams(server):
+    assert server.call("ListStreams", TableName="never") == {"Streams": []}
+
+
+@pytest.mark.parametrize(
+    ("operation", "members", "message"),
+    [
+        ("ListStreams", {"ExclusiveStartStreamArn": f"{TABLES}/orders"}, "Invalid StreamArn"),
+        ("ListStreams", {"ExclusiveStartStreamArn": f"{TABLES}/orders/stream/x/"}, "Invalid StreamArn"),
+        ("ListStreams", {"ExclusiveStartStreamArn": f"{TABLES}/other/stream/x", "TableName": "orders"}, "ExclusiveStartStreamArn provided is invalid: arn:"),
+        ("DescribeStream", {"StreamArn": "short"}, "Invalid StreamArn"),
+        ("GetRecords", {"ShardIterator": "x", "Limit": 1001}, "invalid: Limit should be less than or equal to 1000"),
+    ],
+)  # fmt: skip
+def test_bad_arguments(server, operation, members, message):
+    with pytest.raises(Refused, match=f"ValidationException: .*{message}"):
+        server.call(operation, **members)
 
 
 def test_a_swept_items_record_carries_the_services_identity(server, client):

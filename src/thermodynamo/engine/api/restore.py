@@ -33,7 +33,7 @@ from thermodynamo.engine.api.throughput_shapes import (
     ProvisionedThroughput,
     read_throughput,
 )
-from thermodynamo.engine.api.times import Timestamp, last_us_of, timestamp, to_us
+from thermodynamo.engine.api.times import Timestamp, is_future, last_us_of, timestamp, to_us
 from thermodynamo.engine.arns import table_arn
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.provisioning import check_quota
@@ -105,9 +105,8 @@ def restore_table_to_point_in_time(
         )
     earliest_us = recovery.earliest_us(history, now_us)
     time_us = now_us if request.restore_date_time is None else to_us(request.restore_date_time)
-    # Some SDKs send only whole seconds, even of a time that we gave them, and some round it up to
-    # a millisecond.
-    if not earliest_us // SECOND_US * SECOND_US <= time_us < now_us + 1000:
+    # Some SDKs send only whole seconds, even of a time that we gave them.
+    if time_us < earliest_us // SECOND_US * SECOND_US or is_future(time_us, now_us):
         raise InvalidRestoreTimeException(
             f"RestoreDateTime '{format_time(time_us)}' must be within EarliestRestorableDateTime "
             f"'{format_time(earliest_us)}' and LatestRestorableDateTime '{format_time(now_us)}'"

@@ -1,17 +1,18 @@
 """DynamoDB Streams. A stream has one shard, and a record's sequence number is its stamp."""
 
 import re
+from operator import attrgetter
 from typing import Annotated, Literal
 
 from msgspec import Meta, json
 from xxhash import xxh3_128_hexdigest
 
-from thermodynamo.capacity.durations import SECOND_US
+from thermodynamo.capacity.durations import SECOND_US, format_time
 from thermodynamo.engine import streams
 from thermodynamo.engine.api.describe import key_schema
 from thermodynamo.engine.api.shapes import Name, Response, Shape
 from thermodynamo.engine.api.table_shapes import Arn
-from thermodynamo.engine.api.times import Timestamp, timestamp, to_us
+from thermodynamo.engine.api.times import Timestamp, is_future, timestamp, to_us
 from thermodynamo.engine.arns import REGION, resource_path, stream_arn
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.pages import fill_page
@@ -21,13 +22,17 @@ from thermodynamo.items.errors import (
     ResourceNotFoundException,
     TrimmedDataAccessException,
     ValidationException,
+    invalid_parameter,
 )
 from thermodynamo.store import Row
 
 _MAX_LISTED = 100
 _MAX_RECORDS = 1000
+_NO_STREAM = "Stream does not exist"  # Observed: how the calls on iterators put it.
 _ShardId = Annotated[str, Meta(min_length=28, max_length=65)]
+_StreamArn = Annotated[str, Meta(max_length=1024)]  # Observed: a short one is only "invalid".
 _Limit = Annotated[int, Meta(ge=1, le=_MAX_LISTED)]
+_STREAM_ARN = re.compile(r"arn(?::[^:]*){4}:table/([^/]+)/stream/([^/]+)")
 # The stream, the first sequence number to read, and when the iterator was given out.
 _ITERATOR = re.compile(r"([^|]+)\|([0-9]{1,38})\|([0-9]{1,20})")
 
@@ -39,19 +44,21 @@ class ListStreams(Shape, kw_only=True):
 
 
 class ShardFilter(Shape, kw_only=True):
-    type: Literal["CHILD_SHARDS"] | None = None
-    shard_id: _ShardId | None = None
+    """Observed: both members are needed, though the service model marks neither."""
+
+    type: Literal["CHILD_SHARDS"]
+    shard_id: _ShardId
 
 
 class DescribeStream(Shape, kw_only=True):
-    stream_arn: Arn
+    stream_arn: _StreamArn
     limit: _Limit | None = None
     exclusive_start_shard_id: _ShardId | None = None
     shard_filter: ShardFilter | None = None
 
 
 class GetShardIterator(Shape, kw_only=True):
-    stream_arn: Arn
+    stream_arn: _StreamArn
     shard_id: _ShardId
     shard_iterator_type: Literal[
         "AFTER_SEQUENCE_NUMBER", "LATEST", "AT_SEQUENCE_NUMBER", "TRIM_HORIZON", "AT_TIMESTAMP"
@@ -62,44 +69,63 @@ class GetShardIterator(Shape, kw_only=True):
 
 class GetRecords(Shape, kw_only=True):
     shard_iterator: Annotated[str, Meta(min_length=1, max_length=2048)]
-    limit: Annotated[int, Meta(ge=1, le=_MAX_RECORDS)] | None = None
+    limit: Annotated[int, Meta(ge=1)] | None = None
 
 
-def find_stream(db: Database, arn: str, now_us: int) -> StreamRecord:
+def find_stream(db: Database, arn: str, now_us: int, missing: str | None = None) -> StreamRecord:
+    """`missing` replaces the usual words for a stream that is not found."""
     match resource_path(arn):
         case [table_name, "stream", label]:
             stream = db.catalog.streams.by_arn.get(stream_arn(table_name, label))
             if stream is None or streams.is_gone(stream, now_us):
-                raise ResourceNotFoundException(
-                    f"Requested resource not found: Stream: {arn} not found"
-                )
+                detail = missing or f"Stream: {arn} not found"
+                raise ResourceNotFoundException(f"Requested resource not found: {detail}")
             return stream
-    raise ValidationException("Invalid StreamArn")
+    raise _invalid_arn()
 
 
 def list_streams(db: Database, request: ListStreams, now_us: int) -> Response:
-    name, after = request.table_name, request.exclusive_start_stream_arn or ""
-    found = {
-        arn: stream
-        for arn, stream in sorted(db.catalog.streams.by_arn.items())
-        if name in (None, stream.table_name) and not streams.is_gone(stream, now_us)
-    }
-    if name is not None and not found:
-        db.catalog.require(name)
-    listed = [_identity(stream) for arn, stream in found.items() if arn > after]
+    """Observed: a table's newest stream comes first, an unknown table has none, and a full page
+    names its last stream even if no more follow."""
+    after_table, before_label = _start_of_listing(request)
+    found = [
+        stream
+        for stream in db.catalog.streams.by_arn.values()
+        if request.table_name in (None, stream.table_name)
+        and (stream.table_name, before_label) > (after_table, stream.label)
+        and not streams.is_gone(stream, now_us)
+    ]
+    found.sort(key=attrgetter("label"), reverse=True)
+    found.sort(key=attrgetter("table_name"))
     limit = request.limit or _MAX_LISTED
-    more = {"LastEvaluatedStreamArn": listed[limit - 1]["StreamArn"]} if listed[limit:] else {}
-    return {"Streams": listed[:limit], **more}
+    listed = [_identity(stream) for stream in found[:limit]]
+    more = {"LastEvaluatedStreamArn": listed[-1]["StreamArn"]} if len(listed) == limit else {}
+    return {"Streams": listed, **more}
+
+
+def _start_of_listing(request: ListStreams) -> tuple[str, str]:
+    """The table name and label in ExclusiveStartStreamArn, whose stream need not exist."""
+    arn = request.exclusive_start_stream_arn
+    if arn is None:
+        return "", ""
+    parts = _STREAM_ARN.fullmatch(arn)
+    if parts is None:
+        raise _invalid_arn()
+    if request.table_name not in (None, parts[1]):
+        raise invalid_parameter(f"ExclusiveStartStreamArn provided is invalid: {arn}")
+    return parts[1], parts[2]
 
 
 def describe_stream(db: Database, request: DescribeStream, now_us: int) -> Response:
     stream = find_stream(db, request.stream_arn, now_us)
     numbers = {"StartingSequenceNumber": str(int.from_bytes(stream.opened))}
     if stream.closed is not None:
-        numbers["EndingSequenceNumber"] = str(int.from_bytes(stream.closed))
+        # Observed: a shard ends at its last record, or with none where it starts.
+        last = db.store.run(lambda txn: list(txn.scan(stream.space, reverse=True, limit=1)))
+        numbers["EndingSequenceNumber"] = str(int.from_bytes(last[0][0] if last else stream.opened))
     shard_id = _shard_id(stream)
-    children_only = request.shard_filter is not None and request.shard_filter.type is not None
-    listed = not children_only and shard_id > (request.exclusive_start_shard_id or "")
+    # The only filter asks for a shard's children, and ours has none.
+    listed = request.shard_filter is None and shard_id > (request.exclusive_start_shard_id or "")
     description = {
         **_identity(stream),
         "StreamStatus": "ENABLED" if stream.closed is None else "DISABLED",
@@ -115,12 +141,16 @@ def get_shard_iterator(db: Database, request: GetShardIterator, now_us: int) -> 
     kind = request.shard_iterator_type
     for member, given, needed in (
         ("SequenceNumber", request.sequence_number, kind.endswith("SEQUENCE_NUMBER")),
-        ("Timestamp", request.timestamp, kind == "AT_TIMESTAMP"),
+        ("Timestamp", request.timestamp, kind == "AT_TIMESTAMP"),  # Its wording is assumed.
     ):
         if needed != (given is not None):
-            rule = "Must specify" if needed else "Must not specify"
-            raise ValidationException(f"{rule} a {member} for ShardIteratorType {kind}")
-    stream = find_stream(db, request.stream_arn, now_us)
+            rule = "cannot be null" if needed else "should not be passed for this iterator type"
+            raise invalid_parameter(f"{member} {rule}")
+    if request.timestamp is not None and is_future(to_us(request.timestamp), now_us):  # Documented.
+        raise invalid_parameter(
+            f"Timestamp cannot be in the future. The time is now {format_time(now_us)}"
+        )
+    stream = find_stream(db, request.stream_arn, now_us, _NO_STREAM)
     if request.shard_id != _shard_id(stream):
         raise ResourceNotFoundException("Requested resource not found: Shard does not exist")
 
@@ -144,21 +174,24 @@ def _sequence_number(stream: StreamRecord, text: str, latest: int) -> int:
     if not (
         text.isascii() and text.isdigit() and int.from_bytes(stream.opened) <= int(text) <= last
     ):
-        raise ValidationException(f"Invalid SequenceNumber for shard {_shard_id(stream)}: {text}")
+        raise ValidationException("Invalid SequenceNumber for the shard")
     return int(text)
 
 
 def get_records(db: Database, request: GetRecords, now_us: int) -> Response:
+    limit = request.limit or _MAX_RECORDS
+    if limit > _MAX_RECORDS:
+        raise invalid_parameter(f"Limit should be less than or equal to {_MAX_RECORDS}")
     parts = _ITERATOR.fullmatch(request.shard_iterator)
     if parts is None:
         raise ValidationException("Invalid ShardIterator")
-    stream, position = find_stream(db, parts[1], now_us), int(parts[2])
+    stream, position = find_stream(db, parts[1], now_us, _NO_STREAM), int(parts[2])
     if now_us - int(parts[3]) > streams.ITERATOR_LIFE_US:
         raise ExpiredIteratorException(
             "Iterator expired. The iterator was created further in the past than the tolerated "
             f"delay of {streams.ITERATOR_LIFE_US // 1000} milliseconds."
         )
-    start, limit = position.to_bytes(STAMP_BYTES), request.limit or _MAX_RECORDS
+    start = position.to_bytes(STAMP_BYTES)
     rows, _ = db.store.run(lambda txn: fill_page(txn.scan(stream.space, start, limit=limit)))
     if rows and rows[0][0] < _horizon(now_us):
         raise _trimmed()
@@ -210,6 +243,10 @@ def _iterator(stream: StreamRecord, position: int, now_us: int) -> str:
 
 def _horizon(now_us: int) -> bytes:
     return first_stamp(now_us - streams.RETENTION_US)
+
+
+def _invalid_arn() -> ValidationException:
+    return ValidationException("Invalid StreamArn")
 
 
 def _trimmed() -> TrimmedDataAccessException:

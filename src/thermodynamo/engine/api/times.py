@@ -13,6 +13,11 @@ def to_us(seconds: float) -> int:
     return round(seconds * SECOND_US)
 
 
+def is_future(time_us: int, now_us: int) -> bool:
+    """Allows for SDKs that round the present up to a millisecond."""
+    return time_us >= now_us + 1000
+
+
 def timestamp(time_us: int) -> float:
     return time_us // 1000 / 1000
 
