@@ -282,3 +282,29 @@ def test_a_restore_takes_exactly_one_time(server, when, message):
         server.call(
             "RestoreTableToPointInTime", SourceTableName="orders", TargetTableName="copy", **when
         )
+
+
+@pytest.mark.parametrize(
+    ("arn", "message"),
+    [
+        (None, "The parameter 'TableName' is required"),
+        ("orders", "sourceTableArn is not a valid ARN"),
+        ("arn:aws:dynamodb:us-east-1:999999999999:table/orders", "match the resource owner's"),
+    ],
+)
+def test_a_restore_needs_a_source_in_this_account(server, arn, message):
+    request = {"TargetTableName": "copy", "UseLatestRestorableTime": True}
+    with pytest.raises(Refused, match=f"ValidationException: .*{message}"):
+        server.call("RestoreTableToPointInTime", SourceTableArn=arn, **request)
+
+
+def test_a_restore_neither_takes_nor_shows_warm_throughput(server):
+    warm = {"WarmThroughput": {"ReadUnitsPerSecond": 20_000}}
+    request = table(gsi=[index("by_tag", "tag") | warm], **warm)
+    server.call("CreateTable", **request)
+    backup = server.call("CreateBackup", TableName="orders", BackupName="all")["BackupDetails"]
+    restore = {"TargetTableName": "copy", "BackupArn": backup["BackupArn"]}
+    override = {"GlobalSecondaryIndexOverride": request["GlobalSecondaryIndexes"]}
+    with pytest.raises(Refused, match="not supported on Global Secondary Indexes via RestoreTable"):
+        server.call("RestoreTableFromBackup", **restore, **override)
+    assert "WarmThroughput" not in str(server.call("RestoreTableFromBackup", **restore))

@@ -6,13 +6,14 @@ from tests.support.requests import table
 from tests.support.server import Refused
 
 ARN = "arn:aws:dynamodb:us-east-1:123456789012:table/orders"
+ROOT = "arn:aws:iam::123456789012:root"
 
 
 def policy(*changes):
     """With a statement for each change to a good one."""
     good = {
         "Effect": "Deny",
-        "Principal": {"AWS": "123456789012"},
+        "Principal": {"AWS": ROOT},
         "Action": "dynamodb:Scan",
         "Resource": ARN,
     }
@@ -26,7 +27,7 @@ def refusal(server, operation, **request):
     return str(refused.value)
 
 
-def test_a_policy_is_stored_minified_by_revision_and_not_enforced(client):
+def test_a_policy_is_stored_by_revision_and_not_enforced(client):
     client.create_table(**table(ResourcePolicy=policy()))
     assert client.scan(TableName="orders")["Count"] == 0
     first = client.get_resource_policy(ResourceArn=ARN)["RevisionId"]
@@ -38,11 +39,28 @@ def test_a_policy_is_stored_minified_by_revision_and_not_enforced(client):
         ExpectedRevisionId=first,
         ConfirmRemoveSelfResourceAccess=True,
     )["RevisionId"]
-    minified = json.dumps(json.loads(changed), separators=(",", ":"))
-    assert client.get_resource_policy(ResourceArn=ARN)["Policy"] == minified
+    assert json.loads(client.get_resource_policy(ResourceArn=ARN)["Policy"]) == json.loads(changed)
     assert client.delete_resource_policy(ResourceArn=ARN)["RevisionId"] == second != first
     with pytest.raises(client.exceptions.PolicyNotFoundException):
         client.get_resource_policy(ResourceArn=ARN)
+
+
+def test_a_policy_comes_back_in_awss_form_and_an_equal_one_keeps_its_revision(client):
+    statement = {
+        "Resource": [ARN, "*"],
+        "Action": ["dynamodb:Scan"],
+        "Principal": {"AWS": ["123456789012", ROOT]},
+        "Effect": "allow",
+        "Sid": "a",
+    }
+    client.create_table(**table(ResourcePolicy=json.dumps({"Statement": statement})))
+    assert client.get_resource_policy(ResourceArn=ARN)["Policy"] == (
+        '{"Version":"2008-10-17","Statement":[{"Sid":"a","Effect":"Allow",'
+        f'"Principal":{{"AWS":"{ROOT}"}},"Action":"dynamodb:Scan","Resource":["{ARN}","*"]}}]}}'
+    )
+    equal = (policy(), policy({"Action": ["dynamodb:Scan"], "Principal": {"AWS": "123456789012"}}))
+    replies = [client.put_resource_policy(ResourceArn=ARN, Policy=each) for each in equal]
+    assert replies[0]["RevisionId"] == replies[1]["RevisionId"]
 
 
 @pytest.mark.parametrize("operation", ["PutResourcePolicy", "DeleteResourcePolicy"])
@@ -84,6 +102,8 @@ def test_a_missing_table_and_wrong_revisions(server, operation):
         (policy({"Effect": "Maybe"}), "Invalid effect: Maybe"),
         (policy({"Effect": []}), "Invalid effect: []"),
         (policy({"Sid": "a"}, {"Sid": "a"}), "The Statement Ids in the policy are not unique"),
+        (policy({"Effect": "Allow", "Principal": "*"}), "grants unbounded access"),
+        (policy({"Principal": "123456789012"}), 'an object, such as {"AWS": "123456789012"}'),
         (" " * 20_481, "Maximum policy size of 20480 bytes exceeded"),
     ],
     ids=lambda value: value[:20],

@@ -29,6 +29,15 @@ def test_a_table_is_described_as_it_was_created(client):
     assert client.describe_table(TableName=described["TableArn"])["Table"] == described
 
 
+def test_the_reply_has_only_the_warm_throughput_that_was_asked_for(server):
+    warm = {"ReadUnitsPerSecond": 20_000}
+    indexes = [index("one", "one") | {"WarmThroughput": warm}, index("two", "two")]
+    created = server.call("CreateTable", **table(gsi=indexes, WarmThroughput={}))
+    owners = (created["TableDescription"], *created["TableDescription"]["GlobalSecondaryIndexes"])
+    shown = [each.get("WarmThroughput") for each in owners]
+    assert shown == [None, warm | {"Status": "UPDATING"}, None]
+
+
 def test_a_deleted_table_leaves_nothing_to_its_successor(client):
     for _ in range(2):
         client.create_table(**table("id", (5, 5), gsi=[BY_TAG]))

@@ -18,6 +18,18 @@ from tests.support.server import Refused
 
 STREAM = {"StreamSpecification": {"StreamEnabled": True, "StreamViewType": "KEYS_ONLY"}}
 
+WARM = {"WarmThroughput": {"ReadUnitsPerSecond": 20_000}}
+MAXIMUM = {"OnDemandThroughput": {"MaxReadRequestUnits": 5}}
+NEW_INDEX = add_index(index("other", "other", (1, 1)))
+
+
+def reply(server, **change):
+    return server.call("UpdateTable", TableName="orders", **change)["TableDescription"]
+
+
+def on_index(name, change):
+    return {"GlobalSecondaryIndexUpdates": [{"Update": {"IndexName": name, **change}}]}
+
 
 def update(server, **change):
     server.call("UpdateTable", TableName="orders", **change)
@@ -62,8 +74,8 @@ def test_an_alias_stands_for_one_key_which_is_refused_again_only_by_its_arn(serv
 
 def test_an_indexs_units_make_only_that_index_updating(server):
     def statuses(**change):
-        reply = server.call("UpdateTable", TableName="orders", **change)["TableDescription"]
-        return [reply["TableStatus"], *(i["IndexStatus"] for i in reply["GlobalSecondaryIndexes"])]
+        found = reply(server, **change)
+        return [found["TableStatus"], *(i["IndexStatus"] for i in found["GlobalSecondaryIndexes"])]
 
     indexes = [index(name, name, (1, 1)) for name in ("one", "two")]
     server.call("CreateTable", **table("id", (1, 1), gsi=indexes))
@@ -90,6 +102,46 @@ def test_an_on_demand_maximum_is_merged_enforced_and_cleared(server):
         "OnDemandThroughput"
     ] == {"MaxReadRequestUnits": 9}
     server.call("PutItem", **put)
+
+
+def test_the_reply_shows_new_maximums_and_minus_one_for_one_removed(server):
+    server.call("CreateTable", **table(gsi=[index("by_tag", "tag") | MAXIMUM], **MAXIMUM))
+    change = {"OnDemandThroughput": {"MaxReadRequestUnits": -1, "MaxWriteRequestUnits": 7}}
+    assert (found := reply(server, **change)) == found | change | {"TableStatus": "ACTIVE"}
+    (found,) = reply(server, **on_index("by_tag", change))["GlobalSecondaryIndexes"]
+    assert found == found | change | {"IndexStatus": "UPDATING"}
+
+
+def test_the_reply_shows_the_old_units_and_class(server):
+    def units(described):
+        owners = (described, *described["GlobalSecondaryIndexes"])
+        return [each["ProvisionedThroughput"]["ReadCapacityUnits"] for each in owners]
+
+    server.call("CreateTable", **table("id", (1, 1), gsi=[index("by_tag", "tag", (2, 2))]))
+    change = {"ProvisionedThroughput": throughput(3, 3)} | set_index_units("by_tag", 4, 4)
+    assert units(reply(server, **change)) == [1, 2]
+    later = reply(server, TableClass="STANDARD_INFREQUENT_ACCESS")
+    assert (units(later), "TableClassSummary" in later) == ([3, 4], False)
+
+
+def test_warm_throughput_is_raised_on_a_table_and_its_index_at_once(server):
+    def warm(described):
+        owners = (described, *described["GlobalSecondaryIndexes"])
+        found = (each["WarmThroughput"] for each in owners)
+        return [(each["ReadUnitsPerSecond"], each["Status"]) for each in found]
+
+    server.call("CreateTable", **table(gsi=[index("by_tag", "tag")]))
+    assert warm(reply(server, **WARM, **on_index("by_tag", WARM))) == [(12_000, "UPDATING")] * 2
+    added = reply(server, **add_index(index("other", "other") | WARM))
+    assert warm(added) == [(20_000, "ACTIVE"), (20_000, "ACTIVE"), (20_000, "UPDATING")]
+
+
+def test_another_type_is_ignored_for_a_key_that_the_new_index_does_not_use(server):
+    created = server.call("CreateTable", **table("id", (1, 1)))["TableDescription"]
+    defined = NEW_INDEX["AttributeDefinitions"]
+    retyped = [*defined, {"AttributeName": "id", "AttributeType": "N"}]
+    described = update(server, **NEW_INDEX | {"AttributeDefinitions": retyped})
+    assert described["AttributeDefinitions"] == created["AttributeDefinitions"] + defined
 
 
 def test_warm_throughput_never_falls_and_buys_partitions(server):
@@ -170,6 +222,20 @@ def test_deleting_an_index_ends_its_back_pressure():
         (add_index(index("by_tag", "other", (1, 1))), "index which already exists"),
         (add_index(index("other", "other")), "Both ReadCapacityUnits and WriteCapacityUnits must be specified"),
         (add_index(index("other", "other", (1, 1))) | {"AttributeDefinitions": None}, "AttributeDefinitions is not specified"),
+        (NEW_INDEX | {"AttributeDefinitions": []}, "Some index key attribute have no definition"),
+        (add_index(index("other", "tag:N", (1, 1))), "tag is already a key of type S"),
+        (add_index(index("other", "other due:B", (1, 1))), "due is already a key of type S"),
+        (add_index(index("other", "id:N", (1, 1))), "id is already a key of type S"),
+        (STREAM | NEW_INDEX | {"AttributeDefinitions": None}, "AttributeDefinitions is not specified"),
+        ({"StreamSpecification": {"StreamEnabled": True}, "BillingMode": "PROVISIONED"}, "ProvisionedThroughput must be specified"),
+        ({"GlobalSecondaryIndexUpdates": [{"Update": {"IndexName": "by_tag"}, "Delete": {"IndexName": "by_tag"}}]}, "update per index is allowed"),
+        (WARM | MAXIMUM, "OnDemandThroughput can only be combined with BillingMode"),
+        (WARM | NEW_INDEX, "Create global secondary index cannot be specified when updating Warm"),
+        (WARM | drop_index("by_tag"), "Delete global secondary index cannot be specified when"),
+        (WARM | STREAM | drop_index("by_tag"), "index while changing stream status"),
+        (WARM | STREAM, "WarmThroughput must be the only operation"),
+        ({"ProvisionedThroughput": throughput(2**63, 5)}, f"Given value {2**63 - 1} for ReadCapacityUnits is out"),
+        (set_index_units("by_tag", 5, 10**13), "LimitExceededException: .*for index by_tag, .* per index maximum"),
         (drop_index("by_due"), "not a GlobalSecondaryIndex"),
         ({"ReplicaUpdates": [{"Create": {"RegionName": "eu-west-1"}}]}, "A global table is not supported"),
     ],

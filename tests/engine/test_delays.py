@@ -196,7 +196,7 @@ def test_a_table_through_its_life_with_real_delays(tmp_path):
         assert len(read_all(engine, TableName="copy")) == 1
 
         engine.call("DeleteTable", **ORDERS)
-        refuses(engine, "Scan", "ResourceNotFound")
+        assert len(read_all(engine)) == 1
         refuses(engine, "CreateTable", **table())
         lasts(engine, "DELETING ACTIVE", 5)
         assert engine.call("ListTables")["TableNames"] == ["copy"]

@@ -97,9 +97,9 @@ class Catalog:
         return table
 
     def for_items(self, name_or_arn: str) -> Table:
-        """The table of a read or a write."""
+        """The table of a read or a write. Observed: one that is being deleted still serves them."""
         table = self.find(name_or_arn)
-        if table is None or table.record.ready_us > self.timeline.now_us or table.record.gone_us:
+        if table is None or table.record.ready_us > self.timeline.now_us:
             raise ResourceNotFoundException("Requested resource not found")
         return table
 
@@ -107,9 +107,7 @@ class Catalog:
         """The table of any other call, whose error names it."""
         table = self.find(name_or_arn)
         if table is None:
-            raise ResourceNotFoundException(
-                f"Requested resource not found: Table: {table_name_in(name_or_arn)} not found"
-            )
+            raise no_such_table(table_name_in(name_or_arn))
         return table
 
     def create(self, definition: TableDefinition, throughputs: Throughputs, now_us: int) -> Table:
@@ -209,6 +207,10 @@ class Catalog:
                 resource.changed.clear()
         self._used.clear()
         self._saved_ahead_us = timeline.ahead_us
+
+
+def no_such_table(name: str) -> ResourceNotFoundException:
+    return ResourceNotFoundException(f"Requested resource not found: Table: {name} not found")
 
 
 def _drop_index_rows(txn: Transaction, index: Index) -> None:

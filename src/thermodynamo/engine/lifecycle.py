@@ -4,7 +4,8 @@ from thermodynamo.capacity.backfill import BackfillProgress
 from thermodynamo.capacity.delays import Delay
 from thermodynamo.capacity.durations import NEVER_US
 from thermodynamo.capacity.throughput import Throughput
-from thermodynamo.engine.catalog import Catalog
+from thermodynamo.engine.catalog import Catalog, no_such_table
+from thermodynamo.engine.records import RestoreRecord
 from thermodynamo.engine.table import GlobalIndex, Table
 from thermodynamo.items.definitions import IndexDefinition
 from thermodynamo.items.errors import ResourceInUseException
@@ -65,16 +66,33 @@ def index_status(table: Table, index: GlobalIndex, now_us: int) -> str:
     return "ACTIVE" if table.model.governors[index.name].agenda.change is None else "UPDATING"
 
 
+def restore_under_way(table: Table, now_us: int) -> RestoreRecord | None:
+    return table.record.restore if table.record.ready_us > now_us else None
+
+
+def require_restored(catalog: Catalog, name_or_arn: str, now_us: int) -> Table:
+    """Observed: the calls on a table's settings do not find one that is still being restored."""
+    table = catalog.require(name_or_arn)
+    if restore_under_way(table, now_us):
+        raise no_such_table(table.name)
+    return table
+
+
 def check_active(table: Table, now_us: int) -> None:
     status = table_status(table, now_us)
     if status != "ACTIVE":
-        raise in_use(
-            {
-                "CREATING": f"Table is being created: {table.name}",
-                "DELETING": f"Table is being deleted: {table.name}",
-                "UPDATING": f"Table: {table.name} is in the process of being updated.",
-            }[status]
-        )
+        raise busy(table, status)
+
+
+def busy(table: Table, status: str) -> ResourceInUseException:
+    """The error for a change that a table does not take in this status."""
+    return in_use(
+        {
+            "CREATING": f"Table is being created: {table.name}",
+            "DELETING": f"Table is being deleted: {table.name}",
+            "UPDATING": f"Table: {table.name} is in the process of being updated.",
+        }[status]
+    )
 
 
 def in_use(detail: str) -> ResourceInUseException:

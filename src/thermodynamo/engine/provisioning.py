@@ -30,7 +30,8 @@ def set_capacity(db: Database, table: Table, throughputs: Throughputs, now_us: i
 def check_change(db: Database, table: Table, throughputs: Throughputs, now_us: int) -> None:
     for name, governor in table.model.governors.items():
         after = throughputs.get(name, governor.resource.throughput)
-        if after != governor.resource.throughput:
+        # Observed: warm throughput may be raised while another change is under way.
+        if after.cold() != governor.resource.throughput.cold():
             if governor.agenda.change is not None:
                 raise in_use(f"Index is being updated. Table: {table.name} Index: {name}")
             if db.settings.enforced:

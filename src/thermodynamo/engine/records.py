@@ -85,6 +85,14 @@ class RecoveryRecord(Struct):
     days: int
 
 
+class RestoreRecord(Struct):
+    """What a table was restored from."""
+
+    table_name: str
+    time_us: int
+    backup_arn: str | None  # None for a point in time.
+
+
 class TableRecord(Struct):
     definition: TableDefinition
     space: int
@@ -101,6 +109,7 @@ class TableRecord(Struct):
     expiry: ExpiryRecord | None = None
     expiry_changed_us: int | None = None
     recovery: RecoveryRecord | None = None
+    restore: RestoreRecord | None = None
 
 
 class StreamRecord(Struct):

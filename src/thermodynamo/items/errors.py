@@ -122,6 +122,14 @@ class TableAlreadyExistsException(ApiError):
     pass
 
 
+class TableInUseException(ApiError):
+    pass
+
+
+class BackupInUseException(ApiError):
+    pass
+
+
 class BackupNotFoundException(ApiError):
     pass
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from thermodynamo.capacity.durations import format_time
-from thermodynamo.engine import backups
+from thermodynamo.engine import backups, lifecycle
 from thermodynamo.engine.api import describe
 from thermodynamo.engine.api.shapes import Name, Response, Shape, TableName
 from thermodynamo.engine.api.table_shapes import Arn
@@ -16,6 +16,7 @@ from thermodynamo.engine.database import Database
 from thermodynamo.engine.records import BackupRecord
 from thermodynamo.engine.table import Table
 from thermodynamo.items.errors import (
+    BackupInUseException,
     BackupNotFoundException,
     TableNotFoundException,
     ValidationException,
@@ -43,12 +44,21 @@ class ListBackups(Shape, kw_only=True):
     backup_type: Literal["USER", "SYSTEM", "AWS_BACKUP", "ALL"] | None = None
 
 
-def find_table(db: Database, name_or_arn: str) -> Table:
-    """The calls on backups have an error of their own for a missing table."""
+def find_table(db: Database, name_or_arn: str, now_us: int) -> Table:
+    """The calls on backups have an error of their own for a table that is missing or restoring."""
     table = db.catalog.find(name_or_arn)
-    if table is None:
-        raise TableNotFoundException(f"Table not found: {table_name_in(name_or_arn)}")
+    if table is None or lifecycle.restore_under_way(table, now_us):
+        raise _no_table(table_name_in(name_or_arn))
     return table
+
+
+def _no_table(name: str) -> TableNotFoundException:
+    return TableNotFoundException(f"Table not found: {name}")
+
+
+def is_being_restored(db: Database, backup_arn: str, now_us: int) -> bool:
+    restores = (lifecycle.restore_under_way(table, now_us) for table in db.catalog.tables.values())
+    return any(restore and restore.backup_arn == backup_arn for restore in restores)
 
 
 def find_backup(db: Database, arn: str, now_us: int) -> BackupRecord:
@@ -68,7 +78,9 @@ def _split(arn: str) -> tuple[str, str]:
 
 
 def create_backup(db: Database, request: CreateBackup, now_us: int) -> Response:
-    table = find_table(db, request.table_name)
+    table = find_table(db, request.table_name, now_us)
+    if lifecycle.table_status(table, now_us) == "CREATING":  # Observed.
+        raise _no_table(table.name)
     backup = backups.take(db.store, db.catalog, table, request.backup_name, now_us)
     return {"BackupDetails": _details(backup, "CREATING")}
 
@@ -84,6 +96,8 @@ def delete_backup(db: Database, request: OneBackup, now_us: int) -> Response:
             "Invalid Request: User is not allowed to delete the system backup with arn "
             f"{backup.arn}. It will automatically expire on {format_time(backup.expires_us)}"
         )
+    if is_being_restored(db, backup.arn, now_us):
+        raise BackupInUseException(f"Backup is being used to restore table: {backup.arn}")
     db.catalog.backups.drop(backup.arn)
     return _description(backup, "DELETED")
 

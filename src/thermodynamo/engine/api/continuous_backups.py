@@ -36,7 +36,7 @@ def update_continuous_backups(
             "Invalid Request: Cannot specify RecoveryPeriodInDays when disabling point-in-time "
             "recovery."
         )
-    table = find_table(db, request.table_name)
+    table = find_table(db, request.table_name, now_us)
     record, current = table.record, table.record.recovery
     if enabled and current:
         # A longer period cannot bring back what the shorter one has let go.
@@ -52,7 +52,7 @@ def update_continuous_backups(
 
 
 def describe_continuous_backups(db: Database, request: OneTable, now_us: int) -> Response:
-    return _description(find_table(db, request.table_name).record.recovery, now_us)
+    return _description(find_table(db, request.table_name, now_us).record.recovery, now_us)
 
 
 def _description(record: RecoveryRecord | None, now_us: int) -> Response:

@@ -6,8 +6,8 @@ from msgspec import field
 
 from thermodynamo.capacity.delays import Delay
 from thermodynamo.capacity.settings import Settings
-from thermodynamo.engine import streams
-from thermodynamo.engine.api.describe import describe
+from thermodynamo.engine import lifecycle, streams
+from thermodynamo.engine.api.describe import describe, echo_warm_throughput, global_indexes
 from thermodynamo.engine.api.labels import Tag, with_tags
 from thermodynamo.engine.api.policies import attach_policy
 from thermodynamo.engine.api.shapes import Response, TableName
@@ -18,7 +18,9 @@ from thermodynamo.engine.api.table_options import (
     read_key_arn,
 )
 from thermodynamo.engine.api.table_shapes import (
+    KEY_NOT_DEFINED,
     MAX_GLOBAL_INDEXES,
+    TABLE_NAME_MISSING,
     AttributeDefinition,
     GlobalSecondaryIndex,
     LocalSecondaryIndex,
@@ -77,8 +79,8 @@ def create_table(db: Database, request: CreateTable, now_us: int) -> Response:
     labels = Labels(with_tags({}, request.tags or []))
     if request.resource_policy is not None:
         attach_policy(labels, request.resource_policy, now_us)
-    if definition.name in db.catalog.tables:
-        raise ResourceInUseException(f"Table already exists: {definition.name}")
+    if existing := db.catalog.find(definition.name):
+        raise _name_taken(existing, now_us)
 
     check_quota(db, None, throughputs)
     table = db.catalog.create(definition, throughputs, now_us)
@@ -93,24 +95,28 @@ def create_table(db: Database, request: CreateTable, now_us: int) -> Response:
     return {"TableDescription": _reply(table, request, now_us)}
 
 
+def _name_taken(table: Table, now_us: int) -> ResourceInUseException:
+    if lifecycle.restore_under_way(table, now_us):
+        return ResourceInUseException(f"Table is being used: {table.name}")
+    if lifecycle.table_status(table, now_us) == "CREATING":
+        return lifecycle.busy(table, "CREATING")
+    return ResourceInUseException(f"Table already exists: {table.name}")
+
+
 def _reply(table: Table, request: CreateTable, now_us: int) -> Response:
     """Observed: it says less than DescribeTable will."""
     description = describe(table, now_us, "CREATING")
     description.get("BillingModeSummary", {}).pop("LastUpdateToPayPerRequestDateTime", None)
-    if request.warm_throughput is None:
-        del description["WarmThroughput"]
-    else:
-        description["WarmThroughput"]["Status"] = "UPDATING"
-    for index in description.get("GlobalSecondaryIndexes", ()):
-        del index["WarmThroughput"]
+    echo_warm_throughput(description, request)
+    indexes = global_indexes(description)
+    for index in request.global_secondary_indexes or ():
+        echo_warm_throughput(indexes[index.index_name], index)
     return description
 
 
 def read_table(request: CreateTable, settings: Settings) -> tuple[TableDefinition, Throughputs]:
     if request.table_name is None:
-        raise ValidationException(
-            "The parameter 'TableName' is required but was not present in the request"
-        )
+        raise ValidationException(TABLE_NAME_MISSING)
     if request.global_table_source_arn or request.global_table_settings_replication_mode:
         raise not_supported("A global table")
     if request.vector_indexes:
@@ -125,7 +131,7 @@ def read_table(request: CreateTable, settings: Settings) -> tuple[TableDefinitio
         )
     throughputs: Throughputs = {None: read_throughput(request, None, on_demand, None, settings)}
     if len(request.key_schema) > len(request.attribute_definitions):
-        raise ValidationException("Invalid KeySchema: Some index key attribute have no definition")
+        raise ValidationException(KEY_NOT_DEFINED)
     key = read_simple_key(request.key_schema, request.attribute_definitions)
     indexes = (*_local_indexes(request, key), *_global_indexes(request))
     _check_all_used(request.attribute_definitions, key, indexes)

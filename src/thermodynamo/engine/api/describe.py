@@ -1,10 +1,11 @@
 """A table's description, as every call on tables answers with it."""
 
 from thermodynamo.capacity.governor import Governor
-from thermodynamo.capacity.partitions import ACCESSES
+from thermodynamo.capacity.partitions import ACCESSES, Access
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.engine import lifecycle
 from thermodynamo.engine.api.shapes import Response
+from thermodynamo.engine.api.throughput_shapes import HasThroughput
 from thermodynamo.engine.api.times import timestamp, timestamps
 from thermodynamo.engine.arns import derived_uuid, index_arn, stream_arn, table_arn
 from thermodynamo.engine.records import TableRecord, ViewType
@@ -16,15 +17,17 @@ def describe(table: Table, now_us: int, status: str | None = None) -> Response:
     """The call that makes a change gives AWS's `status` for it, even if it is already over."""
     record, definition, resource = table.record, table.definition, table.resource
     types = definition.attribute_types()
+    status = status or lifecycle.table_status(table, now_us)
+    is_new = status == "CREATING"
     description: Response = {
         **identity(record),
-        "TableStatus": status or lifecycle.table_status(table, now_us),
+        "TableStatus": status,
         "CreationDateTime": timestamp(record.created_us),
         "AttributeDefinitions": [
             {"AttributeName": name, "AttributeType": types[name]} for name in sorted(types)
         ],
         "KeySchema": key_schema(definition.key),
-        **_capacity(table.model.governors[None], now_us),
+        **_capacity(table.model.governors[None], now_us, is_new),
         "ItemCount": resource.items,
         "TableSizeBytes": resource.size_bytes,
         "DeletionProtectionEnabled": record.protected,
@@ -44,8 +47,15 @@ def describe(table: Table, now_us: int, status: str | None = None) -> Response:
     if record.stream_label is not None:
         description["LatestStreamLabel"] = record.stream_label
         description["LatestStreamArn"] = stream_arn(table.name, record.stream_label)
+    if is_new and (restore := record.restore):  # Observed: it goes when the table is active.
+        description["RestoreSummary"] = {
+            **({"SourceBackupArn": restore.backup_arn} if restore.backup_arn else {}),
+            "SourceTableArn": table_arn(restore.table_name),
+            "RestoreDateTime": timestamp(restore.time_us),
+            "RestoreInProgress": True,
+        }
     for each in definition.indexes:
-        described = _index(table, table.indexes[each.name], now_us, status == "CREATING")
+        described = _index(table, table.indexes[each.name], now_us, is_new)
         description.setdefault(index_list(each), []).append(described)
     return description
 
@@ -59,7 +69,7 @@ def _index(table: Table, index: LocalIndex | GlobalIndex, now_us: int, is_new: b
     }
     if isinstance(index, GlobalIndex):
         status = "CREATING" if is_new else lifecycle.index_status(table, index, now_us)
-        described |= {"IndexStatus": status, **_capacity(index.governor, now_us)}
+        described |= {"IndexStatus": status, **_capacity(index.governor, now_us, is_new)}
         if index.backfill and status == "CREATING":
             progress = index.backfill.progress
             # With no delays it starts as it is asked for, but that first answer is still false.
@@ -115,7 +125,7 @@ def throughput_members(throughput: Throughput) -> Response:
     return {"ProvisionedThroughput": units} | ({"OnDemandThroughput": maximums} if maximums else {})
 
 
-def _capacity(governor: Governor, now_us: int) -> Response:
+def _capacity(governor: Governor, now_us: int, is_new: bool) -> Response:
     throughput, history = governor.resource.throughput, governor.resource.history
     warming = any(not each.after_peak for each in governor.agenda.warmings)
     described = throughput_members(throughput)
@@ -126,9 +136,24 @@ def _capacity(governor: Governor, now_us: int) -> Response:
             LastDecreaseDateTime=history.last_decrease_us,
         ),
     }
-    described["WarmThroughput"] = {
-        "ReadUnitsPerSecond": throughput.read.warm,
-        "WriteUnitsPerSecond": throughput.write.warm,
-        "Status": "UPDATING" if warming else "ACTIVE",
-    }
+    if not is_new:  # Observed.
+        warm_units = {access: throughput.of(access).warm for access in ACCESSES}
+        status = "UPDATING" if warming else "ACTIVE"
+        described["WarmThroughput"] = _warm_throughput(warm_units, status)
     return described
+
+
+def echo_warm_throughput(described: Response, request: HasThroughput) -> None:
+    """Observed: the reply that creates a table or an index repeats any warm throughput given."""
+    if units := request.warm_units():
+        described["WarmThroughput"] = _warm_throughput(units, "UPDATING")
+
+
+def _warm_throughput(units: dict[Access, int], status: str) -> Response:
+    members = {f"{access.title()}UnitsPerSecond": each for access, each in units.items()}
+    return {**members, "Status": status}
+
+
+def global_indexes(description: Response) -> dict[str, Response]:
+    """The global indexes in a table's description, by name."""
+    return {each["IndexName"]: each for each in description.get("GlobalSecondaryIndexes", ())}

@@ -1,10 +1,11 @@
 """UpdateTable's changes to global indexes."""
 
-from msgspec import Struct, structs
+from msgspec import Struct
 
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.engine.api.shapes import Name, Shape
 from thermodynamo.engine.api.table_shapes import (
+    KEY_NOT_DEFINED,
     MAX_GLOBAL_INDEXES,
     AttributeDefinition,
     GlobalSecondaryIndex,
@@ -42,11 +43,37 @@ class IndexUpdate(Shape, kw_only=True):
     create: GlobalSecondaryIndex | None = None
     delete: DeleteIndex | None = None
 
+    def actions(self) -> list[UpdateIndex | GlobalSecondaryIndex | DeleteIndex]:
+        return [action for action in (self.update, self.create, self.delete) if action]
+
 
 class IndexChanges(Struct):
     throughputs: Throughputs  # Of every global index that the table will have.
     created: IndexDefinition | None = None
     deleted: GlobalIndex | None = None
+
+
+def check_index_updates(
+    updates: list[IndexUpdate], defined: list[AttributeDefinition] | None
+) -> None:
+    """The rules that need no table, which AWS checks before it looks for one."""
+    names = (action.index_name for each in updates for action in each.actions())
+    if repeated := first_repeated(names):
+        raise invalid_parameter(
+            "Only one global secondary index update per index is allowed simultaneously. "
+            f"Index: {repeated}"
+        )
+    for each in updates:
+        _check_one_action(each)
+        if each.create is None:
+            continue
+        if defined is None:
+            name = each.create.index_name
+            raise invalid_parameter(f"AttributeDefinitions is not specified for index: {name}")
+        if not defined:
+            raise ValidationException(KEY_NOT_DEFINED)
+        # Observed: the request must define all of the index's key, even what the table has.
+        read_key(each.create.key_schema, defined)
 
 
 def read_index_updates(
@@ -56,16 +83,11 @@ def read_index_updates(
     on_demand: bool,
     settings: Settings,
 ) -> IndexChanges:
-    actions = [_only_action(each) for each in updates]
-    if repeated := first_repeated(action.index_name for action in actions):
-        raise invalid_parameter(
-            "Only one global secondary index update per index is allowed simultaneously. "
-            f"Index: {repeated}"
-        )
+    """What updates that have passed `check_index_updates` make of a table's global indexes."""
     changes = IndexChanges({})
     given: dict[str, HasThroughput] = {}
     online = {index.name for index in table.global_indexes() if index.backfill}
-    for action in actions:
+    for (action,) in map(IndexUpdate.actions, updates):
         name = action.index_name
         if isinstance(action, UpdateIndex):
             _check_update(_existing(table, name, "update"), action, on_demand)
@@ -95,8 +117,8 @@ def read_index_updates(
     return changes
 
 
-def _only_action(given: IndexUpdate) -> UpdateIndex | GlobalSecondaryIndex | DeleteIndex:
-    actions = [action for action in (given.update, given.create, given.delete) if action]
+def _check_one_action(given: IndexUpdate) -> None:
+    actions = given.actions()
     if not actions:
         raise invalid_parameter(
             "One of GlobalSecondaryIndexUpdate.Update, GlobalSecondaryIndexUpdate.Create, "
@@ -107,7 +129,6 @@ def _only_action(given: IndexUpdate) -> UpdateIndex | GlobalSecondaryIndex | Del
             "Only one global secondary index action is allowed per GlobalSecondaryIndexUpdate "
             "object"
         )
-    return actions[0]
 
 
 def _existing(table: Table, name: str, verb: str) -> GlobalIndex:
@@ -143,17 +164,17 @@ def _new_index(
     table: Table, given: GlobalSecondaryIndex, defined: list[AttributeDefinition], on_demand: bool
 ) -> IndexDefinition:
     name = given.index_name
-    if not defined:
-        raise invalid_parameter(f"AttributeDefinitions is not specified for index: {name}")
-    # Observed: the request must define all of the index's key, but a known type cannot change.
-    known = table.definition.attribute_types()
-    defined = [
-        structs.replace(each, attribute_type=known.get(each.attribute_name, each.attribute_type))
-        for each in defined
-    ]
     index = read_index(given, read_key(given.key_schema, defined))
     if name in table.indexes:
         raise ValidationException("Attempting to create an index which already exists")
+    # Observed: another type is refused in the new index's key, and ignored anywhere else.
+    known = table.definition.attribute_types()
+    for attribute in index.key.attributes:
+        if known.get(attribute.name, attribute.type) != attribute.type:
+            raise invalid_parameter(
+                f"Attribute {attribute.name} is already a key of type {known[attribute.name]}, and "
+                f"cannot be redefined as {attribute.type} for index: {name}"
+            )
     if on_demand and given.provisioned_throughput:
         raise no_units_on_demand(name)
     if not on_demand and not given.provisioned_throughput:

@@ -30,7 +30,7 @@ class UntagResource(OnResource, kw_only=True):
 def tag_resource(db: Database, request: TagResource, now_us: int) -> Response:
     if not request.tags:
         raise ValidationException("Atleast one Tag needs to be provided as Input.")
-    labels, save = _find(db, request.resource_arn, now_us)
+    labels, save = _find(db, request.resource_arn, now_us, to_change=True)
     labels.tags = with_tags(labels.tags, request.tags)
     save()
     return {}
@@ -41,7 +41,7 @@ def untag_resource(db: Database, request: UntagResource, now_us: int) -> Respons
         raise ValidationException("Atleast one Tag Key needs to be provided as Input.")
     _check_count(len(request.tag_keys))
     keys = set(map(_checked_key, request.tag_keys))
-    labels, save = _find(db, request.resource_arn, now_us)
+    labels, save = _find(db, request.resource_arn, now_us, to_change=True)
     labels.tags = {key: value for key, value in labels.tags.items() if key not in keys}
     save()
     return {}
@@ -92,8 +92,8 @@ def _check_count(count: int) -> None:
         )
 
 
-def _find(db: Database, arn: str, now_us: int) -> Labelled:
-    found = find_labels(db, arn, now_us)
+def _find(db: Database, arn: str, now_us: int, to_change: bool = False) -> Labelled:
+    found = find_labels(db, arn, now_us, to_change)
     if found is None:
         raise ResourceNotFoundException(
             f"Requested resource not found: ResourceArn: {arn} not found"

@@ -1,6 +1,7 @@
 """Resource policies, on a table or a stream. One is checked and stored, but never enforced."""
 
-from typing import Annotated
+import re
+from typing import Annotated, Any
 
 from msgspec import DecodeError, Meta, json
 
@@ -8,17 +9,23 @@ from thermodynamo.engine.api.resources import Labelled, OnResource, find_labels
 from thermodynamo.engine.api.shapes import Response
 from thermodynamo.engine.api.table_shapes import first_repeated
 from thermodynamo.engine.arns import table_name_in
+from thermodynamo.engine.catalog import no_such_table
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.records import Labels
 from thermodynamo.items.errors import (
     PolicyNotFoundException,
-    ResourceNotFoundException,
     ValidationException,
     invalid_parameter,
 )
 from thermodynamo.items.values import text_bytes
 
 _MAX_POLICY_BYTES = 20_480
+# The order in which AWS returns a policy's members, and a statement's.
+_ORDER = (
+    *("Version", "Id", "Statement", "Sid", "Effect", "Principal", "NotPrincipal"),
+    *("Action", "NotAction", "Resource", "NotResource", "Condition"),
+)
+_ACCOUNT_ID = re.compile("[0-9]{12}")
 
 
 class DeleteResourcePolicy(OnResource, kw_only=True):
@@ -31,7 +38,7 @@ class PutResourcePolicy(DeleteResourcePolicy, kw_only=True):
 
 
 def put_resource_policy(db: Database, request: PutResourcePolicy, now_us: int) -> Response:
-    labels, save = _find(db, request.resource_arn, now_us)
+    labels, save = _find(db, request.resource_arn, now_us, to_change=True)
     _check_revision(labels, request)
     attach_policy(labels, request.policy, now_us)
     save()
@@ -46,7 +53,7 @@ def get_resource_policy(db: Database, request: OnResource, now_us: int) -> Respo
 
 
 def delete_resource_policy(db: Database, request: DeleteResourcePolicy, now_us: int) -> Response:
-    labels, save = _find(db, request.resource_arn, now_us)
+    labels, save = _find(db, request.resource_arn, now_us, to_change=True)
     _check_revision(labels, request)
     if labels.policy is None:
         return {}
@@ -59,17 +66,18 @@ def attach_policy(labels: Labels, policy: str, now_us: int) -> None:
     """Observed: a revision is the time in milliseconds, and the same policy again keeps it."""
     if text_bytes(policy) > _MAX_POLICY_BYTES:
         raise invalid_parameter(f"Maximum policy size of {_MAX_POLICY_BYTES} bytes exceeded")
-    document = _read_policy(policy)
-    if labels.policy is None or document != _read_policy(labels.policy):
-        labels.policy_revision = max(labels.policy_revision + 1, now_us // 1000)
-    labels.policy = json.format(policy, indent=-1)
-
-
-def _read_policy(policy: str) -> object:
     try:
-        document = json.decode(policy, type=dict[str, object] | None)
+        canonical = json.encode(_canonical_policy(policy)).decode()
     except (DecodeError, RecursionError):
         raise _invalid("This policy contains invalid Json") from None
+    if canonical != labels.policy:
+        labels.policy_revision = max(labels.policy_revision + 1, now_us // 1000)
+    labels.policy = canonical
+
+
+def _canonical_policy(policy: str) -> dict[str, Any]:
+    """Observed: AWS keeps a policy in a form of its own, and returns that."""
+    document = json.decode(policy, type=dict[str, Any] | None)
     if document is None:
         raise _invalid("This text appears not to be a policy")
     if not document:
@@ -77,22 +85,54 @@ def _read_policy(policy: str) -> object:
     given = document.get("Statement")
     if not given:
         raise _invalid("Could not parse the policy: Statement is empty!")
-    ids = [_checked_id(each) for each in (given if isinstance(given, list) else [given])]
-    if first_repeated(filter(None, ids)):
+    statements = [_canonical_statement(each) for each in _as_list(given)]
+    if first_repeated(str(each["Sid"]) for each in statements if each.get("Sid")):
         raise _invalid("The Statement Ids in the policy are not unique")
-    return document
+    return _in_order({"Version": "2008-10-17", **document, "Statement": statements})
 
 
-def _checked_id(statement: object) -> str:
-    """The Sid, if any, of a statement that is well formed."""
-    if not isinstance(statement, dict) or "Effect" not in statement:
+def _canonical_statement(given: object) -> dict[str, Any]:
+    if not isinstance(given, dict) or "Effect" not in given:
         raise _invalid("Missing required field Effect")
+    statement = given | {"Effect": str(given["Effect"]).capitalize()}
     if statement["Effect"] not in ("Allow", "Deny"):
-        raise _invalid(f"Invalid effect: {str(statement['Effect'])[:1000]}")
+        raise _invalid(f"Invalid effect: {str(given['Effect'])[:1000]}")
     for name in ("Principal", "Action", "Resource"):
-        if not statement.keys() & {name, f"Not{name}"}:
+        members = statement.keys() & {name, f"Not{name}"}
+        if not members:
             raise _invalid(f"Missing required field {name}")
-    return str(statement.get("Sid") or "")
+        canonical = _canonical_principal if name == "Principal" else _unwrapped
+        statement |= {member: canonical(statement[member]) for member in members}
+    is_open = statement.get("Principal") in ("*", {"AWS": "*"}) and "Condition" not in statement
+    if is_open and statement["Effect"] == "Allow":
+        raise invalid_parameter("Resource-based policy grants unbounded access")
+    return _in_order(statement)
+
+
+def _canonical_principal(principal: object) -> object:
+    """An account's id becomes the ARN of its root, and no principal is named twice."""
+    if principal == "*":
+        return principal
+    if not isinstance(principal, dict):
+        raise _invalid('A principal is "*" or an object, such as {"AWS": "123456789012"}')
+    canonical = {}
+    for kind, given in principal.items():
+        names = map(str, _as_list(given))
+        arns = (f"arn:aws:iam::{n}:root" if _ACCOUNT_ID.fullmatch(n) else n for n in names)
+        canonical[kind] = _unwrapped(list(dict.fromkeys(arns)))
+    return canonical
+
+
+def _as_list(value: object) -> list[object]:
+    return value if isinstance(value, list) else [value]
+
+
+def _unwrapped(value: object) -> object:
+    return value[0] if isinstance(value, list) and len(value) == 1 else value
+
+
+def _in_order(members: dict[str, Any]) -> dict[str, Any]:
+    return {name: members[name] for name in _ORDER if name in members} | members
 
 
 def _invalid(problem: str) -> ValidationException:
@@ -124,12 +164,10 @@ def _no_policy(detail: str) -> PolicyNotFoundException:
     )
 
 
-def _find(db: Database, arn: str, now_us: int) -> Labelled:
-    found = find_labels(db, arn, now_us)
+def _find(db: Database, arn: str, now_us: int, to_change: bool = False) -> Labelled:
+    found = find_labels(db, arn, now_us, to_change)
     if found is None:
-        raise ResourceNotFoundException(
-            f"Requested resource not found: Table: {_table_name(arn)} not found"
-        )
+        raise no_such_table(_table_name(arn))
     return found
 
 

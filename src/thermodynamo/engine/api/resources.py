@@ -5,6 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from thermodynamo.engine import lifecycle
 from thermodynamo.engine.api.shapes import Shape
 from thermodynamo.engine.api.streams import find_stream
 from thermodynamo.engine.arns import resource_path, stream_arn
@@ -20,10 +21,17 @@ class OnResource(Shape, kw_only=True):
     resource_arn: Annotated[str, Meta(min_length=1, max_length=1283)]
 
 
-def find_labels(db: Database, arn: str, now_us: int) -> Labelled | None:
-    """None for a missing table, which tags and policies report in different words."""
+def find_labels(db: Database, arn: str, now_us: int, to_change: bool) -> Labelled | None:
+    """None for a missing table, which tags and policies report in different words.
+
+    Observed: a table that is being restored is not found, and one being deleted takes no change.
+    """
     match resource_path(arn):
         case [name] if table := db.catalog.find(name):
+            if lifecycle.restore_under_way(table, now_us):
+                return None
+            if to_change and table.record.gone_us is not None:
+                raise lifecycle.busy(table, "DELETING")
             return table.record.labels, lambda: db.catalog.save(table)
         case [_]:
             return None

@@ -4,19 +4,20 @@ Documented: the new table has the source's keys, indexes, capacity and encryptio
 overridden, but not its stream, time to live, recovery, tags, policy or deletion protection.
 """
 
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import field, structs
+from msgspec import Meta, field, structs
 
 from thermodynamo.capacity.durations import SECOND_US, format_time
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.throughput import Throughput
-from thermodynamo.engine import backups, recovery
-from thermodynamo.engine.api.backups import find_backup, find_table
+from thermodynamo.engine import backups, lifecycle, recovery
+from thermodynamo.engine.api.backups import find_backup, find_table, is_being_restored
 from thermodynamo.engine.api.describe import describe
-from thermodynamo.engine.api.shapes import Name, Response, Shape, TableName
+from thermodynamo.engine.api.shapes import Name, Response, Shape
 from thermodynamo.engine.api.table_options import SSESpecification, read_key_arn
 from thermodynamo.engine.api.table_shapes import (
+    TABLE_NAME_MISSING,
     Arn,
     AttributeDefinition,
     GlobalSecondaryIndex,
@@ -33,17 +34,20 @@ from thermodynamo.engine.api.throughput_shapes import (
     ProvisionedThroughput,
     read_throughput,
 )
-from thermodynamo.engine.api.times import Timestamp, is_future, last_us_of, timestamp, to_us
-from thermodynamo.engine.arns import table_arn
+from thermodynamo.engine.api.times import Timestamp, is_future, last_us_of, to_us
+from thermodynamo.engine.arns import resource_path
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.provisioning import check_quota
-from thermodynamo.engine.records import TableRecord, Throughputs
+from thermodynamo.engine.records import RestoreRecord, TableRecord, Throughputs
 from thermodynamo.engine.table import Table
 from thermodynamo.items.definitions import IndexDefinition, TableDefinition
 from thermodynamo.items.errors import (
+    AccessDeniedException,
+    BackupInUseException,
     InvalidRestoreTimeException,
     PointInTimeRecoveryUnavailableException,
     TableAlreadyExistsException,
+    TableInUseException,
     ValidationException,
     invalid_parameter,
     not_supported,
@@ -66,7 +70,7 @@ class RestoreTableFromBackup(_Restore, kw_only=True):
 
 
 class RestoreTableToPointInTime(_Restore, kw_only=True):
-    source_table_arn: TableName | None = None
+    source_table_arn: Annotated[str, Meta(min_length=1, max_length=1024)] | None = None
     source_table_name: Name | None = None
     use_latest_restorable_time: bool | None = None
     restore_date_time: Timestamp | None = None
@@ -76,17 +80,16 @@ def restore_table_from_backup(
     db: Database, request: RestoreTableFromBackup, now_us: int
 ) -> Response:
     backup = find_backup(db, request.backup_arn, now_us)
-    table = _create(db, request, backup.source, dict(backup.throughputs), now_us)
+    restore = RestoreRecord(backup.source.definition.name, backup.created_us, backup.arn)
+    table = _create(db, request, restore, backup.source, dict(backup.throughputs), now_us)
     backups.copy_rows(db.store, backup.space, table.space)
-    return _finish(db, table, backup.source, backup.created_us, now_us, SourceBackupArn=backup.arn)
+    return _finish(db, table, now_us)
 
 
 def restore_table_to_point_in_time(
     db: Database, request: RestoreTableToPointInTime, now_us: int
 ) -> Response:
-    names = [name for name in (request.source_table_arn, request.source_table_name) if name]
-    if len(names) != 1:
-        raise _invalid("Must provide exactly one of: sourceTableArn, sourceTableName")
+    source_name = _source_name(request)
     if request.use_latest_restorable_time and request.restore_date_time is not None:
         raise _invalid(
             "Both RestoreDateTime and UseLatestRestorableTime cannot be set for point-in-time "
@@ -97,7 +100,7 @@ def restore_table_to_point_in_time(
             "Either one of RestoreDateTime or UseLatestRestorableTime must be specified, but not "
             "both"
         )
-    source = find_table(db, names[0])
+    source = find_table(db, source_name, now_us)
     history = source.record.recovery
     if history is None:
         raise PointInTimeRecoveryUnavailableException(
@@ -111,17 +114,55 @@ def restore_table_to_point_in_time(
             f"RestoreDateTime '{format_time(time_us)}' must be within EarliestRestorableDateTime "
             f"'{format_time(earliest_us)}' and LatestRestorableDateTime '{format_time(now_us)}'"
         )
-    table = _create(db, request, source.record, source.throughputs(), now_us)
+    restore = RestoreRecord(source.name, time_us, None)
+    table = _create(db, request, restore, source.record, source.throughputs(), now_us)
     backups.copy_rows(db.store, source.space, table.space)
     recovery.rewind(db.store, history, table.space, max(last_us_of(time_us), earliest_us))
-    return _finish(db, table, source.record, time_us, now_us)
+    return _finish(db, table, now_us)
+
+
+def _source_name(request: RestoreTableToPointInTime) -> str:
+    arn, name = request.source_table_arn, request.source_table_name
+    if arn and name:
+        raise _invalid("Must provide exactly one of: sourceTableArn, sourceTableName")
+    if name:
+        return name
+    if not arn:
+        raise ValidationException(TABLE_NAME_MISSING)
+    try:
+        path = resource_path(arn)
+    except AccessDeniedException:
+        raise ValidationException(
+            "This action is only supported by accounts that match the resource owner's account."
+        ) from None
+    if path is None or len(path) != 1:
+        raise _invalid("sourceTableArn is not a valid ARN")
+    return path[0]
+
+
+def _check_target(db: Database, name: str, now_us: int) -> None:
+    if table := db.catalog.find(name):
+        if restore := lifecycle.restore_under_way(table, now_us):
+            source = f" from backup: {restore.backup_arn}" if restore.backup_arn else ""
+            raise TableInUseException(f"Table: {name} is already being restored{source}")
+        raise TableAlreadyExistsException(f"Table already exists: {name}")
 
 
 def _create(
-    db: Database, request: _Restore, source: TableRecord, inherited: Throughputs, now_us: int
+    db: Database,
+    request: _Restore,
+    restore: RestoreRecord,
+    source: TableRecord,
+    inherited: Throughputs,
+    now_us: int,
 ) -> Table:
     if request.vector_index_override:
         raise not_supported("A vector index")
+    if any(index.warm_throughput for index in request.global_secondary_index_override or ()):
+        operation = type(request).__name__
+        raise invalid_parameter(
+            f"WarmThroughput is not supported on Global Secondary Indexes via {operation}"
+        )
     mode = request.billing_mode_override
     override = HasThroughput(
         provisioned_throughput=request.provisioned_throughput_override,
@@ -140,13 +181,14 @@ def _create(
         raise invalid_parameter(f"Duplicate index name: {repeated}")
     kms_key_arn = read_key_arn(request.sse_override) if request.sse_override else source.kms_key_arn
     name = request.target_table_name
-    if name in db.catalog.tables:
-        raise TableAlreadyExistsException(f"Table already exists: {name}")
+    _check_target(db, name, now_us)
+    if (arn := restore.backup_arn) and is_being_restored(db, arn, now_us):
+        raise BackupInUseException(f"Backup is being used to restore another table: {arn}")
     check_quota(db, None, throughputs)
 
     definition = structs.replace(source.definition, name=name, indexes=tuple(indexes))
     table = db.catalog.create(definition, throughputs, now_us)
-    table.record.kms_key_arn = kms_key_arn
+    table.record.kms_key_arn, table.record.restore = kms_key_arn, restore
     return table
 
 
@@ -204,7 +246,7 @@ def _throughput(
             if index_name is None
             else f"Must specify provisioned throughput for index {index_name}"
         )
-    for access, units in (override.on_demand_throughput or OnDemandThroughput()).given().items():
+    for access, units in override.maximums().items():
         member = f"Max{access.title()}RequestUnits for OnDemandThroughput"
         if not on_demand:
             raise _invalid(
@@ -215,21 +257,13 @@ def _throughput(
     return read_throughput(override, inherited.cold(), on_demand, index_name, settings)
 
 
-def _finish(
-    db: Database, table: Table, source: TableRecord, time_us: int, now_us: int, **origin: str
-) -> Response:
+def _finish(db: Database, table: Table, now_us: int) -> Response:
     backups.rebuild(db.store, table, now_us)
     table.record.ready_us = now_us + db.settings.real_delays * db.settings.control_restore_us
     for governor in table.model.governors.values():
         governor.check_sizes(now_us)
     db.catalog.save(table)
-    summary = {
-        **origin,
-        "SourceTableArn": table_arn(source.definition.name),
-        "RestoreDateTime": timestamp(time_us),
-        "RestoreInProgress": True,
-    }
-    return {"TableDescription": describe(table, now_us, "CREATING") | {"RestoreSummary": summary}}
+    return {"TableDescription": describe(table, now_us, "CREATING")}
 
 
 def _no_match(index_name: str) -> ValidationException:

@@ -13,6 +13,8 @@ from thermodynamo.items.errors import ValidationException, invalid_parameter
 from thermodynamo.items.values import text_bytes
 
 Arn = Annotated[str, Meta(min_length=37, max_length=1024)]
+KEY_NOT_DEFINED = "Invalid KeySchema: Some index key attribute have no definition"
+TABLE_NAME_MISSING = "The parameter 'TableName' is required but was not present in the request"
 MAX_GLOBAL_INDEXES = 20
 _MAX_INCLUDED_ATTRIBUTES = 100
 _AttributeName = Annotated[str, Meta(min_length=1, max_length=255)]

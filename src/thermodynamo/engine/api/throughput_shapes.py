@@ -46,6 +46,12 @@ class HasThroughput(Shape, kw_only=True):
     on_demand_throughput: OnDemandThroughput | None = None
     warm_throughput: WarmThroughput | None = None
 
+    def maximums(self) -> dict[Access, int]:
+        return self.on_demand_throughput.given() if self.on_demand_throughput else {}
+
+    def warm_units(self) -> dict[Access, int]:
+        return self.warm_throughput.given() if self.warm_throughput else {}
+
 
 def read_throughput(
     request: HasThroughput,
@@ -64,11 +70,11 @@ def read_throughput(
         throughput = throughput.changed(access, **cleared)
     if given := request.provisioned_throughput:
         for access, units in _given(given.read_capacity_units, given.write_capacity_units).items():
-            _check_quota(f"{access.title()}CapacityUnits", units, settings)
+            _check_quota(f"{access.title()}CapacityUnits", units, index_name, settings)
             throughput = throughput.changed(access, provisioned=units)
 
     owner = "table" if index_name is None else f"index {index_name}"
-    for access, units in (request.on_demand_throughput or OnDemandThroughput()).given().items():
+    for access, units in request.maximums().items():
         member = f"Max{access.title()}RequestUnits for OnDemandThroughput"
         if not on_demand:
             raise invalid_parameter(
@@ -77,10 +83,10 @@ def read_throughput(
             )
         if units < 1 and not (current and units == NO_MAXIMUM):
             raise invalid_parameter(f"Requested {member} for {owner} is outside of valid range")
-        _check_quota(member, units, settings)
+        _check_quota(member, units, index_name, settings)
         throughput = throughput.changed(access, maximum=None if units == NO_MAXIMUM else units)
 
-    for access, units in (request.warm_throughput or WarmThroughput()).given().items():
+    for access, units in request.warm_units().items():
         member, allowance = (
             f"{access.title()}UnitsPerSecond for WarmThroughput",
             throughput.of(access),
@@ -92,18 +98,20 @@ def read_throughput(
         ):
             if least and units < least:
                 raise invalid_parameter(f"Requested {member} for {owner} is lower than {name}")
-        _check_quota(member, units, settings)
+        _check_quota(member, units, index_name, settings)
         throughput = throughput.changed(access, warm=units)
     return throughput
 
 
-def _check_quota(member: str, units: int, settings: Settings) -> None:
-    if units > 10**12:
-        raise ValidationException(f"Given value {units} for {member} is out of bounds")
+def _check_quota(member: str, units: int, index_name: str | None, settings: Settings) -> None:
+    if index_name is None and units > 10**12:  # Observed: an index has only its quota.
+        shown = min(units, 2**63 - 1)
+        raise ValidationException(f"Given value {shown} for {member} is out of bounds")
     if units > settings.quota_table_units:
+        where, kind = ("", "table") if index_name is None else (f" for index {index_name}", "index")
         raise LimitExceededException(
-            f"The requested {member}, {units}, is above the per table maximum for the account. "
-            f"Per table maximum: {settings.quota_table_units}. Serve with "
+            f"The requested {member}{where}, {units}, is above the per {kind} maximum for the "
+            f"account. Per table maximum: {settings.quota_table_units}. Serve with "
             "--set quota.table_units=N to raise it."
         )
 

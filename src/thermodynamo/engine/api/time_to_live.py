@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from thermodynamo.capacity.durations import SECOND_US
-from thermodynamo.engine import expiry
+from thermodynamo.engine import expiry, lifecycle
 from thermodynamo.engine.api.shapes import Response, Shape, TableName
 from thermodynamo.engine.api.tables import OneTable
 from thermodynamo.engine.database import Database
@@ -26,7 +26,8 @@ class UpdateTimeToLive(Shape, kw_only=True):
 
 
 def update_time_to_live(db: Database, request: UpdateTimeToLive, now_us: int) -> Response:
-    table, given = db.catalog.require(request.table_name), request.time_to_live_specification
+    table = lifecycle.require_restored(db.catalog, request.table_name, now_us)
+    given = request.time_to_live_specification
     record, current = table.record, table.record.expiry
     if current is not None and current.attribute != given.attribute_name:
         raise ValidationException(
@@ -55,7 +56,13 @@ def update_time_to_live(db: Database, request: UpdateTimeToLive, now_us: int) ->
 
 
 def describe_time_to_live(db: Database, request: OneTable, now_us: int) -> Response:
-    return expiry_description(db.catalog.require(request.table_name).record)
+    table = lifecycle.require_restored(db.catalog, request.table_name, now_us)
+    if (status := lifecycle.table_status(table, now_us)) in ("CREATING", "DELETING"):
+        raise ValidationException(
+            f"Cannot describe time to live while table is in {status} state: Current table state "
+            f"is {status}"
+        )
+    return expiry_description(table.record)
 
 
 def expiry_description(record: TableRecord) -> Response:

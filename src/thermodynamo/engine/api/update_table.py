@@ -7,8 +7,12 @@ from msgspec import field
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.engine import lifecycle, streams
-from thermodynamo.engine.api.describe import describe
-from thermodynamo.engine.api.index_updates import IndexUpdate, read_index_updates
+from thermodynamo.engine.api.describe import describe, echo_warm_throughput, global_indexes
+from thermodynamo.engine.api.index_updates import (
+    IndexUpdate,
+    check_index_updates,
+    read_index_updates,
+)
 from thermodynamo.engine.api.shapes import Response, TableName
 from thermodynamo.engine.api.table_options import (
     SSESpecification,
@@ -18,6 +22,7 @@ from thermodynamo.engine.api.table_options import (
 )
 from thermodynamo.engine.api.table_shapes import AttributeDefinition
 from thermodynamo.engine.api.throughput_shapes import (
+    NO_MAXIMUM,
     BillingMode,
     HasThroughput,
     no_units_on_demand,
@@ -49,18 +54,20 @@ class UpdateTable(HasThroughput, kw_only=True):
 
 def update_table(db: Database, request: UpdateTable, now_us: int) -> Response:
     _check_supported(request)
+    index_updates = request.global_secondary_index_updates or []
+    check_index_updates(index_updates, request.attribute_definitions)
     _check_combination(request)
     check_table_class(request.table_class)
     kms_key_arn = read_key_arn(request.sse_specification)
-    table = db.catalog.require(request.table_name)
-    lifecycle.check_active(table, now_us)
+    table = lifecycle.require_restored(db.catalog, request.table_name, now_us)
+    _check_status(table, request, now_us)
     record = table.record
     _check_encryption(request.sse_specification, kms_key_arn, record.kms_key_arn)
-    _check_stream(table, request.stream_specification)
     throughput = _table_throughput(table, request, db.settings)
+    _check_stream(table, request.stream_specification)
     indexes = read_index_updates(
         table,
-        request.global_secondary_index_updates or [],
+        index_updates,
         request.attribute_definitions or [],
         throughput.on_demand,
         db.settings,
@@ -69,6 +76,7 @@ def update_table(db: Database, request: UpdateTable, now_us: int) -> Response:
     _check_changes(table, request, throughputs)
     check_change(db, table, throughputs, now_us)
 
+    before = describe(table, now_us)
     if request.sse_specification:
         record.kms_key_arn = kms_key_arn
     if request.table_class not in (None, record.table_class or "STANDARD"):
@@ -86,29 +94,53 @@ def update_table(db: Database, request: UpdateTable, now_us: int) -> Response:
         lifecycle.retire_index(table, indexes.deleted, now_us)
     set_capacity(db, table, throughputs, now_us)
 
-    description = _reply(table, request, now_us)
+    description = _reply(table, request, before, now_us)
     lifecycle.remove_retired(db.catalog, table, now_us)
     db.background.wake(table)
     return {"TableDescription": description}
 
 
-def _reply(table: Table, request: UpdateTable, now_us: int) -> Response:
-    """Observed: only some changes make the table UPDATING. An index's units make only it so."""
+def _reply(table: Table, request: UpdateTable, before: Response, now_us: int) -> Response:
+    """Observed: only some changes make the table UPDATING, and an index's capacity makes only that
+    index so. A new table class shows only in later descriptions."""
     index_updates = request.global_secondary_index_updates or []
     updating = (
         request.provisioned_throughput
         or request.billing_mode
         or request.stream_specification
         or request.table_class
-        or (request.on_demand_throughput and request.on_demand_throughput.given())
         or any(each.create or each.delete for each in index_updates)
     )
     description = describe(table, now_us, "UPDATING" if updating else None)
-    given_units = _indexes_given_units(request)
-    for index in description.get("GlobalSecondaryIndexes", ()):
-        if index["IndexName"] in given_units and index["IndexStatus"] == "ACTIVE":
-            index["IndexStatus"] = "UPDATING"
+    description.pop("TableClassSummary", None)
+    if "TableClassSummary" in before:
+        description["TableClassSummary"] = before["TableClassSummary"]
+    _show_change(description, before, request)
+    indexes, indexes_before = global_indexes(description), global_indexes(before)
+    for each in index_updates:
+        if each.create:
+            echo_warm_throughput(indexes[each.create.index_name], each.create)
+        elif update := each.update:
+            index = indexes[update.index_name]
+            _show_change(index, indexes_before[update.index_name], update)
+            changes_units = update.provisioned_throughput or update.maximums()
+            if changes_units and index["IndexStatus"] == "ACTIVE":
+                index["IndexStatus"] = "UPDATING"
     return description
+
+
+def _show_change(described: Response, before: Response, given: HasThroughput) -> None:
+    """Observed: the reply has a table's or an index's old units and old warm throughput, unless
+    the billing mode changes, but its new maximums, with -1 for one that was removed."""
+    if given.provisioned_throughput and before["ProvisionedThroughput"]["ReadCapacityUnits"]:
+        described["ProvisionedThroughput"] = before["ProvisionedThroughput"]
+        described["WarmThroughput"] = before["WarmThroughput"]
+    if given.warm_units():
+        described["WarmThroughput"] = before["WarmThroughput"] | {"Status": "UPDATING"}
+    for access, units in given.maximums().items():
+        if units == NO_MAXIMUM:
+            maximums = described.setdefault("OnDemandThroughput", {})
+            maximums[f"Max{access.title()}RequestUnits"] = NO_MAXIMUM
 
 
 def _indexes_given_units(request: UpdateTable) -> list[str]:
@@ -133,15 +165,14 @@ def _check_supported(request: UpdateTable) -> None:
 def _check_combination(request: UpdateTable) -> None:
     """Observed: many of the members may not be sent together."""
     index_updates = request.global_secondary_index_updates or []
-    maximums = request.on_demand_throughput and request.on_demand_throughput.given()
     alone = {
-        "Server-Side Encryption modification": request.sse_specification,
-        "TableClass modification": request.table_class,
-        "DeletionProtection modification": request.deletion_protection_enabled is not None,
-        "WarmThroughput": request.warm_throughput and request.warm_throughput.given(),
+        "Server-Side Encryption": request.sse_specification,
+        "TableClass": request.table_class,
+        "DeletionProtection": request.deletion_protection_enabled is not None,
     }
     units, stream = request.provisioned_throughput, request.stream_specification
-    others = (units, request.billing_mode, stream, index_updates, maximums)
+    maximums, warm = request.maximums(), request.warm_units()
+    others = (units, request.billing_mode, stream, index_updates, maximums, warm)
     count = sum(map(bool, (*alone.values(), *others)))
     if not count:
         raise ValidationException(
@@ -151,23 +182,53 @@ def _check_combination(request: UpdateTable) -> None:
             "DeletionProtectionEnabled, OnDemandThroughput, WarmThroughput or TableClass is "
             "required"
         )
-    online = any(each.create or each.delete for each in index_updates)
+    creates = any(each.create for each in index_updates)
+    online = creates or any(each.delete for each in index_updates)
     clashes = (
         *(
-            (given and count > 1, f"{name} must be the only operation in the request")
+            (given and count > 1, f"{name} modification must be the only operation in the request")
             for name, given in alone.items()
         ),
         (
-            maximums and stream,
+            maximums and (stream or warm),
             "OnDemandThroughput can only be combined with BillingMode in an UpdateTable request",
         ),
         (stream and units, "You cannot modify stream status while updating table IOPS"),
         (online and units, "You cannot create or delete index while updating table IOPS"),
         (online and stream, "You cannot create or delete index while changing stream status"),
+        (
+            online and warm,
+            f"{'Create' if creates else 'Delete'} global secondary index cannot be specified when "
+            "updating WarmThroughput",
+        ),
+        (
+            warm and (units or request.billing_mode or stream),
+            "WarmThroughput must be the only operation in the request",
+        ),
     )
     for clash, message in clashes:
         if clash:
             raise invalid_parameter(message)
+
+
+def _check_status(table: Table, request: UpdateTable, now_us: int) -> None:
+    """Observed: a table that is UPDATING still takes a few kinds of change."""
+    if lifecycle.table_status(table, now_us) == "UPDATING":
+        if request.deletion_protection_enabled is not None:
+            return
+        if table.model.governors[None].agenda.change is not None:
+            if request.warm_units():
+                return
+            if request.stream_specification:
+                raise lifecycle.in_use(
+                    "Can't enable or disable stream while table IOPS are being updated. "
+                    f"Table: {table.name}"
+                )
+            if request.provisioned_throughput or request.billing_mode:
+                raise lifecycle.in_use(
+                    f"Table IOPS are currently being updated. Table: {table.name}"
+                )
+    lifecycle.check_active(table, now_us)
 
 
 def _check_encryption(
