@@ -4,6 +4,7 @@ from decimal import Decimal
 
 import pytest
 
+from tests.support.engine import Engine
 from tests.support.requests import index, item, plain, table, values
 from tests.support.server import Refused
 
@@ -168,3 +169,28 @@ def test_a_batch_reads_about_a_megabyte_from_one_partition(client):
         4,
         {"orders": {"Keys": keys[4:]}},
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "created"),
+    [
+        ("REMOVE a, b.c, d[0]", None),
+        ("DELETE a :v", None),
+        ("REMOVE a DELETE b :v", None),
+        ("REMOVE a SET b = :v", item(id="a", b={"x"})),
+        ("REMOVE a ADD b :v", item(id="a", b={"x"})),
+    ],
+)
+@pytest.mark.parametrize("in_transaction", [False, True])
+def test_only_an_update_that_adds_something_creates_an_item(text, created, in_transaction):
+    engine = Engine()
+    engine.call("CreateTable", **table())
+    where = {"TableName": "orders", "Key": item(id="a")}
+    update = where | {"UpdateExpression": text}
+    if ":v" in text:
+        update["ExpressionAttributeValues"] = values(v={"x"})
+    if in_transaction:
+        engine.call("TransactWriteItems", TransactItems=[{"Update": update}])
+    else:
+        engine.call("UpdateItem", **update)
+    assert engine.call("GetItem", **where).get("Item") == created

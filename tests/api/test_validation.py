@@ -123,6 +123,8 @@ REFUSALS = [
     ("UpdateItem", update(""), COUNTED + "Invalid UpdateExpression: The expression can not be empty;"),
     ("UpdateItem", update("REMOVE n", v=1), COUNTED + "Value provided in ExpressionAttributeValues unused in expressions: keys: {:v}"),
     ("GetItem", {"Key": {"id": {"SS": []}}}, INVALID + "An string set  may not be empty"),
+    ("UpdateItem", {"Key": KEY, "ReturnValues": "ALL"}, COUNTED + "Failed to satisfy constraint: Member must satisfy enum value set: [ALL_OLD, UPDATED_OLD, ALL_NEW, UPDATED_NEW, NONE]"),
+    ("Scan", {"AttributesToGet": []}, COUNTED + "Value at 'AttributesToGet' failed to satisfy constraint: Member must have length greater than or equal to 1"),
     # JSON of the wrong type.
     ("PutItem", {"Item": {"id": {"S": 1.5}}}, "DECIMAL_VALUE cannot be converted to String"),
     ("PutItem", {"Item": {"id": {"SS": [True]}}}, "TRUE_VALUE cannot be converted to String"),
@@ -130,6 +132,7 @@ REFUSALS = [
     ("Scan", {"Limit": "5"}, "STRING_VALUE cannot be converted to Integer"),
     ("Scan", {"Limit": 0.5}, COUNTED + "Value at 'Limit' failed to satisfy constraint: Member must have value greater than or equal to 1"),
     # Batches.
+    ("BatchGetItem", {"RequestItems": {"absent": {"Keys": [KEY, {"sk": {"N": "1.0"}, "id": {"S": "a"}}]}}}, "Provided list of item keys contains duplicates"),
     ("BatchWriteItem", {}, COUNTED + "Value null at 'requestItems' failed to satisfy constraint: Member must not be null"),
     ("BatchWriteItem", {"RequestItems": {"orders": []}}, COUNTED + "Value '{orders=[]}' at 'requestItems' failed to satisfy constraint: Map value must satisfy constraint: [Member must have length less than or equal to 25, Member must have length greater than or equal to 1]"),
     ("BatchGetItem", {"RequestItems": {name: {"Keys": [KEY]} for name in ("orders", table_arn("orders"))}}, "Provided list of item keys contains duplicates"),

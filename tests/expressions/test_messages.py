@@ -93,6 +93,8 @@ UPDATES = [
     ("REMOVE a.c SET a[1] = b", CLASH("conflict", "[a, c]", "[a, [1]]")),
     ("SET b = list_append(:x, c) ADD a :list", ACTION_TYPE + "ADD, operand type: LIST, typeSet: ALLOWED_FOR_ADD_OPERAND"),
     ("DELETE a :one", ACTION_TYPE + "DELETE, operand type: NUMBER, typeSet: ALLOWED_FOR_DELETE_OPERAND"),
+    ("SET a = list_append(list_append(a, b), c)", "The function is not allowed to be used this way in an expression; function: list_append"),
+    ("SET a = list_append(a, list_append(b, c))", "The function is not allowed to be used this way in an expression; function: list_append"),
     ("SET a = list_append(b)", COUNT + "list_append, number of operands: 1"),
     ("SET a = if_not_exists(if_not_exists(a, b), c)", NEEDS_PATH + "if_not_exists"),
     ("SET a = list_append(a, :xy)", TYPE + "list_append, operand type: SS"),

@@ -58,7 +58,7 @@ UPDATES = [
     ("SET a = if_not_exists(a, :ten) + :one", {}, {"a": 11}),
     ("SET a = if_not_exists(a, b)", {"a": None}, {"a": None}),
     ("SET a = if_not_exists(b, if_not_exists(c, :x))", {"c": 1}, {"a": 1, "c": 1}),
-    ("SET a = list_append(list_append(a, a), if_not_exists(b, :list))", {"a": [2]}, {"a": [2, 2, 1]}),
+    ("SET a = list_append(a, if_not_exists(b, :list))", {"a": [2]}, {"a": [2, 1]}),
     ("SET a[9] = :x, a[5] = :y", {"a": [1]}, {"a": [1, "y", "x"]}),
     ("REMOVE a[0], a[2], a[7]", {"a": [0, 1, 2, 3]}, {"a": [1, 3]}),
     ("REMOVE a[0] SET a[1] = :x", {"a": [0, 1, 2]}, {"a": ["x", 2]}),
@@ -88,7 +88,7 @@ FAILING_UPDATES = [
     ("ADD a :one", {"a": {1}}, BAD_TYPE),
     ("DELETE a :ones", {"a": {"1"}}, BAD_TYPE),
     ("ADD a :one", {"a": 10**38}, "Attempting to store more than 38 significant digits in a Number"),
-    ("SET a = " + "list_append(a," * 250 + "a" + ")" * 250, {"a": [1] * 20_000}, TOO_LARGE),
+    ("SET a = " + "list_append(a,if_not_exists(b," * 120 + "a" + "))" * 120, {"a": [1] * 20_000}, TOO_LARGE),
 ]
 
 DOCUMENT = {"a": [{"b": 0, "c": 0}, {"b": 1}, 2], "d": {"e": {}, "f": 1}}

@@ -25,7 +25,7 @@ def test_size(value, size):
 
 
 def test_values_are_made_canonical():
-    item = {"a": {"L": [{"N": "1.0", "S": None}, {"NS": ["1e1"]}, {"B": "AB==", "X": 1}]}}
+    item = {"a": {"L": [{"N": "1.0", "S": None}, {"NS": ["1e1"]}, {"B": "AA==", "X": 1}]}}
     check_item(item)
     assert item == {"a": {"L": [{"N": "1"}, {"NS": ["10"]}, {"B": "AA=="}]}}
 
@@ -56,7 +56,11 @@ def test_nesting_stops_at_32_levels():
         ({"S": 1}, SerializationException, "NUMBER_VALUE cannot be converted to String"),
         ({"SS": [True]}, SerializationException, "TRUE_VALUE cannot be converted to String"),
         ({"B": "abc"}, SerializationException, "multiple of 4"),
-        ({"B": "é==="}, SerializationException, "Invalid Base64"),
+        ({"B": "a"}, SerializationException, "too short"),
+        ({"B": "é==="}, SerializationException, "but found: 5"),
+        ({"B": "éé"}, SerializationException, "Invalid Base64"),
+        ({"B": "AB=="}, SerializationException, "Invalid last non-pad"),
+        ({"BS": ["AAB="]}, SerializationException, "Invalid last non-pad"),
         ("S", SerializationException, "Unexpected value type"),
         ([0], SerializationException, "Unexpected value type"),
     ],

@@ -10,7 +10,7 @@ from thermodynamo.items.definitions import KeyAttribute, KeySchema
 from thermodynamo.items.errors import ValidationException, invalid_parameter
 from thermodynamo.items.key_bytes import after_prefix
 from thermodynamo.items.keys import MAX_SORT_KEY_BYTES, check_key_size, encode_part
-from thermodynamo.items.values import Value
+from thermodynamo.items.values import Value, check_value
 
 
 class KeyRange(Struct, gc=False):
@@ -40,12 +40,14 @@ def key_range(schema: KeySchema, comparisons: Sequence[KeyComparison]) -> KeyRan
     partition = b""
     for attribute in schema.partition:
         comparison = by_name[attribute.name]
-        partition += _encode(schema, attribute, comparison.values[0])
+        partition += _encode(attribute, comparison.values[0])
         if comparison.operator != "=":
             raise ValidationException("Query key condition not supported")
     prefix = collection = key_bytes.hashed(partition)
 
     named = [attribute for attribute in schema.sort if attribute.name in by_name]
+    if len(partition) > MAX_SORT_KEY_BYTES:  # Encoding never shortens a string or a binary.
+        _check_sizes(schema, comparisons)
     if not named:
         return KeyRange(prefix, after_prefix(prefix), collection)
     last = named[-1]
@@ -57,8 +59,16 @@ def key_range(schema: KeySchema, comparisons: Sequence[KeyComparison]) -> KeyRan
             f"the query because a condition is present on key attribute {last.name}"
         )
     for attribute in leading:
-        prefix += _encode(schema, attribute, by_name[attribute.name].values[0])
-    return KeyRange(*_bounds(schema, prefix, last, by_name[last.name]), collection)
+        prefix += _encode(attribute, by_name[attribute.name].values[0])
+    start, stop = _bounds(prefix, last, by_name[last.name])
+    if len(start) > MAX_SORT_KEY_BYTES or len(stop) > MAX_SORT_KEY_BYTES:
+        _check_sizes(schema, comparisons)
+    return KeyRange(start, stop, collection)
+
+
+def _check_sizes(schema: KeySchema, comparisons: Sequence[KeyComparison]) -> None:
+    """Observed: the values must fit in a key together. BETWEEN counts its larger bound."""
+    check_key_size(schema, {each.name: max(each.values, key=check_value) for each in comparisons})
 
 
 def _check_names(schema: KeySchema, by_name: dict[str, KeyComparison]) -> None:
@@ -77,10 +87,10 @@ def _check_names(schema: KeySchema, by_name: dict[str, KeyComparison]) -> None:
 
 
 def _bounds(
-    schema: KeySchema, prefix: bytes, attribute: KeyAttribute, comparison: KeyComparison
+    prefix: bytes, attribute: KeyAttribute, comparison: KeyComparison
 ) -> tuple[bytes, bytes]:
     # Rows with one value all begin with its bytes, so the last of them is before `after_prefix`.
-    points = [prefix + _encode(schema, attribute, value) for value in comparison.values]
+    points = [prefix + _encode(attribute, value) for value in comparison.values]
     match comparison.operator:
         case "<":
             return prefix, points[0]
@@ -98,11 +108,7 @@ def _bounds(
             return points[0], after_prefix(points[-1])
 
 
-def _encode(schema: KeySchema, attribute: KeyAttribute, value: Value) -> bytes:
+def _encode(attribute: KeyAttribute, value: Value) -> bytes:
     if attribute.type not in value:
         raise invalid_parameter("Condition parameter type does not match schema type")
-    key = {attribute.name: value}
-    encoded = encode_part((attribute,), key)
-    if len(encoded) > MAX_SORT_KEY_BYTES:
-        check_key_size(schema, key)
-    return encoded
+    return encode_part((attribute,), {attribute.name: value})

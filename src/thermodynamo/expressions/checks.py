@@ -58,6 +58,7 @@ def check_update(
     operations = [node for node in nodes if isinstance(node, Operation)]
     _check_spelling(nodes)
     _check_function_names(operations, allowed=UPDATE_FUNCTIONS, where="an update")
+    _check_appends(operations)
     verbs = [section[0].verb for section in sections]
     for position, verb in enumerate(verbs):
         if verb in verbs[:position]:
@@ -130,10 +131,22 @@ def _check_function_places(tree: Node, operations: Iterable[Operation]) -> None:
     places = [(node, each.operator in CONNECTIVES) for each in operations for node in each.operands]
     for node, wants_condition in (*places, (tree, True)):
         if isinstance(node, Operation) and (node.operator == "size") == wants_condition:
-            raise ValidationException(
-                "The function is not allowed to be used this way in an expression; "
-                f"function: {node.operator}"
-            )
+            raise _misplaced(node)
+
+
+def _check_appends(operations: Iterable[Operation]) -> None:
+    """Observed: `list_append` may hold `if_not_exists`, but not itself. The wording is assumed."""
+    for operation in operations:
+        for node in operation.operands:
+            if isinstance(node, Operation) and node.operator == operation.operator == "list_append":
+                raise _misplaced(node)
+
+
+def _misplaced(function: Operation) -> ValidationException:
+    return ValidationException(
+        "The function is not allowed to be used this way in an expression; "
+        f"function: {function.operator}"
+    )
 
 
 @cache

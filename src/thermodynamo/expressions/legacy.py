@@ -211,11 +211,7 @@ def _projection(names: Sequence[str]) -> Projection:
 
 def _update(updates: Mapping[str, AttributeValueUpdate]) -> Update:
     actions = [_action(_path(name), update) for name, update in updates.items()]
-    # Documented: DELETE does not create a missing item, though an expression's REMOVE does.
-    only_deletes = {update.action for update in updates.values()} == {"DELETE"}
-    return compile_update(
-        actions, creates_item=not only_deletes, mismatch="Type mismatch for attribute to update"
-    )
+    return compile_update(actions, mismatch="Type mismatch for attribute to update")
 
 
 def _action(path: Path, update: AttributeValueUpdate) -> Action:

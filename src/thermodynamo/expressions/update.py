@@ -93,9 +93,7 @@ class Update(Struct, frozen=True):
         )
 
 
-def compile_update(
-    actions: Sequence[Action], *, creates_item: bool = True, mismatch: str = INCORRECT_TYPE
-) -> Update:
+def compile_update(actions: Sequence[Action], *, mismatch: str = INCORRECT_TYPE) -> Update:
     """Takes checked actions. If they have placeholders, `bind` the result before running it.
 
     `mismatch` is the message for an ADD or a DELETE that finds a value of another type.
@@ -109,6 +107,9 @@ def compile_update(
         if each.operand and len(each.path.steps) == 1
     }
     changes = merge_paths((action.path, _change(action, mismatch)) for action in actions)
+    # Documented for AttributeUpdates, and observed for expressions: an update that only takes
+    # things away leaves a missing item missing.
+    creates_item = not actions or any(action.verb in ("SET", "ADD") for action in actions)
     return Update(attributes, nested, creates_item, changes, operands, _weigh(actions), {})
 
 

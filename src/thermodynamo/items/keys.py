@@ -154,6 +154,10 @@ def decode_part(
 
 def check_key_size(schema: KeySchema, item: Item) -> None:
     if _size_bytes(schema.partition, item) > MAX_PARTITION_KEY_BYTES:
+        if all(_size_bytes((each,), item) <= MAX_PARTITION_KEY_BYTES for each in schema.partition):
+            raise invalid_parameter(
+                "Aggregated size of all hash keys has exceeded the size limit of 2048 bytes"
+            )
         # The missing space is AWS's.
         raise invalid_parameter("Size of hashkey has exceeded the maximum size limit of2048 bytes")
     if _size_bytes(schema.sort, item) > MAX_SORT_KEY_BYTES:

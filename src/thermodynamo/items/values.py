@@ -1,7 +1,7 @@
 """Attribute values, kept in the shape that they have on the wire: `{"S": "text"}`.
 
 `check_item` and `check_value` are the gate between a request and everything else. In one pass
-they refuse what DynamoDB refuses, rewrite numbers, base64 and the order of sets in place to their
+they refuse what DynamoDB refuses, rewrite numbers and the order of sets in place to their
 canonical form, and measure. Past the gate, values are the same to DynamoDB when they are `==`.
 """
 
@@ -108,9 +108,7 @@ def check_value(value: Value, depth: int = 1) -> int:
             raise invalid_parameter("Null attribute value types must have the value of true")
         return 1
     if kind == "B":
-        raw = _decode_binary(content)
-        value["B"] = b64encode(raw).decode()
-        return len(raw)
+        return _check_binary(content)
     if kind in SET_TYPES:
         return _check_set(kind, content)
 
@@ -163,15 +161,23 @@ def wrong_json_type(found: object, expected: type) -> SerializationException:
     return SerializationException(f"{token}_VALUE cannot be converted to {target}")
 
 
-def _decode_binary(text: str) -> bytes:
-    if len(text) % 4:
+def _check_binary(text: str) -> int:
+    """Returns the size of the bytes. Only one base64 spelling of them is accepted."""
+    length = text_bytes(text)
+    if length == 1:
+        raise SerializationException("Buffer is too short for base64 encoding")
+    if length % 4:
         raise SerializationException(
-            f"Base64 encoded length is expected a multiple of 4 bytes but found: {len(text)}"
+            f"Base64 encoded length is expected a multiple of 4 bytes but found: {length}"
         )
     try:
-        return b64decode(text, validate=True)
+        raw = b64decode(text, validate=True)
     except ValueError:
         raise SerializationException("Invalid Base64 character in a binary value") from None
+    if b64encode(raw).decode() != text:
+        # Observed, spelling included: the bits after the last byte must be zero.
+        raise SerializationException("Invalid last non-pad Base64 character dectected")
+    return len(raw)
 
 
 def _check_set(kind: str, members: list[Any]) -> int:

@@ -1,9 +1,10 @@
 """BatchGetItem and BatchWriteItem. A batch is validated whole, and admitted item by item."""
 
 from collections import Counter
+from collections.abc import Hashable, Sequence
 from typing import Annotated, Any
 
-from msgspec import Meta, structs
+from msgspec import Meta, json, structs
 
 from thermodynamo.capacity.partitions import READ, WRITE, Partition
 from thermodynamo.engine import usage
@@ -124,6 +125,8 @@ def _check_batch_get(parts: list[KeysAndAttributes]) -> None:
     for part in parts:
         for key in part.keys:
             check_item(key)
+        # Observed: this comes before the table is looked up.
+        _check_distinct([json.encode(key, order="sorted") for key in part.keys])
     if any(part.attributes_to_get for part in parts) and any(
         part.projection_expression for part in parts
     ):
@@ -188,6 +191,6 @@ def _write(table: Table, subject: Version | Item) -> Write:
     return put_write(table, subject)
 
 
-def _check_distinct(keys: list[tuple[Table, RowKey]]) -> None:
+def _check_distinct(keys: Sequence[Hashable]) -> None:
     if len(set(keys)) < len(keys):
         raise ValidationException("Provided list of item keys contains duplicates")

@@ -15,6 +15,7 @@ from thermodynamo.items.values import wrong_json_type
 
 # Keys of `Meta.extra`.
 REWORDED = "reworded"
+UNNAMED = "unnamed"
 TABLE_NAME = "table name"
 
 _NAME_PATTERN = "[a-zA-Z0-9_.-]+"
@@ -71,7 +72,9 @@ def _faults(hint: Any, value: Any, place: _Place) -> _Steps:
         _check_json_type(kind, value)
         broken = list(_broken_rules(kind, metas, value))
     for rule in broken:
-        if extra.get(REWORDED) and value is not None:
+        if extra.get(UNNAMED):
+            yield place, f"Failed to satisfy constraint: {rule}"
+        elif extra.get(REWORDED) and value is not None:
             subject = f"Value at '{'.'.join(place.pascal)}'"
             yield place, f"{subject} failed to satisfy constraint: {rule}"
         else:

@@ -27,6 +27,8 @@ S = TypeVar("S", bound=Shape)
 
 # AWS has reworded the faults of some members: it names them as the API does, without the value.
 REWORDED = Meta(extra={faults.REWORDED: True})
+# Of others it gives neither the name nor the value.
+UNNAMED = Meta(extra={faults.UNNAMED: True})
 
 _NAME = "[a-zA-Z0-9_.-]{3,255}"
 _TABLE_ARN = f"arn:[a-z-]{{1,32}}:dynamodb:[a-z0-9-]{{1,32}}:[0-9]{{12}}:table/{_NAME}"
@@ -36,7 +38,7 @@ TableName = Annotated[
 Name = Annotated[str, Meta(min_length=3, max_length=255, pattern=r"\A[a-zA-Z0-9_.-]+\Z")]
 
 Attributes = dict[str, Any]  # Checked by `items.values`, which also measures them.
-AttributeNames = Annotated[list[str], Meta(min_length=1)]
+AttributeNames = Annotated[list[str], Meta(min_length=1), REWORDED]
 CapacityDetail = Literal["INDEXES", "TOTAL", "NONE"]
 MetricsDetail = Literal["SIZE", "NONE"]
 ConditionalOperator = Literal["OR", "AND"]

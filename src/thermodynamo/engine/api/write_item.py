@@ -1,7 +1,7 @@
 """PutItem, UpdateItem and DeleteItem."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Raw
 
@@ -10,6 +10,7 @@ from thermodynamo.engine import usage
 from thermodynamo.engine.api.faults import counted
 from thermodynamo.engine.api.request_expressions import expressions_of
 from thermodynamo.engine.api.shapes import (
+    UNNAMED,
     Attributes,
     CapacityDetail,
     ConditionalOperator,
@@ -31,6 +32,8 @@ from thermodynamo.items.keys import decode_part
 from thermodynamo.items.values import ItemTooLarge, TypelessValue, check_item
 
 _GIGABYTE = 1024**3
+
+_UpdateReturns = Literal["ALL_OLD", "UPDATED_OLD", "ALL_NEW", "UPDATED_NEW", "NONE"]
 
 
 class _WriteItem(Shape, kw_only=True):
@@ -57,6 +60,7 @@ class DeleteItem(_WriteItem, kw_only=True):
 class UpdateItem(_WriteItem, kw_only=True):
     first_fault_only = True
 
+    return_values: Annotated[_UpdateReturns, UNNAMED] | None = None
     key: Attributes
     update_expression: str | None = None
     attribute_updates: dict[str, AttributeValueUpdate] | None = None
