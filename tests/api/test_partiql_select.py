@@ -49,7 +49,7 @@ READS = [
     ("orders WHERE pk IN ['b', 'a'] AND sk < 3 ORDER BY pk, sk", "a1 a2 b1 b2", 1),
     ("orders WHERE pk IN ['a', 'b'] AND sk < 3 ORDER BY pk DESC", "b2 b1 a2 a1", 1),
     ("orders WHERE pk = 'a' AND pk = 'b'", "", 0),
-    ("orders WHERE pk > 'b' AND m.l[1] = 2", "c2", 0.5),
+    ("orders WHERE pk > 'b' AND m.l[1] = 2", "c2", 2),
     ("orders.by_rank WHERE pk = 'a' AND rank = 0", "a1", 0.5),
     ("orders.by_tag WHERE tag = 'x' AND pk = 'c'", "c2", 0.5),
 ]

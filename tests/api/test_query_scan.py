@@ -1,4 +1,5 @@
 import operator
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import given
@@ -182,20 +183,73 @@ def test_a_page_ends_with_the_item_that_passes_a_megabyte(server, client):
         client.get_paginator("scan").paginate(TableName="orders", ReturnConsumedCapacity="TOTAL")
     )
     assert [(page["Count"], page["ConsumedCapacity"]["CapacityUnits"]) for page in pages] == [
-        (4, 146.5),
-        (3, 110),
+        (4, 147),
+        (3, 111),
     ]
-    assert sum(each["read"]["consumed"] for each in server.state()["partitions"]) == 256.5
+    assert sum(each["read"]["consumed"] for each in server.state()["partitions"]) == 258
 
 
-def test_an_empty_scan_pays_for_each_partition_searched(client):
-    client.create_table(**table())
-    assert (
-        client.scan(TableName="orders", ReturnConsumedCapacity="TOTAL")["ConsumedCapacity"][
-            "CapacityUnits"
-        ]
-        == 2
-    )
+@pytest.mark.parametrize(
+    ("count", "request_", "units"),
+    [
+        (0, {}, 2),
+        (1, {}, 2),
+        (25, {}, 2),
+        (25, {"ConsistentRead": True}, 4),
+        (25, {"IndexName": "by_tag"}, 2),
+        (25, {"Limit": 1}, 0.5),
+        (25, {"Segment": 1, "TotalSegments": 2}, 1),
+    ],
+)
+def test_a_scan_pays_for_each_partition_that_it_reaches(count, request_, units):
+    engine = Engine()
+    engine.call("CreateTable", **table(gsi=[index("by_tag", "tag")]))
+    for n in range(count):
+        engine.call("PutItem", TableName="orders", Item=item(id=str(n), tag=str(n)))
+    page = engine.call("Scan", TableName="orders", ReturnConsumedCapacity="TOTAL", **request_)
+    assert page["ConsumedCapacity"]["CapacityUnits"] == units
+
+
+@pytest.mark.parametrize(("pad_bytes", "count"), [(1, 255), (4096, 128)])
+@pytest.mark.parametrize("operation", ["Query", "Scan"])
+def test_an_item_fetched_for_a_local_index_fills_its_page_by_4_kb(operation, pad_bytes, count):
+    engine = Engine({"limits.scale": 1000})
+    engine.call("CreateTable", **table("id sk:N", lsi=[index("by_n", "id n:N", None, "KEYS_ONLY")]))
+    for n in range(300):
+        engine.call("PutItem", TableName="orders", Item=item(id="a", sk=n, n=n, p="x" * pad_bytes))
+    request = {"IndexName": "by_n", "Select": "ALL_ATTRIBUTES"}
+    if operation == "Query":
+        request |= {"KeyConditionExpression": "id = :k", "ExpressionAttributeValues": values(k="a")}
+    assert engine.call(operation, TableName="orders", **request)["Count"] == count
+    found = read_all(engine, operation, **request)
+    assert [int(each["n"]["N"]) for each in found] == list(range(300))
+
+
+@pytest.mark.parametrize(
+    ("sort_condition", "sizes", "message"),
+    [
+        ("c = :c AND d = :d", (1024, 1024, 512, 512), None),
+        ("c BETWEEN :c AND :d", (1, 1, 1000, 1024), None),
+        ("c = :c AND d = :d", (2049, 1, 1025, 1), "Size of hashkey has exceeded"),
+        ("c = :c AND d = :d", (1025, 1024, 1025, 1), "Aggregated size of all hash keys"),
+        ("c = :c AND d < :d", (1, 1, 512, 513), "Aggregated size of all range keys"),
+        ("c = :c AND d >= :d", (1, 1, 512, 513), "Aggregated size of all range keys"),
+        ("c = :c AND begins_with(d, :d)", (1, 1, 512, 513), "Aggregated size of all range keys"),
+        ("c BETWEEN :c AND :d", (1, 1, 1, 1025), "Aggregated size of all range keys"),
+    ],
+)
+def test_a_querys_key_values_must_fit_in_a_key_together(sort_condition, sizes, message):
+    engine, definition = Engine(), table(gsi=[index("wide", "a b c d")])
+    definition["GlobalSecondaryIndexes"][0]["KeySchema"][1]["KeyType"] = "HASH"
+    engine.call("CreateTable", **definition)
+    given = {name: "x" * size for name, size in zip("abcd", sizes, strict=True)}
+    request = {
+        "IndexName": "wide",
+        "KeyConditionExpression": f"a = :a AND b = :b AND {sort_condition}",
+        "ExpressionAttributeValues": values(**given),
+    }
+    with pytest.raises(Refused, match=message) if message else nullcontext():
+        assert read_all(engine, "Query", **request) == []
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,8 @@ from thermodynamo.store import Row, Transaction
 
 MAX_PAGE_BYTES = 1024 * 1024
 
+_Cost = tuple[Partition, list[Row], float]  # A partition, the rows read from it, and its units.
+
 
 class Reading(Struct):
     table: Table
@@ -59,8 +61,15 @@ def read_page(db: Database, reading: Reading, now_us: int) -> Page:
     if table.relay and resource is not table.resource:
         table.relay.settle()
     rows, size_bytes, fetched = db.store.run(body)
-    searched = resource.partitions.between(keys.start, keys.stop)
-    costs = _costs(resource, searched, rows, size_bytes, consistent)
+    page_bytes = size_bytes
+    if fetched:
+        page_bytes = _rounded(size_bytes) + sum(_rounded(row[2]) for row in fetched)
+    is_full = len(rows) == limit or page_bytes >= MAX_PAGE_BYTES
+    if keys.collection is None:
+        stop = rows[-1][0] + b"\x00" if is_full else keys.stop
+        costs = _scan_costs(resource, keys.start, stop, rows, consistent)
+    else:
+        costs = _query_costs(resource, keys, rows, size_bytes, consistent)
     usage = Usage()
     if index is None:
         usage.table_units = sum(units for _, _, units in costs)
@@ -80,9 +89,8 @@ def read_page(db: Database, reading: Reading, now_us: int) -> Page:
     for partition, _, units in costs:
         charge_read(table, resource, partition, units, consistent, now_us)
 
-    fetched_bytes = sum(row[2] for row in fetched) if fetched else 0
     last_key = None
-    if len(rows) == reading.limit or size_bytes + fetched_bytes >= MAX_PAGE_BYTES:
+    if is_full:
         last, names = json.decode(rows[-1][1]), (index or table).key_names
         last_key = {name: value for name, value in last.items() if name in names}
     return Page(_present(reading, fetched or rows, bool(fetched)), len(rows), last_key, usage)
@@ -111,7 +119,10 @@ def _needs_table(reading: Reading) -> bool:
 def _fetch_items(
     txn: Transaction, table: Table, entries: list[Row]
 ) -> tuple[list[Row], int, list[Row]]:
-    """The entries that fit a page together with their items, their size, and those items."""
+    """A local index's entries that fit a page with their items, their size, and those items.
+
+    Documented: each item counts against the 1 MB rounded up to 4 KB, and so do the entries in all.
+    """
     items: list[Row] = []
     entry_bytes = item_bytes = 0
     for _, body, size_bytes in entries:
@@ -119,22 +130,40 @@ def _fetch_items(
         assert item is not None
         items.append(item)
         entry_bytes += size_bytes
-        item_bytes += item[2]
-        if entry_bytes + item_bytes >= MAX_PAGE_BYTES:
+        item_bytes += _rounded(item[2])
+        if _rounded(entry_bytes) + item_bytes >= MAX_PAGE_BYTES:
             break
     return entries[: len(items)], entry_bytes, items
 
 
-def _costs(
-    resource: Resource, searched: list[Partition], rows: list[Row], size: int, consistent: bool
-) -> list[tuple[Partition, list[Row], float]]:
-    """Each partition that pays, the rows read from it, and its units.
+def _rounded(size_bytes: int) -> int:
+    return size_bytes + -size_bytes % READ_UNIT_BYTES
 
-    Documented: a page is rounded up once, and an empty one costs each partition searched.
+
+def _scan_costs(
+    resource: Resource, start: bytes, stop: bytes | None, rows: list[Row], consistent: bool
+) -> list[_Cost]:
+    """Observed: a Scan pays for each partition that it passes through, even an empty one.
+
+    Assumed: that is because what it reads from each is rounded up separately.
     """
+    read: dict[Partition, list[Row]] = {p: [] for p in resource.partitions.between(start, stop)}
+    for row in rows:
+        read[resource.partitions.find(row[0])].append(row)
+    return [
+        (partition, its_rows, read_units(sum(row[2] for row in its_rows), consistent))
+        for partition, its_rows in read.items()
+    ]
+
+
+def _query_costs(
+    resource: Resource, keys: KeyRange, rows: list[Row], size: int, consistent: bool
+) -> list[_Cost]:
+    """Documented: a page is rounded up once, and an empty one costs each partition searched."""
+    searched = resource.partitions.between(keys.start, keys.stop)
     if len(searched) == 1 or not rows:
         return [(partition, rows, read_units(size, consistent)) for partition in searched]
-    costs: list[tuple[Partition, list[Row], float]] = []
+    costs: list[_Cost] = []
     size, paid = 0, 0.0
     for partition, group in groupby(rows, lambda row: resource.partitions.find(row[0])):
         its_rows = list(group)
