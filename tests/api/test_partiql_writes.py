@@ -59,7 +59,7 @@ TRANSACTION_REFUSALS = [
     ("EXISTS(SELECT * FROM orders WHERE id = 'b' AND n IS MISSING)", "None, ConditionalCheckFailed"),
     ("INSERT INTO orders VALUE {'id': 'a'}", "None, DuplicateItem"),
     ("DELETE FROM orders WHERE id = 1", "None, ValidationError"),
-    ("DELETE FROM absent WHERE id = 1", "ResourceNotFoundException"),
+    ("DELETE FROM absent WHERE id = 1", "None, ResourceNotFound"),
 ]
 # fmt: on
 

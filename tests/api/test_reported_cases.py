@@ -4,6 +4,7 @@ The expected values come from those reports and AWS's documentation; none was ru
 """
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,7 @@ def assert_holds(expected, found, member=""):
     """A reply may have members that are not expected, but an item or a key may not."""
     if isinstance(expected, dict):
         assert expected.keys() <= found.keys()
-        if member in ("Items", "Attributes", "LastEvaluatedKey", "M"):
+        if member in ("Item", "Items", "Attributes", "LastEvaluatedKey", "M"):
             assert expected.keys() == found.keys()
         for name, value in expected.items():
             assert_holds(value, found[name], name)
@@ -34,7 +35,8 @@ def assert_holds(expected, found, member=""):
 def test_case(server, case):
     for step in case["steps"]:
         if "error" in step:
-            with pytest.raises(Refused, match=f"^{step['error']}: .*{step.get('message', '')}"):
+            message = re.escape(step.get("message", ""))
+            with pytest.raises(Refused, match=f"^{step['error']}: .*{message}"):
                 server.call(step["op"], **step["body"])
         else:
             reply = server.call(step["op"], **step["body"])

@@ -22,10 +22,13 @@ class Token(Struct, frozen=True):
     request_digest: bytes
 
 
-def token_for(text: str | None, request: object) -> Token | None:
+def token_for(text: str | None, actions: object, *returns: str | None) -> Token | None:
+    """`returns` are the request's `Return*` members. Observed: a repeat must match in those too."""
     if text is None:
         return None
-    return Token(text.encode(), xxh3_128_digest(json.encode(request, order="sorted")))
+    parts = (actions, [each or "NONE" for each in returns])
+    digests = (xxh3_128_digest(json.encode(part, order="sorted")) for part in parts)
+    return Token(text.encode(), b"".join(digests))
 
 
 def was_applied(txn: Transaction, token: Token, now_us: int) -> bool:
@@ -36,7 +39,7 @@ def was_applied(txn: Transaction, token: Token, now_us: int) -> bool:
     if int.from_bytes(time) < now_us - _VALID_US:
         _forget(txn, time, token.text)
         return False
-    if digest != token.request_digest:
+    if not token.request_digest.startswith(digest):  # Format 1 stored only the actions' digest.
         raise IdempotentParameterMismatchException(
             "Specified idempotent token was used with different request parameters within the "
             "idempotency window"

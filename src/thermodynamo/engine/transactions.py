@@ -1,6 +1,6 @@
 """Reads or writes of several items, all or nothing. A transaction is admitted whole.
 
-An action whose key does not fit its table is passed as that error, to become its reason.
+An action that was found not to fit its table is passed as that error, to become its reason.
 """
 
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 from msgspec import structs
 
 from thermodynamo.capacity.partitions import READ, WRITE, Access
-from thermodynamo.capacity.table import Refusal
+from thermodynamo.capacity.table import Refusal, read_refusals
 from thermodynamo.capacity.units import TRANSACTION_FACTOR, read_units
 from thermodynamo.engine import tokens, writes
 from thermodynamo.engine.database import Database
@@ -24,6 +24,7 @@ from thermodynamo.items.errors import (
     ItemCollectionSizeLimitExceededException,
     KeyMismatch,
     ProvisionedThroughputExceededException,
+    ResourceNotFoundException,
     Throttled,
     TransactionCanceledException,
     ValidationException,
@@ -37,6 +38,10 @@ _MAX_BYTES = 4 * 1024 * 1024
 Reason = dict[str, Any]
 Target = tuple[Table, RowKey]
 _NO_REASON: Reason = {"Code": "None"}
+_ERROR_CODES: dict[type[ApiError], str] = {
+    ItemCollectionSizeLimitExceededException: "ItemCollectionSizeLimitExceeded",
+    ResourceNotFoundException: "ResourceNotFound",
+}
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
@@ -73,17 +78,26 @@ def check_response_size(size_bytes: int) -> None:
 
 def write_all(
     db: Database,
-    actions: Sequence[Write | KeyMismatch],
+    actions: Sequence[Write | ApiError],
     token: tokens.Token | None,
     condition_reason: Callable[[int, Change], Reason],
     now_us: int,
+    *,
+    first_error_only: bool = False,
 ) -> list[Change] | None:
     """Returns None, having done nothing, if the token shows that it was done before.
 
+    Such a repeat is never cancelled, or its caller would apply it again under a new token.
     `condition_reason` words a failed condition, given the action's position.
     """
-    _check_distinct([(each.table, each.key) for each in actions if isinstance(each, Write)])
-    sound = _without_mismatch(actions)
+    sound = [each for each in actions if isinstance(each, Write)]
+    if token and (len(sound) < len(actions) or db.faults.active):
+        # Either could cancel it before the token is looked up with the writes, below.
+        is_repeat = db.store.run(lambda txn: tokens.was_applied(txn, token, now_us))
+        if is_repeat:
+            return None
+    _cancel_for_errors(actions, first_error_only)
+    _check_distinct([(each.table, each.key) for each in sound])
     # Transactions that all lock their items in one order cannot deadlock.
     locking_order = sorted(range(len(sound)), key=lambda n: (sound[n].table.space, sound[n].key))
     if db.faults.active:
@@ -143,14 +157,14 @@ def _strike(db: Database, targets: list[Target], access: Access, now_us: int) ->
         raise cancellation(reasons)
 
 
-def _without_mismatch(actions: Sequence[Write | KeyMismatch]) -> list[Write]:
-    """Observed: the first mismatch cancels a transaction before it reads any item."""
-    for position, action in enumerate(actions):
-        if isinstance(action, KeyMismatch):
-            reasons = [_NO_REASON] * len(actions)
-            reasons[position] = _invalid_reason(action)
-            raise cancellation(reasons)
-    return [action for action in actions if isinstance(action, Write)]
+def _cancel_for_errors(actions: Sequence[object], first_only: bool = False) -> None:
+    """Observed: an action that does not fit its table cancels before any item is read."""
+    errors = [(n, each) for n, each in enumerate(actions) if isinstance(each, ApiError)]
+    if errors:
+        reasons = [_NO_REASON] * len(actions)
+        for position, error in errors[: 1 if first_only else None]:
+            reasons[position] = _invalid_reason(error)
+        raise cancellation(reasons)
 
 
 def _plan(txn: Transaction, action: Write, planned: list[Change], now_us: int) -> _Plan:
@@ -169,33 +183,47 @@ def _changes(plans: list[_Plan]) -> list[Change]:
 
 
 def read_all(
-    db: Database, actions: Sequence[Target | KeyMismatch], now_us: int
+    db: Database, actions: Sequence[Target | ApiError], now_us: int
 ) -> list[tuple[Row | None, float]]:
     """Each item's row, if it has one, and what reading it cost."""
-    targets = [action for action in actions if not isinstance(action, KeyMismatch)]
+    _cancel_for_errors(actions)
+    targets = [action for action in actions if not isinstance(action, ApiError)]
     _check_distinct(targets)
-    if len(targets) < len(actions):
-        raise cancellation(
-            [_invalid_reason(a) if isinstance(a, KeyMismatch) else _NO_REASON for a in actions]
-        )
     if db.faults.active:
         _strike(db, targets, READ, now_us)
-    return read_again(db, targets, now_us)
-
-
-def read_again(db: Database, targets: list[Target], now_us: int) -> list[tuple[Row | None, float]]:
-    """The same for a repeated write, which has been checked and has met the faults already."""
-    rows = db.store.run(lambda txn: [txn.get(table.space, key.row) for table, key in targets])
-    costs = [TRANSACTION_FACTOR * read_units(row[2] if row else 0, consistent=True) for row in rows]
-    priced = list(zip(targets, costs, strict=True))
-    reasons = [_read_reason(table, key, units, now_us) for (table, key), units in priced]
+    results = _fetch(db, targets)
+    priced = [(*target, units) for target, (_, units) in zip(targets, results, strict=True)]
+    reasons = [_read_reason(table, key, units, now_us) for table, key, units in priced]
     if any(reason is not _NO_REASON for reason in reasons):
         raise cancellation(reasons)
-    for (table, key), units in priced:
+    for table, key, units in priced:
         charge_read(
             table, table.resource, table.resource.partitions.find(key.row), units, True, now_us
         )
-    return list(zip(rows, costs, strict=True))
+    return results
+
+
+def charge_repeat(db: Database, actions: Sequence[Write | ApiError], now_us: int) -> list[float]:
+    """Each action's read units, which are what the repeat of a committed transaction costs.
+
+    That is documented. A repeat is never throttled, so a partition that has no capacity left is
+    not charged, where repeats could otherwise run up a debt without limit.
+    """
+    sound = {n: (each.table, each.key) for n, each in enumerate(actions) if isinstance(each, Write)}
+    costs = [0.0] * len(actions)
+    results = _fetch(db, list(sound.values()))
+    for (position, (table, key)), (_, units) in zip(sound.items(), results, strict=True):
+        costs[position] = units
+        resource, partition = table.resource, table.resource.partitions.find(key.row)
+        if not read_refusals(resource, partition, True, now_us):
+            admit_read(table, resource, partition, key, units, True, now_us)
+            charge_read(table, resource, partition, units, True, now_us)
+    return costs
+
+
+def _fetch(db: Database, targets: list[Target]) -> list[tuple[Row | None, float]]:
+    rows = db.store.run(lambda txn: [txn.get(table.space, key.row) for table, key in targets])
+    return [(row, TRANSACTION_FACTOR * read_units(row[2] if row else 0, True)) for row in rows]
 
 
 def _read_reason(table: Table, key: RowKey, units: float, now_us: int) -> Reason:
@@ -215,11 +243,7 @@ def _check_distinct(targets: list[Target]) -> None:
 
 
 def _invalid_reason(error: ApiError) -> Reason:
-    full = isinstance(error, ItemCollectionSizeLimitExceededException)
-    return {
-        "Code": "ItemCollectionSizeLimitExceeded" if full else "ValidationError",
-        "Message": error.message,
-    }
+    return {"Code": _ERROR_CODES.get(type(error), "ValidationError"), "Message": error.message}
 
 
 def _throttle_reason(error: Throttled) -> Reason:

@@ -10,6 +10,7 @@ class Usage:
     def __init__(self, table_units: float = 0) -> None:
         self.table_units = table_units
         self.index_units: dict[Index, float] = {}
+        self.failed_units = 0  # Of a PartiQL batch's failed writes. Observed: only in the total.
 
     def add_index(self, index: Index, units: float) -> None:
         self.index_units[index] = self.index_units.get(index, 0) + units
@@ -29,7 +30,7 @@ class Usage:
         def capacity(units: float) -> dict[str, Any]:
             return dict.fromkeys(("CapacityUnits", f"{access}CapacityUnits"), float(units))
 
-        total = self.table_units + sum(self.index_units.values())
+        total = self.table_units + self.failed_units + sum(self.index_units.values())
         report = {"TableName": table_name, **capacity(total)}
         if detail == "INDEXES":
             report["Table"] = capacity(self.table_units)

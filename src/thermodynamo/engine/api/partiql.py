@@ -21,7 +21,7 @@ from thermodynamo.engine.faults.strikes import strike_whole
 from thermodynamo.engine.metrics import names
 from thermodynamo.engine.partiql import select_pages
 from thermodynamo.engine.partiql.select_plan import plan_select
-from thermodynamo.engine.partiql.single_item import Writing, returned, write_for
+from thermodynamo.engine.partiql.single_item import Writing, item_write, returned
 from thermodynamo.engine.writes import Change, perform
 from thermodynamo.expressions.partiql import (
     Delete,
@@ -119,7 +119,9 @@ def _select(
 def _write(
     db: Database, request: ExecuteStatement, statement: Writing, now_us: int
 ) -> tuple[Response, usage.Usage]:
-    write = write_for(db.catalog.for_items(statement.table), statement)
+    asked = item_write(db.catalog.for_items(statement.table), statement)
+    asked.check_key()
+    write = asked.build()
     if db.faults.active:
         strike_whole(db, [Target(write.table, write.key)], WRITE, now_us)
     change = perform(db, write, now_us)

@@ -1,8 +1,9 @@
 """BatchExecuteStatement. Each statement succeeds or fails by itself."""
 
-from typing import Annotated
+from collections import defaultdict
+from typing import Annotated, ClassVar
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Raw, Struct, json
 
 from thermodynamo.capacity.partitions import READ, WRITE, Access
 from thermodynamo.engine import usage
@@ -17,19 +18,20 @@ from thermodynamo.engine.faults.rules import Target
 from thermodynamo.engine.faults.strikes import strike_items
 from thermodynamo.engine.partiql.select_plan import index_for
 from thermodynamo.engine.partiql.single_item import (
+    IncompleteSelect,
     Writing,
+    check_key_types,
+    item_write,
     key_to_read,
     returned,
-    selected,
-    write_for,
 )
 from thermodynamo.engine.reads import read_item
 from thermodynamo.engine.table import Table
 from thermodynamo.engine.writes import Write, perform
-from thermodynamo.expressions.partiql import Select, Statement
+from thermodynamo.expressions.partiql import Select
 from thermodynamo.items import errors
 from thermodynamo.items.errors import ApiError, ValidationException
-from thermodynamo.items.keys import RowKey
+from thermodynamo.items.keys import RowKey, key_of_request
 
 _CODES: dict[type[ApiError], str] = {
     errors.ConditionalCheckFailedException: "ConditionalCheckFailed",
@@ -56,89 +58,110 @@ class BatchExecuteStatement(Shape, kw_only=True):
 
 
 class _Read(Struct):
+    access: ClassVar[Access] = READ
+
     statement: Select
     table: Table
     key: RowKey
 
 
 class _Write(Struct):
+    access: ClassVar[Access] = WRITE
+
     statement: Writing
+    table: Table
+    key: RowKey
     write: Write
 
 
+class _Failed(Struct):
+    """A statement that failed before it reached its item.
+
+    Observed: one that fails as PartiQL has no `access`, and so cannot make its batch a mix of reads
+    and writes. One that fails as the operation that it runs as is answered with its table's name.
+    """
+
+    response: Response
+    access: Access | None = None
+
+
 def batch_execute_statement(db: Database, request: BatchExecuteStatement, now_us: int) -> Response:
-    statements = [_read_statement(given) for given in request.statements]
-    if len({isinstance(s, Select) for s in statements if not isinstance(s, ApiError)}) > 1:
+    planned = [_plan(db, given) for given in request.statements]
+    accesses = {each.access for each in planned if each.access}
+    if len(accesses) > 1:
         raise ValidationException(
             "Read and write requests together in the same batch is not supported."
         )
-    planned = [each if isinstance(each, ApiError) else _plan(db, each) for each in statements]
-    targets = [(each.table, each.key) for each in planned if isinstance(each, _Read)]
-    targets += [(each.write.table, each.write.key) for each in planned if isinstance(each, _Write)]
+    targets = [(each.table, each.key) for each in planned if not isinstance(each, _Failed)]
     if len(set(targets)) < len(targets):
         raise ValidationException("Provided list of item keys contains duplicates")
     struck: dict[tuple[Table, RowKey], ApiError] = {}
-    if db.faults.active:
-        access: Access = READ if any(isinstance(each, _Read) for each in planned) else WRITE
-        failures = strike_items(db, [Target(*each) for each in targets], access, now_us)
+    if db.faults.active and targets:
+        failures = strike_items(db, [Target(*each) for each in targets], accesses.pop(), now_us)
         struck = {targets[position]: error for position, error in failures.items()}
 
-    used: dict[str, usage.Usage] = {}
-    responses = [
-        # Observed: only a statement that reached its table is answered with the table's name.
-        _failure(each)
-        if isinstance(each, ApiError)
-        else _run(db, given, each, struck, used, now_us)
-        for given, each in zip(request.statements, planned, strict=True)
-    ]
-    return {"Responses": responses} | usage.report_all(used, request.return_consumed_capacity)
+    used: defaultdict[str, usage.Usage] = defaultdict(usage.Usage)
+    responses = []
+    for given, plan in zip(request.statements, planned, strict=True):
+        if isinstance(plan, _Failed):
+            responses.append(plan.response)
+            continue
+        name, fault = plan.statement.table, struck.get((plan.table, plan.key))
+        outcome = _failure(fault) if fault else _run(db, given, plan, used[name], now_us)
+        responses.append({"TableName": name} | outcome)
+    # Observed: a table on which every statement failed reports no capacity.
+    paid = {name: each for name, each in used.items() if each.table_units}
+    detail = request.return_consumed_capacity if paid else None
+    return {"Responses": responses} | usage.report_all(paid, detail)
 
 
-def _read_statement(given: BatchStatementRequest) -> Statement | ApiError:
+def _plan(db: Database, given: BatchStatementRequest) -> _Read | _Write | _Failed:
     try:
-        return read_outside_transaction(given)
+        statement = read_outside_transaction(given)
+        if isinstance(statement, Select):
+            return _plan_read(db, statement)
+        asked = item_write(db.catalog.for_items(statement.table), statement)
+        asked.check_key()
+    except IncompleteSelect as error:
+        return _Failed(_failure(error), READ)
     except _OF_ONE_STATEMENT as error:
-        return error
-
-
-def _plan(db: Database, statement: Statement) -> _Read | _Write | ApiError:
+        return _Failed(_failure(error))
     try:
-        table = db.catalog.for_items(statement.table)
-        if not isinstance(statement, Select):
-            return _Write(statement, write_for(table, statement))
-        index_for(table, statement)  # Observed: an index's own faults come first.
-        return _Read(statement, table, key_to_read(table, statement, "BatchExecuteStatement"))
+        write = asked.build()
     except _OF_ONE_STATEMENT as error:
-        return error
+        return _Failed({"TableName": statement.table} | _failure(error), WRITE)
+    return _Write(statement, write.table, write.key, write)
+
+
+def _plan_read(db: Database, select: Select) -> _Read:
+    if select.columns:
+        select.columns.as_projection()  # Observed: paths may not overlap, though they are lifted.
+    table = db.catalog.for_items(select.table)
+    index_for(table, select)  # Observed: an index's own faults come first.
+    key = key_to_read(table, select, "BatchExecuteStatement")
+    check_key_types(table, key)
+    return _Read(select, table, key_of_request(table.key, key))
 
 
 def _run(
-    db: Database,
-    given: BatchStatementRequest,
-    plan: _Read | _Write,
-    struck: dict[tuple[Table, RowKey], ApiError],
-    used: dict[str, usage.Usage],
-    now_us: int,
+    db: Database, given: BatchStatementRequest, plan: _Read | _Write, used: usage.Usage, now_us: int
 ) -> Response:
-    name = plan.statement.table
-    response: Response = {"TableName": name}
-    subject = plan if isinstance(plan, _Read) else plan.write
-    if fault := struck.get((subject.table, subject.key)):
-        return response | _failure(fault)
     try:
         if isinstance(plan, _Read):
             row, units = read_item(db, plan.table, plan.key, bool(given.consistent_read), now_us)
-            used.setdefault(name, usage.Usage()).table_units += units
-            item = None if row is None else selected(plan.statement, row)
+            used.table_units += units
+            columns = plan.statement.columns
+            item = row and (columns.apply(json.decode(row[1])) if columns else Raw(row[1]))
         else:
             change = perform(db, plan.write, now_us)
-            used.setdefault(name, usage.Usage()).add_change(change)
             if not change.condition_held:
+                used.failed_units += change.units
                 raise write_failed(given, plan.statement, change)
+            used.add_change(change)
             item = returned(plan.statement, change)
     except _OF_ONE_STATEMENT as error:
-        return response | _failure(error)
-    return response if item is None else response | {"Item": item}
+        return _failure(error)
+    return {} if item is None else {"Item": item}
 
 
 def _failure(error: ApiError) -> Response:

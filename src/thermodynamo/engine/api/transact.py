@@ -34,7 +34,6 @@ from thermodynamo.expressions import Expressions
 from thermodynamo.items.errors import ValidationException
 from thermodynamo.items.keys import key_of_request
 from thermodynamo.items.values import Item, check_item, check_value
-from thermodynamo.store import Row
 
 ClientRequestToken = Annotated[str, Meta(min_length=1, max_length=36)]
 _ACTIONS = Meta(min_length=1, max_length=MAX_ACTIONS)
@@ -116,13 +115,17 @@ def transact_write_items(db: Database, request: TransactWriteItems, now_us: int)
         returns = checked[position].action.return_values_on_condition_check_failure
         return condition_reason(change, returns)
 
-    token = tokens.token_for(request.client_request_token, request.transact_items)
-    changes = transactions.write_all(db, writes, token, reason, now_us)
-    detail = request.return_consumed_capacity
-    if changes is None:  # Documented: a repeat costs what reading its items does.
-        targets = [(write.table, write.key) for write in writes if isinstance(write, Write)]
-        return report_reads(names, transactions.read_again(db, targets, now_us), detail)
-    metrics_detail = request.return_item_collection_metrics
+    detail, metrics_detail = (
+        request.return_consumed_capacity,
+        request.return_item_collection_metrics,
+    )
+    token = tokens.token_for(
+        request.client_request_token, request.transact_items, detail, metrics_detail
+    )
+    # Observed: of several keys that do not fit their tables, only the first is given as a reason.
+    changes = transactions.write_all(db, writes, token, reason, now_us, first_error_only=True)
+    if changes is None:
+        return report_reads(names, transactions.charge_repeat(db, writes, now_us), detail)
     return report_changes(db, zip(names, changes, strict=True), detail, metrics_detail, "Write")
 
 
@@ -178,8 +181,8 @@ def transact_get_items(db: Database, request: TransactGetItems, now_us: int) -> 
         # Observed: unlike GetItem, it leaves out an item of which the projection keeps nothing.
         found = row and present(row, projection)
         responses.append({"Item": found} if found else {})
-    names = [get.table_name for get in gets]
-    return {"Responses": responses} | report_reads(names, results, request.return_consumed_capacity)
+    names, costs = [get.table_name for get in gets], [units for _, units in results]
+    return {"Responses": responses} | report_reads(names, costs, request.return_consumed_capacity)
 
 
 def _target(table: Table, key: Item) -> Target:
@@ -187,9 +190,9 @@ def _target(table: Table, key: Item) -> Target:
 
 
 def report_reads(
-    table_names: Sequence[str], results: Sequence[tuple[Row | None, float]], detail: str | None
+    table_names: Sequence[str], costs: Sequence[float], detail: str | None
 ) -> Response:
     used: dict[str, usage.Usage] = {}
-    for name, (_, units) in zip(table_names, results, strict=True):
+    for name, units in zip(table_names, costs, strict=True):
         used.setdefault(name, usage.Usage()).table_units += units
     return usage.report_all(used, detail, "Read")

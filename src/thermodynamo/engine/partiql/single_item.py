@@ -1,6 +1,6 @@
 """The statements that name one item: writes, EXISTS, and a SELECT in a batch or a transaction."""
 
-from msgspec import Raw, json
+from msgspec import Raw, Struct
 
 from thermodynamo.engine.table import Table
 from thermodynamo.engine.write_kinds import (
@@ -11,15 +11,13 @@ from thermodynamo.engine.write_kinds import (
     update_write,
 )
 from thermodynamo.engine.writes import Change, Write
-from thermodynamo.expressions import compile_condition
+from thermodynamo.expressions import Condition, compile_condition
 from thermodynamo.expressions.partiql import Delete, Exists, Insert, Select, Update
 from thermodynamo.expressions.partiql.branches import conjuncts, equalities, key_comparison
 from thermodynamo.expressions.tree import Node, Operation, Path
 from thermodynamo.items.definitions import KeyAttribute
 from thermodynamo.items.errors import KeyMismatch, ValidationException
-from thermodynamo.items.keys import RowKey, key_of_request
 from thermodynamo.items.values import Item, Value, type_of
-from thermodynamo.store import Row
 
 Writing = Insert | Update | Delete | Exists
 
@@ -37,51 +35,68 @@ def check_key_type(attribute: KeyAttribute, value: Value) -> None:
         )
 
 
-def key_to_read(table: Table, select: Select, operation: str) -> RowKey:
+class IncompleteSelect(ValidationException):
+    """A SELECT in a batch or a transaction that does not name one item by its key."""
+
+
+def key_to_read(table: Table, select: Select, operation: str) -> Item:
     """Observed: there may be no index, and no condition but the key's, which may be repeated."""
     found = [equalities(clause, table.key_names) for clause in conjuncts(select.where)]
     key = {each[0].name: each[0].values[0] for each in found if each}
     only_key = all(len(each) == 1 and each[0].values[0] == key[each[0].name] for each in found)
     if select.index or not only_key or len(key) < len(table.key_names):
-        raise ValidationException(
+        raise IncompleteSelect(
             f"Select statements within {operation} must specify the primary key in the where "
             "clause."
         )
-    _check_key_types(table, key)
-    return key_of_request(table.key, key)
+    return key
 
 
-def selected(select: Select, row: Row) -> Item | Raw:
-    return Raw(row[1]) if select.columns is None else select.columns.apply(json.decode(row[1]))
+class ItemWrite(Struct, frozen=True):
+    """A statement as the put, update, delete or condition check that it runs as, yet unchecked."""
+
+    table: Table
+    statement: Writing
+    subject: Item  # The item to insert, or as much of the key as the WHERE clause gives.
+    condition: Condition | None
+
+    def check_key(self) -> None:
+        """Refuses a bad key in PartiQL's own words. Observed: a transaction skips this."""
+        if not isinstance(self.statement, Insert) and len(self.subject) < len(self.table.key_names):
+            raise KeyMismatch(
+                "Where clause does not contain a mandatory equality on all key attributes"
+            )
+        check_key_types(self.table, self.subject)
+
+    def build(self) -> Write:
+        """Raises what PutItem, UpdateItem or DeleteItem would, before it reads the item."""
+        table, statement = self.table, self.statement
+        if isinstance(statement, Insert):
+            return put_write(table, check_new_item(self.subject), self.condition)
+        if isinstance(statement, Update):
+            return update_write(table, self.subject, statement.update, self.condition)
+        make = delete_write if isinstance(statement, Delete) else check_write
+        return make(table, self.subject, self.condition)
 
 
-def write_for(table: Table, statement: Writing) -> Write:
+def item_write(table: Table, statement: Writing) -> ItemWrite:
     key_path = (Path((table.key.partition[0].name,)),)
     present = Operation("attribute_exists", key_path)
     absent = Operation("attribute_not_exists", key_path)
     if isinstance(statement, Insert):
-        new = check_new_item(statement.item)
-        _check_key_types(table, new.item)
-        return put_write(table, new, compile_condition(absent))
+        return ItemWrite(table, statement, statement.item, compile_condition(absent))
 
     key, others = _split(table, statement.where)
     if isinstance(statement, Exists) and (not others or len(key) < len(table.key_names)):
         raise ValidationException(
             "EXISTS() must contain a single item read with additional condition"
         )
-    if len(key) < len(table.key_names):
-        raise KeyMismatch(
-            "Where clause does not contain a mandatory equality on all key attributes"
-        )
-    _check_key_types(table, key)
     holds = Operation("AND", (present, *others))
     if isinstance(statement, Delete):
         # Documented: with no item there is nothing to test, and the statement succeeds.
         condition = compile_condition(Operation("OR", (absent, holds))) if others else None
-        return delete_write(table, key, condition)
-    if isinstance(statement, Update):
-        return update_write(table, key, statement.update, compile_condition(holds))
-    return check_write(table, key, compile_condition(holds))
+        return ItemWrite(table, statement, key, condition)
+    return ItemWrite(table, statement, key, compile_condition(holds))
 
 
 def returned(statement: Writing, change: Change) -> Item | Raw | None:
@@ -112,7 +127,7 @@ def _split(table: Table, where: Node | None) -> tuple[Item, list[Node]]:
     return key, others
 
 
-def _check_key_types(table: Table, item: Item) -> None:
+def check_key_types(table: Table, item: Item) -> None:
     for attribute in table.key.attributes:
         if attribute.name not in item:
             raise KeyMismatch(f"Key attribute should be present in the item: Key {attribute.name}")

@@ -3,7 +3,9 @@
 from msgspec import Struct
 
 from thermodynamo.expressions import update
+from thermodynamo.expressions.checks import check_paths_apart
 from thermodynamo.expressions.evaluation import Evaluator
+from thermodynamo.expressions.projection import Projection, compile_projection
 from thermodynamo.expressions.tree import Node, Path
 from thermodynamo.items.values import Item
 
@@ -13,6 +15,12 @@ class Columns(Struct, frozen=True):
 
     attributes: tuple[str, ...]  # The top-level names that it reads, in the statement's order.
     by_name: dict[str, Evaluator]
+    paths: tuple[Path, ...]
+
+    def as_projection(self) -> Projection:
+        """The same paths as a projection, which keeps their nesting. Raises if two overlap."""
+        check_paths_apart(self.paths[::-1])  # Observed: the later path is named first.
+        return compile_projection(self.paths)
 
     def apply(self, item: Item) -> Item:
         return {name: value for name, read in self.by_name.items() if (value := read(item, {}))}

@@ -81,6 +81,8 @@ def _source(syntax: Syntax) -> tuple[str, str | None]:
         raise ValidationException("FROM clause may only contain a single table name")
     if len(rest) > 1:
         raise ValidationException("A path may contain at most 2 components in the FROM clause")
+    if rest and syntax.verb == "EXISTS":
+        raise ValidationException("Operations on indices are not supported in transactions")
     if rest and syntax.verb != "SELECT":
         raise ValidationException("This operation is not supported on an index")
     if not _TABLE_NAME.fullmatch(table):
@@ -115,7 +117,8 @@ def _columns(terms: Sequence[Term]) -> Columns | None:
     if not paths:
         return None
     attributes = tuple(dict.fromkeys(path.attribute for path in paths.values()))
-    return Columns(attributes, {name: evaluator(path) for name, path in paths.items()})
+    by_name = {name: evaluator(path) for name, path in paths.items()}
+    return Columns(attributes, by_name, tuple(paths.values()))
 
 
 def _path(term: Term) -> Path:
@@ -228,6 +231,8 @@ class _Translator:
         if term.kind in LITERALS:
             return Constant(literal_value(term, self._parameters))
         is_sum = term.name in ARITHMETIC and len(term.parts) == 2
-        if not is_sum and term.name not in UPDATE_FUNCTIONS:
+        # Observed: a condition's function is refused as in an expression, by `check_update`.
+        is_function = term.kind == "Call" and term.name in UPDATE_FUNCTIONS | CONDITION_FUNCTIONS
+        if not is_sum and not is_function:
             raise _unsupported(term, "Update")
         return Operation(term.name, tuple([self._assigned(part) for part in term.parts]))
