@@ -10,7 +10,7 @@ from time import perf_counter
 from tests.support.engine import Engine
 from tests.support.requests import index, item, table
 from tests.support.scaling import scale
-from thermodynamo.capacity.partitions import WRITE_CAP_UNITS
+from thermodynamo.capacity.partitions.partition_map import WRITE_CAP_UNITS
 from thermodynamo.items.keys import key_of_request
 
 _FEW, _MANY = 4, 10_000

@@ -10,8 +10,8 @@ from calibration.measures import Measure, between, exact
 from tests.support.engine import Engine
 from tests.support.requests import item, table, throughput
 from tests.support.scaling import scale
-from thermodynamo.capacity.durations import MINUTE_US, SECOND_US
 from thermodynamo.capacity.settings import Settings
+from thermodynamo.quantities.durations import MINUTE_US, SECOND_US
 
 _READ = {"Key": item(id="a"), "ConsistentRead": True}
 _LONG_MINUTES = 20  # Longer than any alarm needs.

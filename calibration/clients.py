@@ -11,7 +11,7 @@ from math import inf
 
 from tests.support.engine import Engine
 from tests.support.server import Refused
-from thermodynamo.capacity.durations import SECOND_US
+from thermodynamo.quantities.durations import SECOND_US
 
 TABLE = "orders"
 ROUND_TRIP_S = 0.0055  # Of one small request, as timed in AWS's workshop.

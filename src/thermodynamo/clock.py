@@ -4,9 +4,9 @@ import re
 import time
 from datetime import UTC, datetime
 
-from thermodynamo.capacity.durations import SECOND_US
 from thermodynamo.engine.records import Timeline
 from thermodynamo.errors import ThermodynamoError
+from thermodynamo.quantities.durations import SECOND_US
 
 MAX_SPEED = 10_000
 # Far enough for any test, and well short of the years that SDKs cannot parse.

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from thermodynamo.capacity.backlog import Backlog
+from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.bucket import NANO
-from thermodynamo.capacity.partitions import WRITE
+from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.settings import read_settings
 from thermodynamo.capacity.throughput import Allowance, Throughput

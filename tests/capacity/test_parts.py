@@ -5,11 +5,12 @@ from collections import Counter
 
 import pytest
 
-from thermodynamo.capacity.bucket import NANO, Bucket, Cause, first_empty
-from thermodynamo.capacity.durations import SECOND_US, format_duration, parse_duration_us
-from thermodynamo.capacity.heat import TRACKED_KEYS, HotKeys, Meter
+from thermodynamo.capacity.bucket import NANO, Bucket, first_empty
+from thermodynamo.capacity.partitions.heat import TRACKED_KEYS, HotKeys, Meter
+from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.settings import Settings, describe_settings, read_settings
 from thermodynamo.errors import ThermodynamoError
+from thermodynamo.quantities.durations import SECOND_US, format_duration, parse_duration_us
 
 
 @pytest.mark.parametrize("seed", range(5))

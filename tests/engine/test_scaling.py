@@ -6,7 +6,7 @@ from tests.support.engine import Engine
 from tests.support.load import kinds, passes, play, put
 from tests.support.requests import add_index, index, item, table, throughput
 from tests.support.scaling import policy, scale, target
-from thermodynamo.capacity.governor import Governor
+from thermodynamo.capacity.scaling.governor import Governor
 from thermodynamo.capacity.table import TableModel
 
 TEN_UNITS = "x" * 9500

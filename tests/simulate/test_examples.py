@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from thermodynamo.simulate.reading import read_scenario
-from thermodynamo.simulate.run import simulate
+from thermodynamo.files.scenarios import read_scenario
+from thermodynamo.forecast.run import simulate
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 RUNAWAY = ["runaway-function", "index-hot-key", "index-backlog"]

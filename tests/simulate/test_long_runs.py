@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.scenarios import play
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.simulate.flow.steadiness import Steadiness
-from thermodynamo.simulate.flow.table import FlowTable
+from thermodynamo.forecast.flows.steadiness import Steadiness
+from thermodynamo.forecast.flows.table import FlowTable
 from thermodynamo.simulate.report.episodes import episodes
 
 SCALED = {"min": 10, "max": 3000}
@@ -52,7 +52,7 @@ def test_too_many_partitions_are_foreseen():
 
 
 def test_too_many_partitions_end_a_run(monkeypatch):
-    monkeypatch.setattr("thermodynamo.simulate.reading.limits.PARTITIONS", 20)
+    monkeypatch.setattr("thermodynamo.forecast.workload.limits.PARTITIONS", 20)
     table = {"indexes": {"by_g": {"key": ["g"]}}}
     with pytest.raises(ThermodynamoError, match=r"at most 20 .* has grown to"):
         play(puts("1h", table, "1000/s", {"partition.max_bytes": "10MB"}))

@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 from msgspec import structs
 
-from thermodynamo.capacity.durations import SECOND_US as S
+from thermodynamo.capacity.prices import Prices
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.simulate import scenario as s
-from thermodynamo.simulate.paths import series_paths
-from thermodynamo.simulate.prices import Prices
-from thermodynamo.simulate.reading import read_scenario
+from thermodynamo.files.scenarios import read_scenario
+from thermodynamo.forecast.outcome.paths import series_paths
+from thermodynamo.forecast.workload import scenario as s
+from thermodynamo.quantities.durations import SECOND_US as S
 
 PAGE = (Path(__file__).parents[2] / "docs" / "scenarios.md").read_text(encoding="utf-8")
 BASE = """\

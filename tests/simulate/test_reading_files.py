@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from thermodynamo.capacity.durations import SECOND_US as S
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.simulate.reading import read_scenario
-from thermodynamo.simulate.scenario import Weights
+from thermodynamo.files.scenarios import read_scenario
+from thermodynamo.forecast.workload.scenario import Weights
+from thermodynamo.quantities.durations import SECOND_US as S
 
 HEADER = "Id,m1\nStatusCode,Complete\nMessages,\nFull label,orders Writes\nLabel,Writes\n"
 EXPORT = HEADER + "2024/03/01 10:03:00,30\n2024/03/01 10:01:00,120\n2024/03/01 10:00:00,60000\n"

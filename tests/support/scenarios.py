@@ -6,8 +6,8 @@ from random import Random
 
 import yaml
 
-from thermodynamo.simulate.reading import read_scenario
-from thermodynamo.simulate.run import simulate
+from thermodynamo.files.scenarios import read_scenario
+from thermodynamo.forecast.run import simulate
 
 
 def play(document, **options):

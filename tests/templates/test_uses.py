@@ -7,8 +7,8 @@ import pytest
 from tests.support.engine import Engine
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.creation import create_if_missing
-from thermodynamo.simulate.reading import read_scenario
-from thermodynamo.simulate.scenario import IndexSpec, Scaling, TableSpec
+from thermodynamo.files.scenarios import read_scenario
+from thermodynamo.forecast.workload.scenario import IndexSpec, Scaling, TableSpec
 
 TEMPLATE = Path(__file__).parent / "samples" / "template.yaml"
 STACK = TEMPLATE.read_text("utf-8")

@@ -1,19 +1,9 @@
 """The token bucket behind every limit."""
 
-from enum import StrEnum
-
-from thermodynamo.capacity.durations import SECOND_US
+from thermodynamo.capacity.reasons import Cause
+from thermodynamo.quantities.durations import SECOND_US
 
 NANO = 1_000_000_000
-
-
-class Cause(StrEnum):
-    """The ending of AWS's throttling reason, for the limit that was met."""
-
-    PROVISIONED = "ProvisionedThroughputExceeded"
-    KEY_RANGE = "KeyRangeThroughputExceeded"
-    ACCOUNT = "AccountLimitExceeded"
-    MAX_ON_DEMAND = "MaxOnDemandThroughputExceeded"
 
 
 class Bucket:

@@ -5,8 +5,8 @@ Observed by the AWS Controllers for Kubernetes project; each is near the middle 
 
 from enum import Enum
 
-from thermodynamo.capacity.durations import SECOND_US
 from thermodynamo.capacity.settings import Settings
+from thermodynamo.quantities.durations import SECOND_US
 
 
 class Delay(Enum):

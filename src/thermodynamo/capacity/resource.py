@@ -3,22 +3,21 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 
-from thermodynamo.capacity.bucket import NANO, Bucket, Cause
-from thermodynamo.capacity.durations import SECOND_US
-from thermodynamo.capacity.heat import HotKeys, Streak
-from thermodynamo.capacity.partitions import (
-    READ,
+from thermodynamo.capacity.access import READ, WRITE, Access
+from thermodynamo.capacity.bucket import NANO, Bucket
+from thermodynamo.capacity.partitions.heat import HotKeys, Streak
+from thermodynamo.capacity.partitions.partition_map import (
     READ_CAP_UNITS,
-    WRITE,
     WRITE_CAP_UNITS,
-    Access,
     Lane,
     Partition,
     PartitionMap,
 )
+from thermodynamo.capacity.partitions.split_points import Grain
+from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.settings import Settings
-from thermodynamo.capacity.split_points import Grain
 from thermodynamo.capacity.throughput import History, Throughput
+from thermodynamo.quantities.durations import SECOND_US
 
 BORROWED = "borrowed"
 

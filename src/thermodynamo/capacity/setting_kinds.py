@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from thermodynamo.capacity.durations import SECOND_US, parse_duration_us
-from thermodynamo.capacity.sizes import format_size, parse_size_bytes
+from thermodynamo.quantities.durations import SECOND_US, parse_duration_us
+from thermodynamo.quantities.sizes import format_size, parse_size_bytes
 
 
 class Kind(NamedTuple):

@@ -6,7 +6,6 @@ from typing import Annotated, Literal, NamedTuple, get_type_hints
 
 from msgspec import Struct
 
-from thermodynamo.capacity.durations import MINUTE_US, SECOND_US
 from thermodynamo.capacity.setting_kinds import (
     DURATION,
     INTERVAL,
@@ -20,6 +19,7 @@ from thermodynamo.capacity.setting_kinds import (
     whole,
 )
 from thermodynamo.errors import ThermodynamoError
+from thermodynamo.quantities.durations import MINUTE_US, SECOND_US
 
 
 class About(NamedTuple):

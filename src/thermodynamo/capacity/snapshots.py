@@ -9,10 +9,11 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.events import Event
-from thermodynamo.capacity.governor import Agenda
-from thermodynamo.capacity.partitions import Access, Lane, Partition, PartitionMap
+from thermodynamo.capacity.partitions.partition_map import Lane, Partition, PartitionMap
 from thermodynamo.capacity.resource import Resource
+from thermodynamo.capacity.scaling.governor import Agenda
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.capacity.throughput import History, Throughput

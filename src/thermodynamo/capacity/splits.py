@@ -6,13 +6,14 @@ from typing import Protocol
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
-from thermodynamo.capacity.bucket import Cause
-from thermodynamo.capacity.durations import NEVER_US, SECOND_US, format_duration
+from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.events import Event, EventKind
-from thermodynamo.capacity.partitions import Access, Partition
+from thermodynamo.capacity.partitions.partition_map import Partition
+from thermodynamo.capacity.partitions.split_points import OBSTACLES, Obstacle, Verdict, alone, judge
+from thermodynamo.capacity.partitions.traffic_sample import TrafficSample
+from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.resource import Resource
-from thermodynamo.capacity.split_points import OBSTACLES, Obstacle, Verdict, alone, judge
-from thermodynamo.capacity.traffic_sample import TrafficSample
+from thermodynamo.quantities.durations import NEVER_US, SECOND_US, format_duration
 
 # Heat is reviewed this many times in `split.after`. A split then takes half as long again, and up
 # to one review more, so that partitions which grew hot together don't all split together.

@@ -6,19 +6,20 @@ from functools import lru_cache
 from math import ceil
 from typing import Any
 
-from thermodynamo.capacity.auto_scaling import Scaler
-from thermodynamo.capacity.backfill import Backfill
-from thermodynamo.capacity.backlog import Backlog
+from thermodynamo.capacity.access import ACCESSES, READ, WRITE, Access
 from thermodynamo.capacity.bucket import NANO, Bucket
-from thermodynamo.capacity.durations import NEVER_US, SECOND_US, format_time
 from thermodynamo.capacity.events import Event
-from thermodynamo.capacity.governor import Governor
-from thermodynamo.capacity.heat import AVERAGE_WINDOW_S
-from thermodynamo.capacity.partitions import ACCESSES, READ, WRITE, Access, Lane
+from thermodynamo.capacity.indexes.backfill import Backfill
+from thermodynamo.capacity.indexes.backlog import Backlog
+from thermodynamo.capacity.partitions.heat import AVERAGE_WINDOW_S
+from thermodynamo.capacity.partitions.partition_map import Lane
+from thermodynamo.capacity.partitions.split_points import OBSTACLES
 from thermodynamo.capacity.resource import Resource
-from thermodynamo.capacity.split_points import OBSTACLES
+from thermodynamo.capacity.scaling.governor import Governor
+from thermodynamo.capacity.scaling.target_tracking import Scaler
 from thermodynamo.capacity.splits import Heat
 from thermodynamo.capacity.table import TableModel
+from thermodynamo.quantities.durations import NEVER_US, SECOND_US, format_time
 
 State = dict[str, Any]
 # Turns a hot key's bytes into its attributes, given the index's name, or None for the table.

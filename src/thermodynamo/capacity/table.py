@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from thermodynamo.capacity.backlog import Backlog
-from thermodynamo.capacity.bucket import Bucket, Cause, first_empty
-from thermodynamo.capacity.durations import NEVER_US
+from thermodynamo.capacity.access import READ, WRITE, Access
+from thermodynamo.capacity.bucket import Bucket, first_empty
 from thermodynamo.capacity.events import MAX_EVENTS, Event
-from thermodynamo.capacity.governor import Governor
-from thermodynamo.capacity.partitions import READ, WRITE, Access, Partition
+from thermodynamo.capacity.indexes.backlog import Backlog
+from thermodynamo.capacity.partitions.partition_map import Partition
+from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.resource import Resource
+from thermodynamo.capacity.scaling.governor import Governor
 from thermodynamo.capacity.splits import Rows
+from thermodynamo.quantities.durations import NEVER_US
 
 
 class Refusal(NamedTuple):

@@ -2,17 +2,14 @@
 
 from msgspec import Struct, structs
 
-from thermodynamo.capacity.durations import DAY_US, MINUTE_US
-from thermodynamo.capacity.partitions import (
-    ACCESSES,
+from thermodynamo.capacity.access import ACCESSES, READ, WRITE, Access
+from thermodynamo.capacity.partitions.partition_map import (
     ON_DEMAND_PARTITIONS,
-    READ,
     READ_CAP_UNITS,
-    WRITE,
     WRITE_CAP_UNITS,
-    Access,
     partitions_for,
 )
+from thermodynamo.quantities.durations import DAY_US, MINUTE_US
 
 FREE_DECREASES = 4
 DECREASE_INTERVAL_US = 60 * MINUTE_US

@@ -3,14 +3,14 @@
 from math import ceil
 from typing import Literal, NamedTuple
 
-from thermodynamo.advise.findings import Finding, Fix, Severity
-from thermodynamo.advise.wording import rate as spelled
-from thermodynamo.capacity.partitions import ACCESSES, READ, WRITE, Access
+from thermodynamo.capacity.access import ACCESSES, READ, WRITE, Access
+from thermodynamo.capacity.prices import Prices
 from thermodynamo.capacity.throughput import ON_DEMAND_WARM_UNITS
 from thermodynamo.check.limits import Limit
 from thermodynamo.check.sample import Sample
-from thermodynamo.simulate.bill import HOURS_IN_MONTH
-from thermodynamo.simulate.prices import Prices
+from thermodynamo.findings.finding import Finding, Fix, Severity
+from thermodynamo.findings.wording import rate as spelled
+from thermodynamo.forecast.outcome.bill import HOURS_IN_MONTH
 
 _WHOSE = {
     "stated": "the stated {} {}s a second",

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from math import ceil
 
-from thermodynamo.advise.findings import Finding, Fix, Severity, fix
-from thermodynamo.advise.wording import rate
-from thermodynamo.capacity.durations import rough_duration
-from thermodynamo.capacity.partitions import ACCESSES, WRITE
+from thermodynamo.capacity.access import ACCESSES, WRITE
 from thermodynamo.check.assessment import Assessment, Target, monthly_cost
 from thermodynamo.check.limits import Cause, Limit
+from thermodynamo.findings.finding import Finding, Fix, Severity, fix
+from thermodynamo.findings.wording import rate
+from thermodynamo.quantities.durations import rough_duration
 
 CEILINGS: dict[Cause, str] = {
     "provisioned": "provisioned capacity",

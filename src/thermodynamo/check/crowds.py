@@ -8,8 +8,9 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from thermodynamo.capacity.partitions import WRITE, WRITE_CAP_UNITS, Access
-from thermodynamo.capacity.split_points import Obstacle, alone
+from thermodynamo.capacity.access import WRITE, Access
+from thermodynamo.capacity.partitions.partition_map import WRITE_CAP_UNITS
+from thermodynamo.capacity.partitions.split_points import Obstacle, alone
 from thermodynamo.check.ordering import find_front, is_grouped
 from thermodynamo.check.sample import Row, Sample, masked
 from thermodynamo.check.sketches import Tally

@@ -2,7 +2,7 @@
 
 from msgspec import Struct, json
 
-from thermodynamo.capacity.partitions import Access
+from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.engine.api.operations import execute

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
-from thermodynamo.capacity.partitions import Access
+from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.check.assessment import Assessment
 from thermodynamo.check.design import Design
@@ -12,10 +12,10 @@ from thermodynamo.errors import NotFoundError, ThermodynamoError
 from thermodynamo.files.declared import DeclaredTable
 from thermodynamo.files.items.reader import read_items
 from thermodynamo.files.mistakes import unknown
+from thermodynamo.files.scenarios.nodes import parse_number
+from thermodynamo.files.scenarios.sources import UNIT_SECONDS
 from thermodynamo.files.templates import read_tables
-from thermodynamo.simulate.reading import limits
-from thermodynamo.simulate.reading.nodes import parse_number
-from thermodynamo.simulate.reading.sources import UNIT_SECONDS
+from thermodynamo.forecast.workload import limits
 
 
 def read_designs(

@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 from math import ceil
 
-from thermodynamo.advise import what_if
-from thermodynamo.advise.findings import Finding, Fix, Severity, fix
-from thermodynamo.advise.wording import rate, spelled_key
-from thermodynamo.capacity.durations import rough_duration
-from thermodynamo.capacity.partitions import ON_DEMAND_PARTITIONS, READ, WRITE
-from thermodynamo.capacity.split_points import OBSTACLES
+from thermodynamo.capacity.access import READ, WRITE
+from thermodynamo.capacity.partitions.partition_map import ON_DEMAND_PARTITIONS
+from thermodynamo.capacity.partitions.split_points import OBSTACLES
 from thermodynamo.capacity.units import read_units
 from thermodynamo.check.assessment import Assessment
 from thermodynamo.check.crowds import Crowd
 from thermodynamo.check.limits import Limit
 from thermodynamo.check.sample import TIME_MARK
+from thermodynamo.findings import what_if
+from thermodynamo.findings.finding import Finding, Fix, Severity, fix
+from thermodynamo.findings.wording import rate, spelled_key
+from thermodynamo.quantities.durations import rough_duration
 
 _FEW_VALUES = 50
 _NEARLY_ALL = 0.9

@@ -3,13 +3,13 @@
 from math import ceil, inf
 from typing import Literal, NamedTuple
 
-from thermodynamo.advise import what_if
-from thermodynamo.capacity.auto_scaling import Policy, Scaler
-from thermodynamo.capacity.durations import SECOND_US
-from thermodynamo.capacity.partitions import READ, WRITE, Access
+from thermodynamo.capacity.access import READ, WRITE, Access
+from thermodynamo.capacity.scaling.target_tracking import Policy, Scaler
 from thermodynamo.check.crowds import Crowd, Crowds
 from thermodynamo.check.design import Part
 from thermodynamo.check.sample import Sample
+from thermodynamo.findings import what_if
+from thermodynamo.quantities.durations import SECOND_US
 
 Cause = Literal[
     "key",

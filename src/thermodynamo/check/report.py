@@ -6,9 +6,7 @@ from typing import Any
 
 from msgspec import to_builtins
 
-from thermodynamo.advise.findings import Finding, ranked
-from thermodynamo.capacity.partitions import READ, WRITE, Access
-from thermodynamo.capacity.sizes import format_size
+from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.check.assessment import Assessment, Cost
 from thermodynamo.check.capacity_findings import capacity_findings
 from thermodynamo.check.design import Part
@@ -17,7 +15,9 @@ from thermodynamo.check.limits import Limit
 from thermodynamo.check.ordering import is_grouped
 from thermodynamo.check.sample import ASSUMED_ITEM_BYTES
 from thermodynamo.check.size_findings import collection_findings, projection_findings
+from thermodynamo.findings.finding import Finding, ranked
 from thermodynamo.items.keys import decode_part
+from thermodynamo.quantities.sizes import format_size
 
 Json = dict[str, Any]
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import yaml
 
-from thermodynamo.capacity.partitions import ACCESSES, READ, WRITE, Access, partitions_for
+from thermodynamo.capacity.access import ACCESSES, READ, WRITE, Access
+from thermodynamo.capacity.partitions.partition_map import partitions_for
 from thermodynamo.capacity.units import READ_UNIT_BYTES, WRITE_UNIT_BYTES, read_units
 from thermodynamo.check.assessment import Assessment
 from thermodynamo.check.design import Part
@@ -14,7 +15,7 @@ from thermodynamo.check.sample import ASSUMED_ITEM_BYTES
 from thermodynamo.check.scenario_values import Values, key_names
 from thermodynamo.check.sketches import Tally
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.simulate.reading import limits
+from thermodynamo.forecast.workload import limits
 
 _STAMP = "# From `thermodynamo check`."
 _HEADING = f"""\

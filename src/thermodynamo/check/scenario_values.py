@@ -3,7 +3,7 @@
 from collections import Counter
 from copy import deepcopy
 
-from thermodynamo.capacity.partitions import READ, WRITE
+from thermodynamo.capacity.access import READ, WRITE
 from thermodynamo.check.assessment import Assessment
 from thermodynamo.check.crowds import texts_of
 from thermodynamo.check.design import Part

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from thermodynamo.advise.findings import Finding, Severity, fix
-from thermodynamo.advise.wording import rate, spelled_key
-from thermodynamo.capacity.durations import DAY_US, SECOND_US, rough_duration
-from thermodynamo.capacity.partitions import WRITE
-from thermodynamo.capacity.sizes import format_size
+from thermodynamo.capacity.access import WRITE
 from thermodynamo.check.assessment import Assessment, monthly_cost
+from thermodynamo.findings.finding import Finding, Severity, fix
+from thermodynamo.findings.wording import rate, spelled_key
 from thermodynamo.items.keys import decode_part
+from thermodynamo.quantities.durations import DAY_US, SECOND_US, rough_duration
+from thermodynamo.quantities.sizes import format_size
 
 _NEARLY_FULL = 0.5
 _SOON_S = 365 * DAY_US / SECOND_US

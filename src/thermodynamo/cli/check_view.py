@@ -7,11 +7,11 @@ from typing import Any
 
 import click
 
-from thermodynamo.advise.wording import spelled_key
-from thermodynamo.capacity.durations import rough_duration
 from thermodynamo.check.capacity_findings import CEILINGS
 from thermodynamo.cli.explain import COLOURS, spelled_action, wrapped
 from thermodynamo.cli.text import counted, figure, printable, size
+from thermodynamo.findings.wording import spelled_key
+from thermodynamo.quantities.durations import rough_duration
 
 Json = dict[str, Any]
 

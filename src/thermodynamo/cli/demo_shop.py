@@ -6,12 +6,12 @@ from contextlib import suppress
 
 from msgspec import json
 
-from thermodynamo.capacity.durations import SECOND_US
 from thermodynamo.capacity.settings import read_settings
 from thermodynamo.clock import Clock
 from thermodynamo.engine.api.operations import execute
 from thermodynamo.engine.database import Database
 from thermodynamo.items.errors import ApiError
+from thermodynamo.quantities.durations import SECOND_US
 from thermodynamo.store.memory import MemoryStore
 
 SPEED = 30

@@ -89,8 +89,8 @@ def simulate(
 
     FILE is a scenario in YAML, or an example's name. The exit status is 1 if an expectation fails.
     """
-    from thermodynamo.simulate import run
-    from thermodynamo.simulate.reading import read_scenario
+    from thermodynamo.files.scenarios import read_scenario
+    from thermodynamo.forecast import run
     from thermodynamo.simulate.report.destination import check_destination, save
 
     path = _scenario_path(file)

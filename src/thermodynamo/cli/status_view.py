@@ -13,9 +13,9 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from thermodynamo.advise.wording import key_value
-from thermodynamo.capacity.durations import format_duration
 from thermodynamo.cli.text import counted, figure, printable, size
+from thermodynamo.findings.wording import key_value
+from thermodynamo.quantities.durations import format_duration
 
 State = dict[str, Any]
 

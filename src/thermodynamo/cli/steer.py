@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from thermodynamo.capacity.durations import SECOND_US, format_duration, parse_duration_us
 from thermodynamo.cli.client import DEFAULT_ENDPOINT, ControlClient
 from thermodynamo.cli.text import counted
 from thermodynamo.errors import NotFoundError
+from thermodynamo.quantities.durations import SECOND_US, format_duration, parse_duration_us
 
 _WATCH_INTERVAL_S = 1
 

@@ -6,12 +6,12 @@ the clock moves.
 
 from typing import TYPE_CHECKING
 
-from thermodynamo.capacity.durations import MINUTE_US, NEVER_US
 from thermodynamo.engine import backfill, backups, lifecycle, recovery, streams
 from thermodynamo.engine.metrics import sampling
 from thermodynamo.engine.stored_rows import StoredRows
 from thermodynamo.engine.sweep import sweep
 from thermodynamo.engine.table import Table
+from thermodynamo.quantities.durations import MINUTE_US, NEVER_US
 
 if TYPE_CHECKING:
     from thermodynamo.engine.database import Database

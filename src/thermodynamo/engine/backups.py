@@ -4,13 +4,13 @@ from copy import deepcopy
 
 from msgspec import json
 
-from thermodynamo.capacity.durations import DAY_US
 from thermodynamo.engine import model_rows
 from thermodynamo.engine.arns import table_arn
 from thermodynamo.engine.catalog import Catalog
 from thermodynamo.engine.index_entries import Version, entry_writes
 from thermodynamo.engine.records import BackupRecord
 from thermodynamo.engine.table import Table
+from thermodynamo.quantities.durations import DAY_US
 from thermodynamo.store import Store, Transaction, for_each_row
 
 _SYSTEM_BACKUP_US = 35 * DAY_US

@@ -5,10 +5,9 @@ from collections.abc import Callable
 
 from msgspec import json, structs
 
-from thermodynamo.capacity.backfill import BackfillProgress
-from thermodynamo.capacity.durations import NEVER_US
-from thermodynamo.capacity.governor import Agenda
+from thermodynamo.capacity.indexes.backfill import BackfillProgress
 from thermodynamo.capacity.resource import Resource
+from thermodynamo.capacity.scaling.governor import Agenda
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.snapshots import PlansSnapshot
 from thermodynamo.capacity.throughput import Throughput
@@ -32,6 +31,7 @@ from thermodynamo.engine.registry import Registry
 from thermodynamo.engine.table import GlobalIndex, Index, LocalIndex, Table
 from thermodynamo.items.definitions import IndexDefinition, TableDefinition
 from thermodynamo.items.errors import LimitExceededException, ResourceNotFoundException
+from thermodynamo.quantities.durations import NEVER_US
 from thermodynamo.store import Store, Transaction
 
 

@@ -4,11 +4,11 @@ from decimal import Decimal
 
 from msgspec import json
 
-from thermodynamo.capacity.durations import NEVER_US, SECOND_US
 from thermodynamo.engine.index_entries import Version
 from thermodynamo.engine.records import ExpiryRecord
 from thermodynamo.engine.table import Table
 from thermodynamo.items.values import Item
+from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 from thermodynamo.store import Store, Transaction, for_each_row
 
 TIME_BYTES = 8

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct, msgpack
 
-from thermodynamo.capacity.partitions import Partition
+from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.engine.index_entries import EntryWrite
 from thermodynamo.engine.records import stamp_time_us
 from thermodynamo.engine.table import GlobalIndex

@@ -1,6 +1,6 @@
 """The size of an item collection: one partition key's items, with their local index entries."""
 
-from thermodynamo.capacity.partitions import Partition
+from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.engine.table import Table
 from thermodynamo.items.key_bytes import after_prefix
 from thermodynamo.store import Transaction

@@ -1,14 +1,14 @@
 """Tables and indexes coming and going, which under `control.delays=real` takes time."""
 
-from thermodynamo.capacity.backfill import BackfillProgress
 from thermodynamo.capacity.delays import Delay
-from thermodynamo.capacity.durations import NEVER_US
+from thermodynamo.capacity.indexes.backfill import BackfillProgress
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.engine.catalog import Catalog, no_such_table
 from thermodynamo.engine.records import RestoreRecord
 from thermodynamo.engine.table import GlobalIndex, Table
 from thermodynamo.items.definitions import IndexDefinition
 from thermodynamo.items.errors import ResourceInUseException
+from thermodynamo.quantities.durations import NEVER_US
 
 
 def begin_index(

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from msgspec import json
 
 from thermodynamo.capacity import snapshots
-from thermodynamo.capacity.partitions import Partition
+from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.snapshots import PartitionSnapshot, PlansSnapshot, ResourceSnapshot

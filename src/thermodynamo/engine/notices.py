@@ -6,8 +6,9 @@ the model off. Names of tables and indexes are plain by DynamoDB's rules; no key
 
 import logging
 
-from thermodynamo.capacity.bucket import Bucket, Cause
-from thermodynamo.capacity.partitions import WRITE
+from thermodynamo.capacity.access import WRITE
+from thermodynamo.capacity.bucket import Bucket
+from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.resource import BORROWED
 from thermodynamo.capacity.table import Refusal
 from thermodynamo.engine.table import GlobalIndex, Table

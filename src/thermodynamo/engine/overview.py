@@ -5,13 +5,13 @@ The others' partitions are read only if there is reason to look for a warning.
 
 from collections.abc import Callable
 
-from thermodynamo.capacity.durations import SECOND_US
-from thermodynamo.capacity.heat import AVERAGE_WINDOW_S, PEAK_WINDOW_S
-from thermodynamo.capacity.partitions import ACCESSES
+from thermodynamo.capacity.access import ACCESSES
+from thermodynamo.capacity.partitions.heat import AVERAGE_WINDOW_S, PEAK_WINDOW_S
 from thermodynamo.capacity.state import State, may_be_on_burst
 from thermodynamo.engine import control
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.table import Table
+from thermodynamo.quantities.durations import SECOND_US
 
 _WORST_FIRST = ("blocked", "throttling", "paused", "behind", "strained", "ok")
 

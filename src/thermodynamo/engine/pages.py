@@ -8,7 +8,7 @@ from itertools import accumulate, groupby
 
 from msgspec import Raw, Struct, json
 
-from thermodynamo.capacity.partitions import Partition
+from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.units import READ_UNIT_BYTES, read_units
 from thermodynamo.engine.database import Database

@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from thermodynamo.capacity.durations import SECOND_US
-from thermodynamo.capacity.partitions import ACCESSES, Access
+from thermodynamo.capacity.access import ACCESSES, Access
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.throughput import (
     DECREASE_INTERVAL_US,
@@ -18,6 +17,7 @@ from thermodynamo.engine.records import Throughputs
 from thermodynamo.engine.stored_rows import StoredRows
 from thermodynamo.engine.table import Table
 from thermodynamo.items.errors import LimitExceededException
+from thermodynamo.quantities.durations import SECOND_US
 
 
 def set_capacity(db: Database, table: Table, throughputs: Throughputs, now_us: int) -> None:

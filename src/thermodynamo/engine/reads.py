@@ -2,7 +2,8 @@
 
 from msgspec import Raw, json
 
-from thermodynamo.capacity.partitions import READ, Partition
+from thermodynamo.capacity.access import READ
+from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.table import read_limits, read_refusals
 from thermodynamo.capacity.units import read_units

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from thermodynamo.capacity.backfill import BackfillProgress
+from thermodynamo.capacity.indexes.backfill import BackfillProgress
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.items.definitions import KeySchema, TableDefinition
 

@@ -2,9 +2,9 @@
 
 from msgspec import msgpack
 
-from thermodynamo.capacity.durations import DAY_US
 from thermodynamo.engine.index_entries import Version
 from thermodynamo.engine.records import RecoveryRecord, first_stamp
+from thermodynamo.quantities.durations import DAY_US
 from thermodynamo.store import Store, Transaction, for_each_row
 
 _decode = msgpack.Decoder(tuple[bytes, bytes | None]).decode

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Protocol
 
-from thermodynamo.capacity.partitions import Partition
+from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.table import Refusal
 from thermodynamo.store import Transaction

@@ -1,6 +1,6 @@
 """Does to a table's stored rows what the capacity model decides."""
 
-from thermodynamo.capacity.partitions import Partition
+from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.engine import index_queue, model_rows
 from thermodynamo.engine.table import GlobalIndex, Table

@@ -3,12 +3,12 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
-from thermodynamo.capacity.durations import DAY_US
 from thermodynamo.engine import expiry, writes
 from thermodynamo.engine.metrics import names
 from thermodynamo.engine.table import Table
 from thermodynamo.engine.writes import Change, Write
 from thermodynamo.items.keys import RowKey, decode_part
+from thermodynamo.quantities.durations import DAY_US
 from thermodynamo.store import Row, Transaction, in_batches
 
 if TYPE_CHECKING:

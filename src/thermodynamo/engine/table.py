@@ -3,12 +3,11 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from thermodynamo.capacity.backfill import Backfill
-from thermodynamo.capacity.backlog import Backlog
-from thermodynamo.capacity.durations import NEVER_US
 from thermodynamo.capacity.events import Event
-from thermodynamo.capacity.governor import Agenda, Governor
+from thermodynamo.capacity.indexes.backfill import Backfill
+from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.resource import Resource
+from thermodynamo.capacity.scaling.governor import Agenda, Governor
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.engine.metrics.meter import Meter
 from thermodynamo.engine.records import StreamRecord, TableRecord, Throughputs
@@ -16,6 +15,7 @@ from thermodynamo.engine.stale_rows import StaleRows
 from thermodynamo.items.definitions import IndexDefinition, TableDefinition
 from thermodynamo.items.errors import ValidationException
 from thermodynamo.items.values import Item
+from thermodynamo.quantities.durations import NEVER_US
 
 if TYPE_CHECKING:
     from thermodynamo.engine.relay import Relay

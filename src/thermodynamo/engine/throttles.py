@@ -1,7 +1,8 @@
 """Refusals as AWS sends them."""
 
-from thermodynamo.capacity.bucket import Cause
-from thermodynamo.capacity.partitions import Access, Partition
+from thermodynamo.capacity.access import Access
+from thermodynamo.capacity.partitions.partition_map import Partition
+from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.table import Refusal
 from thermodynamo.engine import notices

@@ -6,9 +6,9 @@ Each has a row under its token, and another under its time, by which the expired
 from msgspec import Struct, json
 from xxhash import xxh3_128_digest
 
-from thermodynamo.capacity.durations import SECOND_US
 from thermodynamo.engine.records import TOKEN_SPACE
 from thermodynamo.items.errors import IdempotentParameterMismatchException
+from thermodynamo.quantities.durations import SECOND_US
 from thermodynamo.store import Transaction
 
 _VALID_US = 600 * SECOND_US

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from msgspec import structs
 
-from thermodynamo.capacity.partitions import READ, WRITE, Access
+from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.capacity.table import Refusal, read_refusals
 from thermodynamo.capacity.units import TRANSACTION_FACTOR, read_units
 from thermodynamo.engine import tokens, writes

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, json
 
-from thermodynamo.capacity.partitions import WRITE, Partition
+from thermodynamo.capacity.access import WRITE
+from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.table import Refusal
 from thermodynamo.capacity.units import write_units
 from thermodynamo.engine import expiry, index_queue, notices, recovery, streams, throttles

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from thermodynamo.capacity.partitions import Access
+from thermodynamo.capacity.access import Access
 
 
 class ScheduledAction(Struct, frozen=True, kw_only=True):

@@ -6,7 +6,7 @@ stays true when it splits.
 
 from msgspec import Struct, msgpack
 
-from thermodynamo.capacity.bucket import Cause
+from thermodynamo.capacity.reasons import Cause
 from thermodynamo.engine.metrics.names import Key
 from thermodynamo.engine.relay import Place
 

@@ -5,7 +5,7 @@ from operator import methodcaller
 
 from msgspec import json
 
-from thermodynamo.capacity.partitions import READ, WRITE, Access
+from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.capacity.table import Refusal
 from thermodynamo.engine import reads, throttles, writes
 from thermodynamo.engine.database import Database

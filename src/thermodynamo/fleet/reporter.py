@@ -7,7 +7,7 @@ many times a second, so a router that is killed loses no more than a moment's ch
 from collections.abc import Callable
 from threading import Lock
 
-from thermodynamo.capacity.partitions import Partition
+from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.table import Refusal
 from thermodynamo.engine.index_queue import write_entry

@@ -13,10 +13,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from thermodynamo.capacity.durations import SECOND_US, format_duration, parse_duration_us
 from thermodynamo.capacity.settings import read_settings
 from thermodynamo.engine.arns import REGION
 from thermodynamo.errors import ThermodynamoError
+from thermodynamo.quantities.durations import SECOND_US, format_duration, parse_duration_us
 from thermodynamo.testing import routing
 from thermodynamo.testing.local_service import LocalService
 from thermodynamo.testing.streams import Handler, Handlers

@@ -9,11 +9,11 @@ from weakref import WeakKeyDictionary
 
 from msgspec import json
 
-from thermodynamo.capacity.durations import SECOND_US
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.clock import Clock
 from thermodynamo.engine.database import Database
 from thermodynamo.errors import NotFoundError, ThermodynamoError
+from thermodynamo.quantities.durations import SECOND_US
 from thermodynamo.store.memory import MemoryStore
 from thermodynamo.testing.usage import Meter
 from thermodynamo.wire.messages import Reply, Request, Sender

@@ -22,9 +22,9 @@ from botocore.endpoint import Endpoint
 from botocore.exceptions import ReadTimeoutError
 from botocore.session import Session
 
-from thermodynamo.capacity.durations import SECOND_US
 from thermodynamo.engine.arns import REGION
 from thermodynamo.errors import ThermodynamoError
+from thermodynamo.quantities.durations import SECOND_US
 from thermodynamo.testing import routing
 from thermodynamo.testing.local_service import LocalService
 from thermodynamo.wire.messages import MAX_BODY_BYTES, Request, api_error, too_large

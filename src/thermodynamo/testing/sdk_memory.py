@@ -10,7 +10,7 @@ from typing import Any
 
 from botocore.retries import adaptive, bucket, quota, throttling
 
-from thermodynamo.capacity.durations import SECOND_US
+from thermodynamo.quantities.durations import SECOND_US
 from thermodynamo.testing.local_service import LocalService
 from thermodynamo.testing.routing import answering
 from thermodynamo.testing.sdk_calls import optional

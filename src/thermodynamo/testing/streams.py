@@ -8,10 +8,10 @@ from typing import Any
 
 from msgspec import to_builtins
 
-from thermodynamo.advise.findings import Finding
-from thermodynamo.capacity.durations import MINUTE_US, NEVER_US
 from thermodynamo.engine.arns import ACCOUNT, REGION, derived_uuid
 from thermodynamo.errors import ThermodynamoError
+from thermodynamo.findings.finding import Finding
+from thermodynamo.quantities.durations import MINUTE_US, NEVER_US
 from thermodynamo.testing import routing
 from thermodynamo.testing.local_service import LocalService
 from thermodynamo.triggers.dispatcher import Dispatcher, Invocation

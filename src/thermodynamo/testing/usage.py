@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from thermodynamo.capacity.partitions import READ, WRITE
+from thermodynamo.capacity.access import READ, WRITE
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.engine.database import Database
 from thermodynamo.errors import NotFoundError, ThermodynamoError

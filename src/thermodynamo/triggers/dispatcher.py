@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec import json
 
-from thermodynamo.advise.findings import Finding
-from thermodynamo.capacity.durations import NEVER_US
 from thermodynamo.engine.database import Database
+from thermodynamo.findings.finding import Finding
+from thermodynamo.quantities.durations import NEVER_US
 from thermodynamo.triggers.runaways import Lineage, Spending, finding, spent_usd
 from thermodynamo.triggers.trigger import Batch, Trigger
 

@@ -7,11 +7,11 @@ from bisect import bisect_right
 from statistics import fmean
 from typing import NamedTuple
 
-from thermodynamo.advise.findings import Finding, fix
-from thermodynamo.capacity.durations import DAY_US, SECOND_US
-from thermodynamo.capacity.partitions import READ, WRITE
+from thermodynamo.capacity.access import READ, WRITE
+from thermodynamo.capacity.prices import Prices
 from thermodynamo.engine.database import Database
-from thermodynamo.simulate.prices import Prices
+from thermodynamo.findings.finding import Finding, fix
+from thermodynamo.quantities.durations import DAY_US, SECOND_US
 from thermodynamo.triggers.trigger import Trigger
 
 MEMORY_MB = 128  # Lambda's default.

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from thermodynamo.capacity.durations import MINUTE_US, SECOND_US
 from thermodynamo.engine.api.streams import stream_record
 from thermodynamo.engine.arns import stream_arn
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.records import STAMP_BYTES, StreamRecord, first_stamp
 from thermodynamo.engine.streams import RETENTION_US
 from thermodynamo.errors import ThermodynamoError
+from thermodynamo.quantities.durations import MINUTE_US, SECOND_US
 from thermodynamo.store import Row
 
 _MAX_EVENT_BYTES = 6 * 1024 * 1024  # Documented.

@@ -5,14 +5,14 @@ from urllib.parse import unquote
 import msgspec
 
 from thermodynamo import __version__
-from thermodynamo.advise.explanation import explain, warned
-from thermodynamo.capacity.durations import SECOND_US, format_time
 from thermodynamo.capacity.settings import describe_settings
 from thermodynamo.clock import Clock
 from thermodynamo.engine import control
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.overview import overview
 from thermodynamo.errors import NotFoundError, StoreError, ThermodynamoError
+from thermodynamo.explain.explanation import explain, warned
+from thermodynamo.quantities.durations import SECOND_US, format_time
 from thermodynamo.wire import dashboard, fault_calls, item_calls
 from thermodynamo.wire.messages import Reply, Request, control_reply
 

@@ -18,9 +18,9 @@ from zlib import crc32
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from msgspec import structs
 
-from thermodynamo.capacity.durations import SECOND_US
 from thermodynamo.clock import real_time_s
 from thermodynamo.items.errors import ApiError, SerializationException
+from thermodynamo.quantities.durations import SECOND_US
 from thermodynamo.wire.bodies import MIN_COMPRESSED_BYTES, compress, unpack
 from thermodynamo.wire.browsers import BrowserPolicy
 from thermodynamo.wire.connections import MAX_WORKING_BYTES, Connections

@@ -3,14 +3,14 @@
 import json
 from collections.abc import Iterator
 
-from thermodynamo.capacity.durations import SECOND_US
-from thermodynamo.capacity.governor import Governor
-from thermodynamo.capacity.partitions import ACCESSES
+from thermodynamo.capacity.access import ACCESSES
+from thermodynamo.capacity.scaling.governor import Governor
 from thermodynamo.capacity.state import burst_units
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.metrics import names
 from thermodynamo.engine.table import Table
 from thermodynamo.items.keys import decode_part
+from thermodynamo.quantities.durations import SECOND_US
 from thermodynamo.wire.messages import Reply
 
 MAX_SHOWN = 200  # Tables and global indexes, together.

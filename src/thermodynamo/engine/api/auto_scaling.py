@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 from msgspec import Meta, field, structs
 from xxhash import xxh3_128_hexdigest
 
-from thermodynamo.capacity.auto_scaling import Activity, Policy, Scaler
-from thermodynamo.capacity.governor import Governor
-from thermodynamo.capacity.partitions import ACCESSES, Access
+from thermodynamo.capacity.access import ACCESSES, Access
+from thermodynamo.capacity.scaling.governor import Governor
+from thermodynamo.capacity.scaling.target_tracking import Activity, Policy, Scaler
 from thermodynamo.engine.api.shapes import Response, Shape
 from thermodynamo.engine.api.times import timestamp
 from thermodynamo.engine.arns import ACCOUNT, REGION, derived_uuid

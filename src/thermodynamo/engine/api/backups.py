@@ -4,7 +4,6 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from thermodynamo.capacity.durations import format_time
 from thermodynamo.engine import backups, lifecycle
 from thermodynamo.engine.api import describe
 from thermodynamo.engine.api.shapes import Name, Response, Shape, TableName
@@ -22,6 +21,7 @@ from thermodynamo.items.errors import (
     ValidationException,
     invalid_parameter,
 )
+from thermodynamo.quantities.durations import format_time
 
 _MAX_LISTED = 100
 

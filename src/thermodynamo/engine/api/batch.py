@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 from msgspec import Meta, json, structs
 
-from thermodynamo.capacity.partitions import READ, WRITE, Partition
+from thermodynamo.capacity.access import READ, WRITE
+from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.engine import usage
 from thermodynamo.engine.api.request_expressions import expressions_of, mixed_parameters
 from thermodynamo.engine.api.shapes import (

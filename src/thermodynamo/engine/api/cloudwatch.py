@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from thermodynamo.capacity.durations import DAY_US, MINUTE_US
 from thermodynamo.engine.api.cloudwatch_shapes import (
     STATISTICS,
     DimensionValue,
@@ -28,6 +27,7 @@ from thermodynamo.engine.arns import ACCOUNT
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.metrics import names, sampling
 from thermodynamo.items.errors import not_supported
+from thermodynamo.quantities.durations import DAY_US, MINUTE_US
 
 _PAGE_METRICS = 500
 _MAX_DATAPOINTS = 1440

@@ -8,13 +8,13 @@ from typing import Annotated, ClassVar, Literal, TypeVar
 
 from msgspec import DecodeError, Meta, json
 
-from thermodynamo.capacity.durations import DAY_US, SECOND_US
 from thermodynamo.engine.api.shapes import Shape
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.metrics import names, sampling
 from thermodynamo.engine.metrics.series import Summary
 from thermodynamo.engine.metrics.values import Window
 from thermodynamo.items.errors import ApiError
+from thermodynamo.quantities.durations import DAY_US, SECOND_US
 
 T = TypeVar("T")
 Text = Annotated[str, Meta(min_length=1, max_length=255)]

@@ -1,7 +1,7 @@
 """A table's description, as every call on tables answers with it."""
 
-from thermodynamo.capacity.governor import Governor
-from thermodynamo.capacity.partitions import ACCESSES, Access
+from thermodynamo.capacity.access import ACCESSES, Access
+from thermodynamo.capacity.scaling.governor import Governor
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.engine import lifecycle
 from thermodynamo.engine.api.shapes import Response

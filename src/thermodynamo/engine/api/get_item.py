@@ -1,6 +1,6 @@
 """GetItem."""
 
-from thermodynamo.capacity.partitions import READ
+from thermodynamo.capacity.access import READ
 from thermodynamo.engine import usage
 from thermodynamo.engine.api.request_expressions import expressions_of
 from thermodynamo.engine.api.shapes import (

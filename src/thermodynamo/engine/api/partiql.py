@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from thermodynamo.capacity.partitions import READ, WRITE
+from thermodynamo.capacity.access import READ, WRITE
 from thermodynamo.engine import usage
 from thermodynamo.engine.api.faults import counted
 from thermodynamo.engine.api.shapes import (

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar
 
 from msgspec import Meta, Raw, Struct, json
 
-from thermodynamo.capacity.partitions import READ, WRITE, Access
+from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.engine import usage
 from thermodynamo.engine.api.partiql import (
     ParameterizedStatement,

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from thermodynamo.capacity.partitions import READ, slice_start
+from thermodynamo.capacity.access import READ
+from thermodynamo.capacity.partitions.partition_map import slice_start
 from thermodynamo.engine import usage
 from thermodynamo.engine.api.faults import counted
 from thermodynamo.engine.api.request_expressions import expressions_of

@@ -8,7 +8,6 @@ from typing import Annotated, Any
 
 from msgspec import Meta, field, structs
 
-from thermodynamo.capacity.durations import SECOND_US, format_time
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.engine import backups, lifecycle, recovery
@@ -52,6 +51,7 @@ from thermodynamo.items.errors import (
     invalid_parameter,
     not_supported,
 )
+from thermodynamo.quantities.durations import SECOND_US, format_time
 
 
 class _Restore(Shape, kw_only=True):

@@ -7,7 +7,6 @@ from typing import Annotated, Literal
 from msgspec import Meta, json
 from xxhash import xxh3_128_hexdigest
 
-from thermodynamo.capacity.durations import SECOND_US, format_time
 from thermodynamo.engine import streams
 from thermodynamo.engine.api.describe import key_schema
 from thermodynamo.engine.api.shapes import Name, Response, Shape
@@ -24,6 +23,7 @@ from thermodynamo.items.errors import (
     ValidationException,
     invalid_parameter,
 )
+from thermodynamo.quantities.durations import SECOND_US, format_time
 from thermodynamo.store import Row
 
 _MAX_LISTED = 100

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from thermodynamo.capacity.partitions import ACCESSES, Access
+from thermodynamo.capacity.access import ACCESSES, Access
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.throughput import ON_DEMAND_WARM_UNITS, Throughput
 from thermodynamo.engine.api.shapes import Shape

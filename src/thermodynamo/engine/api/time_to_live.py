@@ -4,13 +4,13 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from thermodynamo.capacity.durations import SECOND_US
 from thermodynamo.engine import expiry, lifecycle
 from thermodynamo.engine.api.shapes import Response, Shape, TableName
 from thermodynamo.engine.api.tables import OneTable
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.records import ExpiryRecord, TableRecord
 from thermodynamo.items.errors import ValidationException
+from thermodynamo.quantities.durations import SECOND_US
 
 _CHANGE_INTERVAL_US = 3600 * SECOND_US  # Documented.
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from thermodynamo.capacity.durations import SECOND_US
+from thermodynamo.quantities.durations import SECOND_US
 
 Timestamp = Annotated[float, Meta(ge=0, le=10**11)]
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Raw
 
-from thermodynamo.capacity.partitions import WRITE
+from thermodynamo.capacity.access import WRITE
 from thermodynamo.engine import usage
 from thermodynamo.engine.api.faults import counted
 from thermodynamo.engine.api.request_expressions import expressions_of

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
-from thermodynamo.capacity.durations import MINUTE_US, SECOND_US, parse_duration_us
 from thermodynamo.engine.api.operations import DYNAMODB_OPERATIONS
 from thermodynamo.engine.api.shapes import Name
 from thermodynamo.engine.database import Database
@@ -21,6 +20,7 @@ from thermodynamo.engine.faults.rules import (
     locate,
 )
 from thermodynamo.errors import ThermodynamoError
+from thermodynamo.quantities.durations import MINUTE_US, SECOND_US, parse_duration_us
 
 _MAX_LATENCY_US = 5 * MINUTE_US
 _MAX_BODY_BYTES = 64 * 1024

@@ -5,7 +5,6 @@ from typing import Any
 from msgspec import Struct, structs
 from xxhash import xxh3_64_intdigest
 
-from thermodynamo.capacity.durations import SECOND_US
 from thermodynamo.engine.key_ranges import KeyRange
 from thermodynamo.engine.table import Index, Table
 from thermodynamo.errors import NotFoundError, ThermodynamoError
@@ -14,6 +13,7 @@ from thermodynamo.items.definitions import KeySchema
 from thermodynamo.items.errors import ApiError
 from thermodynamo.items.keys import RowKey, encode_key, encode_part
 from thermodynamo.items.values import Item, check_item
+from thermodynamo.quantities.durations import SECOND_US
 
 MAX_FAULTS = 100
 

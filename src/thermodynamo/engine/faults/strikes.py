@@ -6,8 +6,8 @@ A fault leaves the capacity model alone, but shows in the metrics as the real fa
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from thermodynamo.capacity.bucket import Cause
-from thermodynamo.capacity.partitions import WRITE, Access
+from thermodynamo.capacity.access import WRITE, Access
+from thermodynamo.capacity.reasons import Cause
 from thermodynamo.engine import throttles
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.faults import rules

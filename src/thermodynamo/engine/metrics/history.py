@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from thermodynamo.capacity.durations import DAY_US, MINUTE_US, SECOND_US
 from thermodynamo.engine.metrics import names
 from thermodynamo.engine.metrics.names import Key
 from thermodynamo.engine.metrics.series import Counts, Levels, Summary
+from thermodynamo.quantities.durations import DAY_US, MINUTE_US, SECOND_US
 
 RETENTION_US = 15 * DAY_US  # Documented: AWS keeps one-minute data this long.
 MAX_POINTS = 1_000_000  # Of at most 40 bytes each.

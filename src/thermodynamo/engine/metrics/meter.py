@@ -1,7 +1,7 @@
 """Gathers what the request under way does, since most metrics have one sample for a request."""
 
-from thermodynamo.capacity.bucket import Cause
-from thermodynamo.capacity.partitions import Access
+from thermodynamo.capacity.access import Access
+from thermodynamo.capacity.reasons import Cause
 from thermodynamo.engine.metrics import names
 from thermodynamo.engine.metrics.history import History
 from thermodynamo.engine.metrics.names import Key

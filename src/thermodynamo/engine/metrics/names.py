@@ -1,7 +1,7 @@
 """Every metric that is kept. A series is known by its metric, table, index and operation."""
 
-from thermodynamo.capacity.bucket import Cause
-from thermodynamo.capacity.partitions import ACCESSES, Access
+from thermodynamo.capacity.access import ACCESSES, Access
+from thermodynamo.capacity.reasons import Cause
 
 Key = tuple[str, str, str, str]  # A dimension that it lacks is empty.
 DIMENSIONS = ("TableName", "GlobalSecondaryIndexName", "Operation")

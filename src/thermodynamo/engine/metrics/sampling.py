@@ -3,13 +3,13 @@
 A table at rest is not sampled, so a month passes as quickly as a minute.
 """
 
-from thermodynamo.capacity.durations import MINUTE_US, NEVER_US
-from thermodynamo.capacity.governor import Governor
-from thermodynamo.capacity.partitions import ACCESSES
+from thermodynamo.capacity.access import ACCESSES
+from thermodynamo.capacity.scaling.governor import Governor
 from thermodynamo.capacity.state import burst_units
 from thermodynamo.engine.metrics import names
 from thermodynamo.engine.metrics.history import RETENTION_US
 from thermodynamo.engine.table import GlobalIndex, Table
+from thermodynamo.quantities.durations import MINUTE_US, NEVER_US
 
 
 def expect(table: Table, time_us: int) -> None:

@@ -1,6 +1,6 @@
 """CreateTable's request, DescribeTable's answer, and NoSQL Workbench's models."""
 
-from thermodynamo.capacity.partitions import ACCESSES
+from thermodynamo.capacity.access import ACCESSES
 from thermodynamo.capacity.throughput import ON_DEMAND_WARM_UNITS
 from thermodynamo.files.templates.drafts import Draft, Scaled
 from thermodynamo.files.templates.values import Block

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from thermodynamo.capacity.partitions import ACCESSES
+from thermodynamo.capacity.access import ACCESSES
 from thermodynamo.files.mistakes import quoted
 from thermodynamo.files.templates.drafts import Draft, Scaled
 from thermodynamo.files.templates.intrinsics import TABLE_TYPES, Stack

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec import json, structs
 
-from thermodynamo.capacity.partitions import ACCESSES, Access
+from thermodynamo.capacity.access import ACCESSES, Access
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.engine.api.create_table import CreateTable, read_table
 from thermodynamo.engine.api.shapes import decode

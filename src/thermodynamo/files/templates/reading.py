@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from thermodynamo.capacity.sizes import format_size
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.mistakes import mistake, quoted
 from thermodynamo.files.templates.values import Place, Unknown, Unresolved
+from thermodynamo.quantities.sizes import format_size
 
 TOTAL_BYTES = 8 * 1024**2
 DEPTH = 64

@@ -2,7 +2,7 @@
 
 import re
 
-from thermodynamo.capacity.partitions import Access
+from thermodynamo.capacity.access import Access
 from thermodynamo.files.mistakes import quoted
 from thermodynamo.files.templates.drafts import Draft, Scaled
 from thermodynamo.files.templates.reading import Reading, unless_unknown

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from thermodynamo.forecast.outcome.result import Result
+from thermodynamo.forecast.outcome.story import Happening
 from thermodynamo.simulate.report import plot
 from thermodynamo.simulate.report.heat_map import heat_shapes
 from thermodynamo.simulate.report.time_axis import Tick, TimeAxis
 from thermodynamo.simulate.report.verdict import spells
 from thermodynamo.simulate.report.wording import clock, compact, dollars, number, subject_name
-from thermodynamo.simulate.result import Result
-from thermodynamo.simulate.story import Happening
 
 _MOST_RESOURCES = 24
 _MOST_BANDS = 50

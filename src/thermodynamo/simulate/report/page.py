@@ -5,14 +5,14 @@ from collections.abc import Callable
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from thermodynamo import __version__
-from thermodynamo.capacity.durations import format_duration
 from thermodynamo.capacity.settings import describe_settings
+from thermodynamo.forecast.outcome.result import Result
+from thermodynamo.quantities.durations import format_duration
 from thermodynamo.simulate.report import heat_map, plot, wording
 from thermodynamo.simulate.report.charts import Charts
 from thermodynamo.simulate.report.episodes import action_letters, episodes
 from thermodynamo.simulate.report.time_axis import WIDTH, Tick, TimeAxis
 from thermodynamo.simulate.report.verdict import verdict
-from thermodynamo.simulate.result import Result
 
 _MOST_EPISODES = 300
 _MOST_TROUBLES = 12

@@ -3,9 +3,9 @@
 from math import ceil
 from typing import NamedTuple
 
-from thermodynamo.advise.findings import Fix
-from thermodynamo.capacity.durations import SECOND_US, format_duration
-from thermodynamo.simulate.result import Outcome, Result
+from thermodynamo.findings.finding import Fix
+from thermodynamo.forecast.outcome.result import Outcome, Result
+from thermodynamo.quantities.durations import SECOND_US, format_duration
 
 _MOST_HOURS = 96
 _SERVICES = {"dynamodb": "DynamoDB", "lambda": "Lambda"}

@@ -1,0 +1,1 @@
+"""How a global index is filled: its backlog of writes, and the backfill of a new one."""

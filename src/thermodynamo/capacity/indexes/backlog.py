@@ -1,0 +1,293 @@
+"""A global index's queue: the writes that it owes, and when each will be applied.
+
+The model holds only each entry's age and cost. The entries themselves are in the store, in the
+same order, so "apply three from p0" is all that the engine needs to be told.
+
+Each partition's entries leave in order. Among the partitions that have capacity, the oldest entry
+goes first. Every entry is paid for at the very microsecond that its buckets allow, not when
+someone next looks, so the outcome does not depend on how often anyone does.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from copy import copy
+from heapq import heapify, heappop, heappush
+from typing import NamedTuple
+
+from thermodynamo.capacity.access import WRITE
+from thermodynamo.capacity.bucket import NANO, Bucket, all_ready_us, first_empty
+from thermodynamo.capacity.indexes.finish import Line, Run, finish_us
+from thermodynamo.capacity.partitions.heat import AVERAGE_WINDOW_S
+from thermodynamo.capacity.partitions.partition_map import Partition
+from thermodynamo.capacity.reasons import Cause
+from thermodynamo.capacity.resource import Resource
+from thermodynamo.quantities.durations import NEVER_US, SECOND_US, format_duration
+
+# Past this many entries, the time to catch up is worked out in steps of about a thousandth of it.
+_EXACT_ENTRIES = 50_000
+_ROUGH_STEPS = 1000
+_NEARLY_FULL = 0.9
+
+
+class _Progress(NamedTuple):
+    applied: dict[Partition, int]
+    last_us: int  # When the last of them was applied.
+    next_us: int  # When the one after them can be.
+
+
+class Backlog:
+    def __init__(self, index: Resource, now_us: int) -> None:
+        self.index = index
+        self.entries = 0
+        self.units = 0
+        self.paused = False
+        self.began_us = now_us  # When the queue was last empty, if it has been since a restart.
+        self.due_us = NEVER_US  # Nothing can be applied before this.
+        self.queues: dict[Partition, deque[Run]] = {}
+        self.entries_in: dict[Partition, int] = {}
+        self.units_in: dict[Partition, int] = {}
+        self.relieved = False  # Whether it has been drained since it last refused a write.
+        self._refused_at_units: int | None = None  # What it then owed, unless it has since emptied.
+        self._played_us = now_us
+        self._finish_us: int | None = None
+        settings = index.settings
+        self._delay_us = settings.index_delay_us if settings.enforced else 0
+        buffer_units = settings.index_buffer_units
+        self.full_units = float("inf") if buffer_units is None else max(1, buffer_units)
+
+    def is_blocking(self, now_us: int) -> bool:
+        """Whether it is so far behind that the table's writes are refused."""
+        return self.units >= self.full_units or self.is_too_old(now_us)
+
+    def is_pushing_back(self, now_us: int) -> bool:
+        """The same, or it lately was and has hardly shrunk: a full buffer has room for a moment
+        each time that an entry leaves it."""
+        if self.is_blocking(now_us):
+            return True
+        full, quiet_us = self._refused_at_units, now_us - self.index.lanes[WRITE].throttled_us
+        if full is None or not self.entries or quiet_us >= AVERAGE_WINDOW_S * SECOND_US:
+            return False
+        a_second = self.drain_units_per_s() + self.units / self.entries
+        return self.units >= min(_NEARLY_FULL * full, full - a_second)
+
+    def note_refusal(self) -> None:
+        self.relieved, self._refused_at_units = False, self.units
+
+    def is_too_old(self, now_us: int) -> bool:
+        max_lag_us = self.index.settings.index_max_lag_us
+        return max_lag_us is not None and self.lag_us(now_us) > max_lag_us
+
+    def why_blocking(self, now_us: int) -> str:
+        why = f"Its buffer is full, with {self.units:,} units owed"
+        if self.is_too_old(now_us):
+            why = f"Its oldest entry has waited {format_duration(self.lag_us(now_us) // SECOND_US)}"
+        return f"{why}, so the table's writes are refused."
+
+    def is_short(self, partition: Partition, now_us: int) -> bool:
+        """Whether a partition can take no entry now."""
+        return self.paused or first_empty(partition.lanes[WRITE].limits, now_us) is not None
+
+    def must_wait(self, partition: Partition, now_us: int) -> bool:
+        """Whether an entry must join the queue, rather than be written at once."""
+        return self._delay_us > 0 or partition in self.queues or self.is_short(partition, now_us)
+
+    def accept(
+        self, partition: Partition, units: int, now_us: int, *, queued: bool, count: int = 1
+    ) -> None:
+        """Charges for entries written at once, or takes them on as debt.
+
+        Either way they count as consumed now. Observed: on AWS, an index's consumed metric
+        follows the table's accepted writes, far above the index's capacity.
+        """
+        limits = () if queued else partition.lanes[WRITE].limits
+        self.index.charge(partition, WRITE, units * count, now_us, limits)
+        if queued:
+            if not self.queues:
+                self._played_us = self.began_us = now_us
+                self._refused_at_units = None
+            self.add(partition, units, now_us, count)
+        self._finish_us = None
+
+    def add(self, partition: Partition, units: int, queued_us: int, count: int = 1) -> None:
+        self.entries += count
+        self.units += units * count
+        self.entries_in[partition] = self.entries_in.get(partition, 0) + count
+        self.units_in[partition] = self.units_in.get(partition, 0) + units * count
+        queue = self.queues.get(partition)
+        if queue is None:
+            queue = self.queues[partition] = deque()
+            self.reconsider()
+        elif queue[-1][:2] == (queued_us, units):
+            count += queue.pop().entries
+        queue.append(Run(queued_us, units, count))
+
+    def take(self, partition: Partition) -> deque[Run]:
+        """Removes a partition's queue, so that it can be shared out after a split."""
+        queue = self.queues.pop(partition, deque())
+        self.entries -= self.entries_in.pop(partition, 0)
+        self.units -= self.units_in.pop(partition, 0)
+        self.reconsider()
+        return queue
+
+    def reconsider(self, now_us: int = 0) -> None:
+        """Forgets what was foreseen. Give the time if capacity has just changed."""
+        self._played_us = max(self._played_us, now_us)
+        self.due_us = self._played_us if self.queues and not self.paused else NEVER_US
+        self._finish_us = None
+
+    def set_paused(self, paused: bool, now_us: int) -> None:
+        self.paused = paused
+        self.reconsider(now_us)
+
+    def advance(self, now_us: int, coarse: bool = False) -> dict[Partition, int]:
+        """Pays for all that can be applied by now. Returns how many leave each partition.
+
+        With `coarse`, the time since the last advance is one step, however many entries it covers.
+        """
+        step_us = max(1, now_us - self._played_us) if coarse else 1
+        applied: dict[Partition, int] = {}
+        if now_us >= self.due_us:
+            applied, _, self.due_us = self._play(now_us, step_us, lambda bucket: bucket)
+        self._played_us = max(self._played_us, now_us)
+        for partition, count in applied.items():
+            self._remove(partition, count)
+        return applied
+
+    def clear(self) -> dict[Partition, int]:
+        """Empties the queue free of charge. Returns how many leave each partition."""
+        counts = dict(self.entries_in)
+        self.relieved = True
+        for partition in counts:
+            self.take(partition)
+        return counts
+
+    def lag_us(self, now_us: int) -> int:
+        return now_us - min((queue[0].queued_us for queue in self.queues.values()), default=now_us)
+
+    def time_left_us(self, now_us: int) -> int | None:
+        """How long the queue takes to empty if nothing joins it and capacity stays as it is.
+
+        None if it is paused.
+        """
+        if not self.queues:
+            return 0
+        if self.paused:
+            return None
+        if self._finish_us is None:
+            self._finish_us = self._foresee_us()
+        return max(0, self._finish_us - now_us)
+
+    def _foresee_us(self) -> int:
+        if self.entries > _EXACT_ENTRIES:
+            return self._play(NEVER_US, self._step_us(_ROUGH_STEPS), copy).last_us
+        lines = [
+            Line(list(each.lanes[WRITE].buckets.values()), self.queues[each], self.units_in[each])
+            for each in sorted(self.queues, key=lambda partition: partition.start)
+        ]
+        shared = list(self.index.lanes[WRITE].buckets.values())
+        quickly_us = finish_us(shared, lines, self._played_us, self._delay_us)
+        return self._play(NEVER_US, 1, copy).last_us if quickly_us is None else quickly_us
+
+    def rough_time_left_us(self, now_us: int, steps: int) -> int:
+        """The same for a queue that is not paused, worked out in about so many steps."""
+        if not self.queues:
+            return 0
+        shared = [(bucket, self.units) for bucket in self.index.lanes[WRITE].buckets.values()]
+        own = [
+            (bucket, units)
+            for partition, units in self.units_in.items()
+            for bucket in partition.lanes[WRITE].buckets.values()
+        ]
+        rates = [bucket.rate for bucket, _ in own]
+        if shared and min(rates) < min(bucket.rate for bucket, _ in shared) < sum(rates):
+            return max(0, self._play(NEVER_US, self._step_us(steps), copy).last_us - now_us)
+        # One kind of limit holds throughout, so the order of the entries makes no difference.
+        last_us = max(queue[-1].queued_us for queue in self.queues.values()) + self._delay_us
+        paying_us = ((units * NANO - b.balance(now_us)) // b.rate for b, units in shared + own)
+        return max(0, last_us - now_us, *paying_us)
+
+    def _step_us(self, steps: int) -> int:
+        return max(1, int(self.units / self.drain_units_per_s() * SECOND_US) // steps)
+
+    def drain_units_per_s(self) -> float:
+        """The rate that the queue drains at once burst is spent."""
+        if self.paused:
+            return 0.0
+        own = sum(
+            min(bucket.units_per_s for bucket in partition.lanes[WRITE].buckets.values())
+            for partition in self.queues
+        )
+        return min([own, *(b.units_per_s for b in self.index.lanes[WRITE].buckets.values())])
+
+    def bottleneck(self) -> tuple[Partition, Cause]:
+        """The partition with the oldest entry, and the limit that holds the queue back."""
+        partition = min(self.queues, key=lambda each: (self.queues[each][0], each.start))
+        if self.paused:  # No limit does: answer as an index that is short of capacity would.
+            on_demand = self.index.throughput.on_demand
+            return partition, Cause.KEY_RANGE if on_demand else Cause.PROVISIONED
+        return partition, max(partition.lanes[WRITE].limits, key=Bucket.ready_us).cause
+
+    def _play(self, until_us: int, step_us: int, take: Callable[[Bucket], Bucket]) -> _Progress:
+        """Spends the buckets that `take` gives, the real ones or copies, on the queue's entries.
+
+        Time moves in steps, and all that a step has the capacity for is applied at its end.
+        """
+        shared = [take(bucket) for bucket in self.index.lanes[WRITE].buckets.values()]
+        partitions = sorted(self.queues, key=lambda partition: partition.start)
+        own = [[take(b) for b in each.lanes[WRITE].buckets.values()] for each in partitions]
+        runs = [iter(self.queues[each]) for each in partitions]
+        heads = [next(each) for each in runs]
+        left = [head.entries for head in heads]
+        delay_us, origin_us = self._delay_us, self._played_us
+
+        waiting = [
+            (all_ready_us(own[n], head.queued_us + delay_us), n) for n, head in enumerate(heads)
+        ]
+        heapify(waiting)
+        ready: list[tuple[int, int]] = []
+        applied: dict[Partition, int] = {}
+        last_us = origin_us + step_us - 1
+        while waiting or ready:
+            first_us = all_ready_us(shared, last_us if ready else max(last_us, waiting[0][0]))
+            at_us = first_us + (origin_us - first_us) % step_us
+            if at_us > until_us:
+                return _Progress(applied, last_us, first_us)
+            while waiting and waiting[0][0] <= at_us:
+                n = heappop(waiting)[1]
+                heappush(ready, (heads[n].queued_us, n))
+            n = heappop(ready)[1]
+            from_us = at_us if step_us == 1 else max(at_us - step_us, heads[n].queued_us + delay_us)
+            count = _pay(shared + own[n], heads[n].units * NANO, left[n], from_us, at_us)
+            applied[partitions[n]] = applied.get(partitions[n], 0) + count
+            last_us = at_us
+            left[n] -= count
+            if not left[n] and (head := next(runs[n], None)) is not None:
+                heads[n], left[n] = head, head.entries
+            if left[n]:
+                heappush(waiting, (all_ready_us(own[n], heads[n].queued_us + delay_us), n))
+        return _Progress(applied, last_us, NEVER_US)
+
+    def _remove(self, partition: Partition, count: int) -> None:
+        queue = self.queues[partition]
+        self.entries -= count
+        self.entries_in[partition] -= count
+        while count:
+            run = queue.popleft()
+            taken = min(count, run.entries)
+            count -= taken
+            self.units -= taken * run.units
+            self.units_in[partition] -= taken * run.units
+            if taken < run.entries:
+                queue.appendleft(run._replace(entries=run.entries - taken))
+        if not queue:
+            del self.queues[partition], self.entries_in[partition], self.units_in[partition]
+        self.index.changed.add(partition)
+
+
+def _pay(buckets: list[Bucket], cost: int, count: int, from_us: int, to_us: int) -> int:
+    """Pays for as many entries as the buckets admit over a span. Each admits at least one."""
+    if count > 1 and cost:
+        count = min(count, *(-(-b.available(from_us, to_us) // cost) for b in buckets))
+    for bucket in buckets:
+        bucket.spend(cost * count, from_us)
+    return count

@@ -1,0 +1,1 @@
+"""How capacity changes over time: auto scaling, on-demand growth, and the owner's updates."""

@@ -1,0 +1,272 @@
+"""Everything that changes one table's or index's capacity over time.
+
+It sleeps while there is no traffic and nothing is under way, and each of its steps falls at a time
+that does not depend on when it is asked to catch up.
+"""
+
+from collections.abc import Callable
+from math import ceil
+
+from msgspec import Struct
+
+from thermodynamo.capacity.access import ACCESSES, Access
+from thermodynamo.capacity.delays import Delay
+from thermodynamo.capacity.events import Event, EventKind
+from thermodynamo.capacity.indexes.backlog import Backlog
+from thermodynamo.capacity.resource import Resource
+from thermodynamo.capacity.scaling.target_tracking import MAX_ACTIVITIES, Activity, Scaler
+from thermodynamo.capacity.splits import Rows, Splitter
+from thermodynamo.capacity.throughput import Throughput, lowers
+from thermodynamo.quantities.durations import MINUTE_US, NEVER_US, format_time
+
+
+class Warming(Struct, frozen=True):
+    due_us: int
+    access: Access
+    units: int
+    after_peak: bool = False  # Otherwise the owner asked for it.
+
+
+class Agenda(Struct):
+    """What a governor has under way. Part of the stored format."""
+
+    minute_us: int = NEVER_US  # When the current minute's consumption is next taken.
+    consumed: dict[Access, float] = {}  # In all, when it last was.
+    scalers: dict[Access, Scaler] = {}
+    warmings: list[Warming] = []
+    change: Throughput | None = None
+    change_us: int = NEVER_US
+    pushing_back: bool = False  # Whether the log last said that back-pressure was on.
+
+
+class Governor:
+    def __init__(self, resource: Resource, backlog: Backlog | None, agenda: Agenda) -> None:
+        self.resource = resource
+        self.backlog = backlog
+        self.agenda = agenda
+        self.building = False  # Documented: auto scaling leaves an index alone during backfill.
+        self.splitter = Splitter(resource, lambda event: self.log(event))
+        # Whoever adopts it replaces these.
+        self.log: Callable[[Event], None] = lambda event: None
+        self.on_plan: Callable[[], None] = lambda: None
+        resource.on_traffic, resource.on_oversize = self.wake, self._resize
+
+    @property
+    def due_us(self) -> int:
+        return min(self.splitter.due_us, self.agenda.minute_us, self.planned_us)
+
+    @property
+    def planned_us(self) -> int:
+        """When the next change of capacity that is already decided takes effect."""
+        agenda = self.agenda
+        activities = (scaler.pending for scaler in agenda.scalers.values())
+        return min(
+            NEVER_US,
+            agenda.change_us,
+            *(warming.due_us for warming in agenda.warmings),
+            *(activity.end_us for activity in activities if activity),
+        )
+
+    def wake(self, now_us: int) -> None:
+        self.resource.asleep = False
+        self.splitter.watch(now_us)
+        self.agenda.minute_us = min(self.agenda.minute_us, (now_us // MINUTE_US + 1) * MINUTE_US)
+        self.on_plan()
+
+    def check_sizes(self, now_us: int) -> None:
+        """Plans a review if rows that came by no request, or a lower limit, call for a split."""
+        max_bytes = self.resource.settings.partition_max_bytes
+        if any(p.size_bytes > max(max_bytes, p.uncut_bytes) for p in self.resource.partitions):
+            self.wake(now_us)
+
+    def _resize(self, now_us: int) -> None:
+        self.splitter.resize_us = min(self.splitter.resize_us, now_us)
+        self.on_plan()
+
+    def request(self, throughput: Throughput, now_us: int, rows: Rows) -> None:
+        """Begins a change that the owner asked for. Without delays, it is done on return."""
+        current, settings = self.resource.throughput, self.resource.settings
+        for access in ACCESSES:
+            units, warm = throughput.of(access).warm, current.of(access).warm
+            if units > warm:
+                self.agenda.warmings.append(
+                    Warming(now_us + Delay.WARM_UP.us(settings), access, units)
+                )
+            throughput = throughput.changed(access, warm=warm)
+        if throughput != current:
+            # What auto scaling decided for the old capacity must not undo the owner's change.
+            for access, scaler in self.agenda.scalers.items():
+                if throughput.of(access).provisioned != current.of(access).provisioned:
+                    scaler.pending = None
+            self.agenda.change = throughput
+            self.agenda.change_us = now_us + self._delay_us(throughput)
+        self.wake(now_us)
+        self._finish_changes(now_us, rows)
+
+    def _delay_us(self, after: Throughput) -> int:
+        resource, before = self.resource, self.resource.throughput
+        if before.on_demand == after.on_demand:
+            if after.on_demand:  # Observed: a new maximum holds at once.
+                return 0
+            return Delay.CHANGE_THROUGHPUT.us(resource.settings) + self._splitting_us(after)
+        if before.on_demand:
+            return Delay.TO_PROVISIONED.us(resource.settings)
+        first_time = resource.history.on_demand_since_us is None
+        return (Delay.TO_ON_DEMAND if first_time else Delay.BACK_TO_ON_DEMAND).us(resource.settings)
+
+    def _splitting_us(self, after: Throughput) -> int:
+        resource = self.resource
+        splits = after.warmed().partitions() > len(resource.partitions)
+        return resource.settings.control_split_us if splits and resource.settings.real_delays else 0
+
+    def set_scaler(self, access: Access, scaler: Scaler | None, now_us: int, rows: Rows) -> None:
+        """Adds, changes or removes one. Documented: capacity outside its range moves at once."""
+        self.agenda.scalers.pop(access, None)
+        if scaler is not None:
+            self.agenda.scalers[access] = scaler
+            capacity = self.resource.throughput.of(access).provisioned
+            if capacity is not None and scaler.clamp(capacity) != capacity:
+                units, cause = scaler.clamp(capacity), scaler.out_of_range()
+                scaler.pending = Activity(None, None, units, cause, now_us, now_us)
+        self.wake(now_us)
+        self._finish_changes(now_us, rows)
+
+    def note_back_pressure(self, cause: str, now_us: int) -> None:
+        self.agenda.pushing_back = True
+        self._event(now_us, "back-pressure-on", cause)
+
+    def run(self, now_us: int, rows: Rows) -> None:
+        self._finish_changes(now_us, rows)
+        if now_us >= self.agenda.minute_us:
+            self._take_minute(now_us)
+        self.splitter.run(now_us, rows, self.building or self._has_queue())
+        self.resource.asleep = NEVER_US in (self.splitter.review_us, self.agenda.minute_us)
+
+    def _has_queue(self) -> bool:
+        return self.backlog is not None and self.backlog.due_us < NEVER_US
+
+    def _finish_changes(self, now_us: int, rows: Rows) -> None:
+        agenda, resource = self.agenda, self.resource
+        if agenda.change is not None and now_us >= agenda.change_us:
+            change, agenda.change, agenda.change_us = agenda.change, None, NEVER_US
+            self._apply(change, "Its new capacity", now_us, rows)
+        for warming in [each for each in agenda.warmings if each.due_us <= now_us]:
+            agenda.warmings.remove(warming)
+            why = "Twice its peak" if warming.after_peak else "Its new warm throughput"
+            self._apply(
+                resource.throughput.changed(warming.access, warm=warming.units), why, now_us, rows
+            )
+        for access, scaler in agenda.scalers.items():
+            if scaler.pending is not None and now_us >= scaler.pending.end_us:
+                activity, scaler.pending = scaler.pending, None
+                self._scale(access, scaler, activity, now_us, rows)
+
+    def _apply(self, throughput: Throughput, why: str, now_us: int, rows: Rows) -> None:
+        resource, count = self.resource, len(self.resource.partitions)
+        for access in ACCESSES:  # Warm throughput never falls, whatever was planned before.
+            warm = max(throughput.of(access).warm, resource.throughput.of(access).warm)
+            throughput = throughput.changed(access, warm=warm)
+        for access, scaler in self.agenda.scalers.items():
+            if throughput.of(access).provisioned != resource.throughput.of(access).provisioned:
+                scaler.minutes = []
+        parts = resource.set_throughput(throughput, now_us)
+        if parts:
+            self.splitter.forget(parts)
+            rows.divide(resource, parts)
+            growth = f"from {count:,} to {len(resource.partitions):,}"
+            self._event(now_us, "split", f"{why} did not fit, so its partitions went {growth}.")
+        if self.backlog is not None:
+            self.backlog.reconsider(now_us)
+        self.wake(now_us)
+
+    def _scale(
+        self, access: Access, scaler: Scaler, activity: Activity, now_us: int, rows: Rows
+    ) -> None:
+        resource = self.resource
+        before = resource.throughput.of(access).provisioned
+        if before is None or before == activity.units:
+            return
+        after = resource.throughput.changed(access, provisioned=activity.units)
+        change = f"{access} capacity from {before:,} to {activity.units:,}"
+        allowed_us = resource.history.next_decrease_us(now_us)
+        scaler.activities = [*scaler.activities, activity][-MAX_ACTIVITIES:]
+        if (
+            lowers(resource.throughput, after)
+            and allowed_us > now_us
+            and resource.settings.enforced
+        ):
+            activity.failure = f"no decrease is left before {format_time(allowed_us)}"
+            cause = f"Auto scaling could not lower {change}: {activity.failure}."
+            self._event(now_us, "scaling-refused", cause)
+            scaler.blocked_us = allowed_us
+            return
+        if activity.units > before:
+            scaler.scaled_out_us = now_us
+        else:
+            scaler.scaled_in_us = now_us
+        self._event(now_us, "scaling", f"Auto scaling changed {change}: {activity.cause}.")
+        self._apply(after, "Its new capacity", now_us, rows)
+        change_under_way = self.agenda.change
+        if change_under_way is not None and change_under_way.of(access).provisioned == before:
+            self.agenda.change = change_under_way.changed(access, provisioned=activity.units)
+
+    def _take_minute(self, now_us: int) -> None:
+        agenda, resource = self.agenda, self.resource
+        busy = self._review_back_pressure(now_us)
+        for access, lane in resource.lanes.items():
+            # Requests cost halves of a unit, but sums of flows are inexact.
+            consumed = round(lane.consumed - agenda.consumed.get(access, 0), 1)
+            agenda.consumed[access] = lane.consumed
+            capacity, scaler = (
+                resource.throughput.of(access).provisioned,
+                agenda.scalers.get(access),
+            )
+            if capacity is None:
+                self._note_peak(access, consumed / 60, now_us)
+            elif scaler is not None:
+                scaler.add_minute(consumed)
+                if not self.building and agenda.change is None:
+                    self._consider_scaling(access, scaler, capacity, now_us)
+                busy = busy or not scaler.is_at_rest(capacity)
+        agenda.minute_us = now_us + MINUTE_US if busy else NEVER_US
+
+    def _note_peak(self, access: Access, units_per_s: float, now_us: int) -> None:
+        """Documented: on demand, twice the last peak is soon available, and stays so."""
+        settings = self.resource.settings
+        wanted = min(ceil(2 * units_per_s / settings.limits_scale), settings.quota_table_units)
+        planned = (each.units for each in self.agenda.warmings if each.access == access)
+        if wanted > max([self.resource.throughput.of(access).warm, *planned]):
+            due_us = now_us + settings.on_demand_growth_us
+            self.agenda.warmings.append(Warming(due_us, access, wanted, after_peak=True))
+
+    def _consider_scaling(self, access: Access, scaler: Scaler, capacity: int, now_us: int) -> None:
+        decision = scaler.decide(capacity, now_us)
+        if decision is None or scaler.policy is None:
+            return
+        alarm, units, cause = decision
+        settings = self.resource.settings
+        start_us = now_us + settings.scaling_alarm_us
+        end_us = start_us + settings.scaling_apply_us
+        units = min(units, max(capacity, settings.quota_table_units))
+        if units > capacity or (units < capacity and end_us >= scaler.blocked_us):
+            end_us += self._splitting_us(
+                self.resource.throughput.changed(access, provisioned=units)
+            )
+            scaler.pending = Activity(alarm, scaler.policy.name, units, cause, start_us, end_us)
+
+    def _review_back_pressure(self, now_us: int) -> bool:
+        """A full buffer lets in a write for each that leaves, so it is over only after a minute
+        with no refusal. Returns whether to look again."""
+        if self.backlog is None or not self.agenda.pushing_back:
+            return False
+        if self.backlog.is_blocking(now_us):
+            return self._has_queue()
+        if now_us - self.resource.lanes["write"].throttled_us < MINUTE_US:
+            return True
+        self.agenda.pushing_back = False
+        cause = f"It has room again, with {self.backlog.entries:,} entries left to apply."
+        self._event(now_us, "back-pressure-off", cause)
+        return False
+
+    def _event(self, now_us: int, kind: EventKind, cause: str) -> None:
+        self.log(Event(now_us, kind, self.resource.index_name, cause))

@@ -1,0 +1,1 @@
+"""Says why a live table throttles, and what would end that."""

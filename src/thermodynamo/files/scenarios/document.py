@@ -1,0 +1,75 @@
+"""The top level of a scenario file."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from msgspec import structs
+
+from thermodynamo.capacity.prices import Prices
+from thermodynamo.capacity.settings import Settings, describe_settings, read_settings
+from thermodynamo.files.scenarios.actions import read_actions, read_expectations
+from thermodynamo.files.scenarios.nodes import Fields, Node, load
+from thermodynamo.files.scenarios.sources import read_function, read_traffic
+from thermodynamo.files.scenarios.tables import read_tables
+from thermodynamo.forecast.workload import limits
+from thermodynamo.forecast.workload.scenario import Scenario
+from thermodynamo.quantities.durations import SECOND_US
+
+
+def read_scenario(
+    path: Path,
+    overrides: Mapping[str, str] = {},
+    on_input: Callable[[Path], None] = lambda path: None,
+) -> Scenario:
+    """`overrides` are settings, which win over `model`. `on_input` gets each file that is read."""
+    fields = load(path, on_input).fields(
+        "duration", "model", "prices", "tables", "traffic", "functions", "actions", "expect"
+    )
+    settings = _settings(fields, overrides)
+    scenario = Scenario(
+        name=path.stem,
+        duration_us=fields["duration"].duration_us(SECOND_US),
+        settings=settings,
+        tables=read_tables(fields["tables"], settings),
+        prices=_prices(fields.optional("prices")),
+    )
+    scenario = _with_sources(scenario, fields)
+    return structs.replace(
+        scenario,
+        actions=read_actions(fields.optional("actions"), scenario),
+        expectations=read_expectations(fields.optional("expect"), scenario),
+    )
+
+
+def _settings(fields: Fields, overrides: Mapping[str, str]) -> Settings:
+    names = [str(each["name"]) for each in describe_settings(Settings())]
+    given = {"control.delays": "real"}
+    for node in fields.optional("model").entries().values():
+        name = node.key.choice("setting", names)
+        given[name] = node.text()
+        with node.blamed():
+            read_settings({name: given[name]})
+    return read_settings({**given, **overrides})
+
+
+def _prices(node: Node) -> Prices:
+    fields = node.fields(*Prices.__struct_fields__)
+    return Prices(**{name: each.number(0, 10**9) for name, each in fields.items()})
+
+
+def _with_sources(scenario: Scenario, fields: Fields) -> Scenario:
+    traffic = fields.optional("traffic").entries()
+    functions = fields.optional("functions").entries()
+    nodes = [*traffic.values(), *functions.values()]
+    if len(nodes) > limits.SOURCES:
+        raise nodes[limits.SOURCES].mistake(
+            f"A scenario may have at most {limits.SOURCES} entries under traffic and functions."
+        )
+    for name, node in functions.items():
+        if name in traffic:
+            raise node.mistake(f"{name} already names the traffic on line {traffic[name].line}.")
+    return structs.replace(
+        scenario,
+        traffic={name: read_traffic(node, scenario) for name, node in traffic.items()},
+        functions={name: read_function(node, scenario) for name, node in functions.items()},
+    )

@@ -1,0 +1,212 @@
+"""YAML as text with line numbers.
+
+YAML 1.1 would make `off` false, `10:00` 600 and `010` eight. So nothing is constructed: whoever
+knows what a value is for reads its text.
+"""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import yaml
+
+from thermodynamo.errors import ThermodynamoError
+from thermodynamo.files.mistakes import mistake, quoted, unknown
+from thermodynamo.files.yaml_nodes import MERGE, NULL, compose
+from thermodynamo.forecast.workload import limits
+from thermodynamo.quantities.durations import SECOND_US, format_duration, parse_duration_us
+from thermodynamo.quantities.sizes import format_size, parse_size_bytes
+
+T = TypeVar("T")
+Word = TypeVar("Word", bound=str)
+
+_NUMBER = re.compile(r"[-+]?([0-9][0-9_]*(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
+
+
+def parse_number(text: str) -> Decimal | None:
+    return Decimal(text.replace("_", "")) if _NUMBER.fullmatch(text) else None
+
+
+class Origin(NamedTuple):
+    path: Path
+    on_input: Callable[[Path], None]  # Is told of each file that the scenario leads to.
+
+
+class Node:
+    """A value, with the key that it stands under and that key's line."""
+
+    def __init__(self, origin: Origin, raw: yaml.Node, name: str, line: int) -> None:
+        self.origin = origin
+        self.path = origin.path
+        self.name = name
+        self.line = line
+        self._raw = raw
+
+    def mistake(self, cause: str) -> ThermodynamoError:
+        return mistake(self.path, self.line, cause)
+
+    def must_be(self, expected: str) -> ThermodynamoError:
+        if isinstance(self._raw, yaml.ScalarNode):
+            found = quoted(self._raw.value) if self._raw.value else "empty"
+        else:
+            found = "a mapping" if self.is_mapping else "a list"
+        return self.mistake(f"{self.name} must be {expected}, not {found}.")
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Puts this line on an error from code that knows of no file."""
+        try:
+            yield
+        except ThermodynamoError as error:
+            raise self.mistake(str(error)) from None
+
+    @property
+    def is_mapping(self) -> bool:
+        return isinstance(self._raw, yaml.MappingNode)
+
+    @property
+    def is_list(self) -> bool:
+        return isinstance(self._raw, yaml.SequenceNode)
+
+    @property
+    def _is_blank(self) -> bool:
+        return self._raw.tag == NULL
+
+    @property
+    def key(self) -> "Node":
+        """Its key, to be read as a value."""
+        return Node(self.origin, yaml.ScalarNode("", self.name), "A key here", self.line)
+
+    def entries(self) -> dict[str, "Node"]:
+        if self._is_blank:
+            return {}
+        if not self.is_mapping:
+            raise self.must_be("a mapping of names to values")
+        own: dict[str, Node] = {}
+        for key, value in self._raw.value:
+            line = key.start_mark.line + 1
+            name = Node(self.origin, key, "A key", line).text()
+            if name in own:
+                cause = f"{quoted(name)} is given twice; the first is on line {own[name].line}."
+                raise mistake(self.path, line, cause)
+            own[name] = Node(self.origin, value, name, line)
+        if any(key.tag == MERGE for key, _ in self._raw.value):
+            merged = own.pop("<<")
+            for each in merged.items() if merged.is_list else [merged]:
+                for name, node in each.entries().items():
+                    own.setdefault(name, node)
+        return own
+
+    def fields(self, *names: str) -> "Fields":
+        """A mapping that may have only these keys."""
+        entries = self.entries()
+        for name, node in entries.items():
+            if name not in names:
+                raise node.mistake(unknown("key", name, names))
+        return Fields(self, entries)
+
+    def items(self) -> list["Node"]:
+        if self._is_blank:
+            return []
+        if not self.is_list:
+            raise self.must_be("a list")
+        name = f"An entry of {self.name}"
+        return [Node(self.origin, raw, name, raw.start_mark.line + 1) for raw in self._raw.value]
+
+    def text(self, expected: str = "a single value") -> str:
+        if not isinstance(self._raw, yaml.ScalarNode) or not self._raw.value.strip():
+            raise self.must_be(expected)
+        return str(self._raw.value).strip()
+
+    def choice(self, noun: str, names: Collection[Word]) -> Word:
+        text = self.text()
+        for name in names:
+            if name == text:
+                return name
+        raise self.mistake(unknown(noun, text, names))
+
+    def switch(self) -> bool:
+        value = yaml.SafeLoader.bool_values.get(self.text("true or false").lower())
+        if value is None:
+            raise self.must_be("true or false")
+        return value
+
+    def number(self, low: int, high: int, suffix: str = "") -> float:
+        expected = f"a number from {low:,}{suffix} to {high:,}{suffix}"
+        value = parse_number(self.text(expected).removesuffix(suffix).strip())
+        if value is None or not low <= value <= high:
+            raise self.must_be(expected)
+        return float(value)
+
+    def whole(self, low: int, high: int, why: str = "") -> int:
+        expected = f"a whole number from {low:,} to {high:,}" + (f" ({why})" if why else "")
+        value = parse_number(self.text(expected))
+        if value is None or not low <= value <= high or value != int(value):
+            raise self.must_be(expected)
+        return int(value)
+
+    def duration_us(self, low_us: int = 0, high_us: int = limits.DURATION_US, why: str = "") -> int:
+        text = self.text("a duration such as 90s or 10m")
+        with self.blamed():
+            value = parse_duration_us(text)
+        if not low_us <= value <= high_us:
+            span = f"from {spell_us(low_us)} to {spell_us(high_us)}"
+            raise self.must_be(span + (f" ({why})" if why else ""))
+        return value
+
+    def size_bytes(self, low: int, high: int) -> int:
+        text = self.text("a size such as 200B or 1KB")
+        with self.blamed():
+            value = parse_size_bytes(text)
+        if not low <= value <= high:
+            raise self.must_be(f"from {format_size(low)} to {format_size(high)}")
+        return value
+
+
+def spell_us(time_us: int) -> str:
+    if time_us % SECOND_US:
+        return f"{time_us / 1000:.3f}".rstrip("0").rstrip(".") + "ms"
+    return format_duration(time_us // SECOND_US)
+
+
+class Fields(dict[str, Node]):
+    """To ask for a key that isn't there is the file's mistake."""
+
+    def __init__(self, owner: Node, entries: dict[str, Node]) -> None:
+        super().__init__(entries)
+        self.owner = owner
+
+    def __missing__(self, name: str) -> Node:
+        raise self.owner.mistake(f"{self.owner.name} needs `{name}`.")
+
+    def optional(self, name: str) -> Node:
+        """A list or a mapping, which is empty if it is left out."""
+        blank = Node(self.owner.origin, yaml.ScalarNode(NULL, ""), name, self.owner.line)
+        return self.get(name, blank)
+
+    def read(self, name: str, how: Callable[[Node], T], default: T) -> T:
+        return how(self[name]) if name in self else default
+
+    def one_of(self, names: Collection[str]) -> str:
+        given = [name for name in names if name in self]
+        if len(given) != 1:
+            raise self.owner.mistake(f"{self.owner.name} needs exactly one of {', '.join(names)}.")
+        return given[0]
+
+
+def load(path: Path, on_input: Callable[[Path], None]) -> Node:
+    on_input(path)
+    try:
+        with path.open("rb") as file:
+            data = file.read(limits.FILE_BYTES + 1)
+    except OSError as error:
+        raise ThermodynamoError(f"{path}: Cannot read it: {error.strerror}.") from None
+    if len(data) > limits.FILE_BYTES:
+        raise mistake(path, 1, f"A scenario may be at most {format_size(limits.FILE_BYTES)}.")
+    root = compose(path, data, limits.DEPTH, limits.NODES)
+    if root is None:
+        raise mistake(path, 1, "The file is empty. A scenario needs `duration` and `tables`.")
+    return Node(Origin(path, on_input), root, "A scenario", root.start_mark.line + 1)

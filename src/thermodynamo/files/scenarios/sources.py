@@ -1,0 +1,161 @@
+"""Traffic and functions."""
+
+import re
+from typing import get_args
+
+from msgspec import structs
+
+from thermodynamo.files.mistakes import quoted, unknown
+from thermodynamo.files.scenarios.metrics import read_metrics
+from thermodynamo.files.scenarios.nodes import Fields, Node, parse_number, spell_us
+from thermodynamo.files.scenarios.tables import ITEM_BYTES
+from thermodynamo.files.scenarios.values import read_values
+from thermodynamo.forecast.workload import limits
+from thermodynamo.forecast.workload.rates import Rate
+from thermodynamo.forecast.workload.scenario import (
+    READS,
+    Function,
+    Operation,
+    Scenario,
+    Sdk,
+    Source,
+    TableSpec,
+    Traffic,
+)
+from thermodynamo.quantities.durations import MINUTE_US, NEVER_US, SECOND_US
+
+_NAME = re.compile(r"[a-zA-Z0-9_.-]{1,255}")
+_MB = 1024**2
+UNIT_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600}
+_SHARED_KEYS = ("table", "item_size", "values", "from", "retries", "timeout")
+_TRAFFIC_KEYS = ("operation", "index", "consistent", "rate", "until")
+_FUNCTION_KEYS = (
+    "items",
+    "items_per_invocation",
+    "invoke_next",
+    "memory",
+    "on_error",
+    "async_retries",
+    "concurrency",
+    "max_event_age",
+)
+
+
+def read_traffic(node: Node, scenario: Scenario) -> Traffic:
+    fields = node.fields(*_SHARED_KEYS, *_TRAFFIC_KEYS)
+    source = _source(fields, scenario, fields["operation"].choice("operation", get_args(Operation)))
+    end_us = fields.read("until", Node.duration_us, NEVER_US)
+    if end_us <= source.start_us:
+        raise fields["until"].must_be(f"after `from`, which is {spell_us(source.start_us)}")
+    return Traffic(
+        **structs.asdict(source),
+        rate=_rate(fields["rate"], source.start_us),
+        end_us=end_us,
+        timeout_us=fields["timeout"].duration_us(1000) if "timeout" in fields else None,
+    )
+
+
+def read_function(node: Node, scenario: Scenario) -> Function:
+    fields = node.fields(*_SHARED_KEYS, *_FUNCTION_KEYS)
+    source = _source(fields, scenario, "batch-write")
+    items = fields["items"].whole(1, limits.DISTINCT_VALUES)
+    share = fields.read("items_per_invocation", lambda n: n.whole(1, limits.DISTINCT_VALUES), items)
+    usual = Function(**structs.asdict(source), items=items, items_per_invocation=min(share, items))
+    if usual.links > limits.LINKS:
+        raise fields["items_per_invocation"].mistake(
+            f"That makes a chain of {usual.links:,} invocations; the limit is {limits.LINKS:,}."
+        )
+    order = fields.read(
+        "invoke_next", lambda n: n.choice("order", ("before-writes", "after-writes")), None
+    )
+    on_error = fields.read("on_error", lambda n: n.choice("on_error", ("raise", "stop")), None)
+    return structs.replace(
+        usual,
+        invokes_first=order == "before-writes",
+        raises=on_error != "stop",
+        timeout_us=fields.read(
+            "timeout", lambda n: n.duration_us(SECOND_US, 900 * SECOND_US), usual.timeout_us
+        ),
+        memory_bytes=fields.read(
+            "memory", lambda n: n.size_bytes(128 * _MB, 10240 * _MB), usual.memory_bytes
+        ),
+        async_retries=fields.read("async_retries", lambda n: n.whole(0, 2), usual.async_retries),
+        concurrency=fields.read(
+            "concurrency", lambda n: n.whole(0, limits.CONCURRENCY), usual.concurrency
+        ),
+        max_event_age_us=fields.read(
+            "max_event_age",
+            lambda n: n.duration_us(MINUTE_US, 360 * MINUTE_US),
+            usual.max_event_age_us,
+        ),
+    )
+
+
+def _source(fields: Fields, scenario: Scenario, operation: Operation) -> Source:
+    name = fields.owner.name
+    if not _NAME.fullmatch(name):
+        raise fields.owner.mistake(
+            f"The name {quoted(name)} must be at most 255 letters, digits, `_`, `.` or `-`."
+        )
+    table = scenario.tables[fields["table"].choice("table", scenario.tables)]
+    index = _index(fields["index"], table, operation) if "index" in fields else None
+    consistent = fields.read("consistent", Node.switch, False)
+    if consistent and operation not in READS:
+        raise fields["consistent"].mistake("Only a get, a query or a scan can be `consistent`.")
+    if consistent and index and not table.indexes[index].local:
+        raise fields["consistent"].mistake(f"{index} is a global index, so can't be `consistent`.")
+    start_us = fields.read("from", Node.duration_us, 0)
+    if start_us >= scenario.duration_us:
+        raise fields["from"].must_be(f"before the end, which is {spell_us(scenario.duration_us)}")
+    return Source(
+        name=name,
+        table=table.name,
+        operation=operation,
+        item_bytes=fields.read("item_size", lambda n: n.size_bytes(1, ITEM_BYTES), 1024),
+        values=read_values(fields, table, operation, index),
+        start_us=start_us,
+        retries=fields["retries"].choice("SDK", get_args(Sdk)) if "retries" in fields else "none",
+        index=index,
+        consistent=consistent,
+    )
+
+
+def _index(node: Node, table: TableSpec, operation: Operation) -> str:
+    if operation not in ("query", "scan"):
+        raise node.mistake("Only a query or a scan takes `index`.")
+    return node.choice("index", table.indexes)
+
+
+def _rate(node: Node, start_us: int) -> Rate:
+    if not node.is_mapping:
+        return Rate.steps([(0, _per_second(node))])
+    entries = node.entries()
+    if "csv" in entries:
+        return read_metrics(node.fields("csv", "column", "values"), start_us)
+    if "ramp" in entries:
+        return Rate(_points(node.fields("ramp")["ramp"]))
+    for name, entry in entries.items():
+        if name[0].isalpha():
+            raise entry.mistake(unknown("kind of rate", name, ("ramp", "csv")))
+    return Rate.steps(_points(node))
+
+
+def _points(node: Node) -> list[tuple[int, float]]:
+    points: dict[int, float] = {}
+    for entry in node.entries().values():
+        time_us = entry.key.duration_us()
+        if time_us in points:
+            raise entry.mistake(f"There are two rates for {spell_us(time_us)}.")
+        points[time_us] = _per_second(entry)
+    if not points:
+        raise node.mistake(f"{node.name} needs times and rates, like {{0s: 100/s, 10m: 500/s}}.")
+    return sorted(points.items())
+
+
+def _per_second(node: Node) -> float:
+    expected = f"a rate such as 500/s, from 0/s to {limits.ITEMS_PER_S:,}/s"
+    amount, _, unit = node.text(expected).partition("/")
+    count, seconds = parse_number(amount.strip()), UNIT_SECONDS.get(unit.strip().lower())
+    if count is None or seconds is None or not 0 <= count <= limits.ITEMS_PER_S * seconds:
+        raise node.must_be(expected)
+    return float(count) / seconds

@@ -1,0 +1,110 @@
+"""The values that a source gives to key attributes."""
+
+from collections.abc import Mapping
+
+from thermodynamo.files.mistakes import unknown
+from thermodynamo.files.scenarios.nodes import Fields, Node
+from thermodynamo.files.scenarios.samples import count_values
+from thermodynamo.files.scenarios.tables import starting_partitions
+from thermodynamo.forecast.workload import limits
+from thermodynamo.forecast.workload.scenario import (
+    ByPartition,
+    Increasing,
+    Operation,
+    Runs,
+    TableSpec,
+    Unique,
+    ValueSpec,
+    Weights,
+    Zipf,
+)
+
+_WORDS: dict[str, ValueSpec] = {"unique": Unique(), "increasing": Increasing(), "constant": Zipf(1)}
+_FORMS = {
+    "uniform": "1000",
+    "zipf": "1000",
+    "runs": "1000",
+    "weights": "{a: 9, b: 1}",
+    "sample": "items.csv",
+    "by_partition": "[1, 3]",
+}
+
+
+def read_values(
+    source: Fields, table: TableSpec, operation: Operation, index: str | None
+) -> dict[str, ValueSpec]:
+    entries = source.optional("values").entries()
+    if operation == "scan":
+        if entries:
+            raise source["values"].mistake("A scan reads every key, so it takes no `values`.")
+        return {}
+    keys = [table.key, *(each.key for each in table.indexes.values())]
+    attributes = dict.fromkeys(name for key in keys for name in key)
+    for name, node in entries.items():
+        if name not in attributes:
+            raise node.mistake(unknown("key attribute", name, attributes))
+    key = table.indexes[index].key if index else table.key
+    for name in key[:1] if operation == "query" else key:
+        if name not in entries:
+            raise source.optional("values").mistake(
+                f"{source.owner.name} needs `values` for {name}, a key of {index or table.name}."
+            )
+    values = {name: _value(node, table) for name, node in entries.items()}
+    if index and not table.indexes[index].local and isinstance(values[key[0]], ByPartition):
+        raise entries[key[0]].mistake(
+            f"by_partition is over the table's partitions, not {index}'s."
+        )
+    return values
+
+
+def _value(node: Node, table: TableSpec) -> ValueSpec:
+    if not node.is_mapping:
+        word = node.choice("kind of value", [*_WORDS, *_FORMS])
+        if word in _FORMS:
+            raise node.mistake(f"Write {word} like {{{word}: {_FORMS[word]}}}.")
+        return _WORDS[word]
+    fields = node.fields(*_FORMS, "exponent")
+    form = fields.one_of(_FORMS)
+    given = fields[form]
+    if "exponent" in fields and form != "zipf":
+        raise fields["exponent"].mistake("Only zipf takes an exponent.")
+    match form:
+        case "uniform":
+            return Zipf(given.whole(1, limits.DISTINCT_VALUES))
+        case "zipf":
+            exponent = fields.read("exponent", lambda each: each.number(0, 10), 1.0)
+            return Zipf(given.whole(1, limits.DISTINCT_VALUES), exponent)
+        case "runs":
+            return Runs(given.whole(1, limits.DISTINCT_VALUES))
+        case "weights":
+            entries = given.entries()
+            return _ranked(dict(zip(entries, _weights(given, [*entries.values()]), strict=True)))
+        case "sample":
+            return _ranked(count_values(given, node.name))
+    return _by_partition(given, node.name, table)
+
+
+def _weights(owner: Node, nodes: list[Node]) -> list[float]:
+    weights = [node.number(0, 10**15) for node in nodes]
+    if not any(weights):
+        raise owner.mistake(f"{owner.name} needs at least one weight above 0.")
+    return weights
+
+
+def _ranked(weights: Mapping[str, float]) -> Weights:
+    total = sum(weights.values())
+    ranked = sorted(weights.items(), key=lambda pair: (-pair[1], pair[0]))
+    return Weights(tuple((value, weight / total) for value, weight in ranked if weight))
+
+
+def _by_partition(node: Node, attribute: str, table: TableSpec) -> ByPartition:
+    if attribute != table.key[0]:
+        raise node.mistake(f"by_partition is only for the table's partition key, {table.key[0]}.")
+    weights, count = _weights(node, node.items()), starting_partitions(table)
+    if len(weights) != count:
+        raise node.mistake(
+            f"by_partition needs one weight for each starting partition: {table.name} has "
+            f"{count:,}, not {len(weights):,}. Change the weights or the table's `partitions`."
+        )
+    total = sum(weights)
+    return ByPartition(tuple(weight / total for weight in weights))

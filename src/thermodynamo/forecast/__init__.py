@@ -1,0 +1,1 @@
+"""Plays a workload on the capacity model. Every figure about the future comes from here."""

@@ -1,0 +1,143 @@
+"""A database in memory, and the callers' actions in the order of their times."""
+
+from collections.abc import Callable
+from heapq import heappop, heappush
+from itertools import count
+from random import Random
+
+from msgspec import structs
+
+from thermodynamo.capacity.splits import Rows
+from thermodynamo.capacity.table import TableModel
+from thermodynamo.engine import backups, recovery
+from thermodynamo.engine.database import Database
+from thermodynamo.engine.records import RecoveryRecord
+from thermodynamo.engine.stored_rows import StoredRows
+from thermodynamo.engine.table import GlobalIndex, Table
+from thermodynamo.errors import ThermodynamoError
+from thermodynamo.forecast.exact.clients import Caller, Client, Lambda
+from thermodynamo.forecast.exact.requests import Requests, definition_of
+from thermodynamo.forecast.workload.scenario import Scenario, Source
+from thermodynamo.forecast.workload.setup import starting_throughputs
+from thermodynamo.forecast.world import START_US
+from thermodynamo.items.values import Item
+from thermodynamo.quantities.durations import DAY_US
+from thermodynamo.store.memory import MemoryStore
+
+# Every item is held in memory.
+MAX_ITEMS = 2_000_000
+MAX_BYTES = 2 * 1024**3
+
+
+class ExactWorld:
+    def __init__(self, scenario: Scenario, seed: int) -> None:
+        self.now_us = START_US
+        self.random = Random(seed)
+        self.settings = scenario.settings
+        self._scenario = scenario
+        self._agenda: list[tuple[int, int, Callable[[], None]]] = []
+        self._numbers = count()
+        self._db = Database(MemoryStore(), scenario.settings)
+        self._db.catch_up(START_US)
+        self._tables: dict[str, Table] = {
+            name: self._db.catalog.create(
+                definition_of(spec, name), starting_throughputs(spec), START_US
+            )
+            for name, spec in scenario.tables.items()
+        }
+        self._callers: dict[str, Caller] = {
+            **{n: Client(self, each, self._requests(each)) for n, each in scenario.traffic.items()},
+            **{
+                n: Lambda(self, each, self._requests(each))
+                for n, each in scenario.functions.items()
+            },
+        }
+        self.tallies = {name: caller.tally for name, caller in self._callers.items()}
+        self._sources: dict[str, Source] = {**scenario.traffic, **scenario.functions}
+        planned = {
+            name: each.rate.total(min(each.end_us, scenario.duration_us))
+            - each.rate.total(each.start_us)
+            for name, each in scenario.traffic.items()
+        }
+        self._check_size(planned | {name: each.items for name, each in scenario.functions.items()})
+
+    def _requests(self, source: Source) -> Requests:
+        return Requests(source, self._scenario.tables[source.table], self.random)
+
+    def _check_size(self, items: dict[str, float]) -> None:
+        size_bytes = sum(n * self._sources[name].item_bytes for name, n in items.items())
+        if sum(items.values()) > MAX_ITEMS or size_bytes > MAX_BYTES:
+            raise ThermodynamoError(
+                f"--exact plays at most {MAX_ITEMS:,} items, of 2GB in all, and this scenario has "
+                "more. Shorten it, scale it down with limits.scale, or leave out --exact."
+            )
+
+    def at(self, time_us: int, action: Callable[[], None]) -> None:
+        heappush(self._agenda, (time_us, next(self._numbers), action))
+
+    def send(self, source: Source, requests: Requests, items: list[Item]) -> list[Item]:
+        table = self._tables[source.table]
+        refused = requests.send(self._db, table, items, self._db.catch_up(self.now_us))
+        if source.operation == "delete":
+            _floor_counts(table)
+        return refused
+
+    def model(self, table: str) -> TableModel:
+        return self._tables[table].model
+
+    def rows(self, table: str) -> Rows:
+        return StoredRows(self._db.store, self._tables[table])
+
+    def is_blocking(self, table: str, index: str) -> bool:
+        return self.model(table).backlogs[index].is_blocking(self.now_us)
+
+    def horizon_us(self) -> int:
+        return min(table.model.event_us for table in self._tables.values())
+
+    def advance(self, until_us: int) -> None:
+        played = 0
+        while self._agenda and self._agenda[0][0] < until_us:
+            time_us, _, action = heappop(self._agenda)
+            self.now_us = max(self.now_us, time_us)
+            action()
+            played += 1
+            if played % 1000 == 1:  # A function's retries cannot be counted beforehand.
+                self._check_size({n: each.requests.made for n, each in self._callers.items()})
+        self.now_us = self._db.catch_up(until_us)
+        for table in self._tables.values():
+            _floor_counts(table)
+        for caller in self._callers.values():
+            if isinstance(caller, Lambda):
+                caller.count_time()
+
+    def stop(self, source: str) -> None:
+        self._callers[source].stop()
+
+    def delete_index(self, table: str, index: str) -> None:
+        found = self._tables[table].indexes[index]
+        assert isinstance(found, GlobalIndex)
+        self._db.catalog.drop_index(self._tables[table], found, self.now_us)
+
+    def mark(self, table: str) -> None:
+        record, space = self._tables[table].record, self._db.timeline.new_space()
+        days = self._scenario.duration_us // DAY_US + 1
+        record.recovery = record.recovery or RecoveryRecord(space, self.now_us, days)
+
+    def restore(self, table: str, to_us: int) -> None:
+        db, old = self._db, self._tables[table]
+        definition = structs.replace(old.definition, name=f"{table[:200]}.{self.now_us}")
+        throughputs = {name: each.cold() for name, each in old.throughputs().items()}
+        new = self._tables[table] = db.catalog.create(definition, throughputs, self.now_us)
+        backups.copy_rows(db.store, old.space, new.space)
+        if old.record.recovery is not None:
+            recovery.rewind(db.store, old.record.recovery, new.space, to_us - 1)
+        backups.rebuild(db.store, new, self.now_us)
+        db.catalog.drop(old)
+
+
+def _floor_counts(table: Table) -> None:
+    """A delete always finds an item, even where none was counted."""
+    for resource in table.model.resources():
+        for partition in resource.partitions:
+            partition.items = max(0, partition.items)
+            partition.size_bytes = max(0, partition.size_bytes)

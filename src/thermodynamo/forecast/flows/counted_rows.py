@@ -1,0 +1,137 @@
+"""What each partition holds, and is owed, as counts: the model's `Rows` with no rows."""
+
+from collections.abc import Hashable
+
+from thermodynamo.capacity.access import WRITE
+from thermodynamo.capacity.partitions.partition_map import Partition
+from thermodynamo.capacity.resource import Resource
+from thermodynamo.capacity.table import TableModel
+from thermodynamo.forecast.flows.senders import Sender
+from thermodynamo.forecast.flows.spread import LATER, Span, Spread
+from thermodynamo.forecast.growth import check_reached
+from thermodynamo.forecast.world import START_US
+
+_QUANTILES = [(n + 0.5) / 33 for n in range(33)]
+
+
+class Whole:
+    """Turns flows into whole numbers, and carries what is left over into the next."""
+
+    def __init__(self) -> None:
+        self._left: dict[Hashable, float] = {}
+
+    def of(self, key: Hashable, amount: float) -> int:
+        amount += self._left.get(key, 0.0)
+        whole = round(amount)
+        self._left[key] = amount - whole
+        return whole
+
+
+class CountedRows:
+    def __init__(self, model: TableModel, senders: list[Sender], now_us: int) -> None:
+        self.now_us = now_us
+        self._model = model
+        self._writers = [each for each in senders if each.footprint.access == WRITE]
+        self._whole = Whole()
+        self._left: dict[Partition, tuple[float, float]] = {}  # Parts of an item and of a byte.
+        self._owed: dict[Partition, tuple[float, float]] = {}  # Items and bytes, once applied.
+
+    def add(self, resource: Resource, partition: Partition, items: float, size: float) -> None:
+        items_left, size_left = self._left.get(partition, (0.0, 0.0))
+        items, size = items + items_left, size + size_left
+        added, grown = round(items), round(size)
+        self._left[partition] = (items - added, size - grown)
+        if added < 0 or grown < 0:
+            added, grown = max(-partition.items, added), max(-partition.size_bytes, grown)
+        resource.count_rows(partition, added, grown, self.now_us)
+
+    def owe(self, index: Resource, partition: Partition, items: float, size: float) -> None:
+        before = self._owed.get(partition, (0.0, 0.0))
+        self._owed[partition] = (before[0] + items, before[1] + size)
+
+    def totals(self, resource: Resource) -> tuple[float, float]:
+        """Its items and bytes, once its queue is applied."""
+        owed = [self._owed.get(each, (0.0, 0.0)) for each in resource.partitions]
+        return resource.items + sum(n for n, _ in owed), resource.size_bytes + sum(
+            n for _, n in owed
+        )
+
+    def fill(self, resource: Resource, items: float, size: float) -> None:
+        partitions = list(resource.partitions)
+        for partition, share in zip(partitions, self._shares(resource, partitions), strict=True):
+            self.add(resource, partition, items * share, size * share)
+
+    def apply_queued(self, index: Resource, counts: dict[Partition, int]) -> None:
+        backlog = self._model.backlogs[index.index_name or ""]
+        for partition, count in counts.items():
+            part = count / (count + backlog.entries_in.get(partition, 0))
+            items, size = self._owed.get(partition, (0.0, 0.0))
+            self._owed[partition] = (items * (1 - part), size * (1 - part))
+            self.add(index, partition, items * part, size * part)
+
+    def middle(self, resource: Resource, partition: Partition) -> bytes | None:
+        start, stop = partition.start, resource.partitions.stop(partition)
+        held = [
+            (n * each.share(start, stop, span), each, span)
+            for n, each, span in self._data(resource)
+        ]
+        weight, spread, span = max(held, key=lambda each: each[0], default=(0, None, LATER))
+        if not weight or spread is None:
+            return None
+        keys = spread.keys(start, stop, _QUANTILES, span, span)
+        whole = resource.grain == "item-collection"
+        rows = sorted(key[0] if whole else b"".join(key) for key in keys)
+        return next((row for row in rows[len(rows) // 2 :] if row > max(rows[0], start)), None)
+
+    def divide(self, resource: Resource, partitions: list[Partition]) -> None:
+        """Each partition that was split is followed, among these, by its new parts."""
+        check_reached(self._model.resources())
+        backlog = self._model.backlogs.get(resource.index_name or "")
+        for parts in _families(partitions):
+            parent = parts[0]
+            items, size = parent.items, parent.size_bytes
+            owed = self._owed.pop(parent, (0.0, 0.0))
+            runs = backlog.take(parent) if backlog else ()
+            parent.items = parent.size_bytes = 0
+            for part, share in zip(parts, self._shares(resource, parts), strict=True):
+                self.add(resource, part, items * share, size * share)
+                self.owe(resource, part, owed[0] * share, owed[1] * share)
+                for run in runs:
+                    if backlog and (count := self._whole.of((part, "queue"), run.entries * share)):
+                        backlog.add(part, run.units, run.queued_us, count)
+
+    def _shares(self, resource: Resource, partitions: list[Partition]) -> list[float]:
+        """How the data in some partitions is divided among them."""
+        data = self._data(resource)
+        held = [
+            sum(
+                n * each.share(p.start, resource.partitions.stop(p), span) for n, each, span in data
+            )
+            for p in partitions
+        ]
+        total = sum(held)
+        return [each / total if total else 1 / len(held) for each in held]
+
+    def _data(self, resource: Resource) -> list[tuple[float, Spread, Span]]:
+        """The bytes that each source has written to it, where, and when."""
+        name = resource.index_name
+        return [
+            (
+                each.tally.accepted * each.source.item_bytes,
+                (each.in_indexes[name] if name else each.placement).overall,
+                (START_US + each.source.start_us, self.now_us),
+            )
+            for each in self._writers
+            if name is None or name in each.in_indexes
+        ]
+
+
+def _families(partitions: list[Partition]) -> list[list[Partition]]:
+    """New parts take the highest numbers, so those below the first are the parents."""
+    first_new = partitions[1].number
+    families: list[list[Partition]] = []
+    for partition in partitions:
+        if partition.number < first_new:
+            families.append([])
+        families[-1].append(partition)
+    return families

@@ -1,0 +1,116 @@
+"""Shows the model where a step's demand fell, as single requests do in the engine.
+
+Demand by the second is noted only from `recent_us`, since only the final state shows it.
+"""
+
+from collections import defaultdict
+from math import inf
+from random import Random
+
+from thermodynamo.capacity.access import WRITE, Access
+from thermodynamo.capacity.indexes.backlog import Backlog
+from thermodynamo.capacity.partitions.heat import Meter
+from thermodynamo.capacity.partitions.partition_map import Partition
+from thermodynamo.capacity.partitions.traffic_sample import FIRST_STRIDE
+from thermodynamo.capacity.resource import Resource
+from thermodynamo.forecast.flows.admission import Claim, units_in
+from thermodynamo.forecast.flows.senders import Placement, Sender
+from thermodynamo.forecast.flows.spread import LATER, Span
+from thermodynamo.quantities.durations import SECOND_US
+
+_HITS_FOR_A_SPLIT = 128
+_MOST_HITS = 32  # For one source, partition and step.
+
+
+def heat_table(
+    resource: Resource,
+    access: Access,
+    pairs: list[tuple[Sender, Claim]],
+    span: Span,
+    random: Random,
+    recent_us: int,
+) -> None:
+    demands = []
+    served: dict[Partition, float] = defaultdict(float)
+    for sender, claim in pairs:
+        for partition, items in claim.passed().items():
+            served[partition] += items * claim.units
+        if sender.source.operation != "scan":
+            demands.append((sender.placement, claim.units * sum(claim.wanted.values())))
+            continue
+        weight = claim.units / resource.partition_cap(access) * _hits_per_s(resource) * FIRST_STRIDE
+        for partition in claim.wanted:
+            partition.sample.scanned += claim.accepted_in(partition) * weight
+    _heat(resource, access, demands, served, span, random, recent_us)
+
+
+def heat_index(
+    backlog: Backlog,
+    demands: list[tuple[Placement, float]],
+    accepted: dict[Partition, float],
+    span: Span,
+    random: Random,
+    recent_us: int,
+) -> None:
+    shared = backlog.index.lanes[WRITE].buckets.values()
+    most = min((units_in(bucket, span) for bucket in shared), default=inf)
+    served = {p: min(most, units + backlog.units_in.get(p, 0)) for p, units in accepted.items()}
+    _heat(backlog.index, WRITE, demands, served, span, random, recent_us)
+
+
+def _heat(
+    resource: Resource,
+    access: Access,
+    demands: list[tuple[Placement, float]],
+    served: dict[Partition, float],
+    span: Span,
+    random: Random,
+    recent_us: int,
+) -> None:
+    seconds, cap = (span[1] - span[0]) / SECOND_US, resource.partition_cap(access)
+    hot_keys = resource.lanes[access].hot_keys
+    loads: dict[Partition, float] = defaultdict(float)
+    for placement, units in demands:
+        for collection, share in placement.hottest:
+            hot_keys.add(collection, units * share, span[0])
+        hot_keys.add_unnamed(units * (1 - sum(share for _, share in placement.hottest)), span[0])
+        for partition, share in placement.now.shares(resource.partitions).items():
+            loads[partition] += units * share
+
+    # Only a partition that may be found hot needs to know its keys.
+    warm_units = resource.settings.split_threshold * cap * seconds * 0.9
+    for partition, load in loads.items():
+        if span[1] > recent_us:
+            _meter(partition.lanes[access].demand, load / seconds, max(span[0], recent_us), span[1])
+        if not load or served.get(partition, 0) < warm_units:
+            continue
+        hits = []
+        for placement, units in demands:
+            share = placement.now.shares(resource.partitions).get(partition, 0.0)
+            if share:
+                # The sample's size depends on the weight, so that is kept within what can pass.
+                due = units * share / max(cap, load / seconds) * _hits_per_s(resource)
+                count = max(1, min(_MOST_HITS, round(due)))
+                offset = random.random()
+                fractions = ((n + offset) / count for n in range(count))
+                stop = resource.partitions.stop(partition)
+                keys = placement.now.keys(partition.start, stop, fractions, LATER, span)
+                hits += [
+                    (collection, sort, FIRST_STRIDE * due / count) for collection, sort, _ in keys
+                ]
+        random.shuffle(hits)
+        for collection, sort, weight in hits:
+            spot = collection if resource.grain == "item-collection" else collection + sort
+            partition.sample.add(spot, collection, weight)
+
+
+def _hits_per_s(resource: Resource) -> float:
+    """From a partition that is at its cap."""
+    return _HITS_FOR_A_SPLIT * SECOND_US / resource.settings.split_after_us
+
+
+def _meter(meter: Meter, units_per_s: float, from_us: int, to_us: int) -> None:
+    while from_us < to_us:
+        next_us = min(to_us, (from_us // SECOND_US + 1) * SECOND_US)
+        meter.add(units_per_s * (next_us - from_us) / SECOND_US, from_us)
+        from_us = next_us

@@ -1,0 +1,256 @@
+"""Traffic and functions, each as a claim on its table in every step."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from math import ceil, floor
+
+from thermodynamo.capacity.access import WRITE
+from thermodynamo.capacity.bucket import NANO
+from thermodynamo.capacity.partitions.partition_map import Partition
+from thermodynamo.capacity.reasons import Cause
+from thermodynamo.capacity.resource import Resource
+from thermodynamo.capacity.settings import Settings
+from thermodynamo.capacity.table import Refusal
+from thermodynamo.forecast.flows.admission import Claim
+from thermodynamo.forecast.flows.chain import Chain
+from thermodynamo.forecast.flows.retries import Retries
+from thermodynamo.forecast.flows.solving import in_batch, passing_at_random
+from thermodynamo.forecast.flows.spread import SortKeys, Span, Spread, collection_of
+from thermodynamo.forecast.workload.footprint import Footprint
+from thermodynamo.forecast.workload.key_values import numbered
+from thermodynamo.forecast.workload.scenario import Function, Runs, Source, TableSpec, Traffic
+from thermodynamo.forecast.workload.sdks import backoff_of
+from thermodynamo.forecast.world import START_US, Tally
+from thermodynamo.quantities.durations import NEVER_US, SECOND_US
+
+_MOST_RUNS = 64  # With more in one step, they are as good as evenly spread.
+_ROOMY = 50  # A bucket that holds this many items loses under 1% to chance.
+
+Passing = Callable[[float], float]
+
+
+class Placement:
+    """Where a source's requests go in one table or index."""
+
+    def __init__(self, source: Source, key: tuple[str, ...], in_index: bool) -> None:
+        self._attribute, sort = key[0], (key[1:] or (None,))[0]
+        spec = source.values.get(key[0])
+        self._sort = SortKeys(sort, source.values.get(sort or ""), in_index)
+        self.overall = self.now = Spread.of(key[0], spec, self._sort, not in_index)
+        self.run_length = spec.length if isinstance(spec, Runs) else None
+        self.runs_begun = 0
+        self.hottest = sorted(self.now.named, key=lambda each: -each[1])[:10]
+
+    def move(self, first: float, last: float) -> None:
+        """Follows values that come in runs to the items between two positions."""
+        if self.run_length is None or last <= first:
+            return
+        low, high = first / self.run_length, last / self.run_length
+        self.runs_begun = floor(high) - floor(low)
+        self.now, self.hottest = self.overall, []
+        if self.runs_begun <= _MOST_RUNS:
+            parts = (
+                (n, min(high, n + 1) - max(low, n)) for n in range(floor(low), floor(high) + 1)
+            )
+            self.hottest = [
+                (collection_of(numbered(self._attribute, n + 1)), part / (high - low))
+                for n, part in parts
+                if part > 0
+            ]
+            self.now = Spread(self.hottest, [0.0], self._sort)
+
+
+class Sender(ABC):
+    def __init__(self, source: Source, table: TableSpec) -> None:
+        self.source = source
+        self.tally = Tally()
+        self.footprint = Footprint(source, table)
+        self.placement = Placement(
+            source, self.footprint.key, self.footprint.index_name is not None
+        )
+        self.in_indexes = {
+            each.index.name: Placement(source, each.index.key, in_index=True)
+            for each in self.footprint.entries
+            if not each.index.local
+        }
+        self.written = 0.0  # Into the table as it now is.
+
+    @abstractmethod
+    def stop(self) -> None: ...
+
+    @abstractmethod
+    def step_end_us(self, now_us: int) -> int:
+        """The latest that a step from now may end."""
+
+    @abstractmethod
+    def pace(self, now_us: int) -> float | None:
+        """Its items a second until `step_end_us`. None if that, or where they go, varies."""
+
+    @abstractmethod
+    def ask(self, resource: Resource, span: Span) -> tuple[dict[Partition, float], Passing]:
+        """The items that it will try in each partition."""
+
+    @abstractmethod
+    def receive(self, claim: Claim, span: Span) -> float:
+        """Takes the outcome. Returns the attempts that were refused."""
+
+    def _move(self, first: float, last: float) -> None:
+        for placement in (self.placement, *self.in_indexes.values()):
+            placement.move(first, last)
+
+
+class Stream(Sender):
+    def __init__(self, traffic: Traffic, table: TableSpec, settings: Settings) -> None:
+        super().__init__(traffic, table)
+        self._rate = traffic.rate
+        self._batch = traffic.batch_items
+        self._start_us, self._end_us = traffic.start_us, traffic.end_us
+        self._retries = Retries(backoff_of(traffic), settings.client_latency_us, traffic.timeout_us)
+        self._fresh: dict[Partition, float] = {}
+        self._refused: dict[Partition, float] = {}  # The shares of the items that are waiting.
+
+    def stop(self) -> None:
+        self._end_us = 0
+
+    def step_end_us(self, now_us: int) -> int:
+        elapsed_us = now_us - START_US
+        if elapsed_us >= self._end_us:
+            return NEVER_US
+        if elapsed_us < self._start_us:
+            return START_US + self._start_us
+        return START_US + min(self._end_us, self._rate.next_corner_us(elapsed_us))
+
+    def pace(self, now_us: int) -> float | None:
+        if not self._start_us <= now_us - START_US < self._end_us:
+            return 0
+        rate = self._rate.constant_at(now_us - START_US)
+        in_runs = any(each.run_length for each in (self.placement, *self.in_indexes.values()))
+        return None if rate and in_runs else rate
+
+    def ask(self, resource: Resource, span: Span) -> tuple[dict[Partition, float], Passing]:
+        first_us, last_us = span[0] - START_US, span[1] - START_US
+        fresh = 0.0
+        if self._start_us <= first_us < self._end_us:
+            fresh = max(0.0, self._rate.total(last_us) - self._rate.total(first_us))
+        due = self._retries.begin(span)
+        if not fresh + due:
+            return {}, float
+        self._move(self.tally.offered, self.tally.offered + fresh)
+        self.tally.offered += fresh
+        shares = self.placement.now.shares(resource.partitions)
+        self._fresh = {each: fresh * share for each, share in shares.items()} if fresh else {}
+        wanted = dict(self._fresh)
+        if due:
+            # By key, as the table may have been restored since they were refused.
+            for before, share in self._refused.items():
+                partition = resource.partitions.find(before.start)
+                wanted[partition] = wanted.get(partition, 0.0) + due * share
+        attempts = self._retries.attempts_each(fresh)
+        return wanted, lambda chance: 1 - (1 - in_batch(chance, self._batch)) ** attempts
+
+    def hold_lumps(self, claim: Claim, resource: Resource, span: Span) -> None:
+        """Items that come together may be refused by a limit that their average rate is within."""
+        if self.placement.run_length:
+            self._hold_runs(claim, resource, span)
+        if self._batch > 1:
+            self._hold_batches(claim, resource)
+        elif not self.placement.run_length:
+            self._hold_clumps(claim, resource, span)
+
+    def _hold_runs(self, claim: Claim, resource: Resource, span: Span) -> None:
+        """A partition can give a run only what it earns meanwhile, and what it had in hand."""
+        total, access = sum(claim.wanted.values()), self.footprint.access
+        for partition, items in claim.wanted.items():
+            part, cap = items / total, partition.lanes[access].buckets["cap"]
+            rested = max(0.0, self.placement.runs_begun * part - 1) * (1 - part)
+            given = max(0, cap.balance(span[0])) + cap.rate * (span[1] - span[0]) * part
+            share = (given + rested * cap.depth) / NANO / (items * claim.units)
+            claim.hold(partition, share, Refusal(resource, partition, access, Cause.KEY_RANGE))
+
+    def _hold_clumps(self, claim: Claim, resource: Resource, span: Span) -> None:
+        """Keys fall on partitions at random, which tells when a bucket holds only a few items."""
+        access, total = self.footprint.access, sum(claim.wanted.values())
+        cap = resource.partition_cap(access)
+        room = cap / claim.units + 1
+        if room > _ROOMY:
+            return
+        for partition, items in claim.wanted.items():
+            if items < total:
+                load = items * claim.units * SECOND_US / (span[1] - span[0]) / cap
+                share = passing_at_random(load, room / (1 - items / total))
+                share = min(claim.passing(share), 1 / load) if load else 1
+                claim.hold(partition, share, Refusal(resource, partition, access, Cause.KEY_RANGE))
+
+    def _hold_batches(self, claim: Claim, resource: Resource) -> None:
+        """A batch gets at most a full bucket, and what that earns while the SDK retries."""
+        total, shared = sum(claim.wanted.values()), resource.lanes[WRITE].buckets.values()
+        for partition, items in claim.wanted.items():
+            for bucket in partition.lanes[WRITE].limits:
+                given = (bucket.depth + bucket.rate * self._retries.patience_us) / NANO
+                asked = self._batch * (1 if bucket in shared else items / total)
+                refusal = Refusal(resource, partition, WRITE, bucket.cause)
+                claim.hold(partition, ceil(given / claim.units) / asked, refusal)
+
+    def receive(self, claim: Claim, span: Span) -> float:
+        tally = self.tally
+        tally.accepted += claim.accepted()
+        left = {each: claim.wanted[each] * (1 - share) for each, (share, _) in claim.held.items()}
+        refused = sum(left.values())
+        if not refused:
+            return 0.0
+        self._refused = {each: items / refused for each, items in left.items() if items}
+        fresh = sum(self._fresh.get(each, 0.0) for each in left)
+        throttled, failed = self._retries.end(span, fresh, refused)
+        tally.throttled += throttled
+        tally.failed += failed
+        tally.timed_out += failed * self._retries.times_out
+        return throttled
+
+
+class Invoker(Sender):
+    def __init__(self, function: Function, table: TableSpec, settings: Settings) -> None:
+        super().__init__(function, table)
+        self._chain = Chain(function, settings, self.tally)
+        self._throttled = 0.0
+        self._speed = 0.0
+        self._refusals: dict[Partition, Refusal] = {}
+
+    def stop(self) -> None:
+        self._chain.stop()
+
+    def step_end_us(self, now_us: int) -> int:
+        return self._chain.step_end_us(now_us)
+
+    def pace(self, now_us: int) -> float | None:
+        return None if self._chain.running else 0
+
+    def ask(self, resource: Resource, span: Span) -> tuple[dict[Partition, float], Passing]:
+        """It asks for all that it could write. `play` finds how much of that it does."""
+        seconds = (span[1] - span[0]) / SECOND_US
+        items = self._chain.running * self._chain.top_speed * seconds
+        if not items:
+            return {}, float
+        written = self.tally.accepted
+        self._move(written, written + (self._speed * seconds or items))
+        shares = self.placement.now.shares(resource.partitions)
+        return {each: items * share for each, share in shares.items()}, self._chain.passing
+
+    def play(self, claim: Claim, span: Span) -> bool:
+        """Runs the function on what the claim was given. True if it left some for others."""
+        wanted = sum(claim.wanted.values())
+        # Its items come in a fixed mix, so the partition that is shortest sets the pace for all.
+        passing = min((share for share, _ in claim.held.values()), default=1.0)
+        given, before = claim.accepted(), self.tally.throttled
+        written = self._chain.play(span, wanted * passing if claim.held else float("inf"))
+        self._throttled = self.tally.throttled - before
+        self._speed = written * SECOND_US / (span[1] - span[0])
+        self._refusals = {
+            each: why for each, (share, why) in claim.held.items() if share <= passing
+        }
+        claim.wanted = {each: items * written / wanted for each, items in claim.wanted.items()}
+        claim.passing, claim.held = lambda chance: min(1.0, chance * 1e9), {}
+        return written < 0.98 * given
+
+    def receive(self, claim: Claim, span: Span) -> float:
+        claim.held = {each: (1.0, refusal) for each, refusal in self._refusals.items()}
+        return self._throttled

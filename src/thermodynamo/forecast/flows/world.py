@@ -1,0 +1,99 @@
+"""Steps a scenario's tables through time, each by steps as long as it can take."""
+
+from random import Random
+
+from thermodynamo.capacity.splits import Rows
+from thermodynamo.capacity.table import TableModel
+from thermodynamo.capacity.throughput import Throughput
+from thermodynamo.forecast.flows.senders import Invoker, Sender, Stream
+from thermodynamo.forecast.flows.table import FlowTable
+from thermodynamo.forecast.workload.scenario import Scenario
+from thermodynamo.forecast.workload.setup import starting_throughputs
+from thermodynamo.forecast.world import START_US
+
+
+class FlowWorld:
+    def __init__(self, scenario: Scenario, seed: int) -> None:
+        self._scenario = scenario
+        self._random = Random(seed)
+        self._now_us = START_US
+        tables, settings = scenario.tables, scenario.settings
+        self._senders: dict[str, Sender] = {
+            **{
+                n: Stream(each, tables[each.table], settings)
+                for n, each in scenario.traffic.items()
+            },
+            **{
+                n: Invoker(each, tables[each.table], settings)
+                for n, each in scenario.functions.items()
+            },
+        }
+        self.tallies = {name: sender.tally for name, sender in self._senders.items()}
+        self._tables = {
+            name: self._create(name, starting_throughputs(tables[name])) for name in tables
+        }
+        self._marks: dict[
+            tuple[str, int], tuple[dict[str | None, tuple[float, float]], list[float]]
+        ] = {}
+
+    def _senders_to(self, table: str) -> list[Sender]:
+        return [each for each in self._senders.values() if each.source.table == table]
+
+    def _create(self, name: str, throughputs: dict[str | None, Throughput]) -> FlowTable:
+        spec, settings = self._scenario.tables[name], self._scenario.settings
+        return FlowTable(
+            spec,
+            throughputs,
+            self._senders_to(name),
+            settings,
+            self._random,
+            self._now_us,
+            START_US + self._scenario.duration_us,
+        )
+
+    def model(self, table: str) -> TableModel:
+        return self._tables[table].model
+
+    def rows(self, table: str) -> Rows:
+        return self._tables[table].rows
+
+    def is_blocking(self, table: str, index: str) -> bool:
+        return index in self._tables[table].pushing_back
+
+    def horizon_us(self) -> int:
+        for table in self._tables.values():
+            table.model.advance(self._now_us, table.rows, coarse=True)
+        return min(table.horizon_us(self._now_us) for table in self._tables.values())
+
+    def advance(self, until_us: int) -> None:
+        for table in self._tables.values():
+            now_us = self._now_us
+            while now_us < until_us:
+                table.model.advance(now_us, table.rows, coarse=True)
+                end_us = min(until_us, table.step_end_us(now_us))
+                table.step((now_us, end_us))
+                now_us = end_us
+        self._now_us = until_us
+
+    def stop(self, source: str) -> None:
+        self._senders[source].stop()
+
+    def delete_index(self, table: str, index: str) -> None:
+        self.model(table).remove_index(index, self._now_us)
+
+    def mark(self, table: str) -> None:
+        rows = self._tables[table].rows
+        totals = {each.index_name: rows.totals(each) for each in self.model(table).resources()}
+        self._marks[table, self._now_us] = (
+            totals,
+            [each.written for each in self._senders_to(table)],
+        )
+
+    def restore(self, table: str, to_us: int) -> None:
+        totals, written = self._marks[table, to_us]
+        throughputs = {r.index_name: r.throughput.cold() for r in self.model(table).resources()}
+        restored = self._tables[table] = self._create(table, throughputs)
+        for resource in restored.model.resources():
+            restored.rows.fill(resource, *totals[resource.index_name])
+        for sender, count in zip(self._senders_to(table), written, strict=True):
+            sender.written = count

@@ -1,0 +1,1 @@
+"""What a forecast measures: totals, peaks, events, a timeline and the bill."""

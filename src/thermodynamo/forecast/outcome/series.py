@@ -1,0 +1,75 @@
+"""Reads every number that `paths` names, at one moment of a run."""
+
+from collections import Counter
+
+from thermodynamo.capacity.indexes.backlog import Backlog
+from thermodynamo.capacity.resource import Resource
+from thermodynamo.capacity.state import burst_units
+from thermodynamo.forecast.outcome import paths
+from thermodynamo.forecast.outcome.bill import Bill
+from thermodynamo.forecast.workload.scenario import Scenario
+from thermodynamo.forecast.world import World
+from thermodynamo.quantities.durations import SECOND_US
+
+Numbers = dict[str, float]
+
+_ETA_STEPS = 50  # A sample's time to catch up is good to about one part in this many.
+
+
+def source_numbers(scenario: Scenario, world: World) -> dict[str, dict[str, dict[str, int]]]:
+    return {
+        kind: {
+            name: {field: round(getattr(world.tallies[name], field)) for field in fields}
+            for name in names
+        }
+        for kind, names, fields in (
+            ("traffic", scenario.traffic, paths.TRAFFIC),
+            ("functions", scenario.functions, paths.FUNCTION),
+        )
+    }
+
+
+def read_numbers(scenario: Scenario, world: World, bill: Bill, now_us: int) -> Numbers:
+    """What is missing is 0: a reason that no request has met, or a deleted index."""
+    numbers: Numbers = {f"cost_usd/{name}": round(usd, 6) for name, usd in bill.totals().items()}
+    for kind, sources in source_numbers(scenario, world).items():
+        for name, fields in sources.items():
+            numbers |= {f"{kind}/{name}/{field}": value for field, value in fields.items()}
+    for table in scenario.tables:
+        model = world.model(table)
+        throttles = sum((each.throttles for each in model.resources()), Counter())
+        numbers |= _resource_numbers(f"tables/{table}", model.base, throttles, now_us)
+        for name, backlog in model.backlogs.items():
+            prefix, index = f"tables/{table}/indexes/{name}", backlog.index
+            numbers |= _resource_numbers(prefix, index, index.throttles, now_us)
+            numbers |= _backlog_numbers(f"{prefix}/backlog", backlog, now_us)
+            numbers[f"{prefix}/backlog/blocking_writes"] = int(world.is_blocking(table, name))
+    return numbers
+
+
+def _resource_numbers(
+    prefix: str, resource: Resource, throttles: Counter[str], now_us: int
+) -> Numbers:
+    numbers: Numbers = {
+        f"{prefix}/items": resource.items,
+        f"{prefix}/bytes": resource.size_bytes,
+        f"{prefix}/partitions": len(resource.partitions),
+        **{f"{prefix}/throttles/{reason}": count for reason, count in throttles.items()},
+    }
+    for access, lane in resource.lanes.items():
+        numbers[f"{prefix}/{access}/capacity"] = resource.capacity(access)
+        numbers[f"{prefix}/{access}/burst"] = round(burst_units(resource, access, now_us))
+        numbers[f"{prefix}/{access}/consumed"] = round(lane.consumed, 1)
+        numbers[f"{prefix}/{access}/throttled"] = lane.throttled
+    return numbers
+
+
+def _backlog_numbers(prefix: str, backlog: Backlog, now_us: int) -> Numbers:
+    per_entry = backlog.units / backlog.entries if backlog.units else 1
+    return {
+        f"{prefix}/entries": backlog.entries,
+        f"{prefix}/units": backlog.units,
+        f"{prefix}/lag_seconds": round(backlog.lag_us(now_us) / SECOND_US, 3),
+        f"{prefix}/drain_per_second": round(backlog.drain_units_per_s() / per_entry, 3),
+        f"{prefix}/eta_seconds": round(backlog.rough_time_left_us(now_us, _ETA_STEPS) / SECOND_US),
+    }

@@ -1,0 +1,1 @@
+"""What a forecast plays: tables, traffic, functions and actions."""

@@ -1,0 +1,85 @@
+"""What one of a source's requests costs, and changes, on average."""
+
+from functools import reduce
+from math import expm1, log1p
+
+from msgspec import Struct
+
+from thermodynamo.capacity.access import READ, WRITE, Access
+from thermodynamo.capacity.units import TRANSACTION_FACTOR, read_units, write_units
+from thermodynamo.forecast.workload.key_values import pool_of
+from thermodynamo.forecast.workload.scenario import READS, IndexSpec, Source, TableSpec
+from thermodynamo.forecast.workload.setup import entry_bytes, indexes_of
+
+_MOST_BANDS = 64
+
+
+class Entries(Struct, frozen=True):
+    """A source's effect on one index."""
+
+    index: IndexSpec
+    size_bytes: int
+    units: int  # For each write to the index.
+    per_overwrite: float  # Its writes when an item is replaced. A new or deleted item makes one.
+
+    def writes(self, new_share: float) -> float:
+        return new_share + (1 - new_share) * self.per_overwrite
+
+
+class Footprint:
+    def __init__(self, source: Source, table: TableSpec) -> None:
+        self.access: Access = READ if source.operation in READS else WRITE
+        self.deletes = source.operation == "delete"
+        read_index = table.indexes[source.index] if source.index else None
+        # The global index that it reads, and the key that its requests are spread by.
+        self.index_name = read_index.name if read_index and not read_index.local else None
+        self.key = (read_index or table).key
+        self.entries: list[Entries] = []
+        if self.access == READ:
+            self._units = read_units(source.item_bytes, source.consistent)
+        else:
+            factor = TRANSACTION_FACTOR if source.operation == "transact-write" else 1
+            self._units = factor * write_units(source.item_bytes)
+            self.entries = [_entries(source, table, index) for index in indexes_of(source, table)]
+        pools = [pool_of(name, source.values[name]) for name in table.key if name in source.values]
+        repeats = self.access == WRITE and not self.deletes and all(pools)
+        self._bands = reduce(_product, [p.bands() for p in pools if p]) if repeats else []
+
+    def units(self, new_share: float) -> float:
+        """On the table or the index that it is sent to, local indexes included."""
+        local = (each for each in self.entries if each.index.local)
+        return self._units + sum(each.units * each.writes(new_share) for each in local)
+
+    def new_share(self, written: float, more: float) -> float:
+        """The share of its next writes that make an item, rather than replace one."""
+        if not self._bands:
+            return 1.0
+        return (self._distinct(written + more) - self._distinct(written)) / more if more else 0.0
+
+    def _distinct(self, writes: float) -> float:
+        return sum(
+            count * (-expm1(writes * log1p(-share / count)) if share < count else min(1, writes))
+            for count, share in self._bands
+        )
+
+
+def _entries(source: Source, table: TableSpec, index: IndexSpec) -> Entries:
+    same_key = 1.0
+    for name in set(index.key) - set(table.key):
+        pool = pool_of(name, source.values[name])
+        same_key *= sum(share**2 / count for count, share in pool.bands()) if pool else 0
+    in_place = 0 if index.projection == "keys" else 1
+    size_bytes = entry_bytes(source, table, index)
+    return Entries(index, size_bytes, write_units(size_bytes), 2 - same_key * (2 - in_place))
+
+
+def _product(
+    first: list[tuple[float, float]], second: list[tuple[float, float]]
+) -> list[tuple[float, float]]:
+    """The bands of pairs of values, with those of like likelihood put together."""
+    merged: dict[int, tuple[float, float]] = {}
+    for count, share in ((a * c, b * d) for a, b in first for c, d in second):
+        level = min(_MOST_BANDS, int(min(count / share, 2.0**_MOST_BANDS)).bit_length())
+        before = merged.get(level, (0.0, 0.0))
+        merged[level] = (before[0] + count, before[1] + share)
+    return list(merged.values())

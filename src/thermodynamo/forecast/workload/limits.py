@@ -1,0 +1,20 @@
+"""How large a scenario may be."""
+
+from thermodynamo.quantities.durations import DAY_US
+
+FILE_BYTES = 1024**2
+DEPTH = 32
+NODES = 1_000_000  # With every alias written out.
+DURATION_US = 30 * DAY_US
+TABLES = 20
+SOURCES = 50
+ACTIONS = 200
+EXPECTATIONS = 200
+PARTITIONS = 10_000
+ITEMS_PER_S = 10**9
+DISTINCT_VALUES = 10**12
+LINKS = 10_000
+CONCURRENCY = 100_000
+RATE_ROWS = 50_000
+DATA_FILE_BYTES = 100 * 1024**2
+SAMPLE_VALUES = 100_000

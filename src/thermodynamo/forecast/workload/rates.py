@@ -1,0 +1,66 @@
+"""A rate over time: straight lines between points."""
+
+from bisect import bisect_right
+from collections.abc import Iterable
+from itertools import pairwise
+from math import sqrt
+
+from thermodynamo.quantities.durations import NEVER_US, SECOND_US
+
+
+class Rate:
+    """Nothing before its first point, and its last point's rate ever after."""
+
+    def __init__(self, points: Iterable[tuple[int, float]]) -> None:
+        """Times, in order, each with items a second. Two points at one time make a jump."""
+        self.points = list(points)
+        self._times_us = [time_us for time_us, _ in self.points]
+        self._totals = [0.0]
+        for (start_us, first), (end_us, last) in pairwise(self.points):
+            self._totals.append(
+                self._totals[-1] + (first + last) / 2 * (end_us - start_us) / SECOND_US
+            )
+
+    @classmethod
+    def steps(cls, points: Iterable[tuple[int, float]]) -> "Rate":
+        """Each rate holds until the next."""
+        corners, previous = [], 0.0
+        for time_us, rate in points:
+            corners += [(time_us, previous), (time_us, rate)]
+            previous = rate
+        return cls(corners)
+
+    def _line(self, position: int) -> tuple[int, float, float]:
+        """A piece's start, its rate then, and how much that grows each second."""
+        start_us, first = self.points[position]
+        if position + 1 == len(self.points):
+            return start_us, first, 0.0
+        end_us, last = self.points[position + 1]
+        return start_us, first, (last - first) * SECOND_US / (end_us - start_us)
+
+    def total(self, until_us: int) -> float:
+        """The items from the beginning."""
+        position = bisect_right(self._times_us, until_us) - 1
+        if position < 0:
+            return 0.0
+        start_us, first, slope = self._line(position)
+        seconds = (until_us - start_us) / SECOND_US
+        return self._totals[position] + (first + slope * seconds / 2) * seconds
+
+    def time_of(self, total: float) -> int:
+        """When that many items have come."""
+        position = bisect_right(self._totals, total) - 1
+        start_us, first, slope = self._line(position)
+        more = total - self._totals[position]
+        speed = first + sqrt(max(0.0, first**2 + 2 * slope * more))
+        return start_us + round(2 * more / speed * SECOND_US) if speed else NEVER_US
+
+    def constant_at(self, time_us: int) -> float | None:
+        """Items a second, or None on a ramp."""
+        position = bisect_right(self._times_us, time_us) - 1
+        _, first, slope = self._line(position) if position >= 0 else (0, 0.0, 0.0)
+        return None if slope else first
+
+    def next_corner_us(self, after_us: int) -> int:
+        position = bisect_right(self._times_us, after_us)
+        return self._times_us[position] if position < len(self._times_us) else NEVER_US

@@ -1,0 +1,191 @@
+"""A scenario, once it has been read and checked. Times are microseconds from its start."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from thermodynamo.capacity.prices import Prices
+from thermodynamo.capacity.settings import Settings
+from thermodynamo.forecast.workload.rates import Rate
+from thermodynamo.quantities.durations import NEVER_US, SECOND_US
+
+BATCH_ITEMS = 25  # The most that BatchWriteItem takes.
+
+Operation = Literal[
+    "put", "update", "delete", "get", "query", "scan", "batch-write", "transact-write"
+]
+READS = frozenset({"get", "query", "scan"})
+Sdk = Literal["none", "boto3", "js-v2", "js-v3", "java"]
+
+
+class Scaling(Struct, frozen=True):
+    """Auto scaling of the reads, or the writes, of a table or a global index."""
+
+    minimum: int
+    maximum: int
+    target_percent: float
+    start: int | None = None  # The units that the table starts with. None is the minimum.
+    out_cooldown_s: int | None = None
+    in_cooldown_s: int | None = None
+    disable_in: bool = False
+    suspended: frozenset[str] = frozenset()  # The members of `SuspendedState` that are true.
+
+    @property
+    def starting_units(self) -> int:
+        return self.start or self.minimum
+
+
+Capacity = int | Scaling | None  # None is on demand.
+
+
+class IndexSpec(Struct, frozen=True, kw_only=True):
+    name: str
+    key: tuple[str, ...]  # The partition key, then perhaps a sort key.
+    read: Capacity = None
+    write: Capacity = None
+    partitions: int | None = None
+    projection: Literal["all", "keys"] | int = "all"  # A number is an entry's size in bytes.
+    local: bool = False
+
+
+class TableSpec(Struct, frozen=True, kw_only=True):
+    name: str
+    key: tuple[str, ...]
+    read: Capacity = None
+    write: Capacity = None
+    partitions: int | None = None
+    indexes: dict[str, IndexSpec] = {}
+
+
+class Unique(Struct, frozen=True):
+    """Random, and never repeated."""
+
+
+class Increasing(Struct, frozen=True):
+    pass
+
+
+class Zipf(Struct, frozen=True):
+    """One of `count` values. An exponent of 0 is uniform, and a count of 1 is constant."""
+
+    count: int
+    exponent: float = 0.0
+
+
+class Weights(Struct, frozen=True):
+    shares: tuple[tuple[str, float], ...]  # Distinct values, the most frequent first. Sum 1.
+
+
+class Runs(Struct, frozen=True):
+    length: int
+
+
+class ByPartition(Struct, frozen=True):
+    shares: tuple[float, ...]  # One for each of the partitions that there are at the start. Sum 1.
+
+
+ValueSpec = Unique | Increasing | Zipf | Weights | Runs | ByPartition
+
+
+class Source(Struct, frozen=True, kw_only=True):
+    """What traffic and functions have in common."""
+
+    name: str
+    table: str
+    operation: Operation
+    item_bytes: int
+    # By attribute. Its items are in each index whose whole key is here.
+    values: dict[str, ValueSpec]
+    start_us: int = 0
+    retries: Sdk = "none"
+    index: str | None = None  # Only for a query or a scan.
+    consistent: bool = False
+
+
+class Traffic(Source, frozen=True, kw_only=True):
+    rate: Rate  # Its times count from the scenario's start too.
+    end_us: int = NEVER_US
+    timeout_us: int | None = None
+
+    @property
+    def batch_items(self) -> int:
+        return BATCH_ITEMS if self.operation == "batch-write" else 1
+
+    def items_between(self, from_us: int, to_us: int) -> float:
+        from_us, to_us = max(from_us, self.start_us), min(to_us, self.end_us)
+        return max(0.0, self.rate.total(to_us) - self.rate.total(from_us))
+
+
+class Function(Source, frozen=True, kw_only=True):
+    operation: Operation = "batch-write"
+    items: int
+    items_per_invocation: int
+    invokes_first: bool = False  # `before-writes`
+    timeout_us: int = 3_000_000
+    memory_bytes: int = 128 * 1024**2
+    raises: bool = True
+    async_retries: int = 2
+    concurrency: int = 1000
+    max_event_age_us: int = 6 * 3600 * 1_000_000
+
+    @property
+    def links(self) -> int:
+        return -(-self.items // self.items_per_invocation)
+
+    def top_speed(self, settings: Settings) -> float:
+        """The items a second that one invocation writes when nothing is refused."""
+        return min(BATCH_ITEMS, self.items_per_invocation) * SECOND_US / settings.client_latency_us
+
+    def share_of(self, link: int) -> int:
+        """The items that one link of the chain writes. The first link is 0."""
+        return min(self.items_per_invocation, self.items - link * self.items_per_invocation)
+
+
+class Stop(Struct, frozen=True):
+    at_us: int
+    source: str  # A function or a stream of traffic; no two share a name.
+
+
+class Change(Struct, frozen=True):
+    """Sets provisioned units, or auto scaling. A number ends any scaling; None leaves it be."""
+
+    at_us: int
+    table: str
+    index: str | None
+    read: Capacity
+    write: Capacity
+
+
+class DeleteIndex(Struct, frozen=True):
+    at_us: int
+    table: str
+    index: str
+
+
+class Restore(Struct, frozen=True):
+    at_us: int
+    table: str
+    to_us: int
+
+
+Action = Stop | Change | DeleteIndex | Restore
+
+
+class Expectation(Struct, frozen=True, kw_only=True):
+    path: str
+    at_us: int | None = None  # None is the end.
+    since_us: int | None = None  # If set, the value is the change from then to `at_us`.
+    minimum: float | None = None
+    maximum: float | None = None
+
+
+class Scenario(Struct, frozen=True, kw_only=True):
+    name: str
+    duration_us: int
+    settings: Settings
+    tables: dict[str, TableSpec]
+    traffic: dict[str, Traffic] = {}
+    functions: dict[str, Function] = {}
+    actions: tuple[Action, ...] = ()  # In order of time.
+    expectations: tuple[Expectation, ...] = ()
+    prices: Prices = Prices()

@@ -1,0 +1,1 @@
+"""Durations, sizes and numbers, read and written as people spell them."""

@@ -1,5 +1,0 @@
-"""Reads a scenario file. A mistake in it raises ThermodynamoError, as `FILE:LINE: cause`."""
-
-from thermodynamo.simulate.reading.document import read_scenario
-
-__all__ = ["read_scenario"]

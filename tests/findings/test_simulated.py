@@ -1,0 +1,40 @@
+"""A simulation's findings are told in the past, and their fixes hold when it is played again."""
+
+import pytest
+
+from thermodynamo.files.scenarios import read_scenario
+from thermodynamo.forecast.run import simulate
+
+SCENARIO = """
+duration: 20m
+model: {{burst.seconds: 0}}
+tables:
+  orders: {table}
+traffic:
+  load: {{table: orders, operation: put, item_size: 2KB, values: {values}, rate: 1500/s}}
+"""
+
+
+@pytest.fixture
+def played(tmp_path):
+    def play(table, values):
+        path = tmp_path / "scenario.yaml"
+        path.write_text(SCENARIO.format(table=table, values=values))
+        return simulate(read_scenario(path))
+
+    return play
+
+
+def test_too_little_capacity(played):
+    (finding,) = played("{key: [id], read: 5, write: 600}", "{id: unique}").findings
+    assert finding.message == "orders was asked for up to 3,000 write units a second, and had 600."
+    (fix,) = finding.fixes
+    again = played(f"{{key: [id], read: 5, write: {fix['write']}}}", "{id: unique}")
+    assert again.traffic["load"]["accepted"] / 1200 == pytest.approx(fix["per_second"], rel=0.1)
+
+
+def test_a_key_that_no_split_could_help(played):
+    (finding,) = played("{key: [id, at]}", "{id: constant, at: increasing}").findings
+    assert (finding.code, finding.fixes[0]["shards"]) == ("increasing-sort-key", 3)
+    assert "That key asked for up to 3,000 units a second" in finding.message
+    assert "No split could help: the sort key only rises" in finding.message
