@@ -1,10 +1,12 @@
-"""What has happened to a table's capacity, and why. Part of the stored format."""
+"""What has happened to a table's capacity, and why. Events are part of the stored format."""
 
+from collections import deque
+from collections.abc import Iterable
 from typing import Literal
 
 from msgspec import Struct
 
-MAX_EVENTS = 200
+_MAX_EVENTS = 200
 
 EventKind = Literal[
     "split",
@@ -24,3 +26,24 @@ class Event(Struct, frozen=True, omit_defaults=True):
     cause: str  # A sentence. It never holds a key, which is the user's text.
     partition: str | None = None
     key: bytes | None = None  # A row key that begins with the partition key concerned.
+
+
+class Outbox:
+    """What a table's model has to tell its owner, who reads it. The model calls nobody."""
+
+    def __init__(self, events: Iterable[Event] = ()) -> None:
+        self.events = deque(events, _MAX_EVENTS)
+        self.unsaved = True  # Its events or agendas have changed. The owner clears this.
+        self.rescheduled = False  # It may have work sooner than it had. The owner clears this.
+        self._unread: list[Event] | None = None
+
+    def add(self, event: Event) -> None:
+        self.events.append(event)
+        self.unsaved = True
+        if self._unread is not None:
+            self._unread.append(event)
+
+    def take(self) -> list[Event]:
+        """Every event since the last call, however many. The first call returns none."""
+        unread, self._unread = self._unread, []
+        return unread or []

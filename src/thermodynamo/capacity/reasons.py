@@ -1,6 +1,9 @@
 """Why a request was throttled, in the terms of AWS's `ThrottlingReasons`."""
 
 from enum import StrEnum
+from typing import NamedTuple
+
+from thermodynamo.capacity.access import ACCESSES, Access
 
 
 class Cause(StrEnum):
@@ -10,3 +13,17 @@ class Cause(StrEnum):
     KEY_RANGE = "KeyRangeThroughputExceeded"
     ACCOUNT = "AccountLimitExceeded"
     MAX_ON_DEMAND = "MaxOnDemandThroughputExceeded"
+
+
+class Reason(NamedTuple):
+    """As text it is AWS's name, such as `IndexWriteKeyRangeThroughputExceeded`."""
+
+    of_index: bool
+    access: Access
+    cause: Cause
+
+    def __str__(self) -> str:
+        return f"{'Index' if self.of_index else 'Table'}{self.access.title()}{self.cause}"
+
+
+REASONS = [Reason(of, access, c) for of in (False, True) for access in ACCESSES for c in Cause]

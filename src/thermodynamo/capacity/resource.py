@@ -1,10 +1,11 @@
 """A table or a global index: partitions, and the buckets that its requests must pass."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.capacity.bucket import NANO, Bucket
+from thermodynamo.capacity.events import Outbox
 from thermodynamo.capacity.partitions.heat import HotKeys, Streak
 from thermodynamo.capacity.partitions.partition_map import (
     READ_CAP_UNITS,
@@ -14,10 +15,10 @@ from thermodynamo.capacity.partitions.partition_map import (
     PartitionMap,
 )
 from thermodynamo.capacity.partitions.split_points import Grain
-from thermodynamo.capacity.reasons import Cause
+from thermodynamo.capacity.reasons import Cause, Reason
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.throughput import History, Throughput
-from thermodynamo.quantities.durations import SECOND_US
+from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
 BORROWED = "borrowed"
 
@@ -28,7 +29,7 @@ class ResourceLane(Lane):
     def __init__(self) -> None:
         super().__init__()
         self.hot_keys = HotKeys()
-        self.throttled_us = 0  # When it last refused a request.
+        self.throttled_us = 0  # When it last throttled a request.
 
 
 class Resource:
@@ -46,19 +47,19 @@ class Resource:
         self.settings = settings
         self.partitions = partitions or PartitionMap.even(self.throughput.partitions())
         self.lanes: dict[Access, ResourceLane] = {READ: ResourceLane(), WRITE: ResourceLane()}
-        self.throttles: Counter[str] = Counter()  # Refusals by its own limits, by AWS's reason.
-        self.streaks: dict[str, Streak] = defaultdict(Streak)  # The latest of those.
+        self.throttles: Counter[Reason] = Counter()  # By its own limits.
+        self.streaks: dict[Reason, Streak] = defaultdict(Streak)  # The latest of those.
         # Partitions whose figures have moved since whoever saves them last cleared this.
         self.changed: set[Partition] = set()
-        self.grain: Grain = "item"  # What a `spot` is: the finest thing that heat can set apart.
+        # What a `spot` is: the finest thing that a split for heat can set apart.
+        self.grain: Grain = "item" if index_name is None else "index-key"
         # The buckets of indexes that live on what this table's readers leave.
         self.borrowers: list[Bucket] = []
         self.borrowed_units_per_s: float | None = None
-        # Whoever governs it sets these. Each is given the time.
-        self.asleep = True  # Whether `on_traffic` wants to hear of the next request.
-        self.on_traffic: Callable[[int], None] = lambda now_us: None
-        self.on_oversize: Callable[[int], None] = lambda now_us: None
-        self.on_capacity: Callable[[int], None] = lambda now_us: None
+        self.asleep = True  # Its governor has nothing to watch, so the next request must wake it.
+        self.woken_us = NEVER_US  # The time of that request, until the governor has run.
+        self.resize_us = NEVER_US  # When to look for partitions that are too large.
+        self.outbox = Outbox()  # Its table's, once it is part of one.
         self._caps: dict[Access, float] = {
             READ: READ_CAP_UNITS * settings.limits_scale,
             WRITE: WRITE_CAP_UNITS * settings.limits_scale,
@@ -111,7 +112,7 @@ class Resource:
             partition.sample.scanned += units / self._caps[access]
         self.changed.add(partition)
         if self.asleep:
-            self.on_traffic(now_us)
+            self.asleep, self.woken_us, self.outbox.rescheduled = False, now_us, True
 
     def count_rows(
         self, partition: Partition, items: int, size_bytes: int, now_us: int | None = None
@@ -126,7 +127,11 @@ class Resource:
         self.changed.add(partition)
         size = partition.size_bytes
         if now_us and size > self.settings.partition_max_bytes and size > partition.uncut_bytes:
-            self.on_oversize(now_us)
+            self.request_resize(now_us)
+
+    def request_resize(self, now_us: int) -> None:
+        """Has the partitions that are too large split, when the model is next advanced."""
+        self.resize_us, self.outbox.rescheduled = min(self.resize_us, now_us), True
 
     def count_throttles(
         self, partition: Partition, access: Access, now_us: int, count: int
@@ -145,7 +150,6 @@ class Resource:
             if boundaries := self.partitions.halvings(partition, self.throughput.partitions()):
                 parts += self._split(partition, boundaries, now_us)
         self._fit_buckets(now_us)
-        self.on_capacity(now_us)
         return parts
 
     def split(self, partition: Partition, boundaries: list[bytes], now_us: int) -> list[Partition]:
@@ -153,7 +157,6 @@ class Resource:
         parts = self._split(partition, boundaries, now_us)
         # Where capacity is divided evenly, each split thins every partition's share.
         self._fit_partitions(parts if self.settings.adaptive_enabled else self.partitions, now_us)
-        self.on_capacity(now_us)
         return parts
 
     def _split(self, partition: Partition, boundaries: list[bytes], now_us: int) -> list[Partition]:
@@ -166,11 +169,10 @@ class Resource:
                     part.lanes[access].buckets["share"] = share
         return [partition, *created]
 
-    def borrow(self, read_units_per_s: float, now_us: int) -> Bucket:
-        """Makes each write unit also need one of a table's read units, from the bucket returned."""
+    def borrow(self, read_units_per_s: float, now_us: int) -> None:
+        """Makes each write unit also need one of a table's read units, from `BORROWED`."""
         self.borrowed_units_per_s = read_units_per_s
         self._fit_buckets(now_us)
-        return self.lanes[WRITE].buckets[BORROWED]
 
     def _fit_buckets(self, now_us: int) -> None:
         """Makes the buckets that the capacity calls for. One that existed keeps its balance."""
@@ -227,6 +229,14 @@ class Resource:
 
     def partition_cap(self, access: Access) -> float:
         return self._caps[access]
+
+    def partition_limit(self, access: Access, consistent: bool) -> float:
+        """The units a second that one partition serves, and so one key that cannot be split.
+
+        That is its cap, or its even share of the capacity if adaptive capacity is off.
+        """
+        buckets = next(iter(self.partitions)).lanes[access].buckets
+        return min(b.units_per_s for name, b in buckets.items() if consistent or name != "leader")
 
     def capacity(self, access: Access) -> float:
         """Units a second. On demand, what its partitions, its maximum and the quota allow."""

@@ -12,6 +12,7 @@ from msgspec import Struct
 from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.events import Event
 from thermodynamo.capacity.partitions.partition_map import Lane, Partition, PartitionMap
+from thermodynamo.capacity.reasons import REASONS
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.scaling.governor import Agenda
 from thermodynamo.capacity.settings import Settings
@@ -53,14 +54,14 @@ class PlansSnapshot(Struct):
 
 def save_plans(model: TableModel) -> PlansSnapshot:
     agendas = [(name, governor.agenda) for name, governor in model.governors.items()]
-    return PlansSnapshot(list(model.events), agendas)
+    return PlansSnapshot(list(model.outbox.events), agendas)
 
 
 def save_resource(resource: Resource, now_us: int) -> ResourceSnapshot:
     return ResourceSnapshot(
         now_us,
         _save_lanes(resource.lanes, now_us),
-        dict(resource.throttles),
+        {str(reason): count for reason, count in resource.throttles.items()},
         resource.throughput,
         resource.history,
         resource.borrowed_units_per_s,
@@ -92,7 +93,7 @@ def restore_resource(
     if saved.borrowed_units_per_s is not None and settings.index_reads_base_table:
         resource.borrow(saved.borrowed_units_per_s, saved.saved_us)
     resource.history = saved.history
-    resource.throttles = Counter(saved.throttles)
+    resource.throttles = Counter({r: n for r in REASONS if (n := saved.throttles.get(str(r)))})
     _restore_lanes(resource.lanes, saved)
     for partition, each in zip(partitions, saved_partitions, strict=True):
         partition.items, partition.size_bytes = each.items, each.size_bytes

@@ -1,6 +1,5 @@
 """Watches a table's or an index's partitions, and splits those that stay hot or grow too large."""
 
-from collections.abc import Callable
 from typing import Protocol
 
 from msgspec import Struct
@@ -46,18 +45,18 @@ class Heat(Struct):
 
 
 class Splitter:
-    def __init__(self, resource: Resource, log: Callable[[Event], None]) -> None:
+    def __init__(self, resource: Resource) -> None:
         self.resource = resource
         self.hot: dict[Partition, Heat] = {}
         self.review_us = NEVER_US
-        self.resize_us = NEVER_US
         self.busiest = 0.0  # The greatest share of a cap that the last review found used.
-        self._log = log
         self.period_us = resource.settings.split_after_us // _REVIEWS
 
     @property
     def due_us(self) -> int:
-        return min(self.review_us, self.resize_us, *(heat.split_us for heat in self.hot.values()))
+        return min(
+            self.review_us, self.resource.resize_us, *(heat.split_us for heat in self.hot.values())
+        )
 
     def watch(self, now_us: int) -> None:
         if self.review_us == NEVER_US:
@@ -79,15 +78,15 @@ class Splitter:
 
     def run(self, now_us: int, rows: Rows, has_work: bool) -> None:
         if now_us >= self.review_us:
-            self.review_us, self.resize_us, self.busiest = NEVER_US, now_us, 0.0
+            self.review_us, self.resource.resize_us, self.busiest = NEVER_US, now_us, 0.0
             busy = [self._review(partition, now_us) for partition in self.resource.partitions]
             if any(busy) or has_work:
                 self.watch(now_us)
         for partition in [each for each, heat in self.hot.items() if heat.split_us <= now_us]:
             self._finish(partition, now_us, rows)
-        if now_us >= self.resize_us:
+        if now_us >= self.resource.resize_us:
             self._split_large(now_us, rows)
-            self.resize_us = NEVER_US
+            self.resource.resize_us = NEVER_US
 
     def _review(self, partition: Partition, now_us: int) -> bool:
         """Returns whether the partition was used at all."""
@@ -208,4 +207,5 @@ class Splitter:
         partition: Partition,
         key: bytes | None = None,
     ) -> None:
-        self._log(Event(now_us, kind, self.resource.index_name, cause, partition.name, key))
+        resource = self.resource
+        resource.outbox.add(Event(now_us, kind, resource.index_name, cause, partition.name, key))

@@ -14,6 +14,7 @@ from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.partitions.heat import AVERAGE_WINDOW_S
 from thermodynamo.capacity.partitions.partition_map import Lane
 from thermodynamo.capacity.partitions.split_points import OBSTACLES
+from thermodynamo.capacity.reasons import Reason
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.scaling.governor import Governor
 from thermodynamo.capacity.scaling.target_tracking import Scaler
@@ -32,17 +33,21 @@ _LEAST_SHARE = 0.01  # Below this the tracker's own error could be all there is.
 def table_state(name: str, model: TableModel, name_key: KeyNamer, now_us: int) -> State:
     return {
         **_resource_state(name, model.governors[None], name_key, now_us),
-        "events": [_event_state(event, name_key) for event in model.events],
-        "throttles": dict(sum((each.throttles for each in model.resources()), Counter())),
+        "events": [_event_state(event, name_key) for event in model.outbox.events],
+        "throttles": _by_name(model.throttles()),
         "indexes": {
             index_name: {
                 **_resource_state(index_name, model.governors[index_name], name_key, now_us),
-                "throttles": dict(backlog.index.throttles),
+                "throttles": _by_name(backlog.index.throttles),
                 "backlog": _backlog_state(backlog, now_us),
             }
             for index_name, backlog in model.backlogs.items()
         },
     }
+
+
+def _by_name(throttles: Counter[Reason]) -> dict[str, int]:
+    return {str(reason): count for reason, count in throttles.items()}
 
 
 def _event_state(event: Event, name_key: KeyNamer) -> State:
@@ -207,7 +212,8 @@ def _backlog_state(backlog: Backlog, now_us: int) -> State:
         # Rounded up, so that advancing the clock by this much is always enough.
         "eta_seconds": None if time_left_us is None else ceil(time_left_us / 1000) / 1000,
         "blocking_writes": backlog.is_blocking(now_us),
-        "pushing_back": backlog.is_pushing_back(now_us),
+        "pushing_back": backlog.is_blocking(now_us),
+        "throttling_writes": backlog.is_throttling(now_us),
         "too_old": backlog.is_too_old(now_us),
         "paused": backlog.paused,
     }

@@ -1,24 +1,29 @@
 """A table and its global indexes together: who is admitted, and what happens as time passes."""
 
-from collections import deque
-from collections.abc import Callable, Iterable
+import pickle
+from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.capacity.bucket import Bucket, first_empty
-from thermodynamo.capacity.events import MAX_EVENTS, Event
+from thermodynamo.capacity.description import ResourceDescription, TableDescription
+from thermodynamo.capacity.events import Event, Outbox
 from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.partitions.partition_map import Partition
-from thermodynamo.capacity.reasons import Cause
-from thermodynamo.capacity.resource import Resource
-from thermodynamo.capacity.scaling.governor import Governor
+from thermodynamo.capacity.reasons import Cause, Reason
+from thermodynamo.capacity.resource import BORROWED, Resource
+from thermodynamo.capacity.scaling.governor import Agenda, Governor
+from thermodynamo.capacity.scaling.target_tracking import Scaler
+from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.splits import Rows
+from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.quantities.durations import NEVER_US
 
 
-class Refusal(NamedTuple):
+class Throttle(NamedTuple):
     """One limit that a request met."""
 
     resource: Resource
@@ -27,9 +32,8 @@ class Refusal(NamedTuple):
     cause: Cause
 
     @property
-    def reason(self) -> str:
-        owner = "Table" if self.resource.index_name is None else "Index"
-        return f"{owner}{self.access.title()}{self.cause}"
+    def reason(self) -> Reason:
+        return Reason(self.resource.index_name is not None, self.access, self.cause)
 
 
 def read_limits(partition: Partition, consistent: bool) -> tuple[Bucket, ...]:
@@ -37,72 +41,103 @@ def read_limits(partition: Partition, consistent: bool) -> tuple[Bucket, ...]:
     return lane.consistent_limits if consistent else lane.limits
 
 
-def read_refusals(
+def read_throttles(
     resource: Resource, partition: Partition, consistent: bool, now_us: int
-) -> list[Refusal]:
+) -> list[Throttle]:
     """Why a read of a table or an index may not pass now. Empty if it may."""
     empty = first_empty(read_limits(partition, consistent), now_us)
-    return [] if empty is None else [Refusal(resource, partition, READ, empty.cause)]
+    return [] if empty is None else [Throttle(resource, partition, READ, empty.cause)]
 
 
 class TableModel:
+    """It is plain data and calls nobody: its owner advances it, and reads its `outbox`."""
+
     def __init__(self, base: Governor, events: Iterable[Event] = ()) -> None:
         self.base = base.resource
-        self.governors: dict[str | None, Governor] = {}  # By index name; None is the table's.
+        self.governors: dict[str | None, Governor] = {None: base}  # By index; None is the table's.
         self.backlogs: dict[str, Backlog] = {}
-        self.events = deque(events, MAX_EVENTS)
-        self.replanned = True  # Its events or agendas have changed, until their saver clears this.
-        self.on_plan: Callable[[], None] = lambda: None  # Called if `due_us` may now be sooner.
-        self.on_event: Callable[[Event], None] = lambda event: None
-        self._adopt(base)
+        self.outbox = self.base.outbox = Outbox(events)
+
+    @classmethod
+    def empty(cls, table: TableDescription, settings: Settings, now_us: int) -> "TableModel":
+        """The model of a table with the capacity described, but no items or auto scaling yet."""
+        throughputs = table.throughputs()
+        base = Resource(None, throughputs.pop(None), settings, now_us)
+        if any(index.local for index in table.definition.indexes):
+            base.grain = "item-collection"
+        model = cls(Governor(base, None, Agenda()))
+        for name, throughput in throughputs.items():
+            index = Resource(name, throughput, settings, now_us)
+            model.add_index(Governor(index, Backlog(index, now_us), Agenda()), now_us)
+        return model
+
+    def fork(self) -> "TableModel":
+        """A copy that shares nothing with this one, to play the future on."""
+        forked: TableModel = pickle.loads(pickle.dumps(self, pickle.HIGHEST_PROTOCOL))
+        return forked
 
     def resources(self) -> list[Resource]:
         return [governor.resource for governor in self.governors.values()]
+
+    def throttles(self) -> Counter[Reason]:
+        """Of the table and its indexes together."""
+        return sum((each.throttles for each in self.resources()), Counter())
+
+    def describe(self) -> dict[str | None, ResourceDescription]:
+        return {
+            name: ResourceDescription(
+                each.resource.throughput,
+                {access: scaler.scaling() for access, scaler in each.agenda.scalers.items()},
+                each.resource.items,
+                each.resource.size_bytes,
+            )
+            for name, each in self.governors.items()
+        }
 
     def add_index(self, governor: Governor, now_us: int) -> None:
         name = governor.resource.index_name
         assert name is not None
         assert governor.backlog is not None
-        self.backlogs[name] = governor.backlog
-        self._adopt(governor)
+        self.governors[name], self.backlogs[name] = governor, governor.backlog
+        governor.resource.outbox = self.outbox
         self._lend_reads(now_us)
 
     def remove_index(self, name: str, now_us: int) -> None:
-        governor = self.governors.pop(name)
+        governor, events = self.governors.pop(name), self.outbox.events
         self.base.throttles += governor.resource.throttles  # The table's totals never fall.
         self.base.changed.update(self.base.partitions)
         if governor.agenda.pushing_back:
-            self._log(Event(now_us, "back-pressure-off", name, "The index was deleted."))
+            self.outbox.add(Event(now_us, "back-pressure-off", name, "The index was deleted."))
         del self.backlogs[name]
-        # Its keys can no longer be read, and another index may take its name.
-        kept = [replace(each, key=None) if each.index == name else each for each in self.events]
-        self.events = deque(kept, MAX_EVENTS)
-        self.replanned = True
+        for position, event in enumerate(list(events)):
+            if event.index == name:  # Its keys can't be read now, and its name may be taken again.
+                events[position] = replace(event, key=None)
+        self.outbox.unsaved = True
         self._lend_reads(now_us)
 
-    def _adopt(self, governor: Governor) -> None:
-        self.governors[governor.resource.index_name] = governor
-        governor.log, governor.on_plan = self._log, self._planned
-        if governor.resource is self.base:
-            self.base.on_capacity = self._lend_reads
+    def request(self, index: str | None, throughput: Throughput, now_us: int, rows: Rows) -> None:
+        """Begins the owner's update of the table's capacity, or of an index's."""
+        self.governors[index].request(throughput, now_us, rows)
+        self._lend_reads(now_us)
 
-    def _log(self, event: Event) -> None:
-        self.events.append(event)
-        self.on_event(event)
-        self.replanned = True
-
-    def _planned(self) -> None:
-        self.replanned = True
-        self.on_plan()
+    def set_scaler(
+        self, index: str | None, access: Access, scaler: Scaler | None, now_us: int, rows: Rows
+    ) -> None:
+        """Adds, changes or removes auto scaling."""
+        self.governors[index].set_scaler(access, scaler, now_us, rows)
+        self._lend_reads(now_us)
 
     def _lend_reads(self, now_us: int) -> None:
         """Under `index.reads_base_table`, the indexes share what the table's readers leave."""
         base = self.base
         if base.settings.index_reads_base_table:
             share = base.capacity(READ) / max(1, len(self.backlogs))
-            base.borrowers = [each.index.borrow(share, now_us) for each in self.backlogs.values()]
             for backlog in self.backlogs.values():
-                backlog.reconsider(now_us)
+                if backlog.index.borrowed_units_per_s != share:
+                    backlog.index.borrow(share, now_us)
+                    backlog.reconsider(now_us)
+            lanes = (each.index.lanes[WRITE] for each in self.backlogs.values())
+            base.borrowers = [lane.buckets[BORROWED] for lane in lanes]
 
     @property
     def event_us(self) -> int:
@@ -122,7 +157,8 @@ class TableModel:
             for governor in self.governors.values():
                 if governor.due_us <= event_us:
                     governor.run(event_us, rows)
-            self.replanned = True
+            self._lend_reads(event_us)
+            self.outbox.unsaved = True
         self._drain(now_us, rows, coarse)
 
     def _drain(self, now_us: int, rows: Rows, coarse: bool) -> None:
@@ -134,47 +170,47 @@ class TableModel:
             if due:
                 rows.apply_queued(backlog.index, due)
 
-    def write_refusals(self, partition: Partition, now_us: int) -> list[Refusal]:
+    def write_throttles(self, partition: Partition, now_us: int) -> list[Throttle]:
         """Why a write may not pass now. Empty if it may.
 
-        Documented: a full index buffer refuses all the table's writes, even those that would not
+        Documented: a full index buffer throttles all the table's writes, even those that would not
         touch the index.
         """
         empty = first_empty(partition.lanes[WRITE].limits, now_us)
-        refusals = [] if empty is None else [Refusal(self.base, partition, WRITE, empty.cause)]
+        throttles = [] if empty is None else [Throttle(self.base, partition, WRITE, empty.cause)]
         for backlog in self.backlogs.values():
-            if backlog.entries and backlog.is_blocking(now_us):
+            if backlog.entries and backlog.is_full(now_us):
                 behind, cause = backlog.bottleneck()
-                refusals.append(Refusal(backlog.index, behind, WRITE, cause))
-        return refusals
+                throttles.append(Throttle(backlog.index, behind, WRITE, cause))
+        return throttles
 
-    def refused_us(self, resource: Resource, access: Access) -> int:
-        """When one of its own limits last refused a request. A drain ends an index's refusals."""
+    def throttled_us(self, resource: Resource, access: Access) -> int:
+        """When one of its own limits last throttled a request. Draining an index resets it."""
         backlog = self.governors[resource.index_name].backlog
         if backlog is not None and backlog.relieved and access == WRITE:
             return 0
-        own = (each for reason, each in resource.streaks.items() if access.title() in reason)
+        own = (each for reason, each in resource.streaks.items() if reason.access == access)
         return max((each.last_us for each in own), default=0)
 
-    def count_refused(
+    def count_throttled(
         self,
         resource: Resource,
         partition: Partition,
-        refusals: list[Refusal],
+        throttles: list[Throttle],
         now_us: int,
         count: int = 1,
     ) -> None:
-        """Counts refused requests where they were sent, and on each index that pushed back."""
-        resource.count_throttles(partition, refusals[0].access, now_us, count)
-        for refusal in refusals:
-            index = refusal.resource
-            index.throttles[refusal.reason] += count
-            index.streaks[refusal.reason].add(count, now_us)
+        """Counts throttled requests where they were sent, and on each index that pushed back."""
+        resource.count_throttles(partition, throttles[0].access, now_us, count)
+        for throttle in throttles:
+            index = throttle.resource
+            index.throttles[throttle.reason] += count
+            index.streaks[throttle.reason].add(count, now_us)
             if index is not resource:
-                index.count_throttles(refusal.partition, refusal.access, now_us, count)
+                index.count_throttles(throttle.partition, throttle.access, now_us, count)
                 governor = self.governors[index.index_name]
                 if governor.backlog:
-                    governor.backlog.note_refusal()
+                    governor.backlog.note_throttle()
                 if not governor.agenda.pushing_back and governor.backlog:
                     governor.note_back_pressure(governor.backlog.why_blocking(now_us), now_us)
                     governor.wake(now_us)

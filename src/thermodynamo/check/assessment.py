@@ -4,13 +4,12 @@ from math import ceil
 from typing import Literal, NamedTuple
 
 from thermodynamo.capacity.access import ACCESSES, READ, WRITE, Access
-from thermodynamo.capacity.prices import Prices
+from thermodynamo.capacity.prices import MONTH_S, Prices
 from thermodynamo.capacity.throughput import ON_DEMAND_WARM_UNITS
 from thermodynamo.check.limits import Limit
 from thermodynamo.check.sample import Sample
 from thermodynamo.findings.finding import Finding, Fix, Severity
-from thermodynamo.findings.wording import rate as spelled
-from thermodynamo.forecast.outcome.bill import HOURS_IN_MONTH
+from thermodynamo.quantities.numbers import figure
 
 _WHOSE = {
     "stated": "the stated {} {}s a second",
@@ -30,7 +29,7 @@ class Target(NamedTuple):
         return self.origin != "new-table"
 
     def __str__(self) -> str:
-        return _WHOSE[self.origin].format(spelled(self.rate), self.access)
+        return _WHOSE[self.origin].format(figure(self.rate), self.access)
 
 
 class Cost(NamedTuple):
@@ -114,10 +113,7 @@ class Assessment:
 
 def monthly_cost(access: Access, units_per_s: float) -> Cost:
     prices = Prices()
-    million, hour = (
-        (prices.on_demand_million_writes, prices.write_unit_hour)
-        if access == WRITE
-        else (prices.on_demand_million_reads, prices.read_unit_hour)
+    return Cost(
+        prices.on_demand_usd(access, units_per_s * MONTH_S),
+        prices.provisioned_usd(access, ceil(round(units_per_s, 6)), MONTH_S),
     )
-    on_demand = units_per_s * 3600 * HOURS_IN_MONTH * million / 1e6
-    return Cost(on_demand, ceil(round(units_per_s, 6)) * hour * HOURS_IN_MONTH)

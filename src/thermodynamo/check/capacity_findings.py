@@ -7,8 +7,8 @@ from thermodynamo.capacity.access import ACCESSES, WRITE
 from thermodynamo.check.assessment import Assessment, Target, monthly_cost
 from thermodynamo.check.limits import Cause, Limit
 from thermodynamo.findings.finding import Finding, Fix, Severity, fix
-from thermodynamo.findings.wording import rate
 from thermodynamo.quantities.durations import rough_duration
+from thermodynamo.quantities.numbers import figure
 
 CEILINGS: dict[Cause, str] = {
     "provisioned": "provisioned capacity",
@@ -48,11 +48,11 @@ def _shortfall(it: Assessment, limit: Limit, target: Target) -> Finding | None:
     units = ceil(round(target.rate * limit.units_each, 6))
     message = (
         f"{part.name} needs {units:,} {limit.access} units for {target}, but its "
-        f"{CEILINGS[limit.ceiling.cause]} gives {rate(limit.ceiling.units_per_s)}."
+        f"{CEILINGS[limit.ceiling.cause]} gives {figure(limit.ceiling.units_per_s)}."
     )
     if part.index:
         message += (
-            f" Past {rate(limit.capacity_rate)} writes a second it falls behind, and then "
+            f" Past {figure(limit.capacity_rate)} writes a second it falls behind, and then "
             f"DynamoDB refuses writes to {it.design.name}."
         )
     if not sample.items and part.index:
@@ -63,7 +63,7 @@ def _shortfall(it: Assessment, limit: Limit, target: Target) -> Finding | None:
 
 def _raising(limit: Limit, units: int) -> Fix:
     given = min(units / limit.units_each, limit.key_rate)
-    effect, lane = f"takes {rate(given)} {limit.access}s a second", {str(limit.access): units}
+    effect, lane = f"takes {figure(given)} {limit.access}s a second", {str(limit.access): units}
     if given == limit.key_rate:
         effect += ", where a key stops it"
     match limit.ceiling.cause:
@@ -101,7 +101,7 @@ def _slow_start(it: Assessment, limit: Limit, target: Target) -> Finding | None:
     ready = part.resource.capacity(access)
     if part.resource.throughput.on_demand and units > ready:
         message = (
-            f"{part.name} starts with partitions for {rate(ready)} {access} units a second, and "
+            f"{part.name} starts with partitions for {figure(ready)} {access} units a second, and "
             f"needs {units:,} for {target}. If that comes at once, its splits take about "
             f"{rough_duration(limit.splitting_seconds(target.rate))}."
         )
@@ -124,8 +124,8 @@ def _lower_minimum(it: Assessment, index: Limit) -> Finding | None:
         return None
     message = (
         f"{index.part.name} scales down to {scaling.minimum:,} write units, but needs {units:,} "
-        f"for the {rate(rested)} writes a second that {it.design.name} takes at its least. After "
+        f"for the {figure(rested)} writes a second that {it.design.name} takes at its least. After "
         "a quiet spell it falls behind until auto scaling follows."
     )
-    raised = fix("raise-minimum", f"takes {rate(rested)} writes a second at any time", write=units)
+    raised = fix("raise-minimum", f"takes {figure(rested)} writes a second at any time", write=units)
     return it.finding("autoscaling-lag", "warning", message, [raised], index)

@@ -13,8 +13,9 @@ from thermodynamo.check.limits import Limit
 from thermodynamo.check.sample import TIME_MARK
 from thermodynamo.findings import what_if
 from thermodynamo.findings.finding import Finding, Fix, Severity, fix
-from thermodynamo.findings.wording import rate, spelled_key
+from thermodynamo.findings.wording import spelled_key
 from thermodynamo.quantities.durations import rough_duration
+from thermodynamo.quantities.numbers import figure
 
 _FEW_VALUES = 50
 _NEARLY_ALL = 0.9
@@ -55,8 +56,8 @@ def _stuck(it: Assessment, limit: Limit, crowd: Crowd, severity: Severity) -> Fi
     target, access = it.targets[limit.access], limit.access
     fails = limit.key_rate < target.rate
     message = (
-        f"{_who(limit, crowd)} {_why(limit, crowd)} A partition gives {rate(limit.cap)} {access} "
-        f"units a second, so {it.design.name} stops at {rate(limit.key_rate)} {access}s a second, "
+        f"{_who(limit, crowd)} {_why(limit, crowd)} A partition gives {figure(limit.cap)} {access} "
+        f"units a second, so {it.design.name} stops at {figure(limit.key_rate)} {access}s a second, "
         f"whatever its capacity. That {'is short of' if fails else 'covers'} {target}."
     )
     if fails and target.binding and severity != "error":
@@ -77,8 +78,8 @@ def _slow_to_split(it: Assessment, limit: Limit, crowd: Crowd) -> Finding:
     reached = min(wanted, limit.key_rate)
     message = (
         f"{_who(limit, crowd)} It starts on one partition, which holds {it.design.name} to "
-        f"{rate(at_first)} {limit.access}s a second. That {'is short of' if fails else 'covers'} "
-        f"{target}. DynamoDB can split it by its sort key, and gives {rate(reached)} after about "
+        f"{figure(at_first)} {limit.access}s a second. That {'is short of' if fails else 'covers'} "
+        f"{target}. DynamoDB can split it by its sort key, and gives {figure(reached)} after about "
         f"{rough_duration(limit.splitting_seconds(reached))} of throttling."
     )
     fixes = [_sharding(limit, crowd, wanted)]
@@ -131,13 +132,13 @@ def _sharding(limit: Limit, crowd: Crowd, wanted: float) -> Fix:
         shards += 1
     given = limit.rate_with(crowd.share / shards)
     added_units = (shards - 1) * read_units(0, consistent=False)
-    effect = f"takes {rate(given)} {limit.access}s a second"
+    effect = f"takes {figure(given)} {limit.access}s a second"
     if limit.capacity_rate < min(given, wanted):
         effect += f", given {ceil(wanted * limit.units_each):,} {limit.access} units"
     if limit.access == WRITE:
         effect += (
             f"; reading a whole key then takes {shards:,} requests in place of one, and up to "
-            f"{rate(added_units)} more read units"
+            f"{figure(added_units)} more read units"
         )
         return fix("shard-key", effect, shards=shards, added_read_units=added_units)
     return fix(

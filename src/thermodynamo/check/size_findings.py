@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from thermodynamo.capacity.access import WRITE
 from thermodynamo.check.assessment import Assessment, monthly_cost
 from thermodynamo.findings.finding import Finding, Severity, fix
-from thermodynamo.findings.wording import rate, spelled_key
+from thermodynamo.findings.wording import spelled_key
 from thermodynamo.items.keys import decode_part
 from thermodynamo.quantities.durations import DAY_US, SECOND_US, rough_duration
+from thermodynamo.quantities.numbers import figure
 from thermodynamo.quantities.sizes import format_size
 
 _NEARLY_FULL = 0.5
@@ -29,10 +30,10 @@ def projection_findings(it: Assessment) -> Iterator[Finding]:
             continue
         units, saved = profile.total.write_units / sample.items, saving / sample.items
         message = (
-            f"What {profile.part.name} projects makes it take {rate(units)} of the {rate(whole)} "
-            f"write units that an item costs. Its keys alone would take {rate(units - saved)}."
+            f"What {profile.part.name} projects makes it take {figure(units)} of the {figure(whole)} "
+            f"write units that an item costs. Its keys alone would take {figure(units - saved)}."
         )
-        effect = f"an item costs {rate(whole - saved)} write units"
+        effect = f"an item costs {figure(whole - saved)} write units"
         if WRITE in it.stated:
             cost = monthly_cost(WRITE, saved * it.stated[WRITE])
             on_demand = it.design.base.resource.throughput.on_demand
@@ -54,7 +55,7 @@ def collection_findings(it: Assessment) -> Iterator[Finding]:
     fixes = [fix("use-global-index", f"lifts the limit of {format_size(most)} a key")]
     if not it.sample.items:
         message = (
-            f"{rule}: at most {format_size(most)}, and {rate(own.rate_with(1))} writes a second. "
+            f"{rule}: at most {format_size(most)}, and {figure(own.rate_with(1))} writes a second. "
             "A sample would show whether any key comes near."
         )
         yield it.finding("lsi-blocks-split", "note", message, fixes)

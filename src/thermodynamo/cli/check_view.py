@@ -9,9 +9,11 @@ import click
 
 from thermodynamo.check.capacity_findings import CEILINGS
 from thermodynamo.cli.explain import COLOURS, spelled_action, wrapped
-from thermodynamo.cli.text import counted, figure, printable, size
+from thermodynamo.cli.text import printable
 from thermodynamo.findings.wording import spelled_key
 from thermodynamo.quantities.durations import rough_duration
+from thermodynamo.quantities.numbers import counted, figure
+from thermodynamo.quantities.sizes import rough_size
 
 Json = dict[str, Any]
 
@@ -51,7 +53,7 @@ def _figures(table: str, part: Json, indent: str) -> Iterator[str]:
     if part["items"]:
         keys = counted(part["partition_keys"], "partition key")
         rows["sample"] = (
-            f"{counted(part['items'], 'item')} of {size(part['mean_item_bytes'])}, {keys}"
+            f"{counted(part['items'], 'item')} of {rough_size(part['mean_item_bytes'])}, {keys}"
         )
     if hottest := part["hot_keys"][:_SHOWN_KEYS]:
         rows["hot keys"] = ", ".join(f"{spelled_key(e['key'])} {e['share']:.1%}" for e in hottest)

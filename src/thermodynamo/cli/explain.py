@@ -10,7 +10,8 @@ import click
 
 from thermodynamo.cli.client import ControlClient
 from thermodynamo.cli.steer import server_options
-from thermodynamo.cli.text import figure, printable
+from thermodynamo.cli.text import printable
+from thermodynamo.quantities.numbers import figure
 
 _WIDEST = 100
 COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}

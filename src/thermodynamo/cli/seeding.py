@@ -10,7 +10,7 @@ from msgspec import json
 
 from thermodynamo.cli.declaring import create_missing
 from thermodynamo.cli.progress import progress_bar
-from thermodynamo.cli.text import counted, printable
+from thermodynamo.cli.text import printable
 from thermodynamo.engine import bulk
 from thermodynamo.engine.arns import stream_arn
 from thermodynamo.engine.database import Database
@@ -23,6 +23,7 @@ from thermodynamo.files.items.reader import Found
 from thermodynamo.files.items.staging import stage
 from thermodynamo.files.mistakes import unknown
 from thermodynamo.items.errors import ApiError
+from thermodynamo.quantities.numbers import counted
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from thermodynamo.quantities.numbers import dollars
 from thermodynamo.cli.text import printable
 from thermodynamo.forecast.outcome.result import Result
 from thermodynamo.simulate.report import wording
@@ -41,7 +42,7 @@ def render_result(result: Result) -> RenderableType:
         (f"Expectations: {wording.score(result)}", _expectations(result)),
         ("Findings", _findings(result)),
         ("Events", _events(result)),
-        (f"Cost: {wording.dollars(result.cost_usd['total'])}", _cost(result)),
+        (f"Cost: {dollars(result.cost_usd['total'])}", _cost(result)),
     )
     for title, lines in sections:
         if rows := list(lines):

@@ -13,9 +13,11 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from thermodynamo.cli.text import counted, figure, printable, size
+from thermodynamo.cli.text import printable
 from thermodynamo.findings.wording import key_value
 from thermodynamo.quantities.durations import format_duration
+from thermodynamo.quantities.numbers import counted, figure
+from thermodynamo.quantities.sizes import rough_size
 
 State = dict[str, Any]
 
@@ -59,7 +61,7 @@ def _indented(part: RenderableType, columns: int) -> Padding:
 
 
 def _contents(state: State) -> str:
-    return f"{counted(state['items'], 'item')}, {size(state['bytes'])}"
+    return f"{counted(state['items'], 'item')}, {rough_size(state['bytes'])}"
 
 
 def _heading(kind: str, state: State, verdict: Text) -> Text:
@@ -69,7 +71,9 @@ def _heading(kind: str, state: State, verdict: Text) -> Text:
 
 
 def _table_verdict(table: State) -> Text:
-    full = [name for name, index in table["indexes"].items() if index["backlog"]["pushing_back"]]
+    full = [
+        name for name, index in table["indexes"].items() if index["backlog"]["throttling_writes"]
+    ]
     if full:
         return Text(f"WRITES BLOCKED by {', '.join(full)}", "bold red")
     return _throttling(table, *table["indexes"].values())
@@ -83,8 +87,8 @@ def _throttling(*states: State) -> Text:
 def _index_verdict(index: State) -> Text:
     backlog, backfill = index["backlog"], index["backfill"]
     if backlog["paused"]:
-        return Text("PAUSED", "bold red" if backlog["pushing_back"] else "bold yellow")
-    if backlog["pushing_back"]:
+        return Text("PAUSED", "bold red" if backlog["blocking_writes"] else "bold yellow")
+    if backlog["blocking_writes"]:
         return Text("LAG TOO LONG" if backlog["too_old"] else "BUFFER FULL", "bold red")
     if index["read"]["throttling"]:
         return _throttling(index)

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from thermodynamo.cli.client import DEFAULT_ENDPOINT, ControlClient
-from thermodynamo.cli.text import counted
 from thermodynamo.errors import NotFoundError
 from thermodynamo.quantities.durations import SECOND_US, format_duration, parse_duration_us
+from thermodynamo.quantities.numbers import counted
 
 _WATCH_INTERVAL_S = 1
 

@@ -12,8 +12,9 @@ import click
 from thermodynamo.cli.client import ControlClient
 from thermodynamo.cli.progress import progress_bar
 from thermodynamo.cli.steer import server_options
-from thermodynamo.cli.text import counted, printable
+from thermodynamo.cli.text import printable
 from thermodynamo.errors import ThermodynamoError
+from thermodynamo.quantities.numbers import counted
 
 if TYPE_CHECKING:
     from thermodynamo.files.items.reader import Found

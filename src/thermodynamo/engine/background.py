@@ -26,7 +26,6 @@ class Background:
         self._due_us: dict[Table, int] = {}
         self._trim_us = 0
         self.due_us = 0  # There is no work before this.
-        db.catalog.on_plan = self.wake
         for table in db.catalog.tables.values():
             self.wake(table)
 
@@ -34,6 +33,15 @@ class Background:
         """Call it when a table may have work sooner than it had. It is looked at next time."""
         self._due_us[table] = self.due_us = 0
         sampling.expect(table, self._db.timeline.now_us)
+
+    def read_outboxes(self) -> None:
+        """Wakes each table whose model has been given work since this was last called."""
+        touched = self._db.catalog.touched
+        while touched:
+            table = touched.pop()
+            if table.model.outbox.rescheduled:
+                table.model.outbox.rescheduled = False
+                self.wake(table)
 
     def expect(self, table: Table, due_us: int) -> None:
         """The same, where the time is known."""
@@ -44,6 +52,7 @@ class Background:
     def catch_up(self, now_us: int) -> None:
         for table in [table for table, due_us in self._due_us.items() if due_us <= now_us]:
             due_us = self._work(table, now_us)
+            table.model.outbox.rescheduled = False
             del self._due_us[table]
             self.expect(table, due_us)
         if now_us >= self._trim_us:

@@ -65,4 +65,4 @@ def rebuild(store: Store, table: Table, now_us: int) -> None:
         for_each_row(store, table.space, index_item)
     store.run(count)
     for resource in table.model.resources():
-        resource.on_oversize(now_us)
+        resource.request_resize(now_us)

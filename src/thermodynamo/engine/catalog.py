@@ -40,7 +40,7 @@ class Catalog:
         self._meter = meter
         self._store = store
         self._settings = settings
-        self.on_plan: Callable[[Table], None] = lambda table: None  # Background work sets it.
+        self.touched: set[Table] = set()  # Used since background work last looked at their models.
         self.on_save: Callable[[Transaction, Table], None] | None = None
         self.streams = Registry(store, STREAMS_SPACE, StreamRecord)
         self.backups = Registry(store, BACKUPS_SPACE, BackupRecord)
@@ -57,7 +57,7 @@ class Catalog:
 
     def _load_table(self, txn: Transaction, record: TableRecord, now_us: int) -> Table:
         plans = model_rows.load_plans(txn, record.space)
-        table = self._adopt(self._load_model(txn, record, plans, now_us))
+        table = self._load_model(txn, record, plans, now_us)
         for index in table.global_indexes():
             index_queue.count_queue(txn, index, index.resource.partitions)
             if index.backlog.entries or index.backfill:
@@ -86,14 +86,11 @@ class Catalog:
                 table.attach(index, now_us)
         return table
 
-    def _adopt(self, table: Table) -> Table:
-        table.model.on_plan = lambda: self.on_plan(table)
-        return table
-
     def find(self, name_or_arn: str) -> Table | None:
         table = self.tables.get(name_or_arn) or self.tables.get(table_name_in(name_or_arn))
         if table is not None:
             self._used.add(table)
+            self.touched.add(table)
         return table
 
     def for_items(self, name_or_arn: str) -> Table:
@@ -119,12 +116,12 @@ class Catalog:
         bare = structs.replace(definition, indexes=())
         record = TableRecord(bare, self.timeline.new_space(), now_us)
         base = Resource(None, throughputs[None], self._settings, now_us)
-        table = self._adopt(Table(record, base, Agenda(), self._meter))
+        table = Table(record, base, Agenda(), self._meter)
         for index in definition.indexes:
             self.add_index(table, index, throughputs.get(index.name), now_us)
         self.save(table)
         self.tables[table.name] = table
-        self.on_plan(table)
+        table.model.outbox.rescheduled = True
         return table
 
     def add_index(
@@ -145,7 +142,7 @@ class Catalog:
         else:
             resource = Resource(definition.name, throughput, self._settings, now_us)
             table.attach(GlobalIndex(record, definition, resource, Agenda(), now_us), now_us)
-            self.on_plan(table)
+            table.model.outbox.rescheduled = True
 
     def drop_index(self, table: Table, index: GlobalIndex, now_us: int) -> None:
         """Its queue goes with it. The caller saves the table's record."""
@@ -162,7 +159,7 @@ class Catalog:
         """Writes a table's record. Call it after changing one."""
         body = json.encode(table.record)
         self._store.run(lambda txn: txn.put(CATALOG_SPACE, table.name.encode(), body))
-        self._used.add(table)
+        self.mark_used(table)
 
     def drop(self, table: Table) -> None:
         def body(txn: Transaction) -> None:
@@ -178,6 +175,7 @@ class Catalog:
         self._store.run(body)
         del self.tables[table.name]
         self._used.discard(table)
+        self.touched.discard(table)
         gone_us = min(table.record.gone_us or NEVER_US, self.timeline.now_us)
         sampling.sample(table, gone_us)
         for index_name in table.model.governors:
@@ -185,6 +183,7 @@ class Catalog:
 
     def mark_used(self, table: Table) -> None:
         self._used.add(table)
+        self.touched.add(table)
 
     def checkpoint(self) -> None:
         """Writes the timeline, and whatever has moved in the model, ahead of a commit."""
@@ -202,7 +201,7 @@ class Catalog:
 
         self._store.run(body)
         for table in self._used:
-            table.model.replanned = False
+            table.model.outbox.unsaved = False
             for resource in table.model.resources():
                 resource.changed.clear()
         self._used.clear()

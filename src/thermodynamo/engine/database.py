@@ -33,6 +33,7 @@ class Database:
     def catch_up(self, now_us: int) -> int:
         """Does the background work that is due. Returns the time, which never runs backwards."""
         timeline = self.timeline
+        self.background.read_outboxes()
         if now_us > timeline.now_us:
             timeline.now_us = now_us
         if timeline.now_us >= self.background.due_us:

@@ -39,7 +39,7 @@ def save(txn: Transaction, table: Table, now_us: int) -> None:
         for partition in resource.changed:
             part = snapshots.save_partition(partition, now_us)
             txn.put(MODEL_SPACE, _key(space) + partition.number.to_bytes(4), json.encode(part))
-    if table.model.replanned:
+    if table.model.outbox.unsaved:
         txn.put(
             MODEL_SPACE, _key(table.space) + _PLANS, json.encode(snapshots.save_plans(table.model))
         )

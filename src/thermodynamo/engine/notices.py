@@ -10,13 +10,13 @@ from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.bucket import Bucket
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.resource import BORROWED
-from thermodynamo.capacity.table import Refusal
+from thermodynamo.capacity.table import Throttle
 from thermodynamo.engine.table import GlobalIndex, Table
 
 _log = logging.getLogger("thermodynamo")
 
 
-def throttled(table: Table, refusal: Refusal) -> None:
+def throttled(table: Table, refusal: Throttle) -> None:
     if _first_time(table, ""):
         index_name = refusal.resource.index_name
         why = _limit(refusal)
@@ -31,7 +31,7 @@ def throttled(table: Table, refusal: Refusal) -> None:
 def fell_behind(table: Table, index: GlobalIndex) -> None:
     if _first_time(table, index.name):
         partition, cause = index.backlog.bottleneck()
-        why = _limit(Refusal(index.resource, partition, WRITE, cause))
+        why = _limit(Throttle(index.resource, partition, WRITE, cause))
         why = "it is paused" if index.backlog.paused else why
         _tell(table, f"Index {index.name} of table {table.name} is falling behind: {why}")
 
@@ -50,7 +50,7 @@ def _tell(table: Table, sentence: str) -> None:
     )
 
 
-def _limit(refusal: Refusal) -> str:
+def _limit(refusal: Throttle) -> str:
     resource, partition, access, cause = refusal
     if cause is Cause.KEY_RANGE:
         cap = resource.partition_cap(access)

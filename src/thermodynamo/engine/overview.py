@@ -35,10 +35,12 @@ def overview(db: Database, wanted: str | None, warned: Warned, now_us: int) -> S
 def _condition(table: Table, warned: Warned, now_us: int) -> str:
     model = table.model
     backlogs = model.backlogs.values()
-    if any(each.is_pushing_back(now_us) for each in backlogs):
+    if any(each.is_throttling(now_us) for each in backlogs):
         return "blocked"
-    refused_us = max(model.refused_us(r, access) for r in model.resources() for access in ACCESSES)
-    if now_us - refused_us < AVERAGE_WINDOW_S * SECOND_US:
+    throttled_us = max(
+        model.throttled_us(r, access) for r in model.resources() for access in ACCESSES
+    )
+    if now_us - throttled_us < AVERAGE_WINDOW_S * SECOND_US:
         return "throttling"
     if any(each.paused for each in backlogs):
         return "paused"

@@ -1,16 +1,9 @@
 """Changes the capacity of a table and its indexes, within the account's limits."""
 
-from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from thermodynamo.capacity.access import ACCESSES, Access
-from thermodynamo.capacity.resource import Resource
-from thermodynamo.capacity.throughput import (
-    DECREASE_INTERVAL_US,
-    FREE_DECREASES,
-    Throughput,
-    lowers,
-)
+from thermodynamo.capacity.scaling import quotas
+from thermodynamo.capacity.throughput import DECREASE_INTERVAL_US, FREE_DECREASES
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.lifecycle import in_use
 from thermodynamo.engine.records import Throughputs
@@ -22,41 +15,31 @@ from thermodynamo.quantities.durations import SECOND_US
 
 def set_capacity(db: Database, table: Table, throughputs: Throughputs, now_us: int) -> None:
     for name, throughput in throughputs.items():
-        governor = table.model.governors[name]
-        if throughput != governor.resource.throughput:
-            governor.request(throughput, now_us, StoredRows(db.store, table))
+        if throughput != table.model.governors[name].resource.throughput:
+            table.model.request(name, throughput, now_us, StoredRows(db.store, table))
 
 
 def check_change(db: Database, table: Table, throughputs: Throughputs, now_us: int) -> None:
     for name, governor in table.model.governors.items():
         after = throughputs.get(name, governor.resource.throughput)
-        # Observed: warm throughput may be raised while another change is under way.
-        if after.cold() != governor.resource.throughput.cold():
-            if governor.agenda.change is not None:
+        match quotas.deny_update(governor, after, now_us):
+            case quotas.UpdateUnderWay():
                 raise in_use(f"Index is being updated. Table: {table.name} Index: {name}")
-            if db.settings.enforced:
-                _check_budget(governor.resource, after, now_us)
+            case quotas.NoSwitchLeft():
+                raise LimitExceededException(
+                    "Subscriber limit exceeded: Update to PayPerRequest mode is limited to 4 times "
+                    "in 24 hours."
+                )
+            case quotas.NoDecreaseLeft(today, last_us, next_us):
+                raise LimitExceededException(
+                    "Subscriber limit exceeded: Provisioned throughput decreases are limited "
+                    f"within a given UTC day. After the first {FREE_DECREASES} decreases, each "
+                    "subsequent decrease in the same UTC day can be performed at most once every "
+                    f"{DECREASE_INTERVAL_US // SECOND_US} seconds. Number of decreases today: "
+                    f"{today}. Last decrease at {_spelled_out(last_us)}. Next decrease can be made "
+                    f"at {_spelled_out(next_us)}"
+                )
     check_quota(db, table, throughputs)
-
-
-def _check_budget(resource: Resource, after: Throughput, now_us: int) -> None:
-    before, history = resource.throughput, resource.history
-    if after.on_demand and not before.on_demand and not history.may_become_on_demand(now_us):
-        raise LimitExceededException(
-            "Subscriber limit exceeded: Update to PayPerRequest mode is limited to 4 times in 24 "
-            "hours."
-        )
-    allowed_us = history.next_decrease_us(now_us)
-    if lowers(before, after) and allowed_us > now_us:
-        raise LimitExceededException(
-            "Subscriber limit exceeded: Provisioned throughput decreases are limited within a "
-            f"given UTC day. After the first {FREE_DECREASES} decreases, each subsequent decrease "
-            "in the same UTC day can be performed at most once every "
-            f"{DECREASE_INTERVAL_US // SECOND_US} seconds. Number of decreases today: "
-            f"{history.decreases_today(now_us)}. Last decrease at "
-            f"{_spelled_out(history.last_decrease_us or 0)}. Next decrease can be made at "
-            f"{_spelled_out(allowed_us)}"
-        )
 
 
 def _spelled_out(time_us: int) -> str:
@@ -69,20 +52,11 @@ def _spelled_out(time_us: int) -> str:
 
 def check_quota(db: Database, table: Table | None, throughputs: Throughputs) -> None:
     """Refuses capacity for a table, or for a new one, that the account's quota has no room for."""
-    own = table.throughputs() if table else {}
-    quota = db.settings.quota_account_units
-    for access in ACCESSES:
-        added = _provisioned([throughputs], access) - _provisioned([own], access)
-        if added <= 0 or not db.settings.enforced:
-            continue
-        total = added + _provisioned((t.throughputs() for t in db.catalog.tables.values()), access)
-        if total > quota:
-            raise LimitExceededException(
-                f"This request would have caused the {access.title()}CapacityUnits limit to be "
-                f"exceeded for the account. It would be {total}, and the limit is {quota}. Serve "
-                "with --set quota.account_units=N to raise it."
-            )
-
-
-def _provisioned(tables: Iterable[Throughputs], access: Access) -> int:
-    return sum(each.of(access).provisioned or 0 for table in tables for each in table.values())
+    account = (g for each in db.catalog.tables.values() for g in each.model.governors.values())
+    before = table.throughputs() if table else {}
+    if over := quotas.deny_total(account, before, throughputs, db.settings):
+        raise LimitExceededException(
+            f"This request would have caused the {over.access.title()}CapacityUnits limit to be "
+            f"exceeded for the account. It would be {over.units}, and the limit is {over.quota}. "
+            "Serve with --set quota.account_units=N to raise it."
+        )

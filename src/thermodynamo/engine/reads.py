@@ -5,7 +5,7 @@ from msgspec import Raw, json
 from thermodynamo.capacity.access import READ
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
-from thermodynamo.capacity.table import read_limits, read_refusals
+from thermodynamo.capacity.table import read_limits, read_throttles
 from thermodynamo.capacity.units import read_units
 from thermodynamo.engine import throttles
 from thermodynamo.engine.database import Database
@@ -32,7 +32,7 @@ def admit_read(
 ) -> None:
     """Counts a read as demand, and raises if it may not pass. `place` is its collection and row."""
     resource.note_demand(partition, READ, *place, units, now_us)
-    refusals = read_refusals(resource, partition, consistent, now_us)
+    refusals = read_throttles(resource, partition, consistent, now_us)
     if table.relay:
         table.relay.read_asked(resource, partition, place, units, refusals, now_us)
     if refusals:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
-from thermodynamo.capacity.table import Refusal
+from thermodynamo.capacity.table import Throttle
 from thermodynamo.store import Transaction
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ class Relay(Protocol):
     def written(self, txn: Transaction, change: "Change", now_us: int) -> None:
         """Takes over all that follows from a write, in the write's own transaction."""
 
-    def unwritten(self, change: "Change", refusals: list[Refusal], now_us: int) -> None:
+    def unwritten(self, change: "Change", refusals: list[Throttle], now_us: int) -> None:
         """A write was refused, or was charged for and changed nothing."""
 
     def read_asked(
@@ -26,7 +26,7 @@ class Relay(Protocol):
         partition: Partition,
         place: Place,
         units: float,
-        refusals: list[Refusal],
+        refusals: list[Throttle],
         now_us: int,
     ) -> None: ...
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.events import Event
 from thermodynamo.capacity.indexes.backfill import Backfill
 from thermodynamo.capacity.indexes.backlog import Backlog
@@ -66,7 +67,6 @@ class GlobalIndex(Index):
         self.backfill = None if progress is None else Backfill(resource, progress)
         self.governor = Governor(resource, self.backlog, agenda)
         self.governor.building = progress is not None
-        resource.grain = "index-key"
 
     @property
     def items(self) -> int:
@@ -143,6 +143,9 @@ class Table:
         """The table's model and each global index's, by the space that holds its rows."""
         indexes = {index.space: index.resource for index in self.global_indexes()}
         return {self.space: self.resource, **indexes}
+
+    def description(self) -> TableDescription:
+        return TableDescription(definition=self.definition, resources=self.model.describe())
 
     def throughputs(self) -> Throughputs:
         return {each.index_name: each.throughput for each in self.model.resources()}

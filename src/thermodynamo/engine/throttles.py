@@ -2,9 +2,9 @@
 
 from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.partitions.partition_map import Partition
-from thermodynamo.capacity.reasons import Cause
+from thermodynamo.capacity.reasons import Cause, Reason
 from thermodynamo.capacity.resource import Resource
-from thermodynamo.capacity.table import Refusal
+from thermodynamo.capacity.table import Throttle
 from thermodynamo.engine import notices
 from thermodynamo.engine.arns import index_arn, table_arn
 from thermodynamo.engine.table import Table
@@ -44,10 +44,10 @@ _ACCOUNT = (
 
 
 def refuse(
-    table: Table, resource: Resource, partition: Partition, refusals: list[Refusal], now_us: int
+    table: Table, resource: Resource, partition: Partition, refusals: list[Throttle], now_us: int
 ) -> Throttled:
     """Counts a refused request to one of a table's partitions, and gives its error."""
-    table.model.count_refused(resource, partition, refusals, now_us)
+    table.model.count_throttled(resource, partition, refusals, now_us)
     notices.throttled(table, refusals[0])
     limits = [(each.resource.index_name, each.cause) for each in refusals]
     first = refusals[0]
@@ -65,9 +65,10 @@ def report(
     reasons = []
     for index_name, cause in limits:
         table.meter.throttle(table.name, index_name or "", access, cause, now_us)
-        owner = "Table" if index_name is None else "Index"
         arn = table_arn(table.name) if index_name is None else index_arn(table.name, index_name)
-        reasons.append({"reason": f"{owner}{access.title()}{cause}", "resource": arn})
+        reasons.append(
+            {"reason": str(Reason(index_name is not None, access, cause)), "resource": arn}
+        )
     index_name, cause = limits[0]
     of_table = index_name is None
     if cause is Cause.ACCOUNT:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, ParamSpec, TypeVar
 from msgspec import structs
 
 from thermodynamo.capacity.access import READ, WRITE, Access
-from thermodynamo.capacity.table import Refusal, read_refusals
+from thermodynamo.capacity.table import Throttle, read_throttles
 from thermodynamo.capacity.units import TRANSACTION_FACTOR, read_units
 from thermodynamo.engine import tokens, writes
 from thermodynamo.engine.database import Database
@@ -48,7 +48,7 @@ _T = TypeVar("_T")
 
 class _Plan(NamedTuple):
     outcome: Change | ApiError
-    refusals: list[Refusal]
+    refusals: list[Throttle]
 
     @property
     def may_apply(self) -> bool:
@@ -175,7 +175,7 @@ def _plan(txn: Transaction, action: Write, planned: list[Change], now_us: int) -
     except (ValidationException, ItemCollectionSizeLimitExceededException) as error:
         return _Plan(error, [])
     change.units *= TRANSACTION_FACTOR
-    return _Plan(change, action.table.model.write_refusals(change.partition, now_us))
+    return _Plan(change, action.table.model.write_throttles(change.partition, now_us))
 
 
 def _changes(plans: list[_Plan]) -> list[Change]:
@@ -215,7 +215,7 @@ def charge_repeat(db: Database, actions: Sequence[Write | ApiError], now_us: int
     for (position, (table, key)), (_, units) in zip(sound.items(), results, strict=True):
         costs[position] = units
         resource, partition = table.resource, table.resource.partitions.find(key.row)
-        if not read_refusals(resource, partition, True, now_us):
+        if not read_throttles(resource, partition, True, now_us):
             admit_read(table, resource, partition, key, units, True, now_us)
             charge_read(table, resource, partition, units, True, now_us)
     return costs

@@ -13,7 +13,7 @@ from msgspec import Struct, json
 
 from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.partitions.partition_map import Partition
-from thermodynamo.capacity.table import Refusal
+from thermodynamo.capacity.table import Throttle
 from thermodynamo.capacity.units import write_units
 from thermodynamo.engine import expiry, index_queue, notices, recovery, streams, throttles
 from thermodynamo.engine.index_entries import EntryWrite, Version, entry_writes
@@ -54,9 +54,9 @@ class Change(Struct):
 def perform(db: Database, write: Write, now_us: int) -> Change:
     """Makes one write by itself. A failed condition is charged for, and left to the caller."""
 
-    def body(txn: Transaction) -> tuple[Change, list[Refusal]]:
+    def body(txn: Transaction) -> tuple[Change, list[Throttle]]:
         change = plan(txn, write)
-        refusals = write.table.model.write_refusals(change.partition, now_us)
+        refusals = write.table.model.write_throttles(change.partition, now_us)
         if not refusals:
             apply(db, txn, change, now_us)
         return change, refusals
@@ -206,7 +206,7 @@ def _charge_index(
         index.resource.count_rows(partition, entry.added_items, entry.added_bytes, now_us)
 
 
-def refuse(change: Change, refusals: list[Refusal], now_us: int) -> Throttled:
+def refuse(change: Change, refusals: list[Throttle], now_us: int) -> Throttled:
     _note_demand(change, now_us)
     if change.table.relay:
         change.table.relay.unwritten(change, refusals, now_us)

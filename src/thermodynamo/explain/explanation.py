@@ -42,7 +42,7 @@ def _summary(table: Table, findings: list[Finding]) -> str:
     if not table.resource.settings.enforced:
         return f"{summary} This server runs with --capacity off, so it refuses nothing."
     streaks = (each for resource in table.model.resources() for each in resource.streaks.items())
-    if last := max(((streak.last_us, reason) for reason, streak in streaks), default=None):
+    if last := max(((streak.last_us, str(reason)) for reason, streak in streaks), default=None):
         summary += f" It last refused a request at {format_time(last[0])}, with {last[1]}."
     return summary
 

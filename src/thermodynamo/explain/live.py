@@ -70,7 +70,7 @@ class Watch:
         now_us, record = self.now_us, self._table.record.recovery
         asked, _ = self.demands[WRITE].steady()
         arrears = Arrears.of(backlog, len(self._table.model.backlogs), now_us, asked)
-        seen.arrears = replace(arrears, blocking=backlog.is_pushing_back(now_us))
+        seen.arrears = replace(arrears, blocking=backlog.is_blocking(now_us))
         if not backlog.entries:
             return
         seen.lag_seconds = backlog.lag_us(now_us) / SECOND_US
@@ -90,9 +90,9 @@ class Watch:
 
     def _load(self, access: Access) -> Load:
         resource, demand, now_us = self.resource, self.demands[access], self.now_us
-        streaks = [each for reason, each in self._streaks.items() if access.title() in reason]
+        streaks = [each for reason, each in self._streaks.items() if reason.access == access]
         load = Load(capacity=resource.capacity(access), allowance=resource.throughput.of(access))
-        load.failed = self._is_recent(self._table.model.refused_us(resource, access))
+        load.failed = self._is_recent(self._table.model.throttled_us(resource, access))
         load.since = format_time(min(each.first_us for each in streaks)) if streaks else None
         load.current = bool(demand.recent)
         rates, load.units_each = demand.steady()

@@ -7,8 +7,8 @@ from thermodynamo.findings import what_if
 from thermodynamo.findings.evidence import Arrears
 from thermodynamo.findings.finding import Finding, Fix, Severity, fix
 from thermodynamo.findings.subject import Subject
-from thermodynamo.findings.wording import counted, rate
 from thermodynamo.quantities.durations import SECOND_US, rough_duration
+from thermodynamo.quantities.numbers import counted, figure
 
 _WORTH_DOING = 0.9  # A fix must take at least a tenth off the time.
 _SOON_S = 60  # More capacity than clears a queue in this long is not worth asking for.
@@ -45,7 +45,7 @@ def _outlook(it: Subject, arrears: Arrears) -> str:
     if seconds == inf:
         who = "It" if asked >= it.load.units_per_s * 0.999 else "One of its partitions"
         return (
-            f"{who} applies {counted(pace, 'unit')} a second and is asked for {rate(asked)}, "
+            f"{who} applies {counted(pace, 'unit')} a second and is asked for {figure(asked)}, "
             "so at these rates it never catches up."
         )
     return f"It catches up by itself in {rough_duration(seconds)}."

@@ -7,13 +7,13 @@ from thermodynamo.capacity.access import WRITE
 from thermodynamo.findings import what_if
 from thermodynamo.findings.finding import Finding, Fix, fix
 from thermodynamo.findings.subject import Subject
-from thermodynamo.findings.wording import counted, rate
 from thermodynamo.quantities.durations import rough_duration
+from thermodynamo.quantities.numbers import counted, figure
 
 
 def too_little(it: Subject) -> Finding:
     load, maximum = it.load, it.load.scaling_maximum
-    has = f"{it.asked()}, and {it.tense('has', 'had')} {rate(load.capacity)}"
+    has = f"{it.asked()}, and {it.tense('has', 'had')} {figure(load.capacity)}"
     burst = _burst(it)
     scales = maximum is not None and load.units_per_s <= maximum
     if scales and (load.scaled_in_s is not None or not it.seen.live):
@@ -92,7 +92,7 @@ def uneven(it: Subject) -> Finding:
     load = it.load
     units = it.provisionable(load.evenly_units_per_s)
     message = (
-        f"{it.asked()}, and {it.tense('has', 'had')} {rate(load.capacity)}. Without adaptive "
+        f"{it.asked()}, and {it.tense('has', 'had')} {figure(load.capacity)}. Without adaptive "
         f"capacity that is divided evenly among partitions, and the traffic is not.{it.refusals()}"
     )
     if what_if.partitions_with(it.access, units, it.seen.partitions) > it.seen.partitions:
@@ -120,7 +120,7 @@ def on_demand_limit(it: Subject) -> Finding:
         effect += it.unscaled("the quota")
         fixes.append(it.taking("raise-quota", given, effect, units=units))
     message = (
-        f"{it.asked()}, and {limit} on demand is {rate(it.ceiling())}.{_burst(it)}"
+        f"{it.asked()}, and {limit} on demand is {figure(it.ceiling())}.{_burst(it)}"
         f"{it.refusals()} DynamoDB does not raise that by itself."
     )
     return it.finding(it.capacity_code, message, fixes)

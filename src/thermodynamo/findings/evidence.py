@@ -8,6 +8,7 @@ from itertools import islice
 
 from msgspec import Struct, field
 
+from thermodynamo.capacity.reasons import Reason
 from thermodynamo.capacity.access import ACCESSES, WRITE, Access
 from thermodynamo.capacity.bucket import NANO
 from thermodynamo.capacity.indexes.backlog import Backlog
@@ -135,8 +136,8 @@ class Evidence(Struct):
     partitions: int = 1  # In a simulation, at the start.
     live: bool = False
     loads: dict[Access, Load] = field(default_factory=lambda: {each: Load() for each in ACCESSES})
-    throttles: Counter[str] = field(default_factory=Counter)
-    lately: frozenset[str] = frozenset()  # The reasons of a live table's latest refusals.
+    throttles: Counter[Reason] = field(default_factory=Counter)
+    lately: frozenset[Reason] = frozenset()  # The reasons of a live table's latest refusals.
     obstacle: Obstacle | None = None  # Why a hot partition was last left whole.
     indivisible: Obstacle | None = None  # Why no key of it could ever be split.
     heat_splits: int = 0

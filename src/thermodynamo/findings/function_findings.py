@@ -4,11 +4,11 @@ from math import ceil
 
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.findings.finding import Finding, Fix, fix
-from thermodynamo.findings.wording import rate
 from thermodynamo.forecast.workload import lambda_rules as rules
 from thermodynamo.forecast.workload.scenario import Function
 from thermodynamo.forecast.world import Tally
 from thermodynamo.quantities.durations import SECOND_US, rough_duration
+from thermodynamo.quantities.numbers import figure
 
 _AMPLIFIED = 1.5  # A function that begins this many times its links has run away.
 _LONGEST_S = 900
@@ -29,7 +29,7 @@ def function_findings(function: Function, tally: Tally, settings: Settings) -> l
         )
     elif needs_s > timeout_s and round(tally.errors):
         message = (
-            f"{meant}, but no invocation can finish. At {rate(function.top_speed(settings))} items "
+            f"{meant}, but no invocation can finish. At {figure(function.top_speed(settings))} items "
             f"a second, its {function.share_of(0):,} take {rough_duration(needs_s)}, and it times "
             f"out after {rough_duration(timeout_s)}."
         )

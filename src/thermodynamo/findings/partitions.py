@@ -10,8 +10,9 @@ from thermodynamo.findings import what_if
 from thermodynamo.findings.evidence import KeyLoad
 from thermodynamo.findings.finding import Finding, Fix
 from thermodynamo.findings.subject import Subject
-from thermodynamo.findings.wording import counted, rate, spelled_key
+from thermodynamo.findings.wording import spelled_key
 from thermodynamo.quantities.durations import SECOND_US, rough_duration
+from thermodynamo.quantities.numbers import counted, figure
 
 _CODE_OF_OBSTACLE: dict[Obstacle | None, str] = {
     "increasing-sort-key": "increasing-sort-key",
@@ -28,11 +29,11 @@ def hot_key(it: Subject, hot: KeyLoad) -> Finding:
         f"{counted(hot.units_per_s, 'unit')} a second, and "
     )
     if crowding is None:
-        message += f"a partition gives {rate(it.cap)}"
+        message += f"a partition gives {figure(it.cap)}"
     else:
-        message += f"its partition, {crowding.partition}, gives {rate(it.cap)}"
+        message += f"its partition, {crowding.partition}, gives {figure(it.cap)}"
         if hot.units_per_s <= it.cap:
-            message += f" of the {rate(crowding.units_per_s)} asked of it"
+            message += f" of the {figure(crowding.units_per_s)} asked of it"
     message += f", whatever the capacity.{it.refusals()}{_outlook(it)}"
     fixes = [_sharded(it, hot), *_waiting(it)]
     if it.access == READ and it.load.consistent:
@@ -55,7 +56,7 @@ def sorted_input(it: Subject, hot: KeyLoad) -> Finding:
     message = (
         f"The {it.access}s to {it.name} are sorted by {attribute}, so they go to one key at a "
         f"time. That key asked for up to {counted(hot.units_per_s, 'unit')} a second, and a "
-        f"partition gives {rate(it.cap)}, whatever the capacity."
+        f"partition gives {figure(it.cap)}, whatever the capacity."
     )
     details: dict[str, int] = {}
     given, least = it.ceiling(), it.seen.partitions
@@ -112,7 +113,7 @@ def too_few(it: Subject) -> Finding:
         where = (
             f"{it.tense('has', 'had')} {seen.partitions:,} partition{'s' * (seen.partitions > 1)}. "
             f"The busiest, {crowding.partition}, {it.tense('is', 'was')} asked for "
-            f"{rate(crowding.units_per_s)}, and gives {rate(it.cap)}"
+            f"{figure(crowding.units_per_s)}, and gives {figure(it.cap)}"
         )
     message = f"{it.asked()}, and {where}.{it.refusals()}"
     if seen.on_demand:

@@ -5,14 +5,15 @@ from math import ceil
 
 from msgspec.structs import replace
 
+from thermodynamo.capacity.reasons import Reason
 from thermodynamo.capacity.access import WRITE, Access
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.findings import what_if
 from thermodynamo.findings.evidence import Evidence
 from thermodynamo.findings.finding import Finding, Fix, Severity, fix
-from thermodynamo.findings.wording import counted, rate
 from thermodynamo.quantities.durations import SECOND_US, rough_duration
+from thermodynamo.quantities.numbers import counted, figure
 
 _NOTICEABLE_LAG_S = 1
 
@@ -75,9 +76,8 @@ class Subject:
     def refused(self, *causes: Cause) -> int:
         return sum(self.seen.throttles[reason] for reason in self._reasons(causes or self.blamed))
 
-    def _reasons(self, causes: tuple[Cause, ...]) -> list[str]:
-        owner = "Table" if self.seen.index is None else "Index"
-        return [f"{owner}{self.access.title()}{cause}" for cause in causes]
+    def _reasons(self, causes: tuple[Cause, ...]) -> list[Reason]:
+        return [Reason(self.seen.index is not None, self.access, cause) for cause in causes]
 
     def met_cap(self) -> bool:
         """Whether a partition's cap did harm, rather than capacity running out before it."""
@@ -124,9 +124,9 @@ class Subject:
         given = min(units_per_s, self.load.units_per_s)
         per_second = given / self.load.units_each
         wanted = self.load.units_per_s / self.load.units_each
-        part = f"{rate(per_second)} of"
-        if rate(per_second) == rate(wanted):
-            part = "the" if rate(wanted) == "1" else "all"
+        part = f"{figure(per_second)} of"
+        if figure(per_second) == figure(wanted):
+            part = "the" if figure(wanted) == "1" else "all"
         effect = effect.format(f"{part} {counted(wanted, self.access)} a second")
         return fix(action, effect, **details, per_second=round(per_second, 3))
 

@@ -1,18 +1,10 @@
-"""Rates and keys, as findings spell them."""
+"""Keys, as findings spell them."""
 
 import json
 
 from thermodynamo.items.values import Item
 
 _KEY_CHARACTERS = 60
-
-
-def rate(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{round(value, 2):.3g}"
-
-
-def counted(value: float, noun: str) -> str:
-    return f"{rate(value)} {noun}{'s' * (rate(value) != '1')}"
 
 
 def key_value(value: dict[str, str]) -> str:

@@ -6,7 +6,7 @@ from operator import methodcaller
 from msgspec import json
 
 from thermodynamo.capacity.access import READ, WRITE, Access
-from thermodynamo.capacity.table import Refusal
+from thermodynamo.capacity.table import Throttle
 from thermodynamo.engine import reads, throttles, writes
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.index_entries import EntryWrite, Version, entry_writes
@@ -80,7 +80,7 @@ def _change(table: Table, note: notes.Written | notes.Unwritten) -> Change:
     return Change(table, key, partition, old, new, True, note.units, [])
 
 
-def _refusals(table: Table, limits: list[notes.Limit], access: Access) -> list[Refusal]:
+def _refusals(table: Table, limits: list[notes.Limit], access: Access) -> list[Throttle]:
     """Without any that was met at a limit which has since been taken away."""
     refusals = []
     for name, start, cause in limits:
@@ -88,5 +88,5 @@ def _refusals(table: Table, limits: list[notes.Limit], access: Access) -> list[R
             partition = governor.resource.partitions.find(start)
             buckets = partition.lanes[access].consistent_limits
             if any(bucket.cause is cause for bucket in buckets):
-                refusals.append(Refusal(governor.resource, partition, access, cause))
+                refusals.append(Throttle(governor.resource, partition, access, cause))
     return refusals

@@ -9,7 +9,7 @@ from threading import Lock
 
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
-from thermodynamo.capacity.table import Refusal
+from thermodynamo.capacity.table import Throttle
 from thermodynamo.engine.index_queue import write_entry
 from thermodynamo.engine.metrics.history import History
 from thermodynamo.engine.metrics.names import Key
@@ -74,7 +74,7 @@ class TableRelay:
         txn.write(journal.ADD, (notes.encode([note]),))
         self._reporter.unread += 1
 
-    def unwritten(self, change: Change, refusals: list[Refusal], now_us: int) -> None:
+    def unwritten(self, change: Change, refusals: list[Throttle], now_us: int) -> None:
         entries = [(each.index.name, *each.key, each.units) for each in change.entries]
         limits = _limits(refusals)
         self._gather(
@@ -87,7 +87,7 @@ class TableRelay:
         partition: Partition,
         place: Place,
         units: float,
-        refusals: list[Refusal],
+        refusals: list[Throttle],
         now_us: int,
     ) -> None:
         where = (self._space, resource.index_name, partition.start)
@@ -100,5 +100,5 @@ class TableRelay:
         self._gather(notes.ReadCharged(now_us, *where, units, consistent))
 
 
-def _limits(refusals: list[Refusal]) -> list[notes.Limit]:
+def _limits(refusals: list[Throttle]) -> list[notes.Limit]:
     return [(each.resource.index_name, each.partition.start, each.cause) for each in refusals]

@@ -127,7 +127,7 @@ class Director:
         old = world.model(action.table)
         world.restore(action.table, START_US + action.to_us)
         new = world.model(action.table)
-        new.events.extend(old.events)
+        new.outbox.events.extend(old.outbox.events)
         self._story.listen(action.table)
         for name, governor in new.governors.items():
             _carry_over(old.governors[name], governor)

@@ -4,6 +4,7 @@ import re
 from decimal import Decimal
 
 from thermodynamo.errors import ThermodynamoError
+from thermodynamo.quantities.numbers import figure
 
 _UNITS = ("B", "KB", "MB", "GB", "TB")
 _SIZE = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,9})?) ?([KMGT]?B|)")
@@ -20,3 +21,9 @@ def format_size(size_bytes: int) -> str:
     """In the largest unit that is exact."""
     power = max(n for n in range(len(_UNITS)) if not size_bytes % 1024**n)
     return f"{size_bytes // 1024**power}{_UNITS[power]}"
+
+
+def rough_size(size_bytes: float) -> str:
+    """To three digits, for reading: `20.8 MB`."""
+    power = max(n for n in range(len(_UNITS)) if not n or size_bytes >= 1024**n)
+    return f"{figure(size_bytes / 1024**power)} {_UNITS[power]}"

@@ -49,7 +49,8 @@ class Meter:
         reading: Reading = {}
         for resource, place in self._places.items():
             read, write = resource.lanes[READ].consumed, resource.lanes[WRITE].consumed
-            reading[place] = reading.get(place, Units()) + Units(read, write, resource.throttles)
+            throttles = Counter({str(reason): n for reason, n in resource.throttles.items()})
+            reading[place] = reading.get(place, Units()) + Units(read, write, throttles)
         return reading
 
 

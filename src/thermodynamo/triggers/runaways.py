@@ -7,7 +7,6 @@ from bisect import bisect_right
 from statistics import fmean
 from typing import NamedTuple
 
-from thermodynamo.capacity.access import READ, WRITE
 from thermodynamo.capacity.prices import Prices
 from thermodynamo.engine.database import Database
 from thermodynamo.findings.finding import Finding, fix
@@ -62,22 +61,21 @@ class Spending(NamedTuple):
 
 def spent_usd(db: Database) -> float:
     """The price of all units so far. A provisioned one costs the second of capacity it takes."""
-    on_demand = _PRICES.on_demand_million_reads / 1e6, _PRICES.on_demand_million_writes / 1e6
-    provisioned = _PRICES.read_unit_hour / 3600, _PRICES.write_unit_hour / 3600
-    total = 0.0
-    for table in db.catalog.tables.values():
-        for each in table.model.resources():
-            read, write = on_demand if each.throughput.on_demand else provisioned
-            total += each.lanes[READ].consumed * read + each.lanes[WRITE].consumed * write
-    return total
+    return sum(
+        _PRICES.on_demand_usd(access, lane.consumed)
+        if each.throughput.on_demand
+        else _PRICES.provisioned_usd(access, lane.consumed, seconds=1)
+        for table in db.catalog.tables.values()
+        for each in table.model.resources()
+        for access, lane in each.lanes.items()
+    )
 
 
 def finding(trigger: Trigger, hops: int, recent: list[Spending]) -> Finding:
     duration_us = fmean(each.duration_us for each in recent)
     a_day = DAY_US / max(duration_us, _POLL_US)
-    gb_seconds = duration_us / SECOND_US * MEMORY_MB / 1024
-    each_usd = _PRICES.lambda_million_requests / 1e6 + gb_seconds * _PRICES.lambda_gb_second
-    lambda_usd = a_day * each_usd
+    running_usd = _PRICES.duration_usd(duration_us / SECOND_US, MEMORY_MB * 1024**2)
+    lambda_usd = a_day * (_PRICES.invocations_usd(1) + running_usd)
     dynamodb_usd = a_day * fmean(each.dynamodb_usd for each in recent)
     usd = round(lambda_usd + dynamodb_usd, 2)
     return Finding(

@@ -106,7 +106,7 @@ def _resource_samples(table: Table, governor: Governor, now_us: int) -> Iterator
     yield "size_bytes", {}, resource.size_bytes
     yield "partitions", {}, len(resource.partitions)
     for reason, count in resource.throttles.items():
-        yield "throttles_total", {"reason": reason}, count
+        yield "throttles_total", {"reason": str(reason)}, count
     for access in ACCESSES:
         labels, lane = {"access": str(access)}, resource.lanes[access]
         demands = [each.lanes[access].demand.average(now_us) for each in resource.partitions]

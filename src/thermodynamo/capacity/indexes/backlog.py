@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.bucket import NANO, Bucket, all_ready_us, first_empty
-from thermodynamo.capacity.indexes.finish import Line, Run, finish_us
+from thermodynamo.capacity.indexes.finish import Queue, Run, finish_us
 from thermodynamo.capacity.partitions.heat import AVERAGE_WINDOW_S
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.reasons import Cause
@@ -46,8 +46,8 @@ class Backlog:
         self.queues: dict[Partition, deque[Run]] = {}
         self.entries_in: dict[Partition, int] = {}
         self.units_in: dict[Partition, int] = {}
-        self.relieved = False  # Whether it has been drained since it last refused a write.
-        self._refused_at_units: int | None = None  # What it then owed, unless it has since emptied.
+        self.relieved = False  # Whether it has been drained since it last throttled a write.
+        self._throttled_at_units: int | None = None  # Its size then, unless it has since emptied.
         self._played_us = now_us
         self._finish_us: int | None = None
         settings = index.settings
@@ -55,23 +55,33 @@ class Backlog:
         buffer_units = settings.index_buffer_units
         self.full_units = float("inf") if buffer_units is None else max(1, buffer_units)
 
-    def is_blocking(self, now_us: int) -> bool:
-        """Whether it is so far behind that the table's writes are refused."""
+    def is_full(self, now_us: int) -> bool:
+        """Whether a write to the table would be throttled at this very moment."""
         return self.units >= self.full_units or self.is_too_old(now_us)
 
-    def is_pushing_back(self, now_us: int) -> bool:
-        """The same, or it lately was and has hardly shrunk: a full buffer has room for a moment
-        each time that an entry leaves it."""
-        if self.is_blocking(now_us):
+    def is_blocking(self, now_us: int) -> bool:
+        """Whether the index is too far behind for its table's writes, as every report shows it.
+
+        A full buffer has room for a moment each time that an entry leaves it. So it also blocks
+        if it has just throttled a write, and has hardly shrunk since.
+        """
+        if self.is_full(now_us):
             return True
-        full, quiet_us = self._refused_at_units, now_us - self.index.lanes[WRITE].throttled_us
-        if full is None or not self.entries or quiet_us >= AVERAGE_WINDOW_S * SECOND_US:
+        full = self._throttled_at_units
+        if full is None or not self.entries or not self._throttled_lately(now_us):
             return False
         a_second = self.drain_units_per_s() + self.units / self.entries
         return self.units >= min(_NEARLY_FULL * full, full - a_second)
 
-    def note_refusal(self) -> None:
-        self.relieved, self._refused_at_units = False, self.units
+    def is_throttling(self, now_us: int) -> bool:
+        """Whether it is blocking, and writes have met that in the last ten seconds."""
+        return self._throttled_lately(now_us) and self.is_blocking(now_us)
+
+    def _throttled_lately(self, now_us: int) -> bool:
+        return now_us - self.index.lanes[WRITE].throttled_us < AVERAGE_WINDOW_S * SECOND_US
+
+    def note_throttle(self) -> None:
+        self.relieved, self._throttled_at_units = False, self.units
 
     def is_too_old(self, now_us: int) -> bool:
         max_lag_us = self.index.settings.index_max_lag_us
@@ -81,7 +91,7 @@ class Backlog:
         why = f"Its buffer is full, with {self.units:,} units owed"
         if self.is_too_old(now_us):
             why = f"Its oldest entry has waited {format_duration(self.lag_us(now_us) // SECOND_US)}"
-        return f"{why}, so the table's writes are refused."
+        return f"{why}, so the table's writes are throttled."
 
     def is_short(self, partition: Partition, now_us: int) -> bool:
         """Whether a partition can take no entry now."""
@@ -94,7 +104,7 @@ class Backlog:
     def accept(
         self, partition: Partition, units: int, now_us: int, *, queued: bool, count: int = 1
     ) -> None:
-        """Charges for entries written at once, or takes them on as debt.
+        """Charges for entries written at once, or adds them to the backlog.
 
         Either way they count as consumed now. Observed: on AWS, an index's consumed metric
         follows the table's accepted writes, far above the index's capacity.
@@ -104,7 +114,7 @@ class Backlog:
         if queued:
             if not self.queues:
                 self._played_us = self.began_us = now_us
-                self._refused_at_units = None
+                self._throttled_at_units = None
             self.add(partition, units, now_us, count)
         self._finish_us = None
 
@@ -164,47 +174,31 @@ class Backlog:
     def lag_us(self, now_us: int) -> int:
         return now_us - min((queue[0].queued_us for queue in self.queues.values()), default=now_us)
 
-    def time_left_us(self, now_us: int) -> int | None:
+    def time_left_us(self, now_us: int, steps: int | None = None) -> int | None:
         """How long the queue takes to empty if nothing joins it and capacity stays as it is.
 
-        None if it is paused.
+        None if it is paused. With `steps`, it need be right only to one part in that many.
         """
         if not self.queues:
             return 0
         if self.paused:
             return None
+        if steps:
+            return max(0, self._foresee_us(steps) - now_us)
         if self._finish_us is None:
-            self._finish_us = self._foresee_us()
+            self._finish_us = self._foresee_us(_ROUGH_STEPS if self.entries > _EXACT_ENTRIES else 0)
         return max(0, self._finish_us - now_us)
 
-    def _foresee_us(self) -> int:
-        if self.entries > _EXACT_ENTRIES:
-            return self._play(NEVER_US, self._step_us(_ROUGH_STEPS), copy).last_us
-        lines = [
-            Line(list(each.lanes[WRITE].buckets.values()), self.queues[each], self.units_in[each])
+    def _foresee_us(self, steps: int) -> int:
+        queues = [
+            Queue(list(each.lanes[WRITE].buckets.values()), self.queues[each], self.units_in[each])
             for each in sorted(self.queues, key=lambda partition: partition.start)
         ]
         shared = list(self.index.lanes[WRITE].buckets.values())
-        quickly_us = finish_us(shared, lines, self._played_us, self._delay_us)
-        return self._play(NEVER_US, 1, copy).last_us if quickly_us is None else quickly_us
-
-    def rough_time_left_us(self, now_us: int, steps: int) -> int:
-        """The same for a queue that is not paused, worked out in about so many steps."""
-        if not self.queues:
-            return 0
-        shared = [(bucket, self.units) for bucket in self.index.lanes[WRITE].buckets.values()]
-        own = [
-            (bucket, units)
-            for partition, units in self.units_in.items()
-            for bucket in partition.lanes[WRITE].buckets.values()
-        ]
-        rates = [bucket.rate for bucket, _ in own]
-        if shared and min(rates) < min(bucket.rate for bucket, _ in shared) < sum(rates):
-            return max(0, self._play(NEVER_US, self._step_us(steps), copy).last_us - now_us)
-        # One kind of limit holds throughout, so the order of the entries makes no difference.
-        last_us = max(queue[-1].queued_us for queue in self.queues.values()) + self._delay_us
-        paying_us = ((units * NANO - b.balance(now_us)) // b.rate for b, units in shared + own)
-        return max(0, last_us - now_us, *paying_us)
+        quickly_us = finish_us(shared, queues, self._played_us, self._delay_us)
+        return (
+            quickly_us or self._play(NEVER_US, self._step_us(steps) if steps else 1, copy).last_us
+        )
 
     def _step_us(self, steps: int) -> int:
         return max(1, int(self.units / self.drain_units_per_s() * SECOND_US) // steps)

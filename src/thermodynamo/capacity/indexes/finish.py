@@ -18,7 +18,7 @@ class Run(NamedTuple):
     entries: int
 
 
-class Line(NamedTuple):
+class Queue(NamedTuple):
     """One partition's queue."""
 
     buckets: list[Bucket]
@@ -26,15 +26,15 @@ class Line(NamedTuple):
     units: int
 
 
-def finish_us(shared: list[Bucket], lines: list[Line], from_us: int, delay_us: int) -> int | None:
-    """None if only playing it can tell. `lines` are in key order."""
-    if len(lines) == 1 or _only_shared_bind(shared, lines, from_us):
-        buckets = shared + lines[0].buckets if len(lines) == 1 else shared
-        last = max((line.runs[-1] for line in reversed(lines)), key=lambda run: run.queued_us)
-        return _paid_us(buckets, sum(line.units for line in lines), last, from_us, delay_us)
-    if not _only_own_bind(shared, lines, from_us):
+def finish_us(shared: list[Bucket], queues: list[Queue], from_us: int, delay_us: int) -> int | None:
+    """None if only playing it can tell. `queues` are in key order."""
+    if len(queues) == 1 or _only_shared_bind(shared, queues, from_us):
+        buckets = shared + queues[0].buckets if len(queues) == 1 else shared
+        last = max((queue.runs[-1] for queue in reversed(queues)), key=lambda run: run.queued_us)
+        return _paid_us(buckets, sum(queue.units for queue in queues), last, from_us, delay_us)
+    if not _only_own_bind(shared, queues, from_us):
         return None
-    ends = [_paid_us(each.buckets, each.units, each.runs[-1], from_us, delay_us) for each in lines]
+    ends = [_paid_us(each.buckets, each.units, each.runs[-1], from_us, delay_us) for each in queues]
     return None if None in ends else max(end or 0 for end in ends)
 
 
@@ -49,25 +49,25 @@ def _paid_us(
     return first_us + max(0, *((owed - b.balance(first_us)) // b.rate + 1 for b in buckets))
 
 
-def _only_shared_bind(shared: list[Bucket], lines: list[Line], from_us: int) -> bool:
+def _only_shared_bind(shared: list[Bucket], queues: list[Queue], from_us: int) -> bool:
     """A bucket that holds and earns no less than another, and pays no more, is never the wait."""
     if not shared:
         return False
     slowest, first_us = min(shared, key=lambda b: b.rate), all_ready_us(shared, from_us)
     balance = slowest.balance(first_us)
-    own = (bucket for line in lines for bucket in line.buckets)
+    own = (bucket for queue in queues for bucket in queue.buckets)
     return all(b.rate >= slowest.rate and b.balance(first_us) >= balance for b in own)
 
 
-def _only_own_bind(shared: list[Bucket], lines: list[Line], from_us: int) -> bool:
+def _only_own_bind(shared: list[Bucket], queues: list[Queue], from_us: int) -> bool:
     """Whether the shared buckets cover all that the partitions could take, at once and after."""
     rate = at_once = 0
-    owed = sum(line.units for line in lines) * NANO
-    for line in lines:
-        slowest = min(line.buckets, key=lambda b: b.rate)
+    owed = sum(queue.units for queue in queues) * NANO
+    for queue in queues:
+        slowest = min(queue.buckets, key=lambda b: b.rate)
         rate += slowest.rate
-        at_once += slowest.balance(all_ready_us(line.buckets, from_us)) + slowest.rate
-        at_once += max(map(itemgetter(1), line.runs)) * NANO
+        at_once += slowest.balance(all_ready_us(queue.buckets, from_us)) + slowest.rate
+        at_once += max(map(itemgetter(1), queue.runs)) * NANO
     return all(
         b.balance(from_us) > (min(owed, at_once) if b.rate >= rate else owed) for b in shared
     )

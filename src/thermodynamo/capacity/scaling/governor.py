@@ -4,7 +4,6 @@ It sleeps while there is no traffic and nothing is under way, and each of its st
 that does not depend on when it is asked to catch up.
 """
 
-from collections.abc import Callable
 from math import ceil
 
 from msgspec import Struct
@@ -45,15 +44,12 @@ class Governor:
         self.backlog = backlog
         self.agenda = agenda
         self.building = False  # Documented: auto scaling leaves an index alone during backfill.
-        self.splitter = Splitter(resource, lambda event: self.log(event))
-        # Whoever adopts it replaces these.
-        self.log: Callable[[Event], None] = lambda event: None
-        self.on_plan: Callable[[], None] = lambda: None
-        resource.on_traffic, resource.on_oversize = self.wake, self._resize
+        self.splitter = Splitter(resource)
 
     @property
     def due_us(self) -> int:
-        return min(self.splitter.due_us, self.agenda.minute_us, self.planned_us)
+        woken_us = self.resource.woken_us
+        return min(woken_us, self.splitter.due_us, self.agenda.minute_us, self.planned_us)
 
     @property
     def planned_us(self) -> int:
@@ -67,21 +63,25 @@ class Governor:
             *(activity.end_us for activity in activities if activity),
         )
 
+    @property
+    def coming(self) -> Throughput:
+        """Its capacity once the owner's update, if one is under way, is done."""
+        return self.agenda.change or self.resource.throughput
+
     def wake(self, now_us: int) -> None:
-        self.resource.asleep = False
+        """Has it review heat and take each minute's consumption, until there is neither."""
+        resource = self.resource
+        now_us = min(now_us, resource.woken_us)
+        resource.asleep, resource.woken_us = False, NEVER_US
         self.splitter.watch(now_us)
         self.agenda.minute_us = min(self.agenda.minute_us, (now_us // MINUTE_US + 1) * MINUTE_US)
-        self.on_plan()
+        resource.outbox.unsaved = resource.outbox.rescheduled = True
 
     def check_sizes(self, now_us: int) -> None:
         """Plans a review if rows that came by no request, or a lower limit, call for a split."""
         max_bytes = self.resource.settings.partition_max_bytes
         if any(p.size_bytes > max(max_bytes, p.uncut_bytes) for p in self.resource.partitions):
             self.wake(now_us)
-
-    def _resize(self, now_us: int) -> None:
-        self.splitter.resize_us = min(self.splitter.resize_us, now_us)
-        self.on_plan()
 
     def request(self, throughput: Throughput, now_us: int, rows: Rows) -> None:
         """Begins a change that the owner asked for. Without delays, it is done on return."""
@@ -136,6 +136,8 @@ class Governor:
         self._event(now_us, "back-pressure-on", cause)
 
     def run(self, now_us: int, rows: Rows) -> None:
+        if now_us >= self.resource.woken_us:
+            self.wake(now_us)
         self._finish_changes(now_us, rows)
         if now_us >= self.agenda.minute_us:
             self._take_minute(now_us)
@@ -256,10 +258,10 @@ class Governor:
 
     def _review_back_pressure(self, now_us: int) -> bool:
         """A full buffer lets in a write for each that leaves, so it is over only after a minute
-        with no refusal. Returns whether to look again."""
+        with no throttle. Returns whether to look again."""
         if self.backlog is None or not self.agenda.pushing_back:
             return False
-        if self.backlog.is_blocking(now_us):
+        if self.backlog.is_full(now_us):
             return self._has_queue()
         if now_us - self.resource.lanes["write"].throttled_us < MINUTE_US:
             return True
@@ -269,4 +271,4 @@ class Governor:
         return False
 
     def _event(self, now_us: int, kind: EventKind, cause: str) -> None:
-        self.log(Event(now_us, kind, self.resource.index_name, cause))
+        self.resource.outbox.add(Event(now_us, kind, self.resource.index_name, cause))

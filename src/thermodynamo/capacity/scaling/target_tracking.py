@@ -9,6 +9,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from thermodynamo.capacity.description import Scaling
 from thermodynamo.quantities.durations import SECOND_US
 
 _MINUTES_HIGH = 2
@@ -58,6 +59,16 @@ class Scaler(Struct):
     scaled_out_us: int | None = None
     scaled_in_us: int | None = None
     blocked_us: int = 0  # The budget of decreases has none before this.
+
+    @classmethod
+    def of(cls, scaling: Scaling, now_us: int) -> "Scaler":
+        target = scaling.target_percent
+        policy = Policy("described", target, now_us) if target else None
+        return cls(scaling.minimum, scaling.maximum, now_us, policy)
+
+    def scaling(self) -> Scaling:
+        target = self.policy.target_percent if self.policy else None
+        return Scaling(self.minimum, self.maximum, target)
 
     def clamp(self, units: int) -> int:
         return max(self.minimum, min(self.maximum, units))

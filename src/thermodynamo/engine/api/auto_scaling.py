@@ -124,7 +124,8 @@ class _Target(NamedTuple):
         return f"{self.resource_id} {self.table.space} {self.access} {detail}"
 
     def set(self, db: Database, scaler: Scaler | None, now_us: int) -> None:
-        self.governor.set_scaler(self.access, scaler, now_us, StoredRows(db.store, self.table))
+        index, rows = self.governor.resource.index_name, StoredRows(db.store, self.table)
+        self.table.model.set_scaler(index, self.access, scaler, now_us, rows)
 
 
 def _targets_of(table: Table | None) -> list[_Target]:

@@ -16,7 +16,7 @@ from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.resource import Resource
-from thermodynamo.capacity.table import Refusal
+from thermodynamo.capacity.table import Throttle
 from thermodynamo.forecast.flows.solving import greatest_chance
 from thermodynamo.forecast.flows.spread import Span
 
@@ -38,7 +38,7 @@ class Claim(Struct, eq=False):
     consistent: bool = False
     feeds: list[Feed] = []
     # The share of the items that pass and the limit that the rest met, wherever that is not all.
-    held: dict[Partition, tuple[float, Refusal]] = {}
+    held: dict[Partition, tuple[float, Throttle]] = {}
 
     def accepted_in(self, partition: Partition) -> float:
         return self.wanted[partition] * (self.held[partition][0] if partition in self.held else 1)
@@ -50,7 +50,7 @@ class Claim(Struct, eq=False):
     def accepted(self) -> float:
         return sum(self.passed().values())
 
-    def hold(self, partition: Partition, share: float, refusal: Refusal) -> None:
+    def hold(self, partition: Partition, share: float, refusal: Throttle) -> None:
         if share < (self.held[partition][0] if partition in self.held else 1 - 1e-9):
             self.held[partition] = (share, refusal)
 
@@ -80,7 +80,7 @@ def admit(
 
     for bucket in resource.lanes[access].buckets.values():
         chance = greatest_chance(units, units_in(bucket, span))
-        _hold_all(claims, chance, partial(Refusal, resource, access=access, cause=bucket.cause))
+        _hold_all(claims, chance, partial(Throttle, resource, access=access, cause=bucket.cause))
     for backlog in backlogs:
         _admit_to_buffer(backlog, claims, accepted, span)
 
@@ -96,7 +96,7 @@ def _admit_to_partition(
         asked = sum(claim.accepted_in(partition) * claim.units for claim in sharing)
         if asked <= limit:
             continue
-        refusal = Refusal(resource, partition, access, bucket.cause)
+        refusal = Throttle(resource, partition, access, bucket.cause)
         if len(sharing) == 1:
             (claim,) = sharing
             claim.hold(partition, limit / (claim.wanted[partition] * claim.units), refusal)
@@ -125,7 +125,7 @@ def _accepted_by_chance(claim: Claim) -> Callable[[float], float]:
     return accepted
 
 
-def _hold_all(claims: list[Claim], chance: float, refusal: Callable[[Partition], Refusal]) -> None:
+def _hold_all(claims: list[Claim], chance: float, refusal: Callable[[Partition], Throttle]) -> None:
     if chance < 1:
         for claim in claims:
             passing = claim.passing(chance)
@@ -175,7 +175,7 @@ def _admit_to_buffer(
         behind = max(load, key=lambda each: load[each] / max(own[each], 1e-9))
         by_partitions = sum(map(min, load.values(), own.values())) < shared[0]
         tightest = min(behind.lanes[WRITE].buckets.values(), key=lambda b: units_in(b, span))
-        refusal = Refusal(index, behind, WRITE, tightest.cause if by_partitions else shared[1])
+        refusal = Throttle(index, behind, WRITE, tightest.cause if by_partitions else shared[1])
         _hold_all(claims, chance, lambda _partition: refusal)
 
 

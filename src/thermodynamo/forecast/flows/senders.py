@@ -10,7 +10,7 @@ from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.settings import Settings
-from thermodynamo.capacity.table import Refusal
+from thermodynamo.capacity.table import Throttle
 from thermodynamo.forecast.flows.admission import Claim
 from thermodynamo.forecast.flows.chain import Chain
 from thermodynamo.forecast.flows.retries import Retries
@@ -165,7 +165,7 @@ class Stream(Sender):
             rested = max(0.0, self.placement.runs_begun * part - 1) * (1 - part)
             given = max(0, cap.balance(span[0])) + cap.rate * (span[1] - span[0]) * part
             share = (given + rested * cap.depth) / NANO / (items * claim.units)
-            claim.hold(partition, share, Refusal(resource, partition, access, Cause.KEY_RANGE))
+            claim.hold(partition, share, Throttle(resource, partition, access, Cause.KEY_RANGE))
 
     def _hold_clumps(self, claim: Claim, resource: Resource, span: Span) -> None:
         """Keys fall on partitions at random, which tells when a bucket holds only a few items."""
@@ -179,7 +179,7 @@ class Stream(Sender):
                 load = items * claim.units * SECOND_US / (span[1] - span[0]) / cap
                 share = passing_at_random(load, room / (1 - items / total))
                 share = min(claim.passing(share), 1 / load) if load else 1
-                claim.hold(partition, share, Refusal(resource, partition, access, Cause.KEY_RANGE))
+                claim.hold(partition, share, Throttle(resource, partition, access, Cause.KEY_RANGE))
 
     def _hold_batches(self, claim: Claim, resource: Resource) -> None:
         """A batch gets at most a full bucket, and what that earns while the SDK retries."""
@@ -188,7 +188,7 @@ class Stream(Sender):
             for bucket in partition.lanes[WRITE].limits:
                 given = (bucket.depth + bucket.rate * self._retries.patience_us) / NANO
                 asked = self._batch * (1 if bucket in shared else items / total)
-                refusal = Refusal(resource, partition, WRITE, bucket.cause)
+                refusal = Throttle(resource, partition, WRITE, bucket.cause)
                 claim.hold(partition, ceil(given / claim.units) / asked, refusal)
 
     def receive(self, claim: Claim, span: Span) -> float:
@@ -213,7 +213,7 @@ class Invoker(Sender):
         self._chain = Chain(function, settings, self.tally)
         self._throttled = 0.0
         self._speed = 0.0
-        self._refusals: dict[Partition, Refusal] = {}
+        self._refusals: dict[Partition, Throttle] = {}
 
     def stop(self) -> None:
         self._chain.stop()

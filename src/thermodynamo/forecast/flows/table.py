@@ -10,7 +10,7 @@ from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.scaling.governor import Agenda, Governor
 from thermodynamo.capacity.settings import Settings
-from thermodynamo.capacity.table import Refusal, TableModel
+from thermodynamo.capacity.table import TableModel, Throttle
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.forecast.flows import heating
 from thermodynamo.forecast.flows.admission import Claim, Feed, admit, units_in
@@ -106,10 +106,10 @@ class FlowTable:
                 claim = Claim(wanted, footprint.units(new), passing, consistent, feeds)
                 lanes[governor.resource, footprint.access].append((sender, claim))
 
-        refused: list[tuple[Resource, Partition, Refusal, float]] = []
+        refused: list[tuple[Resource, Partition, Throttle, float]] = []
         for (resource, access), pairs in lanes.items():
             if resource.asleep:
-                resource.on_traffic(span[0])
+                self.model.governors[resource.index_name].wake(span[0])
             self._admit(resource, access, pairs, span)
             if not self._steady:
                 heating.heat_table(resource, access, pairs, span, self._random, self._recent_us)
@@ -205,7 +205,7 @@ class FlowTable:
         if not demands:
             return
         if index.asleep:
-            index.on_traffic(span[0])
+            self.model.governors[name].wake(span[0])
         loads: dict[Partition, float] = defaultdict(float)
         for (partition, units), count in writes.items():
             loads[partition] += units * count
@@ -229,18 +229,18 @@ class FlowTable:
 
     def _share_out(
         self, resource: Resource, claim: Claim, attempts: float
-    ) -> list[tuple[Resource, Partition, Refusal, float]]:
+    ) -> list[tuple[Resource, Partition, Throttle, float]]:
         """Puts a source's refused attempts down to the limits that its items met."""
         short = {p: claim.wanted[p] * (1 - share) + 1e-12 for p, (share, _) in claim.held.items()}
         total = sum(short.values())
         return [(resource, p, claim.held[p][1], attempts * n / total) for p, n in short.items()]
 
     def _count_refused(
-        self, refused: list[tuple[Resource, Partition, Refusal, float]], span: Span
+        self, refused: list[tuple[Resource, Partition, Throttle, float]], span: Span
     ) -> None:
         self.pushing_back.clear()
         for resource, partition, refusal, attempts in refused:
             if count := self._whole.of((partition, refusal.access, refusal.cause), attempts):
-                self.model.count_refused(resource, partition, [refusal], span[1], count)
+                self.model.count_throttled(resource, partition, [refusal], span[1], count)
             if refusal.resource is not resource and attempts:
                 self.pushing_back.add(refusal.resource.index_name)

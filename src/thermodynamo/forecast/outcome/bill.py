@@ -1,13 +1,10 @@
 """Adds up what a run would cost on AWS."""
 
-from thermodynamo.capacity.access import ACCESSES, READ
+from thermodynamo.capacity.access import ACCESSES
+from thermodynamo.capacity.prices import ROW_OVERHEAD_BYTES
 from thermodynamo.forecast.workload.scenario import Scenario
 from thermodynamo.forecast.world import World
 from thermodynamo.quantities.durations import SECOND_US
-
-_GB = 1024**3
-HOURS_IN_MONTH = 730
-_ROW_OVERHEAD_BYTES = 100  # Documented, for each item and each index entry.
 
 
 class Bill:
@@ -21,41 +18,31 @@ class Bill:
 
     def add_time(self, duration_us: int) -> None:
         """Call it before playing a time in which no table's capacity will change."""
-        prices, hours, stored_gb = self._prices, duration_us / SECOND_US / 3600, 0.0
-        for name in self._scenario.tables:
-            stored_gb += self._size_gb(name)
-            for resource in self._world.model(name).resources():
-                read, write = (resource.throughput.of(a).provisioned or 0 for a in ACCESSES)
-                hourly = read * prices.read_unit_hour + write * prices.write_unit_hour
-                self._by_time["provisioned"] += hourly * hours
-        paid_gb = max(0.0, stored_gb - prices.storage_free_gb)
-        self._by_time["storage"] += paid_gb * prices.storage_gb_month * hours / HOURS_IN_MONTH
+        prices, seconds, tables = self._prices, duration_us / SECOND_US, self._scenario.tables
+        self._by_time["provisioned"] += sum(
+            prices.provisioned_usd(access, each.throughput.of(access).provisioned or 0, seconds)
+            for name in tables
+            for each in self._world.model(name).resources()
+            for access in ACCESSES
+        )
+        self._by_time["storage"] += prices.storage_usd(sum(map(self._bytes, tables)), seconds)
 
     def add_restore(self, table: str) -> None:
-        self._restores += self._size_gb(table) * self._prices.restore_gb
+        self._restores += self._prices.restore_usd(self._bytes(table))
 
     def keep_index(self, table: str, index: str) -> None:
         """Call it before the index is deleted."""
         self._deleted += self._requests(table, index)
 
-    def _size_gb(self, table: str) -> float:
+    def _bytes(self, table: str) -> int:
         resources = self._world.model(table).resources()
-        return sum(each.size_bytes + each.items * _ROW_OVERHEAD_BYTES for each in resources) / _GB
+        return sum(each.size_bytes + each.items * ROW_OVERHEAD_BYTES for each in resources)
 
     def _requests(self, table: str, index: str | None) -> float:
         resource, prices = self._world.model(table).governors[index].resource, self._prices
         if not resource.throughput.on_demand:
             return 0.0
-        return sum(
-            lane.consumed
-            * (
-                prices.on_demand_million_reads
-                if access == READ
-                else prices.on_demand_million_writes
-            )
-            / 1e6
-            for access, lane in resource.lanes.items()
-        )
+        return sum(prices.on_demand_usd(a, lane.consumed) for a, lane in resource.lanes.items())
 
     def parts(self) -> dict[str, dict[str, float]]:
         world, prices, functions = self._world, self._prices, self._scenario.functions
@@ -65,8 +52,9 @@ class Bill:
             for index in world.model(table).governors
         )
         invocations = sum(world.tallies[name].invocations for name in functions)
-        gb_seconds = sum(
-            world.tallies[n].busy_seconds * f.memory_bytes / _GB for n, f in functions.items()
+        duration = sum(
+            prices.duration_usd(world.tallies[name].busy_seconds, each.memory_bytes)
+            for name, each in functions.items()
         )
         return {
             "dynamodb": {
@@ -74,10 +62,7 @@ class Bill:
                 "on_demand": requests + self._deleted,
                 "restore": self._restores,
             },
-            "lambda": {
-                "requests": invocations * prices.lambda_million_requests / 1e6,
-                "duration": gb_seconds * prices.lambda_gb_second,
-            },
+            "lambda": {"requests": prices.invocations_usd(invocations), "duration": duration},
         }
 
     def totals(self) -> dict[str, float]:

@@ -1,6 +1,6 @@
 """The name of every number that a run follows over time, and that `expect` can ask about."""
 
-from thermodynamo.capacity.reasons import Cause
+from thermodynamo.capacity.reasons import REASONS
 from thermodynamo.forecast.workload.scenario import Scenario
 
 TRAFFIC = ("offered", "accepted", "throttled", "failed", "timed_out")
@@ -22,19 +22,15 @@ BACKLOG = ("entries", "units", "lag_seconds", "drain_per_second", "eta_seconds",
 COST = ("total", "dynamodb", "lambda")
 
 
-def reasons(owner: str) -> list[str]:
-    return [f"{owner}{access}{cause}" for access in ("Read", "Write") for cause in Cause]
-
-
 def series_paths(scenario: Scenario) -> list[str]:
     paths = [f"traffic/{name}/{each}" for name in scenario.traffic for each in TRAFFIC]
     paths += [f"functions/{name}/{each}" for name in scenario.functions for each in FUNCTION]
     lanes = [f"{access}/{each}" for access in ("read", "write") for each in LANE]
     common = ["items", "bytes", "partitions", *lanes]
     for name, table in scenario.tables.items():
-        throttles = [f"throttles/{each}" for each in reasons("Table") + reasons("Index")]
+        throttles = [f"throttles/{each}" for each in REASONS]
         paths += [f"tables/{name}/{each}" for each in common + throttles]
-        of_index = common + [f"throttles/{each}" for each in reasons("Index")]
+        of_index = common + [f"throttles/{each}" for each in REASONS if each.of_index]
         of_index += [f"backlog/{each}" for each in BACKLOG]
         for index in table.indexes.values():
             if not index.local:

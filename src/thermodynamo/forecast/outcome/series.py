@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from thermodynamo.capacity.reasons import Reason
 from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.state import burst_units
@@ -37,8 +38,7 @@ def read_numbers(scenario: Scenario, world: World, bill: Bill, now_us: int) -> N
             numbers |= {f"{kind}/{name}/{field}": value for field, value in fields.items()}
     for table in scenario.tables:
         model = world.model(table)
-        throttles = sum((each.throttles for each in model.resources()), Counter())
-        numbers |= _resource_numbers(f"tables/{table}", model.base, throttles, now_us)
+        numbers |= _resource_numbers(f"tables/{table}", model.base, model.throttles(), now_us)
         for name, backlog in model.backlogs.items():
             prefix, index = f"tables/{table}/indexes/{name}", backlog.index
             numbers |= _resource_numbers(prefix, index, index.throttles, now_us)
@@ -48,7 +48,7 @@ def read_numbers(scenario: Scenario, world: World, bill: Bill, now_us: int) -> N
 
 
 def _resource_numbers(
-    prefix: str, resource: Resource, throttles: Counter[str], now_us: int
+    prefix: str, resource: Resource, throttles: Counter[Reason], now_us: int
 ) -> Numbers:
     numbers: Numbers = {
         f"{prefix}/items": resource.items,
@@ -71,5 +71,5 @@ def _backlog_numbers(prefix: str, backlog: Backlog, now_us: int) -> Numbers:
         f"{prefix}/units": backlog.units,
         f"{prefix}/lag_seconds": round(backlog.lag_us(now_us) / SECOND_US, 3),
         f"{prefix}/drain_per_second": round(backlog.drain_units_per_s() / per_entry, 3),
-        f"{prefix}/eta_seconds": round(backlog.rough_time_left_us(now_us, _ETA_STEPS) / SECOND_US),
+        f"{prefix}/eta_seconds": round((backlog.time_left_us(now_us, _ETA_STEPS) or 0) / SECOND_US),
     }

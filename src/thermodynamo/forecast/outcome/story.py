@@ -28,7 +28,6 @@ class Story:
         self._happenings: list[Happening] = []
         self._counts: dict[tuple[str, str], int] = {}
         self._latest: dict[tuple[str, str], Happening] = {}  # Of those past the most that are kept.
-        self._heard: list[tuple[str, Event]] = []
         self._before: dict[tuple[str, str], float] = {}
         # Each state that is on: when it was last seen, and for how many samples it has not been.
         self._on: dict[tuple[str, str], tuple[int, int]] = {}
@@ -38,7 +37,7 @@ class Story:
 
     def listen(self, table: str) -> None:
         """Call it again if the table is replaced."""
-        self._world.model(table).on_event = lambda event: self._heard.append((table, event))
+        self._world.model(table).outbox.take()
 
     def add(self, time_us: int, kind: str, subject: str, cause: str) -> None:
         count = self._counts[kind, subject] = self._counts.get((kind, subject), 0) + 1
@@ -51,11 +50,11 @@ class Story:
 
     def gather(self, on_event: Callable[[str, Event], None]) -> None:
         """Takes the models' new events."""
-        for table, event in self._heard:
-            path = f"tables/{table}" + (f"/indexes/{event.index}" if event.index else "")
-            self.add(event.time_us, event.kind, path, event.cause)
-            on_event(table, event)
-        self._heard.clear()
+        for table in self._scenario.tables:
+            for event in self._world.model(table).outbox.take():
+                path = f"tables/{table}" + (f"/indexes/{event.index}" if event.index else "")
+                self.add(event.time_us, event.kind, path, event.cause)
+                on_event(table, event)
 
     def sample(self, now_us: int) -> None:
         tallies = self._world.tallies

@@ -8,11 +8,12 @@ from msgspec import Struct
 
 from thermodynamo.forecast.outcome.result import Result
 from thermodynamo.forecast.outcome.story import Happening
+from thermodynamo.quantities.numbers import compact, dollars, in_full
 from thermodynamo.simulate.report import plot
 from thermodynamo.simulate.report.heat_map import heat_shapes
 from thermodynamo.simulate.report.time_axis import Tick, TimeAxis
 from thermodynamo.simulate.report.verdict import spells
-from thermodynamo.simulate.report.wording import clock, compact, dollars, number, subject_name
+from thermodynamo.simulate.report.wording import clock, subject_name
 
 _MOST_RESOURCES = 24
 _MOST_BANDS = 50
@@ -177,7 +178,7 @@ class Charts:
     def _heat(self, path: str) -> Iterator[Chart]:
         if shapes := heat_shapes(self._xs, self._result.heat[path]):
             counts = self._series[f"{path}/partitions"]
-            first, most = number(counts[0]), number(max(counts))
+            first, most = in_full(counts[0]), in_full(max(counts))
             count = first if first == most else f"{first} at first and {most} at most"
             marks = self._marks(e for e in self._events[path] if e.kind.startswith("split"))
             yield Chart(title="Partitions", unit=f"{count}, in key order", heat=shapes, marks=marks)

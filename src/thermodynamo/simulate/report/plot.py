@@ -5,8 +5,9 @@ from itertools import groupby, pairwise
 from math import ceil, floor, log10
 from typing import NamedTuple
 
+from thermodynamo.quantities.numbers import compact
 from thermodynamo.simulate.report.time_axis import STEPS_S, Tick
-from thermodynamo.simulate.report.wording import clock, compact
+from thermodynamo.simulate.report.wording import clock
 
 HEIGHT = 96
 

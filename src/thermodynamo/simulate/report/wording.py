@@ -6,6 +6,7 @@ from typing import NamedTuple
 from thermodynamo.findings.finding import Fix
 from thermodynamo.forecast.outcome.result import Outcome, Result
 from thermodynamo.quantities.durations import SECOND_US, format_duration
+from thermodynamo.quantities.numbers import dollars, in_full
 
 _MOST_HOURS = 96
 _SERVICES = {"dynamodb": "DynamoDB", "lambda": "Lambda"}
@@ -18,23 +19,6 @@ class Check(NamedTuple):
     when: str
     actual: str
     bounds: str
-
-
-def number(value: float) -> str:
-    """In full, so that a near miss doesn't look like its bound."""
-    return f"{value:,.6f}".rstrip("0").rstrip(".")
-
-
-def compact(value: float) -> str:
-    value = float(f"{value:.3g}")
-    for suffix, size in (("T", 1e12), ("B", 1e9), ("M", 1e6), ("k", 1e3)):
-        if value >= size:
-            return f"{value / size:g}{suffix}"
-    return number(value)
-
-
-def dollars(usd: float) -> str:
-    return f"${usd:,.2f}" if usd >= 0.01 or not usd else f"${number(float(f'{usd:.2g}'))}"
 
 
 def clock(seconds: float, duration_s: float) -> str:
@@ -71,8 +55,8 @@ def _check(result: Result, outcome: Outcome) -> Check:
         f"at {end}" if asked.since_us is None else f"from {_time(result, asked.since_us)} to {end}"
     )
     limits = (("at least", asked.minimum), ("at most", asked.maximum))
-    bounds = " and ".join(f"{word} {number(n)}" for word, n in limits if n is not None)
-    return Check(outcome.holds, asked.path, when, number(outcome.actual), bounds)
+    bounds = " and ".join(f"{word} {in_full(n)}" for word, n in limits if n is not None)
+    return Check(outcome.holds, asked.path, when, in_full(outcome.actual), bounds)
 
 
 def _time(result: Result, time_us: int) -> str:
@@ -81,7 +65,7 @@ def _time(result: Result, time_us: int) -> str:
 
 def remedy(fix: Fix) -> str:
     details = ", ".join(
-        f"{name}: {number(value) if type(value) in (int, float) else value}"
+        f"{name}: {in_full(value) if type(value) in (int, float) else value}"
         for name, value in fix.items()
         if name not in ("action", "effect")
     )

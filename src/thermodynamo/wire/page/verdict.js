@@ -21,12 +21,12 @@ export const conditionBadge = (condition) => badge(...CONDITIONS[condition]);
 
 export const conditionWords = (condition) => CONDITIONS[condition][1];
 
-const blocks = ({ backlog }) => backlog.pushing_back;
+const blocks = ({ backlog }) => backlog.throttling_writes;
 
 export function indexCondition(index) {
   const { backlog, backfill } = index;
   if (backlog.paused) return blocks(index) ? ["bad", "Paused, blocking writes"] : ["warn", "Paused"];
-  if (blocks(index)) return ["bad", backlog.too_old ? "Lag too long" : "Buffer full"];
+  if (backlog.blocking_writes) return [blocks(index) ? "bad" : "warn", backlog.too_old ? "Lag too long" : "Buffer full"];
   if (index.read.throttling) return ["bad", "Throttling reads"];
   if (backfill) return ["warn", `Backfilling ${percent(backfill.progress)}`];
   return backlog.entries ? ["warn", "Behind"] : ["good", "Up to date"];
@@ -49,7 +49,7 @@ export function verdict(table, condition, enforced) {
   if (condition === "throttling") {
     const accesses = ["write", "read"].filter((access) => [table, ...indexes].some((each) => each[access].throttling));
     const what = accesses.map((access) => `${access}s`).join(" and ");
-    return banner(tone, `${table.name} is throttling ${what}`, "Requests were refused in the last 10 seconds.");
+    return banner(tone, `${table.name} is throttling ${what}`, "Requests were throttled in the last 10 seconds.");
   }
   if (condition === "strained") {
     return banner(tone, `${table.name} needs attention`, "It is asked for more than it can keep giving. The findings say why.");
@@ -61,7 +61,8 @@ export function verdict(table, condition, enforced) {
     return banner(tone, `${table.name} is healthy`, detail);
   }
   const index = indexes.find(({ backlog }) => (condition === "paused" ? backlog.paused : backlog.entries));
-  return banner(tone, `Index ${index.name} is ${condition}, but ${table.name} still takes writes`, owed(index));
+  const outlook = index.backlog.blocking_writes ? `and the next write to ${table.name} will be throttled` : `but ${table.name} still takes writes`;
+  return banner(tone, `Index ${index.name} is ${condition}, ${outlook}`, owed(index));
 }
 
 function owed({ backlog }) {

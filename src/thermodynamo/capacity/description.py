@@ -1,0 +1,49 @@
+"""A table as its owner would describe it, whether a template, a scenario or a server has it."""
+
+from msgspec import Struct
+
+from thermodynamo.capacity.access import Access
+from thermodynamo.capacity.throughput import Throughput
+from thermodynamo.items.definitions import IndexDefinition, KeySchema, TableDefinition
+
+
+class Scaling(Struct, frozen=True):
+    """Auto scaling of the reads, or the writes, of a table or a global index."""
+
+    minimum: int
+    maximum: int
+    target_percent: float | None  # None if it has a range but no policy.
+
+
+class ResourceDescription(Struct, frozen=True):
+    """The capacity and present size of a table itself, or of one of its global indexes."""
+
+    throughput: Throughput
+    scaling: dict[Access, Scaling] = {}
+    items: int = 0
+    size_bytes: int = 0
+
+
+class TableDescription(Struct, frozen=True, kw_only=True):
+    definition: TableDefinition
+    resources: dict[str | None, ResourceDescription]  # By global index; None is the table's own.
+    # By index, where it projects some attributes and the size of an entry is known.
+    entry_bytes: dict[str, int] = {}
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    @property
+    def indexes(self) -> dict[str, IndexDefinition]:
+        return {index.name: index for index in self.definition.indexes}
+
+    @property
+    def on_demand(self) -> bool:
+        return self.resources[None].throughput.on_demand
+
+    def key(self, index: str | None = None) -> KeySchema:
+        return (self.definition if index is None else self.indexes[index]).key
+
+    def throughputs(self) -> dict[str | None, Throughput]:
+        return {name: each.throughput for name, each in self.resources.items()}
