@@ -6,8 +6,8 @@ import yaml
 from tests.support.designs import assessed, day, one_of, padding, rows, skewed, timestamp, unique
 from tests.support.requests import index, table
 from tests.support.scenarios import play
+from thermodynamo.capacity.description import Scaling
 from thermodynamo.check.scenario_file import scenario_text
-from thermodynamo.files.declared import Scaling
 
 
 def by_status(key="status created", units=None, index_units=None, **options):

@@ -5,8 +5,8 @@ import pytest
 from tests.support.designs import checked, one_of, padding, rows, unique, verdicts
 from tests.support.engine import Engine
 from tests.support.requests import index, item, table
+from thermodynamo.capacity.description import Scaling
 from thermodynamo.check.sketches import HELD, Distinct, Heaviest, Reservoir
-from thermodynamo.files.declared import Scaling
 
 STARVED = table("id", (100, 1000), gsi=[index("by_shop", "shop", (5, 50))])
 LOCAL = table("pk sk", lsi=[index("by_other", "pk other", projection="KEYS_ONLY")])

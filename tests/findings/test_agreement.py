@@ -3,8 +3,8 @@
 import json
 
 import pytest
-from tests.advise.test_live import created, eta, explained, fixes, spread, verdicts
 
+from tests.findings.test_live import created, eta, explained, fixes, spread, verdicts
 from tests.support.load import play, put
 from tests.support.requests import index, set_index_units
 from thermodynamo.engine.overview import overview

@@ -3,7 +3,7 @@
 import pytest
 
 from thermodynamo.files.scenarios import read_scenario
-from thermodynamo.forecast.run import simulate
+from thermodynamo.simulate.result import simulate
 
 SCENARIO = """
 duration: 20m

@@ -92,7 +92,7 @@ def test_set_wins_over_the_file(simulate):
     ],
 )
 def test_bad_input_is_refused_before_the_run(simulate, monkeypatch, arguments, message):
-    monkeypatch.delattr("thermodynamo.forecast.run.simulate")
+    monkeypatch.delattr("thermodynamo.simulate.result.simulate")
     status, out, err = simulate(*arguments.split())
     assert (status, out, len(err.splitlines())) == (2, "", 1)
     assert message in err

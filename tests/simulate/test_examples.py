@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from thermodynamo.files.scenarios import read_scenario
-from thermodynamo.forecast.run import simulate
+from thermodynamo.simulate.result import simulate
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 RUNAWAY = ["runaway-function", "index-hot-key", "index-backlog"]

@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 from msgspec import structs
 
+from tests.support.descriptions import plain_table
 from thermodynamo.capacity.prices import Prices
+from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.scenarios import read_scenario
 from thermodynamo.forecast.outcome.paths import series_paths
@@ -52,7 +54,7 @@ def test_defaults(read):
     scenario = read()
     assert (scenario.name, scenario.duration_us, scenario.prices) == ("launch", 7200 * S, Prices())
     assert scenario.settings.real_delays
-    assert scenario.tables["users"] == s.TableSpec(name="users", key=("id",))
+    assert scenario.tables["users"] == plain_table("users", "id")
     assert scenario.functions["load"] == s.Function(
         name="load",
         table="users",
@@ -76,7 +78,7 @@ def test_overrides_win_over_the_model_which_wins_over_real_delays(read):
 
 def test_own_keys_win_over_merged_ones_and_earlier_merges_over_later(read):
     text = "duration: 1s\ntables:\n  aaa: &a {key: [on], read: 1, write: 1}\n  bbb: &b {key: [b], read: 2, write: 2}\n  ccc: {write: 3, <<: [*a, *b]}"
-    assert read(text=text).tables["ccc"] == s.TableSpec(name="ccc", key=("on",), read=1, write=3)
+    assert read(text=text).tables["ccc"] == plain_table("ccc", "on", Throughput.provisioned(1, 3))
 
 
 def test_a_function_with_every_key(read):

@@ -10,7 +10,6 @@ from thermodynamo.cli.main import main
 from thermodynamo.cli.text import printable
 from thermodynamo.files.scenarios import read_scenario
 from thermodynamo.forecast.outcome.story import Happening
-from thermodynamo.forecast.run import simulate
 from thermodynamo.simulate.report import plot
 from thermodynamo.simulate.report.charts import Charts
 from thermodynamo.simulate.report.episodes import episodes
@@ -18,6 +17,7 @@ from thermodynamo.simulate.report.heat_map import heat_shapes
 from thermodynamo.simulate.report.page import render_page
 from thermodynamo.simulate.report.time_axis import WIDTH, TimeAxis
 from thermodynamo.simulate.report.verdict import verdict
+from thermodynamo.simulate.result import simulate
 
 STARVED_INDEX = """
 duration: 5m

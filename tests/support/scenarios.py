@@ -7,7 +7,7 @@ from random import Random
 import yaml
 
 from thermodynamo.files.scenarios import read_scenario
-from thermodynamo.forecast.run import simulate
+from thermodynamo.simulate.result import simulate
 
 
 def play(document, **options):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from thermodynamo.capacity.description import Scaling
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.files.declared import Scaling
 
 SAMPLES = {
     each.name: each.read_text("utf-8") for each in (Path(__file__).parent / "samples").iterdir()

@@ -3,12 +3,14 @@
 from pathlib import Path
 
 import pytest
+from msgspec.structs import astuple
 
+from tests.support.descriptions import plain_table
 from tests.support.engine import Engine
+from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.creation import create_if_missing
 from thermodynamo.files.scenarios import read_scenario
-from thermodynamo.forecast.workload.scenario import IndexSpec, Scaling, TableSpec
 
 TEMPLATE = Path(__file__).parent / "samples" / "template.yaml"
 STACK = TEMPLATE.read_text("utf-8")
@@ -66,17 +68,25 @@ def spec(tmp_path):
 
 
 def test_a_scenario_takes_a_table_from_a_template(spec):
-    index = IndexSpec(
-        name="by_state", key=("état",), read=2, write=Scaling(5, 900, 60, 500), projection="keys"
+    table = spec("vars: {Stage: prod}, partitions: 3")
+    own, index = table.resources.values()
+    assert (table.name, table.key_names(), table.key_names("by_state")) == (
+        "users",
+        ("id",),
+        ("état",),
     )
-    assert spec("vars: {Stage: prod}, partitions: 3") == TableSpec(
-        name="users", key=("id",), read=5, write=500, partitions=3, indexes={"by_state": index}
+    assert (own.throughput.cold(), own.throughput.partitions()) == (
+        Throughput.provisioned(5, 500),
+        3,
     )
+    assert index.throughput.cold() == Throughput.provisioned(2, 500)
+    assert astuple(index.scaling["write"])[:3] == (5, 900, 60)
+    assert table.indexes["by_state"].projection == "KEYS_ONLY"
 
 
 def test_a_scenario_chooses_among_several_tables(spec):
     two = STACK + "  Other: {Type: AWS::Serverless::SimpleTable}"
-    assert spec("table: Other", two) == TableSpec(name="users", key=("id",))
+    assert spec("table: Other", two) == plain_table("users", "id", Throughput().warmed())
     with pytest.raises(ThermodynamoError, match=r"s.yaml:3: It declares orders-dev, Other. Choose"):
         spec("", two)
 
@@ -85,4 +95,4 @@ def test_a_scenario_never_runs_without_capacity_that_is_declared(spec):
     unresolved = STACK.replace("900", "!ImportValue most")
     with pytest.raises(ThermodynamoError, match=r"s.yaml:3: MaxCapacity can't be resolved"):
         spec("", unresolved)
-    assert spec("vars: {most: 70}", unresolved).indexes["by_state"].write == Scaling(5, 70, 60, 5)
+    assert spec("vars: {most: 70}", unresolved).resources["by_state"].scaling["write"].maximum == 70

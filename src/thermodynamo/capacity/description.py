@@ -1,10 +1,24 @@
 """A table as its owner would describe it, whether a template, a scenario or a server has it."""
 
+from datetime import datetime
+
 from msgspec import Struct
 
 from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.items.definitions import IndexDefinition, KeySchema, TableDefinition
+
+
+class ScheduledAction(Struct, frozen=True, kw_only=True):
+    """A change to auto scaling's range at set times. A limit of None stays as it is."""
+
+    name: str
+    schedule: str  # As written: at(…), rate(…) or cron(…).
+    timezone: str = "UTC"  # Of the schedule.
+    start: datetime | None = None
+    end: datetime | None = None
+    minimum: int | None = None
+    maximum: int | None = None
 
 
 class Scaling(Struct, frozen=True):
@@ -13,6 +27,12 @@ class Scaling(Struct, frozen=True):
     minimum: int
     maximum: int
     target_percent: float | None  # None if it has a range but no policy.
+    out_cooldown_s: int | None = None
+    in_cooldown_s: int | None = None
+    disable_in: bool = False
+    suspended: frozenset[str] = frozenset()  # The members of `SuspendedState` that are true.
+    scheduled: tuple[ScheduledAction, ...] = ()
+    policy_name: str | None = None
 
 
 class ResourceDescription(Struct, frozen=True):
@@ -44,6 +64,11 @@ class TableDescription(Struct, frozen=True, kw_only=True):
 
     def key(self, index: str | None = None) -> KeySchema:
         return (self.definition if index is None else self.indexes[index]).key
+
+    def key_names(self, index: str | None = None) -> tuple[str, ...]:
+        """The partition key's name, then any sort key's. Several attributes are joined by `+`."""
+        key = self.key(index)
+        return tuple("+".join(a.name for a in part) for part in (key.partition, key.sort) if part)
 
     def throughputs(self) -> dict[str | None, Throughput]:
         return {name: each.throughput for name, each in self.resources.items()}

@@ -211,9 +211,8 @@ def _backlog_state(backlog: Backlog, now_us: int) -> State:
         "drain_units_per_second": round(units_per_s, 6),
         # Rounded up, so that advancing the clock by this much is always enough.
         "eta_seconds": None if time_left_us is None else ceil(time_left_us / 1000) / 1000,
-        "blocking_writes": backlog.is_blocking(now_us),
+        "blocking_writes": backlog.is_full(now_us),
         "pushing_back": backlog.is_blocking(now_us),
-        "throttling_writes": backlog.is_throttling(now_us),
         "too_old": backlog.is_too_old(now_us),
         "paused": backlog.paused,
     }

@@ -127,5 +127,7 @@ def _lower_minimum(it: Assessment, index: Limit) -> Finding | None:
         f"for the {figure(rested)} writes a second that {it.design.name} takes at its least. After "
         "a quiet spell it falls behind until auto scaling follows."
     )
-    raised = fix("raise-minimum", f"takes {figure(rested)} writes a second at any time", write=units)
+    raised = fix(
+        "raise-minimum", f"takes {figure(rested)} writes a second at any time", write=units
+    )
     return it.finding("autoscaling-lag", "warning", message, [raised], index)

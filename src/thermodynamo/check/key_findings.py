@@ -57,8 +57,8 @@ def _stuck(it: Assessment, limit: Limit, crowd: Crowd, severity: Severity) -> Fi
     fails = limit.key_rate < target.rate
     message = (
         f"{_who(limit, crowd)} {_why(limit, crowd)} A partition gives {figure(limit.cap)} {access} "
-        f"units a second, so {it.design.name} stops at {figure(limit.key_rate)} {access}s a second, "
-        f"whatever its capacity. That {'is short of' if fails else 'covers'} {target}."
+        f"units a second, so {it.design.name} stops at {figure(limit.key_rate)} {access}s a "
+        f"second, whatever its capacity. That {'is short of' if fails else 'covers'} {target}."
     )
     if fails and target.binding and severity != "error":
         message += " A larger sample would settle whether it really is."

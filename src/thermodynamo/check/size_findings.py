@@ -30,8 +30,9 @@ def projection_findings(it: Assessment) -> Iterator[Finding]:
             continue
         units, saved = profile.total.write_units / sample.items, saving / sample.items
         message = (
-            f"What {profile.part.name} projects makes it take {figure(units)} of the {figure(whole)} "
-            f"write units that an item costs. Its keys alone would take {figure(units - saved)}."
+            f"What {profile.part.name} projects makes it take {figure(units)} of the "
+            f"{figure(whole)} write units that an item costs. Its keys alone would take "
+            f"{figure(units - saved)}."
         )
         effect = f"an item costs {figure(whole - saved)} write units"
         if WRITE in it.stated:

@@ -90,7 +90,7 @@ def simulate(
     FILE is a scenario in YAML, or an example's name. The exit status is 1 if an expectation fails.
     """
     from thermodynamo.files.scenarios import read_scenario
-    from thermodynamo.forecast import run
+    from thermodynamo.simulate import result as run
     from thermodynamo.simulate.report.destination import check_destination, save
 
     path = _scenario_path(file)

@@ -11,12 +11,12 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from thermodynamo.quantities.numbers import dollars
 from thermodynamo.cli.text import printable
-from thermodynamo.forecast.outcome.result import Result
+from thermodynamo.quantities.numbers import dollars
 from thermodynamo.simulate.report import wording
 from thermodynamo.simulate.report.episodes import episodes
 from thermodynamo.simulate.report.verdict import verdict
+from thermodynamo.simulate.result import Result
 
 _MOST_EPISODES = 40
 _MOST_TROUBLES = 8

@@ -87,8 +87,8 @@ def _throttling(*states: State) -> Text:
 def _index_verdict(index: State) -> Text:
     backlog, backfill = index["backlog"], index["backfill"]
     if backlog["paused"]:
-        return Text("PAUSED", "bold red" if backlog["blocking_writes"] else "bold yellow")
-    if backlog["blocking_writes"]:
+        return Text("PAUSED", "bold red" if backlog["pushing_back"] else "bold yellow")
+    if backlog["pushing_back"]:
         return Text("LAG TOO LONG" if backlog["too_old"] else "BUFFER FULL", "bold red")
     if index["read"]["throttling"]:
         return _throttling(index)

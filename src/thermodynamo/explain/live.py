@@ -15,7 +15,14 @@ from thermodynamo.engine.control import name_key
 from thermodynamo.engine.table import Table
 from thermodynamo.explain.demand import Demand, Rates
 from thermodynamo.findings import what_if
-from thermodynamo.findings.evidence import Arrears, Crowding, Evidence, KeyLoad, Load, indivisible
+from thermodynamo.forecast.outcome.evidence import (
+    Arrears,
+    Crowding,
+    Evidence,
+    KeyLoad,
+    Load,
+    indivisible,
+)
 from thermodynamo.items.key_bytes import after_prefix
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US, format_time
 

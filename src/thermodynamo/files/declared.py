@@ -1,38 +1,12 @@
 """A table as a template declares it, whatever the template's format."""
 
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
 from thermodynamo.capacity.access import Access
-
-
-class ScheduledAction(Struct, frozen=True, kw_only=True):
-    """A change to auto scaling's range at set times. A limit of None stays as it is."""
-
-    name: str
-    schedule: str  # As written: at(…), rate(…) or cron(…).
-    timezone: str = "UTC"  # Of the schedule.
-    start: datetime | None = None
-    end: datetime | None = None
-    minimum: int | None = None
-    maximum: int | None = None
-
-
-class Scaling(Struct, frozen=True):
-    """Auto scaling of the reads, or the writes, of a table or a global index."""
-
-    minimum: int
-    maximum: int
-    target_percent: float | None  # None if it has a range but no policy.
-    out_cooldown_s: int | None = None
-    in_cooldown_s: int | None = None
-    disable_in: bool = False
-    suspended: frozenset[str] = frozenset()  # The members of `SuspendedState` that are true.
-    scheduled: tuple[ScheduledAction, ...] = ()
-    policy_name: str | None = None
+from thermodynamo.capacity.description import Scaling
 
 
 class Contents(Struct, frozen=True):

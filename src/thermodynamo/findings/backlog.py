@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from math import ceil, inf
 
 from thermodynamo.findings import what_if
-from thermodynamo.findings.evidence import Arrears
 from thermodynamo.findings.finding import Finding, Fix, Severity, fix
 from thermodynamo.findings.subject import Subject
+from thermodynamo.forecast.outcome.evidence import Arrears
 from thermodynamo.quantities.durations import SECOND_US, rough_duration
 from thermodynamo.quantities.numbers import counted, figure
 

@@ -29,9 +29,9 @@ def function_findings(function: Function, tally: Tally, settings: Settings) -> l
         )
     elif needs_s > timeout_s and round(tally.errors):
         message = (
-            f"{meant}, but no invocation can finish. At {figure(function.top_speed(settings))} items "
-            f"a second, its {function.share_of(0):,} take {rough_duration(needs_s)}, and it times "
-            f"out after {rough_duration(timeout_s)}."
+            f"{meant}, but no invocation can finish. At {figure(function.top_speed(settings))} "
+            f"items a second, its {function.share_of(0):,} take {rough_duration(needs_s)}, and it "
+            f"times out after {rough_duration(timeout_s)}."
         )
         fixes = [_resized("raise-timeout", function, settings)]
     elif round(tally.dropped) and begun < links and rules.is_loop(begun, settings):

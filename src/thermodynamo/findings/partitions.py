@@ -7,10 +7,10 @@ from thermodynamo.capacity.delays import Delay
 from thermodynamo.capacity.partitions.partition_map import READ_CAP_UNITS, WRITE_CAP_UNITS
 from thermodynamo.capacity.partitions.split_points import OBSTACLES, Obstacle
 from thermodynamo.findings import what_if
-from thermodynamo.findings.evidence import KeyLoad
 from thermodynamo.findings.finding import Finding, Fix
 from thermodynamo.findings.subject import Subject
 from thermodynamo.findings.wording import spelled_key
+from thermodynamo.forecast.outcome.evidence import KeyLoad
 from thermodynamo.quantities.durations import SECOND_US, rough_duration
 from thermodynamo.quantities.numbers import counted, figure
 

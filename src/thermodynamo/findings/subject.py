@@ -5,13 +5,12 @@ from math import ceil
 
 from msgspec.structs import replace
 
-from thermodynamo.capacity.reasons import Reason
 from thermodynamo.capacity.access import WRITE, Access
-from thermodynamo.capacity.reasons import Cause
+from thermodynamo.capacity.reasons import Cause, Reason
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.findings import what_if
-from thermodynamo.findings.evidence import Evidence
 from thermodynamo.findings.finding import Finding, Fix, Severity, fix
+from thermodynamo.forecast.outcome.evidence import Evidence
 from thermodynamo.quantities.durations import SECOND_US, rough_duration
 from thermodynamo.quantities.numbers import counted, figure
 

@@ -7,9 +7,9 @@ from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.findings import capacity, partitions
 from thermodynamo.findings.backlog import backlog
-from thermodynamo.findings.evidence import Evidence
 from thermodynamo.findings.finding import Finding
 from thermodynamo.findings.subject import CAPACITY, CAPS, Subject
+from thermodynamo.forecast.outcome.evidence import Evidence
 
 
 def table_findings(name: str, evidence: list[Evidence], settings: Settings) -> list[Finding]:

@@ -12,7 +12,7 @@ from thermodynamo.capacity.resource import BORROWED, Resource
 from thermodynamo.capacity.scaling.target_tracking import Scaler
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.throughput import Throughput
-from thermodynamo.findings.evidence import Arrears, Debt, Load
+from thermodynamo.forecast.outcome.evidence import Arrears, Debt, Load
 from thermodynamo.quantities.durations import MINUTE_US, NEVER_US, SECOND_US
 
 _SPLIT_FACTOR = 1 + 1 / 2 + 1 / 12  # Of `split.after`: the watch, the split and the mean jitter.

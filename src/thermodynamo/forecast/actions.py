@@ -5,22 +5,21 @@ from functools import partial
 
 from thermodynamo.capacity.access import ACCESSES, Access
 from thermodynamo.capacity.delays import Delay
+from thermodynamo.capacity.description import Scaling
+from thermodynamo.capacity.scaling import quotas
 from thermodynamo.capacity.scaling.governor import Governor
-from thermodynamo.capacity.throughput import Throughput, lowers
+from thermodynamo.capacity.scaling.target_tracking import Scaler
+from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.forecast.outcome.bill import Bill
 from thermodynamo.forecast.outcome.story import Story
 from thermodynamo.forecast.workload.scenario import (
     Action,
     Change,
     DeleteIndex,
-    IndexSpec,
     Restore,
-    Scaling,
     Scenario,
     Stop,
-    TableSpec,
 )
-from thermodynamo.forecast.workload.setup import scaler_for
 from thermodynamo.forecast.world import START_US, World
 from thermodynamo.quantities.durations import SECOND_US, format_duration, rough_duration
 
@@ -36,12 +35,10 @@ class Director:
 
     def begin(self) -> None:
         for table in self._scenario.tables.values():
-            governors = self._world.model(table.name).governors
-            for name in governors:
-                for access, capacity in _given(table.indexes[name] if name else table).items():
-                    if scaler := scaler_for(capacity, START_US):
-                        rows = self._world.rows(table.name)
-                        governors[name].set_scaler(access, scaler, START_US, rows)
+            model, rows = self._world.model(table.name), self._world.rows(table.name)
+            for index, described in table.resources.items():
+                for access, scaling in described.scaling.items():
+                    model.set_scaler(index, access, Scaler.of(scaling, START_US), START_US, rows)
 
     def steps(self) -> list[Step]:
         steps = [step for action in self._scenario.actions for step in self._steps_of(action)]
@@ -68,49 +65,46 @@ class Director:
         self._story.add(now_us, "action", f"{kind}/{action.source}", "It is stopped.")
 
     def _change(self, action: Change, now_us: int) -> None:
-        governor, rows = (
-            self._world.model(action.table).governors[action.index],
-            self._world.rows(action.table),
-        )
-        current = throughput = _coming(governor)
-        given = _given(action)
+        model, rows = self._world.model(action.table), self._world.rows(action.table)
+        governor, given = model.governors[action.index], _given(action)
+        current = throughput = least = governor.coming
         for access, capacity in given.items():
             if isinstance(capacity, int):
                 throughput = throughput.changed(access, provisioned=capacity)
+            units = capacity if isinstance(capacity, int) else capacity.minimum
+            least = least.changed(access, provisioned=units)
         path = _path(action.table, action.index)
-        if refusal := self._refusal(governor, given, throughput, now_us):
+        if refusal := self._refusal(governor, throughput, least, now_us):
             self._story.add(now_us, "action", path, refusal)
             return
         for access, capacity in given.items():
-            governor.set_scaler(access, scaler_for(capacity, now_us), now_us, rows)
-            units = f"{capacity:,}" if isinstance(capacity, int) else "auto scaling"
-            self._story.add(now_us, "action", path, f"Its {access} capacity is set to {units}.")
+            scaler = None if isinstance(capacity, int) else Scaler.of(capacity, now_us)
+            model.set_scaler(action.index, access, scaler, now_us, rows)
+            to = f"{capacity:,}" if isinstance(capacity, int) else "auto scaling"
+            self._story.add(now_us, "action", path, f"Its {access} capacity is set to {to}.")
         if throughput != current:
-            governor.request(throughput, now_us, rows)
+            model.request(action.index, throughput, now_us, rows)
 
     def _refusal(
-        self, governor: Governor, given: dict[Access, int | Scaling], after: Throughput, now_us: int
+        self, governor: Governor, after: Throughput, least: Throughput, now_us: int
     ) -> str | None:
-        agenda, resource, settings = governor.agenda, governor.resource, self._scenario.settings
-        if agenda.change is not None and after != agenda.change:
-            wait = rough_duration((agenda.change_us - now_us) / SECOND_US)
-            return f"An update is refused: the one before it takes another {wait}."
-        allowed_us = resource.history.next_decrease_us(now_us)
-        if lowers(_coming(governor), after) and allowed_us > now_us:
-            wait = format_duration((allowed_us - now_us) / SECOND_US)
-            return f"A decrease is refused: the next is in {wait}."
-        everyone = [
-            g for t in self._scenario.tables for g in self._world.model(t).governors.values()
-        ]
-        for access, capacity in given.items():
-            least = capacity if isinstance(capacity, int) else capacity.minimum
-            added = least - (_coming(governor).of(access).provisioned or 0)
-            total = added + sum(_coming(each).of(access).provisioned or 0 for each in everyone)
-            if added > 0 and total > settings.quota_account_units and settings.enforced:
-                return (
-                    f"An update is refused: it would make {total:,} {access} units in all, and "
-                    f"quota.account_units is {settings.quota_account_units:,}."
-                )
+        """Why DynamoDB refuses an update. `least` also has auto scaling's new minimums."""
+        match None if after == governor.coming else quotas.deny_update(governor, after, now_us):
+            case quotas.UpdateUnderWay(done_us):
+                wait = rough_duration((done_us - now_us) / SECOND_US)
+                return f"An update is refused: the one before it takes another {wait}."
+            case quotas.NoDecreaseLeft(next_us=next_us):
+                wait = format_duration((next_us - now_us) / SECOND_US)
+                return f"A decrease is refused: the next is in {wait}."
+        scenario = self._scenario
+        account = (g for t in scenario.tables for g in self._world.model(t).governors.values())
+        if over := quotas.deny_total(
+            account, {None: governor.coming}, {None: least}, scenario.settings
+        ):
+            return (
+                f"An update is refused: it would make {over.units:,} {over.access} units in all, "
+                f"and quota.account_units is {over.quota:,}."
+            )
         return None
 
     def _delete(self, action: DeleteIndex, now_us: int) -> None:
@@ -133,17 +127,13 @@ class Director:
             _carry_over(old.governors[name], governor)
             for access, scaler in old.governors[name].agenda.scalers.items():
                 scaler.minutes, scaler.pending = [], None
-                governor.set_scaler(access, scaler, now_us, world.rows(action.table))
+                new.set_scaler(name, access, scaler, now_us, world.rows(action.table))
         self._bill.add_restore(action.table)
         cause = "The restored table is ready, and takes over its traffic and its scaling."
         self._story.add(now_us, "action", _path(action.table), cause)
 
 
-def _coming(governor: Governor) -> Throughput:
-    return governor.agenda.change or governor.resource.throughput
-
-
-def _given(spec: TableSpec | IndexSpec | Change) -> dict[Access, int | Scaling]:
+def _given(spec: Change) -> dict[Access, int | Scaling]:
     pairs = zip(ACCESSES, (spec.read, spec.write), strict=True)
     return {access: capacity for access, capacity in pairs if capacity is not None}
 

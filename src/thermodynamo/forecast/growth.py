@@ -2,21 +2,17 @@
 
 from collections.abc import Iterable
 from itertools import pairwise
+from math import ceil, log2
 
+from thermodynamo.capacity.access import WRITE
+from thermodynamo.capacity.ceiling import ceiling
+from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.resource import Resource
+from thermodynamo.capacity.table import TableModel
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.findings import what_if
 from thermodynamo.forecast.workload import limits
 from thermodynamo.forecast.workload.footprint import Footprint
-from thermodynamo.forecast.workload.scenario import (
-    Scaling,
-    Scenario,
-    Stop,
-    TableSpec,
-    Traffic,
-    Unique,
-)
-from thermodynamo.forecast.workload.setup import starting_throughputs
+from thermodynamo.forecast.workload.scenario import Scenario, Stop, Traffic, Unique
 from thermodynamo.quantities.durations import SECOND_US
 
 _SURELY_WRITTEN = 0.9  # Of what capacity allows: scaling and splits take a while to get there.
@@ -29,9 +25,9 @@ def check_reached(resources: Iterable[Resource]) -> None:
 def check_foreseen(scenario: Scenario) -> None:
     count = 0
     for table in scenario.tables.values():
-        start = starting_throughputs(table)[None].warmed().partitions()
+        start = table.resources[None].throughput.warmed().partitions()
         filled = _least_bytes(scenario, table) / scenario.settings.partition_max_bytes
-        count += start << what_if.doublings(filled, start)
+        count += start << (ceil(log2(filled / start)) if filled > start else 0)
     _check(count, "would write enough to grow to")
 
 
@@ -43,7 +39,7 @@ def _check(count: int, grows: str) -> None:
         )
 
 
-def _least_bytes(scenario: Scenario, table: TableSpec) -> float:
+def _least_bytes(scenario: Scenario, table: TableDescription) -> float:
     """What a table is sure to hold by the end. 0 if more than its capacity may hold it back."""
     sources = {**scenario.traffic, **scenario.functions}
     footprints = {n: Footprint(s, table) for n, s in sources.items() if s.table == table.name}
@@ -56,13 +52,12 @@ def _least_bytes(scenario: Scenario, table: TableSpec) -> float:
         for each in writers
         if isinstance(each, Traffic)
         and each.operation != "delete"
-        and each.values[table.key[0]] == Unique()
+        and each.values[table.key_names()[0]] == Unique()
     ]
     if table.name in acted_on or table.indexes or len(streams) < len(writers):
         return 0
-    write, end_us = table.write, scenario.duration_us
-    most = write.maximum if isinstance(write, Scaling) else write
-    capacity = most or what_if.on_demand_quota(scenario.settings)
+    model, end_us = TableModel.empty(table, scenario.settings, 0), scenario.duration_us
+    capacity = ceiling(model.base, WRITE, table.resources[None].scaling.get(WRITE)).units_per_s
     size = 0.0
     for from_us, to_us in pairwise(end_us * n // 100 for n in range(101)):
         wanted = [(each, each.items_between(from_us, to_us)) for each in streams]

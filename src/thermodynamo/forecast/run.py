@@ -4,6 +4,7 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
+from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.events import Event
 from thermodynamo.capacity.state import State, table_state
 from thermodynamo.forecast.actions import Director
@@ -12,22 +13,22 @@ from thermodynamo.forecast.flows.world import FlowWorld
 from thermodynamo.forecast.growth import check_foreseen, check_reached
 from thermodynamo.forecast.outcome.bill import Bill
 from thermodynamo.forecast.outcome.observer import Observer
-from thermodynamo.forecast.outcome.result import Outcome, Result
+from thermodynamo.forecast.outcome.outcome import Measured, Outcome
 from thermodynamo.forecast.outcome.series import Numbers, read_numbers, source_numbers
 from thermodynamo.forecast.outcome.story import Story
 from thermodynamo.forecast.outcome.timeline import Timeline, sample_times_us
-from thermodynamo.forecast.workload.scenario import Expectation, Scenario, TableSpec
+from thermodynamo.forecast.workload.scenario import Expectation, Scenario
 from thermodynamo.forecast.world import START_US, World
 from thermodynamo.items import key_bytes
 
 
-def simulate(
+def forecast(
     scenario: Scenario,
     *,
     exact: bool = False,
     seed: int = 0,
     on_progress: Callable[[float], None] = lambda share: None,
-) -> Result:
+) -> Outcome:
     check_foreseen(scenario)
     world = _exact_world(scenario, seed) if exact else FlowWorld(scenario, seed)
     story, bill = Story(scenario, world), Bill(scenario, world)
@@ -69,7 +70,7 @@ def simulate(
         if mark_us in samples or mark_us in looks:
             observer.look(now_us)
 
-    return Result(
+    return Outcome(
         scenario=scenario,
         exact=exact,
         seed=seed,
@@ -79,7 +80,8 @@ def simulate(
         cost_parts_usd={
             s: {n: round(usd, 6) for n, usd in p.items()} for s, p in bill.parts().items()
         },
-        findings=observer.findings(),
+        tallies=world.tallies,
+        evidence=observer.finish(),
         outcomes=[_outcome(each, measured, end_us) for each in scenario.expectations],
         events=story.happenings(),
         seconds=timeline.seconds,
@@ -99,12 +101,12 @@ def _times_us(expectation: Expectation, end_us: int) -> list[int]:
     return [at_us] if expectation.since_us is None else [at_us, expectation.since_us]
 
 
-def _outcome(expectation: Expectation, measured: dict[int, Numbers], end_us: int) -> Outcome:
+def _outcome(expectation: Expectation, measured: dict[int, Numbers], end_us: int) -> Measured:
     now, *before = (measured[at].get(expectation.path, 0) for at in _times_us(expectation, end_us))
-    return Outcome(expectation, round(now - sum(before), 6))
+    return Measured(expectation, round(now - sum(before), 6))
 
 
-def _state(table: TableSpec, world: World, now_us: int) -> State:
+def _state(table: TableDescription, world: World, now_us: int) -> State:
     state = table_state(table.name, world.model(table.name), partial(_name_key, table), now_us)
     for name, index in state["indexes"].items():
         blocking = world.is_blocking(table.name, name)
@@ -112,8 +114,8 @@ def _state(table: TableSpec, world: World, now_us: int) -> State:
     return state
 
 
-def _name_key(table: TableSpec, index: str | None, collection: bytes) -> object:
+def _name_key(table: TableDescription, index: str | None, collection: bytes) -> object:
     if collection[key_bytes.HASH_BYTES :] == NAMELESS:
         return None
-    attribute = (table.indexes[index] if index else table).key[0]
+    attribute = table.key_names(index)[0]
     return {attribute: {"S": key_bytes.decode("S", collection, key_bytes.HASH_BYTES)[0]}}

@@ -62,13 +62,30 @@ class Scaler(Struct):
 
     @classmethod
     def of(cls, scaling: Scaling, now_us: int) -> "Scaler":
-        target = scaling.target_percent
-        policy = Policy("described", target, now_us) if target else None
-        return cls(scaling.minimum, scaling.maximum, now_us, policy)
+        scaler = cls(scaling.minimum, scaling.maximum, now_us, suspended=scaling.suspended)
+        if scaling.target_percent is not None:
+            name, cooldowns_s = (
+                scaling.policy_name or "policy",
+                (scaling.out_cooldown_s, scaling.in_cooldown_s),
+            )
+            scaler.policy = Policy(
+                name, scaling.target_percent, now_us, *cooldowns_s, scaling.disable_in
+            )
+        return scaler
 
     def scaling(self) -> Scaling:
-        target = self.policy.target_percent if self.policy else None
-        return Scaling(self.minimum, self.maximum, target)
+        if (policy := self.policy) is None:
+            return Scaling(self.minimum, self.maximum, None, suspended=self.suspended)
+        return Scaling(
+            self.minimum,
+            self.maximum,
+            policy.target_percent,
+            policy.out_cooldown_s,
+            policy.in_cooldown_s,
+            bool(policy.disable_in),
+            self.suspended,
+            policy_name=policy.name,
+        )
 
     def clamp(self, units: int) -> int:
         return max(self.minimum, min(self.maximum, units))

@@ -86,7 +86,7 @@ def _resource(node: Node, scenario: Scenario) -> tuple[str, str | None]:
 def _change(fields: Fields, at_us: int, scenario: Scenario) -> Change:
     target = fields["update"]
     table, index = _resource(target, scenario)
-    if scenario.tables[table].write is None:
+    if scenario.tables[table].on_demand:
         raise target.mistake(f"{table} is on demand, so it has no capacity to update.")
     read, write = (
         read_capacity(fields[access], scenario.settings) if access in fields else None

@@ -5,6 +5,7 @@ from typing import get_args
 
 from msgspec import structs
 
+from thermodynamo.capacity.description import TableDescription
 from thermodynamo.files.mistakes import quoted, unknown
 from thermodynamo.files.scenarios.metrics import read_metrics
 from thermodynamo.files.scenarios.nodes import Fields, Node, parse_number, spell_us
@@ -19,7 +20,6 @@ from thermodynamo.forecast.workload.scenario import (
     Scenario,
     Sdk,
     Source,
-    TableSpec,
     Traffic,
 )
 from thermodynamo.quantities.durations import MINUTE_US, NEVER_US, SECOND_US
@@ -120,7 +120,7 @@ def _source(fields: Fields, scenario: Scenario, operation: Operation) -> Source:
     )
 
 
-def _index(node: Node, table: TableSpec, operation: Operation) -> str:
+def _index(node: Node, table: TableDescription, operation: Operation) -> str:
     if operation not in ("query", "scan"):
         raise node.mistake("Only a query or a scan takes `index`.")
     return node.choice("index", table.indexes)

@@ -1,29 +1,38 @@
 """Tables, their indexes and their capacity."""
 
 import re
-from typing import Literal
 
-from msgspec import structs
+from msgspec.structs import replace
 
-from thermodynamo.capacity.access import ACCESSES
-from thermodynamo.capacity.partitions.partition_map import ON_DEMAND_PARTITIONS, partitions_for
+from thermodynamo.capacity.access import ACCESSES, WRITE
+from thermodynamo.capacity.description import ResourceDescription, Scaling, TableDescription
+from thermodynamo.capacity.partitions.partition_map import (
+    WRITE_CAP_UNITS,
+)
 from thermodynamo.capacity.settings import Settings
+from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.files.mistakes import quoted, unknown
-from thermodynamo.files.scenarios.declared import read_declared, table_spec
+from thermodynamo.files.scenarios.declared import read_declared
 from thermodynamo.files.scenarios.nodes import Fields, Node
 from thermodynamo.forecast.workload import limits
-from thermodynamo.forecast.workload.scenario import Capacity, IndexSpec, Scaling, TableSpec
+from thermodynamo.items.definitions import (
+    IndexDefinition,
+    KeyAttribute,
+    KeySchema,
+    ProjectionType,
+    TableDefinition,
+)
 
 ITEM_BYTES = 400 * 1024
 _NAME = re.compile(r"[a-zA-Z0-9_.-]{3,255}")
 _MOST_INDEXES = {"local": 5, "global": 20}
 
 
-def read_tables(node: Node, settings: Settings) -> dict[str, TableSpec]:
+def read_tables(node: Node, settings: Settings) -> dict[str, TableDescription]:
     entries = node.entries()
     if not 1 <= len(entries) <= limits.TABLES:
         raise node.mistake(f"A scenario has 1 to {limits.TABLES} tables, not {len(entries)}.")
-    tables: dict[str, TableSpec] = {}
+    tables: dict[str, TableDescription] = {}
     for name, entry in entries.items():
         tables[name] = _table(entry, settings)
         _check_totals(entry, list(tables.values()), settings)
@@ -44,94 +53,91 @@ def read_capacity(node: Node, settings: Settings) -> int | Scaling:
     return Scaling(minimum, maximum, target)
 
 
-def starting_partitions(spec: TableSpec | IndexSpec) -> int:
-    return spec.partitions or _least_partitions(spec.read, spec.write)
+def starting_partitions(resource: ResourceDescription) -> int:
+    return resource.throughput.warmed().partitions()
 
 
-def _starting_units(capacity: Capacity) -> int:
-    return capacity.starting_units if isinstance(capacity, Scaling) else capacity or 0
-
-
-def _least_partitions(read: Capacity, write: Capacity) -> int:
-    if write is None:
-        return ON_DEMAND_PARTITIONS
-    return partitions_for(_starting_units(read), _starting_units(write))
-
-
-def _table(node: Node, settings: Settings) -> TableSpec:
+def _table(node: Node, settings: Settings) -> TableDescription:
     if "from" in node.entries():
         return _declared_table(node, settings)
     fields = node.fields("key", "read", "write", "partitions", "indexes")
-    read, write, partitions = _provision(fields, settings)
-    table = TableSpec(
-        name=_name(node), key=_key(fields["key"]), read=read, write=write, partitions=partitions
+    table = TableDescription(
+        resources={None: _resource(fields, settings)},
+        definition=TableDefinition(name=_name(node), key=_key(fields["key"])),
     )
-    for name, entry in fields.optional("indexes").entries().items():
-        index = table.indexes[name] = _index(entry, table, settings)
-        kind = "local" if index.local else "global"
-        if sum(each.local == index.local for each in table.indexes.values()) > _MOST_INDEXES[kind]:
-            raise entry.mistake(f"A table may have at most {_MOST_INDEXES[kind]} {kind} indexes.")
+    for entry in fields.optional("indexes").entries().values():
+        table = _with_index(entry, table, settings)
     return table
 
 
-def _declared_table(node: Node, settings: Settings) -> TableSpec:
+def _declared_table(node: Node, settings: Settings) -> TableDescription:
+    from thermodynamo.files.describing import describe  # It loads the engine.
+
     fields = node.fields("from", "table", "vars", "partitions")
     declared = read_declared(fields)
-    table = table_spec(declared, _name(node))
-    specs: list[TableSpec | IndexSpec] = [table, *table.indexes.values()]
-    units = max(_starting_units(getattr(spec, access)) for spec in specs for access in ACCESSES)
+    table = describe(declared, replace(settings, enforced=False, quota_table_units=10**12))
+    throughputs = table.throughputs().values()
+    units = max(each.of(access).provisioned or 0 for each in throughputs for access in ACCESSES)
     if units > settings.quota_table_units:
         raise fields["from"].mistake(
             f"{declared.name} declares {units:,} units, but quota.table_units is "
             f"{settings.quota_table_units:,}. Raise it under `model`."
         )
-    if "partitions" not in fields:
-        return table
-    least = starting_partitions(table)
-    why = f"its capacity calls for {least:,}"
-    return structs.replace(
-        table, partitions=fields["partitions"].whole(least, limits.PARTITIONS, why)
+    return replace(
+        table,
+        definition=replace(table.definition, name=_name(node)),
+        resources=table.resources | {None: _with_partitions(fields, table.resources[None])},
     )
 
 
-def _index(node: Node, table: TableSpec, settings: Settings) -> IndexSpec:
+def _with_index(node: Node, table: TableDescription, settings: Settings) -> TableDescription:
     fields = node.fields("key", "read", "write", "partitions", "projection", "local")
     key, local = _key(fields["key"]), fields.read("local", Node.switch, False)
     if local:
         _check_local(fields, key, table)
-    read, write, partitions = _provision(fields, settings)
-    if not local and write is None and table.write is not None:
+    resource = _resource(fields, settings)
+    if not local and resource.throughput.on_demand and not table.on_demand:
         raise node.mistake(f"{node.name} needs `read` and `write`, as {table.name} is provisioned.")
-    if write is not None and table.write is None:
+    if table.on_demand and not resource.throughput.on_demand:
         raise fields["read"].mistake(
             f"{node.name} can't have `read` and `write`, as {table.name} is on demand."
         )
-    return IndexSpec(
-        name=_name(node),
-        key=key,
-        read=read,
-        write=write,
-        partitions=partitions,
-        projection=_projection(fields["projection"]) if "projection" in fields else "all",
-        local=local,
+    name = _name(node)
+    projection, entry_bytes = (
+        _projection(fields["projection"]) if "projection" in fields else ("ALL", 0)
+    )
+    indexes = (
+        *table.definition.indexes,
+        IndexDefinition(name=name, key=key, local=local, projection=projection),
+    )
+    kind = "local" if local else "global"
+    if sum(each.local == local for each in indexes) > _MOST_INDEXES[kind]:
+        raise node.mistake(f"A table may have at most {_MOST_INDEXES[kind]} {kind} indexes.")
+    return replace(
+        table,
+        definition=replace(table.definition, indexes=indexes),
+        resources=table.resources if local else table.resources | {name: resource},
+        entry_bytes=table.entry_bytes | ({name: entry_bytes} if entry_bytes else {}),
     )
 
 
-def _projection(node: Node) -> Literal["all", "keys"] | int:
+def _projection(node: Node) -> tuple[ProjectionType, int]:
+    """With it comes the size of an entry, or 0 if none is given."""
     text = node.text()
     if text[0].isdigit():
-        return node.size_bytes(1, ITEM_BYTES)
+        return "INCLUDE", node.size_bytes(1, ITEM_BYTES)
     if text not in ("all", "keys"):
         raise node.mistake(unknown("projection", text, ("all", "keys", "a size such as 200B")))
-    return "all" if text == "all" else "keys"
+    return "ALL" if text == "all" else "KEYS_ONLY", 0
 
 
-def _check_local(fields: Fields, key: tuple[str, ...], table: TableSpec) -> None:
-    if len(table.key) == 1:
+def _check_local(fields: Fields, key: KeySchema, table: TableDescription) -> None:
+    if not table.key().sort:
         raise fields["local"].mistake(f"A local index needs {table.name} to have a sort key.")
-    if len(key) == 1 or key[0] != table.key[0]:
+    if not key.sort or key.partition != table.key().partition:
         raise fields["key"].mistake(
-            f"A local index's key is its table's partition key, {table.key[0]}, and a sort key."
+            f"A local index's key is its table's partition key, {table.key_names()[0]}, and a sort "
+            "key."
         )
     for name in ("read", "write", "partitions"):
         if name in fields:
@@ -147,7 +153,7 @@ def _name(node: Node) -> str:
     return node.name
 
 
-def _key(node: Node) -> tuple[str, ...]:
+def _key(node: Node) -> KeySchema:
     if not node.is_list:
         raise node.must_be("a list such as [id] or [customer, order_id]")
     key = tuple(each.text() for each in node.items())
@@ -155,31 +161,44 @@ def _key(node: Node) -> tuple[str, ...]:
         raise node.mistake("A key is a partition key, then perhaps a different sort key.")
     if any(len(name.encode()) > 255 for name in key):
         raise node.mistake("A key attribute's name may be at most 255 bytes.")
-    return key
+    partition, *sort = (KeyAttribute(name, "S") for name in key)
+    return KeySchema((partition,), tuple(sort))
 
 
-def _provision(fields: Fields, settings: Settings) -> tuple[Capacity, Capacity, int | None]:
+def _resource(fields: Fields, settings: Settings) -> ResourceDescription:
     if ("read" in fields) != ("write" in fields):
         raise fields.owner.mistake(
             f"{fields.owner.name} needs both `read` and `write`, or neither for on-demand."
         )
-    read, write = (
-        read_capacity(fields[access], settings) if access in fields else None for access in ACCESSES
-    )
+    throughput, scaling = Throughput(), {}
+    for access in ACCESSES:
+        if access in fields:
+            capacity = read_capacity(fields[access], settings)
+            if isinstance(capacity, Scaling):
+                scaling[access], capacity = capacity, capacity.minimum
+            throughput = throughput.changed(access, provisioned=capacity)
+    return _with_partitions(fields, ResourceDescription(throughput, scaling))
+
+
+def _with_partitions(fields: Fields, resource: ResourceDescription) -> ResourceDescription:
+    """A table with a history has the partitions of the most capacity that it ever had."""
     if "partitions" not in fields:
-        return read, write, None
-    least = _least_partitions(read, write)
-    why = f"its capacity calls for {least:,}"
-    return read, write, fields["partitions"].whole(least, limits.PARTITIONS, why)
+        return resource
+    least = starting_partitions(resource)
+    count = fields["partitions"].whole(
+        least, limits.PARTITIONS, f"its capacity calls for {least:,}"
+    )
+    return replace(
+        resource, throughput=resource.throughput.changed(WRITE, warm=count * WRITE_CAP_UNITS)
+    )
 
 
-def _check_totals(node: Node, tables: list[TableSpec], settings: Settings) -> None:
-    indexes = [each for table in tables for each in table.indexes.values() if not each.local]
-    specs: list[TableSpec | IndexSpec] = [*tables, *indexes]
-    if sum(map(starting_partitions, specs)) > limits.PARTITIONS:
+def _check_totals(node: Node, tables: list[TableDescription], settings: Settings) -> None:
+    resources = [each for table in tables for each in table.resources.values()]
+    if sum(map(starting_partitions, resources)) > limits.PARTITIONS:
         raise node.mistake(f"A scenario may start with at most {limits.PARTITIONS:,} partitions.")
     for access in ACCESSES:
-        units = sum(_starting_units(getattr(spec, access)) for spec in specs)
+        units = sum(each.throughput.of(access).provisioned or 0 for each in resources)
         if units > settings.quota_account_units:
             raise node.mistake(
                 f"The tables and indexes have {units:,} {access} units in all, but "

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from thermodynamo.capacity.description import TableDescription
 from thermodynamo.files.mistakes import unknown
 from thermodynamo.files.scenarios.nodes import Fields, Node
 from thermodynamo.files.scenarios.samples import count_values
@@ -12,7 +13,6 @@ from thermodynamo.forecast.workload.scenario import (
     Increasing,
     Operation,
     Runs,
-    TableSpec,
     Unique,
     ValueSpec,
     Weights,
@@ -31,19 +31,19 @@ _FORMS = {
 
 
 def read_values(
-    source: Fields, table: TableSpec, operation: Operation, index: str | None
+    source: Fields, table: TableDescription, operation: Operation, index: str | None
 ) -> dict[str, ValueSpec]:
     entries = source.optional("values").entries()
     if operation == "scan":
         if entries:
             raise source["values"].mistake("A scan reads every key, so it takes no `values`.")
         return {}
-    keys = [table.key, *(each.key for each in table.indexes.values())]
+    keys = [table.key_names(each) for each in (None, *table.indexes)]
     attributes = dict.fromkeys(name for key in keys for name in key)
     for name, node in entries.items():
         if name not in attributes:
             raise node.mistake(unknown("key attribute", name, attributes))
-    key = table.indexes[index].key if index else table.key
+    key = table.key_names(index)
     for name in key[:1] if operation == "query" else key:
         if name not in entries:
             raise source.optional("values").mistake(
@@ -57,7 +57,7 @@ def read_values(
     return values
 
 
-def _value(node: Node, table: TableSpec) -> ValueSpec:
+def _value(node: Node, table: TableDescription) -> ValueSpec:
     if not node.is_mapping:
         word = node.choice("kind of value", [*_WORDS, *_FORMS])
         if word in _FORMS:
@@ -97,10 +97,10 @@ def _ranked(weights: Mapping[str, float]) -> Weights:
     return Weights(tuple((value, weight / total) for value, weight in ranked if weight))
 
 
-def _by_partition(node: Node, attribute: str, table: TableSpec) -> ByPartition:
-    if attribute != table.key[0]:
-        raise node.mistake(f"by_partition is only for the table's partition key, {table.key[0]}.")
-    weights, count = _weights(node, node.items()), starting_partitions(table)
+def _by_partition(node: Node, attribute: str, table: TableDescription) -> ByPartition:
+    if attribute != (own := table.key_names()[0]):
+        raise node.mistake(f"by_partition is only for the table's partition key, {own}.")
+    weights, count = _weights(node, node.items()), starting_partitions(table.resources[None])
     if len(weights) != count:
         raise node.mistake(
             f"by_partition needs one weight for each starting partition: {table.name} has "

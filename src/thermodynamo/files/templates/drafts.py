@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from msgspec import json, structs
 
 from thermodynamo.capacity.access import ACCESSES, Access
+from thermodynamo.capacity.description import Scaling
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.engine.api.create_table import CreateTable, read_table
 from thermodynamo.engine.api.shapes import decode
 from thermodynamo.engine.arns import table_name_in
-from thermodynamo.files.declared import DeclaredTable, Scaling
+from thermodynamo.files.declared import DeclaredTable
 from thermodynamo.files.mistakes import quoted
 from thermodynamo.files.templates.reading import unless_unknown
 from thermodynamo.files.templates.values import Block, Place, as_text, is_scalar

@@ -8,23 +8,19 @@ from random import Random
 from typing import Any
 
 from msgspec import json
+from msgspec.structs import replace
 
+from thermodynamo.capacity.description import TableDescription
 from thermodynamo.engine.api.operations import execute
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.index_queue import write_entry
 from thermodynamo.engine.table import Table
 from thermodynamo.engine.write_kinds import check_new_item
+from thermodynamo.forecast.workload.entries import projected_bytes
 from thermodynamo.forecast.workload.key_values import numbered, pool_of, random_text, text_at
-from thermodynamo.forecast.workload.scenario import (
-    READS,
-    ByPartition,
-    Increasing,
-    Runs,
-    Source,
-    TableSpec,
-)
+from thermodynamo.forecast.workload.scenario import READS, ByPartition, Increasing, Runs, Source
 from thermodynamo.items import key_bytes
-from thermodynamo.items.definitions import IndexDefinition, KeyAttribute, KeySchema, TableDefinition
+from thermodynamo.items.definitions import KeyAttribute, KeySchema, TableDefinition
 from thermodynamo.items.errors import (
     ItemCollectionSizeLimitExceededException,
     Throttled,
@@ -38,45 +34,39 @@ _SEGMENTS = 1_000_000
 _REFUSALS = (Throttled, TransactionCanceledException, ItemCollectionSizeLimitExceededException)
 
 
-def _filling(table: TableSpec) -> list[tuple[str, float]]:
+def _filling(table: TableDescription) -> list[tuple[str, float]]:
     """The attributes that bring an item to its size, each with the size that it fills up to.
 
     An index with a projection of some size includes those up to that size.
     """
-    sizes = sorted({i.projection for i in table.indexes.values() if isinstance(i.projection, int)})
+    including = (each for each in table.definition.indexes if each.projection == "INCLUDE")
+    sizes = sorted({projected_bytes(table, index) for index in including})
     return [(f"~{position}", size) for position, size in enumerate([*sizes, float("inf")])]
 
 
-def definition_of(table: TableSpec, name: str) -> TableDefinition:
+def definition_of(table: TableDescription, name: str) -> TableDefinition:
+    """The table with the attributes that `Requests` gives its items: strings, and filling."""
+
     def schema(key: tuple[str, ...]) -> KeySchema:
         partition, *sort = (KeyAttribute(attribute, "S") for attribute in key)
         return KeySchema((partition,), tuple(sort))
 
     indexes = []
     for index in table.indexes.values():
-        size = index.projection if isinstance(index.projection, int) else 0
+        size = projected_bytes(table, index) if index.projection == "INCLUDE" else 0
         included = tuple(each for each, up_to in _filling(table) if up_to <= size)
-        kind: Any = {"all": "ALL", "keys": "KEYS_ONLY"}.get(str(index.projection), "INCLUDE")
-        indexes.append(
-            IndexDefinition(
-                name=index.name,
-                key=schema(index.key),
-                local=index.local,
-                projection=kind,
-                included=included,
-            )
-        )
-    return TableDefinition(name=name, key=schema(table.key), indexes=tuple(indexes))
+        indexes.append(replace(index, key=schema(table.key_names(index.name)), included=included))
+    return TableDefinition(name=name, key=schema(table.key_names()), indexes=tuple(indexes))
 
 
 class Requests:
-    def __init__(self, source: Source, table: TableSpec, random: Random) -> None:
+    def __init__(self, source: Source, table: TableDescription, random: Random) -> None:
         self._source = source
         self._table = table
         self._random = random
         self._filling = _filling(table)
-        self._key = (table.indexes[source.index] if source.index else table).key
-        self._names = list(dict.fromkeys([*source.values, *table.key, *self._key]))
+        self._key = table.key_names(source.index)
+        self._names = list(dict.fromkeys([*source.values, *table.key_names(), *self._key]))
         self.made = 0
         self._last_us = 0
 
@@ -136,7 +126,7 @@ class Requests:
 
     def _request(self, table: Table, item: Item) -> tuple[str, dict[str, Any]]:
         source, on = self._source, {"TableName": table.name}
-        key = {name: item[name] for name in self._table.key}
+        key = {name: item[name] for name in self._table.key_names()}
         reading = {**on, "ConsistentRead": source.consistent, "IndexName": source.index, "Limit": 1}
         match source.operation:
             case "put":

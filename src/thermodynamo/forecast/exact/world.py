@@ -18,7 +18,6 @@ from thermodynamo.errors import ThermodynamoError
 from thermodynamo.forecast.exact.clients import Caller, Client, Lambda
 from thermodynamo.forecast.exact.requests import Requests, definition_of
 from thermodynamo.forecast.workload.scenario import Scenario, Source
-from thermodynamo.forecast.workload.setup import starting_throughputs
 from thermodynamo.forecast.world import START_US
 from thermodynamo.items.values import Item
 from thermodynamo.quantities.durations import DAY_US
@@ -40,9 +39,7 @@ class ExactWorld:
         self._db = Database(MemoryStore(), scenario.settings)
         self._db.catch_up(START_US)
         self._tables: dict[str, Table] = {
-            name: self._db.catalog.create(
-                definition_of(spec, name), starting_throughputs(spec), START_US
-            )
+            name: self._db.catalog.create(definition_of(spec, name), spec.throughputs(), START_US)
             for name, spec in scenario.tables.items()
         }
         self._callers: dict[str, Caller] = {

@@ -6,6 +6,7 @@ from math import ceil, floor
 
 from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.bucket import NANO
+from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.resource import Resource
@@ -18,7 +19,7 @@ from thermodynamo.forecast.flows.solving import in_batch, passing_at_random
 from thermodynamo.forecast.flows.spread import SortKeys, Span, Spread, collection_of
 from thermodynamo.forecast.workload.footprint import Footprint
 from thermodynamo.forecast.workload.key_values import numbered
-from thermodynamo.forecast.workload.scenario import Function, Runs, Source, TableSpec, Traffic
+from thermodynamo.forecast.workload.scenario import Function, Runs, Source, Traffic
 from thermodynamo.forecast.workload.sdks import backoff_of
 from thermodynamo.forecast.world import START_US, Tally
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
@@ -61,7 +62,7 @@ class Placement:
 
 
 class Sender(ABC):
-    def __init__(self, source: Source, table: TableSpec) -> None:
+    def __init__(self, source: Source, table: TableDescription) -> None:
         self.source = source
         self.tally = Tally()
         self.footprint = Footprint(source, table)
@@ -69,7 +70,7 @@ class Sender(ABC):
             source, self.footprint.key, self.footprint.index_name is not None
         )
         self.in_indexes = {
-            each.index.name: Placement(source, each.index.key, in_index=True)
+            each.index.name: Placement(source, table.key_names(each.index.name), in_index=True)
             for each in self.footprint.entries
             if not each.index.local
         }
@@ -100,7 +101,7 @@ class Sender(ABC):
 
 
 class Stream(Sender):
-    def __init__(self, traffic: Traffic, table: TableSpec, settings: Settings) -> None:
+    def __init__(self, traffic: Traffic, table: TableDescription, settings: Settings) -> None:
         super().__init__(traffic, table)
         self._rate = traffic.rate
         self._batch = traffic.batch_items
@@ -208,7 +209,7 @@ class Stream(Sender):
 
 
 class Invoker(Sender):
-    def __init__(self, function: Function, table: TableSpec, settings: Settings) -> None:
+    def __init__(self, function: Function, table: TableDescription, settings: Settings) -> None:
         super().__init__(function, table)
         self._chain = Chain(function, settings, self.tally)
         self._throttled = 0.0

@@ -4,21 +4,19 @@ from collections import defaultdict
 from random import Random
 
 from thermodynamo.capacity.access import WRITE, Access
+from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.partitions.heat import PEAK_WINDOW_S
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
-from thermodynamo.capacity.scaling.governor import Agenda, Governor
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.table import TableModel, Throttle
-from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.forecast.flows import heating
 from thermodynamo.forecast.flows.admission import Claim, Feed, admit, units_in
 from thermodynamo.forecast.flows.counted_rows import CountedRows, Whole
 from thermodynamo.forecast.flows.senders import Invoker, Sender, Stream
 from thermodynamo.forecast.flows.spread import Span
 from thermodynamo.forecast.flows.steadiness import Steadiness
-from thermodynamo.forecast.workload.scenario import TableSpec
 from thermodynamo.forecast.world import START_US
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
@@ -28,8 +26,7 @@ _CLOSING_US = 600 * SECOND_US  # The final state's hottest keys are those of the
 class FlowTable:
     def __init__(
         self,
-        spec: TableSpec,
-        throughputs: dict[str | None, Throughput],
+        table: TableDescription,
         senders: list[Sender],
         settings: Settings,
         random: Random,
@@ -41,14 +38,7 @@ class FlowTable:
         self._random = random
         self._whole = Whole()
         self._recent_us = end_us - PEAK_WINDOW_S * SECOND_US
-        base = Resource(None, throughputs[None], settings, now_us)
-        if any(index.local for index in spec.indexes.values()):
-            base.grain = "item-collection"
-        self.model = TableModel(Governor(base, None, Agenda()))
-        for name in filter(None, throughputs):
-            index = Resource(name, throughputs[name], settings, now_us)
-            index.grain = "index-key"
-            self.model.add_index(Governor(index, Backlog(index, now_us), Agenda()), now_us)
+        self.model = TableModel.empty(table, settings, now_us)
         self.rows = CountedRows(self.model, senders, now_us)
         self._steadiness = Steadiness(self.model)
         self._steady = False

@@ -2,13 +2,14 @@
 
 from random import Random
 
+from msgspec.structs import replace
+
+from thermodynamo.capacity.description import ResourceDescription, TableDescription
 from thermodynamo.capacity.splits import Rows
 from thermodynamo.capacity.table import TableModel
-from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.forecast.flows.senders import Invoker, Sender, Stream
 from thermodynamo.forecast.flows.table import FlowTable
 from thermodynamo.forecast.workload.scenario import Scenario
-from thermodynamo.forecast.workload.setup import starting_throughputs
 from thermodynamo.forecast.world import START_US
 
 
@@ -29,9 +30,7 @@ class FlowWorld:
             },
         }
         self.tallies = {name: sender.tally for name, sender in self._senders.items()}
-        self._tables = {
-            name: self._create(name, starting_throughputs(tables[name])) for name in tables
-        }
+        self._tables = {name: self._create(table) for name, table in tables.items()}
         self._marks: dict[
             tuple[str, int], tuple[dict[str | None, tuple[float, float]], list[float]]
         ] = {}
@@ -39,13 +38,11 @@ class FlowWorld:
     def _senders_to(self, table: str) -> list[Sender]:
         return [each for each in self._senders.values() if each.source.table == table]
 
-    def _create(self, name: str, throughputs: dict[str | None, Throughput]) -> FlowTable:
-        spec, settings = self._scenario.tables[name], self._scenario.settings
+    def _create(self, table: TableDescription) -> FlowTable:
         return FlowTable(
-            spec,
-            throughputs,
-            self._senders_to(name),
-            settings,
+            table,
+            self._senders_to(table.name),
+            self._scenario.settings,
             self._random,
             self._now_us,
             START_US + self._scenario.duration_us,
@@ -91,8 +88,13 @@ class FlowWorld:
 
     def restore(self, table: str, to_us: int) -> None:
         totals, written = self._marks[table, to_us]
-        throughputs = {r.index_name: r.throughput.cold() for r in self.model(table).resources()}
-        restored = self._tables[table] = self._create(table, throughputs)
+        cold = {
+            r.index_name: ResourceDescription(r.throughput.cold())
+            for r in self.model(table).resources()
+        }
+        restored = self._tables[table] = self._create(
+            replace(self._scenario.tables[table], resources=cold)
+        )
         for resource in restored.model.resources():
             restored.rows.fill(resource, *totals[resource.index_name])
         for sender, count in zip(self._senders_to(table), written, strict=True):

@@ -8,8 +8,8 @@ from thermodynamo.capacity.access import WRITE, Access
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.scaling.governor import Governor
 from thermodynamo.capacity.throughput import Allowance
-from thermodynamo.findings.evidence import KeyLoad, Load, Places
 from thermodynamo.forecast.flows.spread import collection_of
+from thermodynamo.forecast.outcome.evidence import KeyLoad, Load, Places
 from thermodynamo.forecast.workload.key_values import numbered, pool_of
 from thermodynamo.forecast.workload.scenario import ByPartition, Runs, Source, ValueSpec
 from thermodynamo.items.key_bytes import HASH_BYTES

@@ -5,10 +5,7 @@ from copy import copy
 
 from thermodynamo.capacity.access import WRITE, Access
 from thermodynamo.capacity.indexes.backlog import Backlog
-from thermodynamo.findings.evidence import Arrears, Evidence, indivisible
-from thermodynamo.findings.finding import Finding, ranked
-from thermodynamo.findings.function_findings import function_findings
-from thermodynamo.findings.tables import table_findings
+from thermodynamo.forecast.outcome.evidence import Arrears, Evidence, indivisible
 from thermodynamo.forecast.outcome.loads import Demand, Supply, note_load
 from thermodynamo.forecast.workload.footprint import Footprint
 from thermodynamo.forecast.workload.scenario import Function, Scenario, Source, Stop, Traffic
@@ -43,9 +40,7 @@ class Observer:
                     name,
                     each.resource.throughput.on_demand,
                     len(each.resource.partitions),
-                    indivisible=indivisible(
-                        each.resource.grain, len((spec.indexes[name] if name else spec).key) > 1
-                    ),
+                    indivisible=indivisible(each.resource.grain, bool(spec.key(name).sort)),
                 )
                 for name, each in world.model(table).governors.items()
             }
@@ -82,7 +77,13 @@ class Observer:
                 if units and not each.index.local:
                     lane = (source.table, each.index.name, WRITE)
                     demands[lane].append(
-                        Demand(source, each.index.key[0], items / seconds, units, many)
+                        Demand(
+                            source,
+                            self._scenario.tables[source.table].key_names(each.index.name)[0],
+                            items / seconds,
+                            units,
+                            many,
+                        )
                     )
         for table, by_name in self.evidence.items():
             model = self._world.model(table)
@@ -120,8 +121,7 @@ class Observer:
             since_us = self._current_us.get((table, name), START_US)
             seen.restore_to = format_duration((since_us - START_US) // SECOND_US)
 
-    def findings(self) -> list[Finding]:
-        found = []
+    def finish(self) -> dict[str, list[Evidence]]:
         for table, by_name in self.evidence.items():
             for name, source in self._sources.items():
                 tally, footprint = self._world.tallies[name], self._footprints[name]
@@ -130,7 +130,4 @@ class Observer:
                     names = by_name if footprint.access == WRITE else [footprint.index_name]
                     for each in names:
                         by_name[each].loads[footprint.access].failed = True
-            found += table_findings(table, list(by_name.values()), self._scenario.settings)
-        for name, function in self._scenario.functions.items():
-            found += function_findings(function, self._world.tallies[name], self._scenario.settings)
-        return ranked(found)
+        return {table: list(by_name.values()) for table, by_name in self.evidence.items()}

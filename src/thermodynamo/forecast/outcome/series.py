@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from thermodynamo.capacity.reasons import Reason
 from thermodynamo.capacity.indexes.backlog import Backlog
+from thermodynamo.capacity.reasons import Reason
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.state import burst_units
 from thermodynamo.forecast.outcome import paths

@@ -6,10 +6,12 @@ from math import expm1, log1p
 from msgspec import Struct
 
 from thermodynamo.capacity.access import READ, WRITE, Access
+from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.units import TRANSACTION_FACTOR, read_units, write_units
+from thermodynamo.forecast.workload.entries import entry_bytes, indexes_of
 from thermodynamo.forecast.workload.key_values import pool_of
-from thermodynamo.forecast.workload.scenario import READS, IndexSpec, Source, TableSpec
-from thermodynamo.forecast.workload.setup import entry_bytes, indexes_of
+from thermodynamo.forecast.workload.scenario import READS, Source
+from thermodynamo.items.definitions import IndexDefinition
 
 _MOST_BANDS = 64
 
@@ -17,7 +19,7 @@ _MOST_BANDS = 64
 class Entries(Struct, frozen=True):
     """A source's effect on one index."""
 
-    index: IndexSpec
+    index: IndexDefinition
     size_bytes: int
     units: int  # For each write to the index.
     per_overwrite: float  # Its writes when an item is replaced. A new or deleted item makes one.
@@ -27,13 +29,13 @@ class Entries(Struct, frozen=True):
 
 
 class Footprint:
-    def __init__(self, source: Source, table: TableSpec) -> None:
+    def __init__(self, source: Source, table: TableDescription) -> None:
         self.access: Access = READ if source.operation in READS else WRITE
         self.deletes = source.operation == "delete"
         read_index = table.indexes[source.index] if source.index else None
         # The global index that it reads, and the key that its requests are spread by.
         self.index_name = read_index.name if read_index and not read_index.local else None
-        self.key = (read_index or table).key
+        self.key = table.key_names(source.index)
         self.entries: list[Entries] = []
         if self.access == READ:
             self._units = read_units(source.item_bytes, source.consistent)
@@ -41,7 +43,11 @@ class Footprint:
             factor = TRANSACTION_FACTOR if source.operation == "transact-write" else 1
             self._units = factor * write_units(source.item_bytes)
             self.entries = [_entries(source, table, index) for index in indexes_of(source, table)]
-        pools = [pool_of(name, source.values[name]) for name in table.key if name in source.values]
+        pools = [
+            pool_of(name, source.values[name])
+            for name in table.key_names()
+            if name in source.values
+        ]
         repeats = self.access == WRITE and not self.deletes and all(pools)
         self._bands = reduce(_product, [p.bands() for p in pools if p]) if repeats else []
 
@@ -63,12 +69,12 @@ class Footprint:
         )
 
 
-def _entries(source: Source, table: TableSpec, index: IndexSpec) -> Entries:
+def _entries(source: Source, table: TableDescription, index: IndexDefinition) -> Entries:
     same_key = 1.0
-    for name in set(index.key) - set(table.key):
+    for name in set(table.key_names(index.name)) - set(table.key_names()):
         pool = pool_of(name, source.values[name])
         same_key *= sum(share**2 / count for count, share in pool.bands()) if pool else 0
-    in_place = 0 if index.projection == "keys" else 1
+    in_place = 0 if index.projection == "KEYS_ONLY" else 1
     size_bytes = entry_bytes(source, table, index)
     return Entries(index, size_bytes, write_units(size_bytes), 2 - same_key * (2 - in_place))
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from thermodynamo.capacity.description import Scaling, TableDescription
 from thermodynamo.capacity.prices import Prices
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.forecast.workload.rates import Rate
@@ -18,43 +19,7 @@ READS = frozenset({"get", "query", "scan"})
 Sdk = Literal["none", "boto3", "js-v2", "js-v3", "java"]
 
 
-class Scaling(Struct, frozen=True):
-    """Auto scaling of the reads, or the writes, of a table or a global index."""
-
-    minimum: int
-    maximum: int
-    target_percent: float
-    start: int | None = None  # The units that the table starts with. None is the minimum.
-    out_cooldown_s: int | None = None
-    in_cooldown_s: int | None = None
-    disable_in: bool = False
-    suspended: frozenset[str] = frozenset()  # The members of `SuspendedState` that are true.
-
-    @property
-    def starting_units(self) -> int:
-        return self.start or self.minimum
-
-
 Capacity = int | Scaling | None  # None is on demand.
-
-
-class IndexSpec(Struct, frozen=True, kw_only=True):
-    name: str
-    key: tuple[str, ...]  # The partition key, then perhaps a sort key.
-    read: Capacity = None
-    write: Capacity = None
-    partitions: int | None = None
-    projection: Literal["all", "keys"] | int = "all"  # A number is an entry's size in bytes.
-    local: bool = False
-
-
-class TableSpec(Struct, frozen=True, kw_only=True):
-    name: str
-    key: tuple[str, ...]
-    read: Capacity = None
-    write: Capacity = None
-    partitions: int | None = None
-    indexes: dict[str, IndexSpec] = {}
 
 
 class Unique(Struct, frozen=True):
@@ -183,7 +148,7 @@ class Scenario(Struct, frozen=True, kw_only=True):
     name: str
     duration_us: int
     settings: Settings
-    tables: dict[str, TableSpec]
+    tables: dict[str, TableDescription]
     traffic: dict[str, Traffic] = {}
     functions: dict[str, Function] = {}
     actions: tuple[Action, ...] = ()  # In order of time.

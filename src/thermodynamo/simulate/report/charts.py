@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from thermodynamo.forecast.outcome.result import Result
 from thermodynamo.forecast.outcome.story import Happening
 from thermodynamo.quantities.numbers import compact, dollars, in_full
 from thermodynamo.simulate.report import plot
@@ -14,6 +13,7 @@ from thermodynamo.simulate.report.heat_map import heat_shapes
 from thermodynamo.simulate.report.time_axis import Tick, TimeAxis
 from thermodynamo.simulate.report.verdict import spells
 from thermodynamo.simulate.report.wording import clock, subject_name
+from thermodynamo.simulate.result import Result
 
 _MOST_RESOURCES = 24
 _MOST_BANDS = 50
@@ -145,7 +145,7 @@ class Charts:
         return Panel(kind, subject_name(path), reported, hidden)
 
     def _is_provisioned(self, path: str) -> bool:
-        return self._result.scenario.tables[path.split("/")[1]].write is not None
+        return not self._result.scenario.tables[path.split("/")[1]].on_demand
 
     def _capacity(self, path: str, access: str) -> Iterator[Chart]:
         lines: list[_Series] = [("consumed", "good", self._rates(f"{path}/{access}/consumed"))]

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from thermodynamo.forecast.outcome.result import Result
 from thermodynamo.forecast.outcome.story import Happening
 from thermodynamo.simulate.report.wording import clock, subject_name
+from thermodynamo.simulate.result import Result
 
 _LONG_RUN = 3
 _PAUSE_SHARE = 1 / 40  # Of the duration. A longer pause ends a run, unless there are too many.

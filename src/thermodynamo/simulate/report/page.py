@@ -6,13 +6,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from thermodynamo import __version__
 from thermodynamo.capacity.settings import describe_settings
-from thermodynamo.forecast.outcome.result import Result
 from thermodynamo.quantities.durations import format_duration
+from thermodynamo.quantities.numbers import dollars
 from thermodynamo.simulate.report import heat_map, plot, wording
 from thermodynamo.simulate.report.charts import Charts
 from thermodynamo.simulate.report.episodes import action_letters, episodes
 from thermodynamo.simulate.report.time_axis import WIDTH, Tick, TimeAxis
 from thermodynamo.simulate.report.verdict import verdict
+from thermodynamo.simulate.result import Result
 
 _MOST_EPISODES = 300
 _MOST_TROUBLES = 12
@@ -38,6 +39,7 @@ def render_page(result: Result, printable: Callable[[str], str]) -> str:
         result=result,
         version=__version__,
         wording=wording,
+        dollars=dollars,
         verdict=verdict(result, _MOST_TROUBLES),
         sources=charts.of_sources(),
         panels=panels,

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
-from thermodynamo.forecast.outcome.result import Result
 from thermodynamo.simulate.report.wording import clock, subject_name
+from thermodynamo.simulate.result import Result
 
 Spell = tuple[float, float]  # From and until, in seconds.
 

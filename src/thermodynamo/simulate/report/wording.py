@@ -4,9 +4,10 @@ from math import ceil
 from typing import NamedTuple
 
 from thermodynamo.findings.finding import Fix
-from thermodynamo.forecast.outcome.result import Outcome, Result
+from thermodynamo.forecast.outcome.outcome import Measured
 from thermodynamo.quantities.durations import SECOND_US, format_duration
 from thermodynamo.quantities.numbers import dollars, in_full
+from thermodynamo.simulate.result import Result
 
 _MOST_HOURS = 96
 _SERVICES = {"dynamodb": "DynamoDB", "lambda": "Lambda"}
@@ -48,7 +49,7 @@ def checks(result: Result) -> list[Check]:
     return sorted((_check(result, each) for each in result.outcomes), key=lambda each: each.holds)
 
 
-def _check(result: Result, outcome: Outcome) -> Check:
+def _check(result: Result, outcome: Measured) -> Check:
     asked = outcome.expectation
     end = "the end" if asked.at_us is None else _time(result, asked.at_us)
     when = (

@@ -21,12 +21,12 @@ export const conditionBadge = (condition) => badge(...CONDITIONS[condition]);
 
 export const conditionWords = (condition) => CONDITIONS[condition][1];
 
-const blocks = ({ backlog }) => backlog.throttling_writes;
+const blocks = ({ backlog, write }) => backlog.pushing_back && write.throttling;
 
 export function indexCondition(index) {
   const { backlog, backfill } = index;
   if (backlog.paused) return blocks(index) ? ["bad", "Paused, blocking writes"] : ["warn", "Paused"];
-  if (backlog.blocking_writes) return [blocks(index) ? "bad" : "warn", backlog.too_old ? "Lag too long" : "Buffer full"];
+  if (backlog.pushing_back) return [blocks(index) ? "bad" : "warn", backlog.too_old ? "Lag too long" : "Buffer full"];
   if (index.read.throttling) return ["bad", "Throttling reads"];
   if (backfill) return ["warn", `Backfilling ${percent(backfill.progress)}`];
   return backlog.entries ? ["warn", "Behind"] : ["good", "Up to date"];
@@ -61,7 +61,7 @@ export function verdict(table, condition, enforced) {
     return banner(tone, `${table.name} is healthy`, detail);
   }
   const index = indexes.find(({ backlog }) => (condition === "paused" ? backlog.paused : backlog.entries));
-  const outlook = index.backlog.blocking_writes ? `and the next write to ${table.name} will be throttled` : `but ${table.name} still takes writes`;
+  const outlook = index.backlog.pushing_back ? `and the next write to ${table.name} will be throttled` : `but ${table.name} still takes writes`;
   return banner(tone, `Index ${index.name} is ${condition}, ${outlook}`, owed(index));
 }
 

@@ -8,13 +8,13 @@ from itertools import islice
 
 from msgspec import Struct, field
 
-from thermodynamo.capacity.reasons import Reason
 from thermodynamo.capacity.access import ACCESSES, WRITE, Access
 from thermodynamo.capacity.bucket import NANO
 from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.indexes.finish import Run
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.partitions.split_points import Grain, Obstacle, alone
+from thermodynamo.capacity.reasons import Reason
 from thermodynamo.capacity.throughput import Allowance
 from thermodynamo.items.values import Item
 

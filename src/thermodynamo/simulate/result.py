@@ -1,0 +1,60 @@
+"""A scenario's forecast together with its findings, as `simulate` reports them."""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import to_builtins
+from msgspec.structs import asdict
+
+from thermodynamo.findings.finding import Finding, ranked
+from thermodynamo.findings.function_findings import function_findings
+from thermodynamo.findings.tables import table_findings
+from thermodynamo.forecast.outcome.outcome import Measured, Outcome
+from thermodynamo.forecast.run import forecast
+from thermodynamo.forecast.workload.scenario import Scenario
+
+
+class Result(Outcome, kw_only=True):
+    findings: list[Finding]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "traffic": self.traffic,
+            "functions": self.functions,
+            "tables": self.tables,
+            "cost_usd": self.cost_usd,
+            "cost_parts_usd": self.cost_parts_usd,
+            "findings": to_builtins(self.findings),
+            "expectations": [_expectation_json(each) for each in self.outcomes],
+            "events": to_builtins(self.events),
+            "timeline": {"seconds": self.seconds, "series": self.series},
+        }
+
+
+def _expectation_json(outcome: Measured) -> dict[str, Any]:
+    asked = outcome.expectation
+    times = {"since_seconds": asked.since_us, "at_seconds": asked.at_us}
+    bounds = {"min": asked.minimum, "max": asked.maximum}
+    return {
+        "value": asked.path,
+        **{name: time_us / 1e6 for name, time_us in times.items() if time_us is not None},
+        **{name: bound for name, bound in bounds.items() if bound is not None},
+        "actual": outcome.actual,
+        "holds": outcome.holds,
+    }
+
+
+def simulate(
+    scenario: Scenario,
+    *,
+    exact: bool = False,
+    seed: int = 0,
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> Result:
+    outcome = forecast(scenario, exact=exact, seed=seed, on_progress=on_progress)
+    found = []
+    for table, evidence in outcome.evidence.items():
+        found += table_findings(table, evidence, scenario.settings)
+    for name, function in scenario.functions.items():
+        found += function_findings(function, outcome.tallies[name], scenario.settings)
+    return Result(**asdict(outcome), findings=ranked(found))
