@@ -72,7 +72,9 @@ def _heading(kind: str, state: State, verdict: Text) -> Text:
 
 def _table_verdict(table: State) -> Text:
     full = [
-        name for name, index in table["indexes"].items() if index["backlog"]["throttling_writes"]
+        name
+        for name, index in table["indexes"].items()
+        if index["backlog"]["pushing_back"] and index["write"]["throttling"]
     ]
     if full:
         return Text(f"WRITES BLOCKED by {', '.join(full)}", "bold red")
