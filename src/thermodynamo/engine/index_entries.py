@@ -2,7 +2,7 @@
 
 from msgspec import Struct, json
 
-from thermodynamo.capacity.units import write_units
+from thermodynamo.capacity.units import entry_write_units
 from thermodynamo.engine.table import GlobalIndex, Index, LocalIndex
 from thermodynamo.items.keys import RowKey, key_in_index
 from thermodynamo.items.values import Item, check_item
@@ -30,26 +30,25 @@ class EntryWrite(Struct):
 def entry_writes(
     index: LocalIndex | GlobalIndex, table_row: bytes, old: Version | None, new: Version | None
 ) -> list[EntryWrite]:
-    """Documented: one write to enter, to leave or to change in place, and two to change key."""
+    """The writes that an index needs when an item goes from `old` to `new`. None is no item."""
     old_key = old and key_in_index(index.definition, old.item, table_row)
     new_key = new and key_in_index(index.definition, new.item, table_row)
     before, after = old if old_key else None, new if new_key else None
     if index.projected is not None:
         before, after = before and _entry(index, before), after and _entry(index, after)
 
-    if before and after and new_key and old_key == new_key:
-        if before.item == after.item:
-            return []
-        # Assumed: like an item, an entry that changes in place costs its larger size.
-        size, units = after.size_bytes, write_units(max(before.size_bytes, after.size_bytes))
-        return [EntryWrite(index, new_key, after.body, size, units, 0, size - before.size_bytes)]
+    old_bytes, new_bytes = before.size_bytes if before else 0, after.size_bytes if after else 0
+    same_key = old_key == new_key
+    changed = not (same_key and before and after and before.item == after.item)
+    delete_units, put_units = entry_write_units(
+        old_bytes, new_bytes, same_key=same_key, changed=changed
+    )
     writes = []
-    if before and old_key:
-        size = before.size_bytes
-        writes.append(EntryWrite(index, old_key, None, 0, write_units(size), -1, -size))
-    if after and new_key:
-        size = after.size_bytes
-        writes.append(EntryWrite(index, new_key, after.body, size, write_units(size), 1, size))
+    if delete_units and old_key:
+        writes.append(EntryWrite(index, old_key, None, 0, delete_units, -1, -old_bytes))
+    if put_units and after and new_key:
+        added = (0, new_bytes - old_bytes) if same_key else (1, new_bytes)
+        writes.append(EntryWrite(index, new_key, after.body, new_bytes, put_units, *added))
     return writes
 
 

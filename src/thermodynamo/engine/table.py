@@ -28,12 +28,8 @@ class Index:
         self.name = definition.name
         self.record = table.indexes[self.name]
         self.space = self.record.space
-        keys = definition.key.attributes + table.definition.key.attributes
-        self.key_names = frozenset(attribute.name for attribute in keys)
-        # The attributes that an entry holds, or None for all.
-        self.projected = (
-            None if definition.projection == "ALL" else self.key_names.union(definition.included)
-        )
+        self.key_names = table.definition.keys_in(definition)
+        self.projected = table.definition.projected_in(definition)
 
     def project(self, item: Item) -> Item:
         if self.projected is None:

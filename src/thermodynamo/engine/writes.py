@@ -14,7 +14,7 @@ from msgspec import Struct, json
 from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.table import Throttle
-from thermodynamo.capacity.units import write_units
+from thermodynamo.capacity.units import item_write_units
 from thermodynamo.engine import expiry, index_queue, notices, recovery, streams, throttles
 from thermodynamo.engine.index_entries import EntryWrite, Version, entry_writes
 from thermodynamo.engine.item_collections import size_if_at_least
@@ -81,7 +81,7 @@ def plan(txn: Transaction, write: Write, planned: Sequence[Change] = ()) -> Chan
     if new is not old:
         for index in table.indexes.values():
             entries += entry_writes(index, row_key, old, new)
-    units = write_units(max(old.size_bytes if old else 0, new.size_bytes if new else 0))
+    units = item_write_units(old.size_bytes if old else 0, new.size_bytes if new else 0)
     partition = table.resource.partitions.find(row_key)
     change = Change(table, write.key, partition, old, new, held, units, entries)
     if table.resource.grain == "item-collection":

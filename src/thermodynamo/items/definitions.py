@@ -37,6 +37,14 @@ class TableDefinition(Struct, frozen=True, kw_only=True):
     key: KeySchema
     indexes: tuple[IndexDefinition, ...] = ()
 
+    def keys_in(self, index: IndexDefinition) -> frozenset[str]:
+        """The key attributes that each of an index's entries holds: its own and the table's."""
+        return frozenset(each.name for each in index.key.attributes + self.key.attributes)
+
+    def projected_in(self, index: IndexDefinition) -> frozenset[str] | None:
+        """The attributes that an index's entries hold, or None for all."""
+        return None if index.projection == "ALL" else self.keys_in(index).union(index.included)
+
     def attribute_types(self) -> dict[str, ScalarType]:
         """The type of every attribute that is in some key."""
         keys = (self.key, *(index.key for index in self.indexes))

@@ -7,7 +7,12 @@ from msgspec import Struct
 
 from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.capacity.description import TableDescription
-from thermodynamo.capacity.units import TRANSACTION_FACTOR, read_units, write_units
+from thermodynamo.capacity.units import (
+    TRANSACTION_FACTOR,
+    entry_write_units,
+    read_units,
+    write_units,
+)
 from thermodynamo.forecast.workload.entries import entry_bytes, indexes_of
 from thermodynamo.forecast.workload.key_values import pool_of
 from thermodynamo.forecast.workload.scenario import READS, Source
@@ -74,9 +79,12 @@ def _entries(source: Source, table: TableDescription, index: IndexDefinition) ->
     for name in set(table.key_names(index.name)) - set(table.key_names()):
         pool = pool_of(name, source.values[name])
         same_key *= sum(share**2 / count for count, share in pool.bands()) if pool else 0
-    in_place = 0 if index.projection == "KEYS_ONLY" else 1
-    size_bytes = entry_bytes(source, table, index)
-    return Entries(index, size_bytes, write_units(size_bytes), 2 - same_key * (2 - in_place))
+    size, changed = entry_bytes(source, table, index), index.projection != "KEYS_ONLY"
+    new, in_place, moved = (
+        sum(entry_write_units(old_size, size, same_key=same, changed=changed))
+        for old_size, same in ((0, False), (size, True), (size, False))
+    )
+    return Entries(index, size, new, (same_key * in_place + (1 - same_key) * moved) / new)
 
 
 def _product(
