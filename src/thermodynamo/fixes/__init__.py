@@ -1,0 +1,1 @@
+"""Fixes: typed changes to a scenario, and the effect that a forecast finds for each."""

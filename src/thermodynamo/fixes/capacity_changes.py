@@ -1,0 +1,98 @@
+"""Changes to the capacity of a table or a global index.
+
+To a table that exists, each is an update at time 0, which takes as long as it would on AWS.
+"""
+
+from msgspec.structs import replace
+
+from thermodynamo.capacity.access import WRITE, Access
+from thermodynamo.capacity.description import ResourceDescription
+from thermodynamo.capacity.partitions.partition_map import WRITE_CAP_UNITS
+from thermodynamo.capacity.table import TableModel
+from thermodynamo.fixes.change import ScenarioChange
+from thermodynamo.forecast.workload.scenario import Scenario
+
+
+class _CapacityChange(ScenarioChange, frozen=True):
+    def _edit(self, resource: ResourceDescription) -> ResourceDescription:
+        raise NotImplementedError
+
+    def apply(self, scenario: Scenario) -> Scenario:
+        table = scenario.tables[self.table]
+        resources = table.resources | {self.index: self._edit(table.resources[self.index])}
+        tables = scenario.tables | {self.table: replace(table, resources=resources)}
+        return replace(scenario, tables=tables)
+
+
+class _Units(_CapacityChange, frozen=True):
+    access: Access
+    units: int
+
+    def _with(self, resource: ResourceDescription, **allowance: int) -> ResourceDescription:
+        return replace(resource, throughput=resource.throughput.changed(self.access, **allowance))
+
+    def members(self) -> dict[str, object]:
+        return {self.access: self.units}
+
+
+class SetCapacity(_Units, frozen=True):
+    """Provisions this many units. Under auto scaling they become its minimum."""
+
+    def _edit(self, resource: ResourceDescription) -> ResourceDescription:
+        if scaling := resource.scaling.get(self.access):
+            scaling = replace(scaling, minimum=self.units, maximum=max(self.units, scaling.maximum))
+            resource = replace(resource, scaling=resource.scaling | {self.access: scaling})
+        return self._with(resource, provisioned=self.units)
+
+
+class SetTableReads(SetCapacity, frozen=True):
+    """Provisions a table's reads for its indexes' sake, under `index.reads_base_table`."""
+
+    def members(self) -> dict[str, object]:
+        return {"table_read": self.units}
+
+
+class SetScalingMaximum(_Units, frozen=True):
+    def _edit(self, resource: ResourceDescription) -> ResourceDescription:
+        scaling = replace(resource.scaling[self.access], maximum=self.units)
+        return replace(resource, scaling=resource.scaling | {self.access: scaling})
+
+
+class SetOnDemandMaximum(_Units, frozen=True):
+    def _edit(self, resource: ResourceDescription) -> ResourceDescription:
+        return self._with(resource, maximum=self.units)
+
+
+class SetWarmThroughput(_Units, frozen=True):
+    """Its units are AWS's full-size ones, whatever `limits.scale` is."""
+
+    def _edit(self, resource: ResourceDescription) -> ResourceDescription:
+        return self._with(resource, warm=self.units)
+
+
+class SetPartitions(_CapacityChange, frozen=True):
+    """Starts with this many partitions, as a scenario's `partitions` does."""
+
+    count: int
+
+    def _edit(self, resource: ResourceDescription) -> ResourceDescription:
+        warm = self.count * WRITE_CAP_UNITS
+        return replace(resource, throughput=resource.throughput.changed(WRITE, warm=warm))
+
+    def members(self) -> dict[str, object]:
+        return {"partitions": self.count}
+
+
+class SetQuota(ScenarioChange, frozen=True):
+    """Sets `quota.table_units`, in AWS's full-size units."""
+
+    units: int
+
+    def apply(self, scenario: Scenario) -> Scenario:
+        return replace(scenario, settings=replace(scenario.settings, quota_table_units=self.units))
+
+    def apply_live(self, scenario: Scenario, model: TableModel) -> tuple[Scenario, TableModel]:
+        return self.apply(scenario), model
+
+    def members(self) -> dict[str, object]:
+        return {"units": self.units}

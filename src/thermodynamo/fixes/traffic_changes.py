@@ -1,0 +1,130 @@
+"""Changes to what an application sends: its keys, its reads, its pace and its functions."""
+
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from thermodynamo.fixes.change import ScenarioChange
+from thermodynamo.forecast.workload.key_values import pool_of
+from thermodynamo.forecast.workload.rates import Rate
+from thermodynamo.forecast.workload.scenario import (
+    READS,
+    Runs,
+    Scenario,
+    Source,
+    Traffic,
+    Unique,
+    ValueSpec,
+    Weights,
+    Zipf,
+)
+from thermodynamo.quantities.durations import parse_duration_us
+
+_S = TypeVar("_S", bound=Source)
+
+
+class _SourceChange(ScenarioChange, frozen=True):
+    """A change to each of a table's streams of traffic and functions."""
+
+    def _edit(self, source: _S, scenario: Scenario) -> _S:
+        raise NotImplementedError
+
+    def apply(self, scenario: Scenario) -> Scenario:
+        def edited(sources: dict[str, _S]) -> dict[str, _S]:
+            return {
+                name: self._edit(each, scenario) if each.table == self.table else each
+                for name, each in sources.items()
+            }
+
+        return replace(
+            scenario, traffic=edited(scenario.traffic), functions=edited(scenario.functions)
+        )
+
+
+class _KeyChange(_SourceChange, frozen=True):
+    """A change to the values of the partition key of the table, or of the index."""
+
+    def _values(self, attribute: str, spec: ValueSpec) -> ValueSpec:
+        raise NotImplementedError
+
+    def _edit(self, source: _S, scenario: Scenario) -> _S:
+        attribute = scenario.tables[self.table].key_names(self.index)[0]
+        if attribute not in source.values:
+            return source
+        spec = self._values(attribute, source.values[attribute])
+        return replace(source, values=source.values | {attribute: spec})
+
+
+class ShardKey(_KeyChange, frozen=True):
+    """Spreads each of the partition key's busiest values evenly over this many."""
+
+    shards: int
+
+    def _values(self, attribute: str, spec: ValueSpec) -> ValueSpec:
+        pool = pool_of(attribute, spec)
+        if isinstance(spec, Runs) or (pool and pool.count == 1):
+            return Zipf(self.shards)
+        if pool is None:
+            return spec
+        shares, least = [], pool.named[0][1] / self.shards
+        for text, share in pool.named:
+            parts = [f"{text}#{n}" for n in range(self.shards)] if share > least else [text]
+            shares += [(part, share / len(parts)) for part in parts]
+        return Weights(tuple(sorted(shares, key=lambda each: -each[1])))
+
+    def members(self) -> dict[str, object]:
+        return {"shards": self.shards}
+
+
+class Shuffle(_KeyChange, frozen=True):
+    """Sends items that were sorted by the partition key in random order."""
+
+    def _values(self, attribute: str, spec: ValueSpec) -> ValueSpec:
+        return Unique() if isinstance(spec, Runs) else spec
+
+
+class ReadEventually(_SourceChange, frozen=True):
+    """Stops asking for strongly consistent reads."""
+
+    def _edit(self, source: _S, scenario: Scenario) -> _S:
+        return replace(source, consistent=False) if source.operation in READS else source
+
+
+class ScaleTraffic(_SourceChange, frozen=True):
+    """Multiplies the rate of each stream of traffic that makes one of these operations."""
+
+    operations: frozenset[str]
+    factor: float
+
+    def _edit(self, source: _S, scenario: Scenario) -> _S:
+        if not (isinstance(source, Traffic) and source.operation in self.operations):
+            return source
+        rate = Rate((at_us, each * self.factor) for at_us, each in source.rate.points)
+        return replace(source, rate=rate)
+
+
+class ConfigureFunction(ScenarioChange, frozen=True):
+    """Changes a function's settings, which are given by their keys in a scenario file."""
+
+    function: str
+    settings: dict[str, Any]
+
+    def apply(self, scenario: Scenario) -> Scenario:
+        function, model = scenario.functions[self.function], scenario.settings
+        for key, value in self.settings.items():
+            match key:
+                case "recursion_limit":
+                    model = replace(model, lambda_recursion_limit=None)
+                case "on_error":
+                    function = replace(function, raises=value == "raise")
+                case "invoke_next":
+                    function = replace(function, invokes_first=value == "before-writes")
+                case "timeout":
+                    function = replace(function, timeout_us=parse_duration_us(value))
+                case _:
+                    function = replace(function, **{key: value})
+        functions = scenario.functions | {self.function: function}
+        return replace(scenario, functions=functions, settings=model)
+
+    def members(self) -> dict[str, object]:
+        return self.settings
