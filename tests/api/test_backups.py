@@ -308,3 +308,8 @@ def test_a_restore_neither_takes_nor_shows_warm_throughput(server):
     with pytest.raises(Refused, match="not supported on Global Secondary Indexes via RestoreTable"):
         server.call("RestoreTableFromBackup", **restore, **override)
     assert "WarmThroughput" not in str(server.call("RestoreTableFromBackup", **restore))
+
+
+def test_a_short_backup_arn_is_invalid(server):
+    with pytest.raises(Refused, match="ValidationException: Invalid Backup ARN"):
+        server.call("DescribeBackup", BackupArn="")

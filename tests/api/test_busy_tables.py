@@ -37,6 +37,7 @@ def engine_while(state):
     [
         ("creating", "CreateTable", table(), "ResourceInUse.*Table is being created"),
         ("creating", "CreateBackup", ORDERS | {"BackupName": "all"}, "TableNotFoundException"),
+        ("creating", "TagResource", TAG, "ResourceNotFoundException"),
         ("creating", "DescribeTimeToLive", ORDERS, "Validation.*table is in CREATING state"),
         ("updating", "UpdateTable", ORDERS | {"BillingMode": "PAY_PER_REQUEST"}, "ResourceInUse.*Table IOPS are currently"),
         ("updating", "UpdateTable", ORDERS | STREAM, "ResourceInUse.*Can't enable or disable stream"),

@@ -102,7 +102,7 @@ def test_a_missing_table_and_wrong_revisions(server, operation):
         (policy({"Effect": "Maybe"}), "Invalid effect: Maybe"),
         (policy({"Effect": []}), "Invalid effect: []"),
         (policy({"Sid": "a"}, {"Sid": "a"}), "The Statement Ids in the policy are not unique"),
-        (policy({"Effect": "Allow", "Principal": "*"}), "grants unbounded access"),
+        (policy({"Effect": "Allow", "Principal": "*"}), "ensure least-privilege form of access"),
         (policy({"Principal": "123456789012"}), 'an object, such as {"AWS": "123456789012"}'),
         (" " * 20_481, "Maximum policy size of 20480 bytes exceeded"),
     ],

@@ -8,7 +8,7 @@ from thermodynamo.capacity.durations import format_time
 from thermodynamo.engine import backups, lifecycle
 from thermodynamo.engine.api import describe
 from thermodynamo.engine.api.shapes import Name, Response, Shape, TableName
-from thermodynamo.engine.api.table_shapes import Arn
+from thermodynamo.engine.api.table_shapes import Arn, ParsedArn
 from thermodynamo.engine.api.time_to_live import expiry_description
 from thermodynamo.engine.api.times import Timestamp, timestamp, timestamps, to_us
 from thermodynamo.engine.arns import resource_path, table_arn, table_name_in
@@ -32,7 +32,7 @@ class CreateBackup(Shape, kw_only=True):
 
 
 class OneBackup(Shape, kw_only=True):
-    backup_arn: Arn
+    backup_arn: ParsedArn
 
 
 class ListBackups(Shape, kw_only=True):

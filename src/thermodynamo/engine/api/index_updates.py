@@ -65,6 +65,11 @@ def check_index_updates(
         )
     for each in updates:
         _check_one_action(each)
+        if (update := each.update) and update.warm_throughput and not update.warm_units():
+            raise invalid_parameter(
+                "WarmThroughput must have at least one of ReadUnitsPerSecond or "
+                f"WriteUnitsPerSecond specified for index: {update.index_name}"
+            )
         if each.create is None:
             continue
         if defined is None:
@@ -145,12 +150,7 @@ def _existing(table: Table, name: str, verb: str) -> GlobalIndex:
 
 
 def _check_update(index: GlobalIndex, action: UpdateIndex, on_demand: bool) -> None:
-    if action.warm_throughput and not action.warm_throughput.given():
-        raise invalid_parameter(
-            "WarmThroughput must have at least one of ReadUnitsPerSecond or WriteUnitsPerSecond "
-            f"specified for index: {index.name}"
-        )
-    others = action.on_demand_throughput or action.warm_throughput
+    others = action.maximums() or action.warm_units()
     if on_demand and (action.provisioned_throughput or not others):
         raise invalid_parameter(
             f"The only Updates for index: {index.name} when TableThroughputMode is "

@@ -105,7 +105,10 @@ def _canonical_statement(given: object) -> dict[str, Any]:
         statement |= {member: canonical(statement[member]) for member in members}
     is_open = statement.get("Principal") in ("*", {"AWS": "*"}) and "Condition" not in statement
     if is_open and statement["Effect"] == "Allow":
-        raise invalid_parameter("Resource-based policy grants unbounded access")
+        raise ValidationException(
+            "Resource-based policy grants unbounded access in one or more elements. Please revise "
+            "the policy to ensure least-privilege form of access"
+        )
     return _in_order(statement)
 
 

@@ -24,14 +24,15 @@ class OnResource(Shape, kw_only=True):
 def find_labels(db: Database, arn: str, now_us: int, to_change: bool) -> Labelled | None:
     """None for a missing table, which tags and policies report in different words.
 
-    Observed: a table that is being restored is not found, and one being deleted takes no change.
+    Observed: a table that is CREATING is not found, and one that is DELETING takes no change.
     """
     match resource_path(arn):
         case [name] if table := db.catalog.find(name):
-            if lifecycle.restore_under_way(table, now_us):
+            status = lifecycle.table_status(table, now_us)
+            if status == "CREATING":
                 return None
-            if to_change and table.record.gone_us is not None:
-                raise lifecycle.busy(table, "DELETING")
+            if to_change and status == "DELETING":
+                raise lifecycle.busy(table, status)
             return table.record.labels, lambda: db.catalog.save(table)
         case [_]:
             return None

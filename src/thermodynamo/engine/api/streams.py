@@ -11,7 +11,7 @@ from thermodynamo.capacity.durations import SECOND_US, format_time
 from thermodynamo.engine import streams
 from thermodynamo.engine.api.describe import key_schema
 from thermodynamo.engine.api.shapes import Name, Response, Shape
-from thermodynamo.engine.api.table_shapes import Arn
+from thermodynamo.engine.api.table_shapes import Arn, ParsedArn
 from thermodynamo.engine.api.times import Timestamp, is_future, timestamp, to_us
 from thermodynamo.engine.arns import REGION, resource_path, stream_arn
 from thermodynamo.engine.database import Database
@@ -30,7 +30,6 @@ _MAX_LISTED = 100
 _MAX_RECORDS = 1000
 _NO_STREAM = "Stream does not exist"  # Observed: how the calls on iterators put it.
 _ShardId = Annotated[str, Meta(min_length=28, max_length=65)]
-_StreamArn = Annotated[str, Meta(max_length=1024)]  # Observed: a short one is only "invalid".
 _Limit = Annotated[int, Meta(ge=1, le=_MAX_LISTED)]
 _STREAM_ARN = re.compile(r"arn(?::[^:]*){4}:table/([^/]+)/stream/([^/]+)")
 # The stream, the first sequence number to read, and when the iterator was given out.
@@ -51,14 +50,14 @@ class ShardFilter(Shape, kw_only=True):
 
 
 class DescribeStream(Shape, kw_only=True):
-    stream_arn: _StreamArn
+    stream_arn: ParsedArn
     limit: _Limit | None = None
     exclusive_start_shard_id: _ShardId | None = None
     shard_filter: ShardFilter | None = None
 
 
 class GetShardIterator(Shape, kw_only=True):
-    stream_arn: _StreamArn
+    stream_arn: ParsedArn
     shard_id: _ShardId
     shard_iterator_type: Literal[
         "AFTER_SEQUENCE_NUMBER", "LATEST", "AT_SEQUENCE_NUMBER", "TRIM_HORIZON", "AT_TIMESTAMP"

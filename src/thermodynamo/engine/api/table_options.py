@@ -1,6 +1,8 @@
 """The members for a table's stream, class and encryption, which creating and updating share."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from thermodynamo.engine.api.shapes import Shape
 from thermodynamo.engine.arns import ACCOUNT, REGION, derived_uuid
@@ -22,7 +24,7 @@ class SSESpecification(
 ):
     enabled: bool | None = None
     sse_type: Literal["AES256", "KMS"] | None = None
-    key_id: str | None = None
+    key_id: Annotated[str, Meta(min_length=1)] | None = None
 
 
 def check_table_class(table_class: str | None) -> None:

@@ -13,6 +13,8 @@ from thermodynamo.items.errors import ValidationException, invalid_parameter
 from thermodynamo.items.values import text_bytes
 
 Arn = Annotated[str, Meta(min_length=37, max_length=1024)]
+# Observed: in these members a short ARN is refused as invalid, and not for its length.
+ParsedArn = Annotated[str, Meta(max_length=1024)]
 KEY_NOT_DEFINED = "Invalid KeySchema: Some index key attribute have no definition"
 TABLE_NAME_MISSING = "The parameter 'TableName' is required but was not present in the request"
 MAX_GLOBAL_INDEXES = 20
@@ -23,8 +25,8 @@ _MAX_INDEX_KEY_NAME_BYTES = 255
 
 
 class AttributeDefinition(Shape, kw_only=True):
-    attribute_name: _AttributeName
     attribute_type: Literal["B", "N", "S"]
+    attribute_name: _AttributeName
 
 
 class KeySchemaElement(Shape, kw_only=True):
