@@ -27,6 +27,7 @@ _COMMANDS = {
     "check": "check",
     "export": "transfer",
     "import": "transfer",
+    "recover": "recover",
     "settings": "steer",
 }
 

@@ -21,13 +21,21 @@ from thermodynamo.store import Transaction
 _PLANS = b"\xff"  # Sorts after every partition's number.
 
 
-def _key(space: int) -> bytes:
+def whole_key(space: int) -> bytes:
     return space.to_bytes(8)
+
+
+def partition_key(space: int, number: int) -> bytes:
+    return whole_key(space) + number.to_bytes(4)
+
+
+def plans_key(space: int) -> bytes:
+    return whole_key(space) + _PLANS
 
 
 def queue_key(space: int) -> bytes:
     """Where a fleet keeps its summary of an index's queue."""
-    return _key(space) + _PLANS + b"queue"
+    return plans_key(space) + b"queue"
 
 
 def save(txn: Transaction, table: Table, now_us: int) -> None:
@@ -35,23 +43,21 @@ def save(txn: Transaction, table: Table, now_us: int) -> None:
         # The table's readers spend from a borrower's bucket without touching its partitions.
         if resource.changed or resource.borrowed_units_per_s is not None:
             whole = snapshots.save_resource(resource, now_us)
-            txn.put(MODEL_SPACE, _key(space), json.encode(whole))
+            txn.put(MODEL_SPACE, whole_key(space), json.encode(whole))
         for partition in resource.changed:
             part = snapshots.save_partition(partition, now_us)
-            txn.put(MODEL_SPACE, _key(space) + partition.number.to_bytes(4), json.encode(part))
+            txn.put(MODEL_SPACE, partition_key(space, partition.number), json.encode(part))
     if table.model.replanned:
-        txn.put(
-            MODEL_SPACE, _key(table.space) + _PLANS, json.encode(snapshots.save_plans(table.model))
-        )
+        txn.put(MODEL_SPACE, plans_key(table.space), json.encode(snapshots.save_plans(table.model)))
     for index in table.local_indexes():
-        txn.put(MODEL_SPACE, _key(index.space), json.encode((index.items, index.size_bytes)))
+        txn.put(MODEL_SPACE, whole_key(index.space), json.encode((index.items, index.size_bytes)))
 
 
 def load_resource(
     txn: Transaction, settings: Settings, space: int, index_name: str | None
 ) -> Resource:
     whole, *parts = (
-        body for _, body, _ in txn.scan(MODEL_SPACE, _key(space), _key(space) + _PLANS)
+        body for _, body, _ in txn.scan(MODEL_SPACE, whole_key(space), plans_key(space))
     )
     return snapshots.restore_resource(
         index_name,
@@ -62,19 +68,19 @@ def load_resource(
 
 
 def load_plans(txn: Transaction, space: int) -> PlansSnapshot:
-    row = txn.get(MODEL_SPACE, _key(space) + _PLANS)
+    row = txn.get(MODEL_SPACE, plans_key(space))
     assert row is not None
     return json.decode(row[1], type=PlansSnapshot)
 
 
 def load_counts(txn: Transaction, index: LocalIndex) -> None:
-    row = txn.get(MODEL_SPACE, _key(index.space))
+    row = txn.get(MODEL_SPACE, whole_key(index.space))
     assert row is not None
     index.items, index.size_bytes = json.decode(row[1], type=tuple[int, int])
 
 
 def forget(txn: Transaction, space: int) -> None:
-    txn.delete_range(MODEL_SPACE, _key(space), _key(space + 1))
+    txn.delete_range(MODEL_SPACE, whole_key(space), whole_key(space + 1))
 
 
 def recount(

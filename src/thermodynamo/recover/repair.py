@@ -1,0 +1,157 @@
+"""Makes the copied rows a consistent database, and puts what is lost in its owner's terms."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+
+from msgspec import json
+
+from thermodynamo.capacity.settings import Settings
+from thermodynamo.engine import backups, expiry
+from thermodynamo.engine.database import Database
+from thermodynamo.engine.records import (
+    BACKUPS_SPACE,
+    CATALOG_SPACE,
+    STREAMS_SPACE,
+    TOKEN_SPACE,
+    TRIGGERS_SPACE,
+    BackupRecord,
+    StreamRecord,
+    TableRecord,
+    Timeline,
+)
+from thermodynamo.engine.registry import Registry
+from thermodynamo.engine.table import Table
+from thermodynamo.items.definitions import KeySchema
+from thermodynamo.items.keys import decode_part
+from thermodynamo.items.values import Item
+from thermodynamo.recover import records
+from thermodynamo.recover.report import Report, TableReport
+from thermodynamo.recover.rows import RowCopier
+from thermodynamo.store import Store, Transaction
+
+Keys = defaultdict[int, list[bytes]]  # By space.
+
+_CONTENTS = {
+    CATALOG_SPACE: "Records of tables",
+    STREAMS_SPACE: "Records of whole streams",
+    BACKUPS_SPACE: "Records of whole backups",
+    TOKEN_SPACE: "Rows of transactions' idempotency tokens",
+    TRIGGERS_SPACE: "Triggers' positions",
+}
+
+
+def repair(store: Store, copier: RowCopier, report: Report, now_us: int) -> None:
+    """`now_us` is used only if the store's own time is lost."""
+    lost, older = _by_space(copier.lost_keys()), _by_space(copier.older)
+    report.lost_rows = sum(map(len, lost.values()))
+    rows = store.run(lambda txn: list(txn.scan(CATALOG_SPACE)))
+    tables = [json.decode(body, type=TableRecord) for _, body, _ in rows]
+    contents = _CONTENTS | _contents(store, tables)
+    owned = {*contents, *(space for record in tables for space in _item_spaces(record))}
+    spaces = {*owned, *copier.spaces}
+    now_us = store.run(lambda txn: records.mend_timeline(txn, spaces, now_us)).now_us
+    unowned = [space for space in copier.spaces - owned if space >= Timeline().free_space]
+    tables += store.run(partial(_adopt, sorted(unowned), lost[CATALOG_SPACE], report, now_us))
+    for record in tables:
+        report.losses += store.run(partial(records.mend_model, record=record, now_us=now_us))
+
+    db = Database(store, Settings())
+    for table in db.catalog.tables.values():
+        counted = table.resource.items
+        _rebuild(db, table)
+        report.tables.append(
+            TableReport(
+                name=table.name,
+                items=table.resource.items,
+                lost_items=max(len(lost[table.space]), counted - table.resource.items),
+                lost_keys=_decoded(table.key, lost[table.space]),
+                older_keys=_decoded(table.key, older[table.space]),
+            )
+        )
+    for backup in list(db.catalog.backups.by_arn.values()):
+        _recount(db, backup)
+    for space, what in contents.items():
+        if lost[space]:
+            report.losses.append(f"{what}: {len(lost[space]):,} lost.")
+    db.commit()
+
+
+def _by_space(keys: Iterable[tuple[int, bytes]]) -> Keys:
+    grouped: Keys = defaultdict(list)
+    for space, key in keys:
+        grouped[space].append(key)
+    return grouped
+
+
+def _contents(store: Store, tables: list[TableRecord]) -> dict[int, str]:
+    """What is in each space that holds neither a table's items nor what follows from them."""
+    streams = Registry(store, STREAMS_SPACE, StreamRecord).by_arn.values()
+    saved = Registry(store, BACKUPS_SPACE, BackupRecord).by_arn.values()
+    return {
+        **{each.space: f"Stream records of {each.table_name}" for each in streams},
+        **{each.space: f"Items of the backup {each.name}" for each in saved},
+        **{
+            each.recovery.space: f"Point-in-time recovery records of {each.definition.name}"
+            for each in tables
+            if each.recovery
+        },
+    }
+
+
+def _item_spaces(record: TableRecord) -> list[int]:
+    """The table's own space, and then those whose rows follow from its items."""
+    indexes = (
+        space for each in record.indexes.values() for space in (each.space, each.queue_space)
+    )
+    return [record.space, *indexes, *([record.expiry.space] if record.expiry else [])]
+
+
+def _adopt(
+    spaces: list[int], lost_names: list[bytes], report: Report, now_us: int, txn: Transaction
+) -> list[TableRecord]:
+    """Items whose record is lost become a table. It has its old name, if only one is possible."""
+    keys = {space: key for space in spaces if (key := records.key_schema_of(txn, space))}
+    names = [name.decode(errors="replace") for name in lost_names]
+    adopted = []
+    for space, key in keys.items():
+        name = names[0] if len(keys) == len(names) == 1 else f"recovered-{space}"
+        adopted.append(records.adopt(txn, space, name, key, now_us))
+        report.losses.append(
+            f"The table {name} is made from items whose table or backup has lost its record. It "
+            "has their key, but no indexes, stream, TTL, tags or point-in-time recovery."
+        )
+    if gone := sorted(set(names) - {each.definition.name for each in adopted}):
+        report.losses.append(f"No table is now named {', '.join(gone)}.")
+    return adopted
+
+
+def _rebuild(db: Database, table: Table) -> None:
+    """Makes a table's indexes, TTL entries and counts from its items. No index is left behind."""
+
+    def clear(txn: Transaction) -> None:
+        for space in _item_spaces(table.record)[1:]:
+            txn.delete_range(space)
+
+    db.store.run(clear)
+    backups.rebuild(db.store, table, db.timeline.now_us)
+    if table.record.expiry:
+        expiry.file_all(db.store, table, table.record.expiry)
+    for resource in table.model.resources():
+        resource.changed.update(resource.partitions)
+    db.catalog.mark_used(table)
+    db.commit()
+
+
+def _recount(db: Database, backup: BackupRecord) -> None:
+    backup.items, backup.size_bytes = db.store.run(lambda txn: txn.measure(backup.space))
+    db.catalog.backups.save(backup.arn, backup)
+
+
+def _decoded(schema: KeySchema, rows: list[bytes]) -> list[Item]:
+    keys = []
+    for row in rows:
+        with suppress(ValueError, IndexError):  # The key is garbled too.
+            keys.append(decode_part(schema.attributes, row)[0])
+    return keys
