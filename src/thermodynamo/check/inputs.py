@@ -8,11 +8,10 @@ from thermodynamo.capacity.settings import Settings
 from thermodynamo.check.assessment import Assessment
 from thermodynamo.check.design import Design
 from thermodynamo.check.sample import Sample
-from thermodynamo.errors import NotFoundError, ThermodynamoError
-from thermodynamo.files.declared import DeclaredTable
+from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.items.reader import read_items
 from thermodynamo.files.mistakes import unknown
-from thermodynamo.files.templates import read_tables
+from thermodynamo.files.templates import read_templates
 from thermodynamo.simulate.reading import limits
 from thermodynamo.simulate.reading.nodes import parse_number
 from thermodynamo.simulate.reading.sources import UNIT_SECONDS
@@ -21,30 +20,11 @@ from thermodynamo.simulate.reading.sources import UNIT_SECONDS
 def read_designs(
     files: Sequence[Path], overrides: dict[str, str], chosen: Sequence[str], settings: Settings
 ) -> dict[str, Design]:
-    tables: dict[str, DeclaredTable] = {}
-    without: list[NotFoundError] = []  # A pattern such as *.yaml may match other stacks too.
-    for path in dict.fromkeys(files):
-        try:
-            found = read_tables(path, overrides)
-        except NotFoundError as error:
-            without.append(error)
-            continue
-        for table in found:
-            # Each of a folder's Terraform files gives all the folder's tables.
-            first = tables.setdefault(table.name, table)
-            if _place(first) != _place(table):
-                raise ThermodynamoError(
-                    f"{_place(table)}: {table.name} is also declared at {_place(first)}. "
-                    "Check them one at a time."
-                )
-    if not tables:
-        raise without[0]
-    tables[_known(chosen[0], tables) if chosen else next(iter(tables))].notes += map(str, without)
+    tables = {table.name: table for table in read_templates(files, overrides)}
+    if chosen:
+        first = tables[_known(chosen[0], tables)]
+        first.notes = first.all_notes()
     return {_known(name, tables): Design(tables[name], settings) for name in chosen or tables}
-
-
-def _place(table: DeclaredTable) -> str:
-    return f"{table.path}:{table.lines.get(None, 1)}"
 
 
 def assess(
@@ -60,9 +40,14 @@ def assess(
             for table in [_known(name, designs)] if equals else designs:
                 stated[table][access] = _per_second(f"--{access}s", rate)
     samples = {name: Sample(design) for name, design in designs.items()}
-    for name, path in [_item_file(text, designs) for text in items]:
+    files = [_item_file(text, designs) for text in items]
+    given_items = {name for name, _ in files}
+    for name, design in designs.items():
+        if design.declared.has_sample and name not in given_items:
+            files.append((name, design.declared.path))
+    for name, path in files:
         key_types = designs[name].definition.attribute_types()
-        samples[name].read(path, read_items(path, key_types, on_progress))
+        samples[name].read(path, read_items(path, key_types, on_progress, name))
     return [Assessment(samples[name], stated[name]) for name in designs]
 
 

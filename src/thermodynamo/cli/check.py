@@ -58,8 +58,9 @@ def check(
 ) -> int:
     """Judge a table's design before it is deployed.
 
-    FILE is a CloudFormation, SAM, Serverless or Terraform template, CreateTable or DescribeTable
-    JSON, or a NoSQL Workbench model. The exit status is 1 if a finding is an error.
+    FILE is a CloudFormation, SAM, Serverless or Terraform template, `terraform show -json`'s
+    output, CreateTable or DescribeTable JSON, a NoSQL Workbench model, or a folder such as cdk.out.
+    The exit status is 1 if a finding is an error.
     """
     from thermodynamo.capacity.settings import read_settings
     from thermodynamo.check.inputs import assess, read_designs

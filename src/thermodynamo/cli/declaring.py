@@ -1,4 +1,4 @@
-"""Templates on the command line: `--var`, and `serve --tables`."""
+"""Users' files on the command line: `--var`, `--types`, and `serve --tables`."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -34,6 +34,11 @@ var_option = click.option(
     callback=_variables,
     help="A value for a template's parameter or variable; repeat for more.",
 )
+types_option = click.option(
+    "--types",
+    metavar="strings|infer|NAME=TYPE,...",
+    help="The types of a CSV file's columns. Needed if one holds only numbers, or only booleans.",
+)
 
 
 def read_templates(paths: Sequence[Path], variables: Mapping[str, str]) -> "list[DeclaredTable]":
@@ -41,16 +46,9 @@ def read_templates(paths: Sequence[Path], variables: Mapping[str, str]) -> "list
         if variables:
             raise ThermodynamoError("--var is for a template. Give one with --tables.")
         return []
-    from thermodynamo.files.mistakes import mistake
-    from thermodynamo.files.templates import read_tables
+    from thermodynamo.files import templates
 
-    tables: dict[str, DeclaredTable] = {}
-    for table in (table for path in paths for table in read_tables(path, variables)):
-        first = tables.setdefault(table.name, table)
-        if first.request != table.request:
-            cause = f"{first.path} declares another table called {table.name}."
-            raise mistake(table.path, table.lines[None], cause)
-    return list(tables.values())
+    return templates.read_templates(paths, variables)
 
 
 def create_missing(db: "Database", tables: "Sequence[DeclaredTable]", now_us: int) -> list[str]:

@@ -12,13 +12,13 @@ from thermodynamo.cli.declaring import create_missing
 from thermodynamo.cli.progress import progress_bar
 from thermodynamo.cli.text import counted, printable
 from thermodynamo.engine import bulk
-from thermodynamo.engine.arns import stream_arn
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.index_entries import Version
-from thermodynamo.engine.table import Table
 from thermodynamo.engine.write_kinds import check_new_item, put_write
 from thermodynamo.errors import StoreError, ThermodynamoError
+from thermodynamo.files.creation import discard
 from thermodynamo.files.declared import DeclaredTable
+from thermodynamo.files.items.column_types import ColumnTypes
 from thermodynamo.files.items.reader import Found
 from thermodynamo.files.items.staging import stage
 from thermodynamo.files.mistakes import unknown
@@ -26,13 +26,16 @@ from thermodynamo.items.errors import ApiError
 
 
 @contextmanager
-def seeding(db: Database, assignments: Sequence[str], now_us: int) -> Iterator[list[str]]:
+def seeding(
+    db: Database, assignments: Sequence[str], now_us: int, types: str | None = None
+) -> Iterator[list[str]]:
     """Seeds the tables that are created inside the block, which must not commit.
 
     The tables and their items last together or not at all, so the next start never takes a table
     that is half filled for one that is done. Lines added to the list are shown after the commit.
+    `types` is the value of `--types`, which holds for every file.
     """
-    seeds = _seeds(assignments)
+    seeds, column_types = _seeds(assignments), ColumnTypes.parse(types)
     said: list[str] = []
     before = set(db.catalog.tables)
     try:
@@ -43,19 +46,22 @@ def seeding(db: Database, assignments: Sequence[str], now_us: int) -> Iterator[l
                     f"--seed-items: {unknown('table', name, db.catalog.tables)} "
                     "It fills a table that --tables creates."
                 )
-        said += [
-            f"{name} is already there, so it was not seeded."
-            if name in before
-            else f"Seeded {name} with {counted(_seed(db, name, path, now_us), 'item')}."
-            for name, path in seeds.items()
-        ]
+        for name, path in seeds.items():
+            if name in before:
+                said.append(f"{name} is already there, so it was not seeded.")
+            else:
+                items = _seed(db, name, path, column_types, now_us)
+                said.append(f"Seeded {name} with {counted(items, 'item')}.")
+        if before.isdisjoint(seeds):  # A file that was not read may have had the column.
+            column_types.check_names()
+        said += column_types.notes
         db.commit()
     except StoreError:
         db.reload()
         raise
     except BaseException as error:
         for name in db.catalog.tables.keys() - before:
-            _discard(db, db.catalog.tables[name])
+            discard(db, db.catalog.tables[name])
         if isinstance(error, ThermodynamoError) and seeds:
             raise ThermodynamoError(f"{error} No new table was kept.") from None
         raise
@@ -98,7 +104,7 @@ def _seeds(assignments: Sequence[str]) -> dict[str, Path]:
     return seeds
 
 
-def _seed(db: Database, name: str, path: Path, now_us: int) -> int:
+def _seed(db: Database, name: str, path: Path, types: ColumnTypes, now_us: int) -> int:
     table = db.catalog.require(name)
 
     def check(found: Found) -> None:
@@ -106,7 +112,7 @@ def _seed(db: Database, name: str, path: Path, now_us: int) -> int:
 
     with (
         progress_bar(f"Seeding {name}") as show,
-        stage(path, table.definition, lambda share: show(share / 2), check) as staged,
+        stage(path, table.definition, lambda share: show(share / 2), check, types) as staged,
     ):
         for place, items in staged.batches():
             try:
@@ -115,9 +121,3 @@ def _seed(db: Database, name: str, path: Path, now_us: int) -> int:
                 raise ThermodynamoError(f"{place}: Here or just below: {error.message}") from None
             show((1 + table.resource.items / staged.items) / 2)
     return staged.items
-
-
-def _discard(db: Database, table: Table) -> None:
-    db.catalog.drop(table)
-    if label := table.record.stream_label:
-        db.catalog.streams.drop(stream_arn(table.name, label))

@@ -86,6 +86,7 @@ DYNAMODB_LOCAL_FLAGS = (
     metavar="TABLE=FILE",
     help="Load an item file into a table that --tables has just created; repeat for more.",
 )
+@declaring.types_option
 @click.option(
     "--trigger",
     "triggers",
@@ -129,6 +130,7 @@ def serve(
     templates: tuple[Path, ...],
     variables: dict[str, str],
     seeds: tuple[str, ...],
+    types: str | None,
     triggers: tuple[str, ...],
     credentials: Path | None,
     no_auth: bool,
@@ -153,6 +155,8 @@ def serve(
         assignments = ("control.delays=real", *assignments)
     settings = read_settings(dict(map(assignment, assignments)), enforced=capacity == "real")
     speed = parse_speed(clock)
+    if types is not None and not seeds:
+        raise ThermodynamoError("--types is for a CSV file. Give one with --seed-items.")
     declared = declaring.read_templates(templates, variables)
     post = None
     if triggers:
@@ -171,7 +175,7 @@ def serve(
             from thermodynamo.cli.seeding import keep_for_reset, seeding
 
             now_us = db.catch_up(now_us)
-            with seeding(db, seeds, now_us) as report:
+            with seeding(db, seeds, now_us, types) as report:
                 report += declaring.create_missing(db, declared, now_us)
             if in_memory:
                 keep_for_reset(db, declared)

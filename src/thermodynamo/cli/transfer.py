@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from thermodynamo.cli.client import ControlClient
+from thermodynamo.cli.declaring import types_option
 from thermodynamo.cli.progress import progress_bar
 from thermodynamo.cli.steer import server_options
 from thermodynamo.cli.text import counted, printable
@@ -67,31 +68,39 @@ def _pages(
 @click.command("import")
 @click.argument("table")
 @click.argument("file", type=click.Path(readable=False, path_type=Path))
+@types_option
 @server_options
-def import_(table: str, file: Path, server: ControlClient, as_json: bool) -> None:
+def import_(
+    table: str, file: Path, types: str | None, server: ControlClient, as_json: bool
+) -> None:
     """Put a file's items into a table, free of charge.
 
-    FILE is a DynamoDB export or its folder, a Scan's output, JSON, JSON Lines or CSV. All of it is
-    checked before anything is written.
+    FILE is a DynamoDB export or its folder, a Scan's output, JSON, JSON Lines, CSV or a NoSQL
+    Workbench model. All of it is checked before anything is written.
     """
     from functools import partial
 
     import msgspec
 
+    from thermodynamo.files.items.column_types import ColumnTypes
     from thermodynamo.files.items.staging import stage
     from thermodynamo.items.definitions import TableDefinition
 
+    column_types = ColumnTypes.parse(types)
     described = server.get("tables", table, "items", "definition")
     definition = msgspec.convert(described, TableDefinition)
     check = partial(_check_with_local_indexes, server, definition)
     with ExitStack() as stack:
         try:
             with progress_bar(f"Checking {file}") as show:
-                staged = stack.enter_context(stage(file, definition, show, check))
+                staged = stack.enter_context(stage(file, definition, show, check, column_types))
+            column_types.check_names()
         except ThermodynamoError as error:
             raise ThermodynamoError(f"{error} {_NOTHING}") from None
         with progress_bar(f"Importing into {table}") as show:
             replaced = _send(server, table, staged, show)
+    for note in column_types.notes:
+        click.echo(printable(note), err=True)
     if as_json:
         counts = {"items": staged.items, "replaced": replaced, "repeats": staged.repeats}
         click.echo(json.dumps({"table": table, **counts}))

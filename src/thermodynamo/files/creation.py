@@ -1,14 +1,20 @@
 """Creates a declared table in a database, through the operations that a deployment would call."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from msgspec import json
 
+from thermodynamo.capacity.partitions import Access
 from thermodynamo.engine.api.operations import execute
+from thermodynamo.engine.arns import stream_arn
 from thermodynamo.engine.database import Database
-from thermodynamo.files.declared import DeclaredTable
+from thermodynamo.engine.table import Table
+from thermodynamo.files.declared import DeclaredTable, Scaling
 from thermodynamo.files.mistakes import mistake
 from thermodynamo.items.errors import ApiError
+
+_Call = tuple[str, dict[str, Any]]  # An X-Amz-Target, and its request.
 
 
 def create_if_missing(db: Database, table: DeclaredTable, now_us: int) -> bool:
@@ -17,48 +23,74 @@ def create_if_missing(db: Database, table: DeclaredTable, now_us: int) -> bool:
         return False
     now_us = db.catch_up(now_us)
     try:
-        for target, request in _calls(table):
+        execute(db, "DynamoDB_20120810.CreateTable", json.encode(table.request), now_us)
+        created = db.catalog.tables[table.name]
+        created.record.ready_us = now_us
+        db.catalog.save(created)
+        for target, request in _calls(table, created.record.stream_label):
             execute(db, target, json.encode(request), now_us)
     except ApiError as error:
         # Half a table would pass for a whole one at the next start.
         if partial := db.catalog.find(table.name):
-            db.catalog.drop(partial)
+            discard(db, partial)
         cause = f"{table.name} can't be created: {error.message}"
         raise mistake(table.path, table.lines.get(None, 1), cause) from None
-    created = db.catalog.require(table.name)
-    created.record.ready_us = now_us
-    db.catalog.save(created)
     return True
 
 
-def _calls(table: DeclaredTable) -> list[tuple[str, dict[str, Any]]]:
-    calls = [("DynamoDB_20120810.CreateTable", table.request)]
+def discard(db: Database, table: Table) -> None:
+    """Removes a table that was just created, and its stream, which would otherwise outlast it."""
+    db.catalog.drop(table)
+    if label := table.record.stream_label:
+        db.catalog.streams.drop(stream_arn(table.name, label))
+
+
+def _calls(table: DeclaredTable, stream_label: str | None) -> Iterator[_Call]:
+    """Those that follow CreateTable."""
+    name = {"TableName": table.name}
     if table.ttl_attribute is not None:
-        expiry = {"Enabled": True, "AttributeName": table.ttl_attribute}
-        request = {"TableName": table.name, "TimeToLiveSpecification": expiry}
-        calls.append(("DynamoDB_20120810.UpdateTimeToLive", request))
+        ttl = {"Enabled": True, "AttributeName": table.ttl_attribute}
+        yield "DynamoDB_20120810.UpdateTimeToLive", {**name, "TimeToLiveSpecification": ttl}
     if table.point_in_time_recovery:
-        recovery = {"PointInTimeRecoveryEnabled": True}
-        request = {"TableName": table.name, "PointInTimeRecoverySpecification": recovery}
-        calls.append(("DynamoDB_20120810.UpdateContinuousBackups", request))
+        recovery = {"PointInTimeRecoveryEnabled": True, "RecoveryPeriodInDays": table.recovery_days}
+        request = {**name, "PointInTimeRecoverySpecification": recovery}
+        yield "DynamoDB_20120810.UpdateContinuousBackups", request
+    if stream_label:
+        stream = {"ResourceArn": stream_arn(table.name, stream_label)}
+        if table.stream_policy:
+            yield "DynamoDB_20120810.PutResourcePolicy", {**stream, "Policy": table.stream_policy}
+        if table.stream_tags:
+            yield "DynamoDB_20120810.TagResource", {**stream, "Tags": table.stream_tags}
     for (index, access), scaling in table.scaling.items():
-        kind, suffix = ("table", "") if index is None else ("index", f"/index/{index}")
-        target: dict[str, Any] = {
-            "ServiceNamespace": "dynamodb",
-            "ResourceId": f"table/{table.name}{suffix}",
-            "ScalableDimension": f"dynamodb:{kind}:{access.title()}CapacityUnits",
+        yield from _scaling_calls(table.name, index, access, scaling)
+
+
+def _scaling_calls(
+    table_name: str, index: str | None, access: Access, scaling: Scaling
+) -> Iterator[_Call]:
+    kind, suffix = ("table", "") if index is None else ("index", f"/index/{index}")
+    target: dict[str, Any] = {
+        "ServiceNamespace": "dynamodb",
+        "ResourceId": f"table/{table_name}{suffix}",
+        "ScalableDimension": f"dynamodb:{kind}:{access.title()}CapacityUnits",
+    }
+    limits = {
+        "MinCapacity": scaling.minimum,
+        "MaxCapacity": scaling.maximum,
+        "SuspendedState": dict.fromkeys(scaling.suspended, True),
+    }
+    yield "AnyScaleFrontendService.RegisterScalableTarget", target | limits
+    if scaling.target_percent is not None:
+        metric = f"DynamoDB{access.title()}CapacityUtilization"
+        policy = {
+            "PolicyName": scaling.policy_name or metric,
+            "PolicyType": "TargetTrackingScaling",
+            "TargetTrackingScalingPolicyConfiguration": {
+                "TargetValue": scaling.target_percent,
+                "PredefinedMetricSpecification": {"PredefinedMetricType": metric},
+                "ScaleOutCooldown": scaling.out_cooldown_s,
+                "ScaleInCooldown": scaling.in_cooldown_s,
+                "DisableScaleIn": scaling.disable_in or None,
+            },
         }
-        limits = {"MinCapacity": scaling.minimum, "MaxCapacity": scaling.maximum}
-        calls.append(("AnyScaleFrontendService.RegisterScalableTarget", target | limits))
-        if scaling.target_percent is not None:
-            metric = f"DynamoDB{access.title()}CapacityUtilization"
-            policy = {
-                "PolicyName": metric,
-                "PolicyType": "TargetTrackingScaling",
-                "TargetTrackingScalingPolicyConfiguration": {
-                    "TargetValue": scaling.target_percent,
-                    "PredefinedMetricSpecification": {"PredefinedMetricType": metric},
-                },
-            }
-            calls.append(("AnyScaleFrontendService.PutScalingPolicy", target | policy))
-    return calls
+        yield "AnyScaleFrontendService.PutScalingPolicy", target | policy

@@ -50,6 +50,7 @@ class DeclaredTable(Struct, kw_only=True):
     point_in_time_recovery: bool = False
     recovery_days: int | None = None
     stream_policy: str | None = None  # The resource policy of its stream, as JSON.
+    stream_tags: list[dict[str, str]] = []
     region: str | None = None  # None if the template does not say.
     # The other regions of a global table. None is a replica whose region can't be resolved.
     replicas: tuple[str | None, ...] = ()
@@ -59,10 +60,19 @@ class DeclaredTable(Struct, kw_only=True):
     lines: dict[str | None, int] = {}  # Where the table, and each index, is declared.
     notes: list[str] = []  # What could not be resolved or applied, and what was done without it.
     gaps: list[str] = []  # Those notes which mean that capacity or an index may be missing.
+    template_notes: list[str] = []  # On its whole template. The first table's `notes` have them.
 
     @property
     def name(self) -> str:
         return str(self.request["TableName"])
+
+    @property
+    def place(self) -> str:
+        return f"{self.path}:{self.lines.get(None, 1)}"
+
+    def all_notes(self) -> list[str]:
+        """For a table that is shown without the others of its template."""
+        return list(dict.fromkeys(self.notes + self.template_notes))
 
     @property
     def table_class(self) -> str:

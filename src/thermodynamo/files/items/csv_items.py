@@ -1,68 +1,100 @@
 """Items from a CSV file. As in DynamoDB's own import, a cell of no known type is a string.
 
-The console writes a list or a map as DynamoDB JSON. Its older exports also put each column's type
-in the heading, like `price (N)`, and write a set as `{ "a", "b" }`.
+The console's older exports put each column's type in the heading, like `price (N)`.
 """
 
 import csv
+import json
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
-from typing import Any
+from tempfile import TemporaryFile
 
 from thermodynamo.files.csv_rows import HEAD_LINES, Row, read_rows, splittings
-from thermodynamo.files.items.json_items import first_untyped
-from thermodynamo.files.items.json_records import CAREFUL
+from thermodynamo.files.items import csv_cells
+from thermodynamo.files.items.column_types import ColumnTypes, Survey, described, untyped_message
 from thermodynamo.files.mistakes import quoted, unknown
 from thermodynamo.files.text_file import TextFile
-from thermodynamo.items.values import SET_TYPES, TYPES, Item, Value
+from thermodynamo.items.values import TYPES, Item
 
 _TYPED_HEADING = re.compile(rf"(.+) \(({'|'.join(TYPES)})\)")
-_DOCUMENT = re.compile(r'[\[{].*\{\s*"[A-Z]{1,4}"\s*:', re.DOTALL)
 _MAYBE_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _DECIMAL_COMMA = re.compile(r"-?[0-9]+,[0-9]+")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
-_BOOLEANS = {"true": True, "false": False}
+
+_Columns = list[tuple[str, str | None]]  # The name of each, and its type if that is known.
 
 
-def csv_items(file: TextFile, key_types: Mapping[str, str]) -> Iterator[tuple[int, Item]]:
+def csv_items(
+    file: TextFile, key_types: Mapping[str, str], types: ColumnTypes
+) -> Iterator[tuple[int, Item]]:
     lines = file.lines()
     head = list(islice(lines, HEAD_LINES))
     delimiter, header = _find_header(file, head, key_types)
-    columns = _columns(file, header, key_types)
-    as_written = next(csv.reader([head[header.line - 1]], delimiter=delimiter))
-    padded = as_written != header.cells
+    columns = _columns(file, header, key_types, types)
+    padded = next(csv.reader([head[header.line - 1]], delimiter=delimiter)) != header.cells
     below = chain(head[header.line :], lines)
-    width = len(columns)
-    line, cells = header
-    for line, cells in read_rows(
-        file.path, below, delimiter, padded=padded, first_line=header.line + 1
-    ):
-        if len(cells) != width:
-            _check_width(file, Row(line, cells), width, delimiter)
-        if width > 1 and cells[1] == header.cells[1] and _is_header(cells, header):
+    rows = read_rows(file.path, below, delimiter, padded=padded, first_line=header.line + 1)
+    rows = _checked_rows(file, rows, header, delimiter)
+    untyped = [n for n, (name, kind) in enumerate(columns) if name and kind is None]
+    survey = Survey(() if types.others == "strings" else untyped)
+    if types.others == "infer":
+        # A column's type depends on its last cell, and a pipe can't be read twice.
+        with TemporaryFile("w+", encoding="ascii") as kept:
+            for row in rows:
+                survey.add(row.cells)
+                kept.write(json.dumps(row) + "\n")
+            for position, kind in survey.kinds().items():
+                columns[position] = (columns[position][0], kind)
+            kept.seek(0)
+            for row in (Row(*json.loads(each)) for each in kept):
+                yield row.line, _item(file, row, columns, delimiter)
+        return
+    for row in rows:
+        survey.add(row.cells)
+        yield row.line, _item(file, row, columns, delimiter)
+    if kinds := {columns[position][0]: kind for position, kind in survey.kinds().items()}:
+        if types.others == "refuse":
+            raise file.mistake(header.line, untyped_message(kinds))
+        types.notes.append(
+            f"In {file.path}, {described(kinds)}. With no type in --types, those are strings."
+        )
+
+
+def _checked_rows(
+    file: TextFile, rows: Iterable[Row], header: Row, delimiter: str
+) -> Iterator[Row]:
+    width, row = len(header.cells), header
+    for row in rows:
+        if len(row.cells) != width:
+            _check_width(file, row, width, delimiter)
+        if not (width > 1 and row.cells[1] == header.cells[1] and _is_header(row.cells, header)):
+            yield row
+    if row is not header and _TOTAL.fullmatch(row.cells[0]) and not all(row.cells):
+        raise file.mistake(row.line, "This last row looks like a total. Remove it, or move it up.")
+
+
+def _item(file: TextFile, row: Row, columns: _Columns, delimiter: str) -> Item:
+    line, cells = row
+    item: Item = {}
+    for (name, kind), cell in zip(columns, cells, strict=False):
+        if not cell:
             continue
-        item: Item = {}
-        for (name, kind), cell in zip(columns, cells, strict=False):
-            if not cell:
-                continue
-            if kind is None:
-                item[name] = (cell[0] in "[{" and _document(cell)) or {"S": cell}
-            elif kind == "N" and delimiter == ";":
-                item[name] = {kind: _with_point(file, line, cell.strip())}
-            elif value := _typed(kind, cell):
-                item[name] = value
-            else:
-                raise file.mistake(line, f"{quoted(cell)} is not of {name}'s type, {kind}.")
-        if "" in item:
-            number = next(n for n, cell in enumerate(cells) if cell and not columns[n][0]) + 1
-            raise file.mistake(
-                line, f"Column {number} has a value but no heading. Name it, or remove it."
-            )
-        yield line, item
-    if line > header.line and _TOTAL.fullmatch(cells[0]) and not all(cells):
-        raise file.mistake(line, "This last row looks like a total. Remove it, or move it up.")
+        if kind == "N" and delimiter == ";":
+            cell = _with_point(file, line, cell.strip())
+        if kind is None:
+            item[name] = csv_cells.untyped(cell)
+        elif value := csv_cells.typed(kind, cell):
+            item[name] = value
+        else:
+            raise file.mistake(line, f"{quoted(cell)} is not of {name}'s type, {kind}.")
+    if "" in item:
+        number = next(n for n, cell in enumerate(cells) if cell and not columns[n][0]) + 1
+        raise file.mistake(
+            line, f"Column {number} has a value but no heading. Name it, or remove it."
+        )
+    return item
 
 
 def _find_header(file: TextFile, head: list[str], keys: Mapping[str, str]) -> tuple[str, Row]:
@@ -87,7 +119,7 @@ def _find_header(file: TextFile, head: list[str], keys: Mapping[str, str]) -> tu
     return delimiter, header
 
 
-def _headings(header: Row) -> list[tuple[str, str | None]]:
+def _headings(header: Row) -> _Columns:
     typed = [_TYPED_HEADING.fullmatch(cell) for cell in header.cells]
     if all(match or not cell for match, cell in zip(typed, header.cells, strict=True)):
         return [(match[1], match[2]) if match else ("", None) for match in typed]
@@ -95,15 +127,22 @@ def _headings(header: Row) -> list[tuple[str, str | None]]:
 
 
 def _columns(
-    file: TextFile, header: Row, key_types: Mapping[str, str]
-) -> list[tuple[str, str | None]]:
+    file: TextFile, header: Row, key_types: Mapping[str, str], types: ColumnTypes
+) -> _Columns:
     headings = _headings(header)
     names = {name for name, _ in headings}
     respelled = {key.casefold(): key for key in key_types if key not in names}
     columns = []
     for heading, kind in headings:
         name = heading if heading in key_types else respelled.get(heading.casefold(), heading)
-        columns.append((name, kind or key_types.get(name)))
+        given = types.named.get(name)
+        if given and key_types.get(name, given) != given:
+            cause = (
+                f"{quoted(name)} is a key of the type {key_types[name]}, but --types says {given}."
+            )
+            raise file.mistake(header.line, cause)
+        columns.append((name, given or kind or key_types.get(name)))
+        types.columns.add(name)
     for name, count in Counter(name for name, _ in columns).items():
         if name and count > 1:
             raise file.mistake(header.line, f"Two columns are called {name}. Rename one.")
@@ -136,36 +175,3 @@ def _with_point(file: TextFile, line: int, number: str) -> str:
             "Write it like 1234 or 1.2340.",
         )
     return number.replace(",", ".") if _DECIMAL_COMMA.fullmatch(number) else number
-
-
-def _typed(kind: str, cell: str) -> Value | None:
-    if kind in ("S", "N", "B"):
-        return {kind: cell if kind == "S" else cell.strip()}
-    if kind == "NULL":
-        return {kind: True} if cell.lower() in ("true", "null") else None
-    if kind == "BOOL":
-        return {kind: _BOOLEANS[cell.lower()]} if cell.lower() in _BOOLEANS else None
-    if kind not in SET_TYPES:
-        return _checked({kind: _json(cell)})
-    members = _json(f"[{cell[1:-1]}]") if cell[0] + cell[-1] in ("{}", "[]") else None
-    return _checked({kind: [m.decode() if type(m) is bytes else m for m in members or [None]]})
-
-
-def _document(cell: str) -> Value | None:
-    if not _DOCUMENT.match(cell):
-        return None
-    return _checked({"L" if cell[0] == "[" else "M": _json(cell)})
-
-
-def _json(cell: str) -> Any:
-    try:
-        return CAREFUL.decode(cell)
-    except (ValueError, RecursionError):
-        return None
-
-
-def _checked(value: Value) -> Value | None:
-    try:
-        return value if first_untyped([("", value)]) is None else None
-    except RecursionError:
-        return None

@@ -4,19 +4,27 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from thermodynamo.errors import ThermodynamoError
+from thermodynamo.files.items import workbench
 from thermodynamo.files.items.json_records import read_records
 from thermodynamo.files.mistakes import quoted
 from thermodynamo.files.text_file import TextFile
 from thermodynamo.items.values import TYPES, Item, Value
 
+INCREMENTAL = "This is an incremental export. Give a full export."
 _SCALARS = frozenset("SNB")
 _ONLY_OBJECTS = {dict}
 
 
-def json_items(file: TextFile, key_types: Mapping[str, str]) -> Iterator[tuple[int, Item]]:
+def json_items(
+    file: TextFile, key_types: Mapping[str, str], table: str | None
+) -> Iterator[tuple[int, Item]]:
     for line, record in read_records(file):
         try:
-            items = [_item(each, key_types) for each in _put_requests(record) or [record]]
+            if workbench.is_model(record):
+                records = workbench.sample_items(record, table, key_types)
+            else:
+                records = _put_requests(record) or [record]
+            items = [_item(each, key_types) for each in records]
         except ThermodynamoError as error:
             raise file.mistake(line, str(error)) from None
         except RecursionError:
@@ -48,7 +56,7 @@ def _item(record: Any, key_types: Mapping[str, str]) -> Item:
     if (name := first_untyped(record.items())) is None:
         return record  # type: ignore[no-any-return]
     if "Keys" in record and "Metadata" in record:
-        raise ThermodynamoError("This is an incremental export. Give a full export.")
+        raise ThermodynamoError(INCREMENTAL)
     raise ThermodynamoError(
         f"In DynamoDB JSON, each value has one type and a number is quoted, like "
         f'{{"S": "a"}} or {{"N": "1"}}. {quoted(name)} is not so.'

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from thermodynamo.errors import ThermodynamoError
+from thermodynamo.files.items.column_types import ColumnTypes
 from thermodynamo.files.items.csv_items import csv_items
 from thermodynamo.files.items.export_folders import parts_of
 from thermodynamo.files.items.json_items import json_items
@@ -35,20 +36,27 @@ def _unwatched(share: float) -> None:
 
 
 def read_items(
-    path: Path, key_types: Mapping[str, str] = {}, on_progress: Progress = _unwatched
+    path: Path,
+    key_types: Mapping[str, str] = {},
+    on_progress: Progress = _unwatched,
+    table: str | None = None,
 ) -> Iterator[tuple[int, Item]]:
     """Each item, checked and canonical, with its line. Whether it suits a table is not checked.
 
     `key_types` gives S, N or B for key attributes, where the format has no types. `on_progress`
-    gets the share that has been read, from 0 to 1.
+    gets the share that has been read, from 0 to 1. `table` chooses among a Workbench model's.
     """
-    return ((found.line, found.item) for found in find_items(path, key_types, on_progress))
+    return ((found.line, found.item) for found in find_items(path, key_types, on_progress, table))
 
 
 def find_items(
-    path: Path, key_types: Mapping[str, str] = {}, on_progress: Progress = _unwatched
+    path: Path,
+    key_types: Mapping[str, str] = {},
+    on_progress: Progress = _unwatched,
+    table: str | None = None,
+    types: ColumnTypes | None = None,
 ) -> Iterator[Found]:
-    """As `read_items`, with each item's file and size."""
+    """As `read_items`, with each item's file and size. With no `types`, CSV cells are strings."""
     try:
         parts = parts_of(path)
         sizes = [part.path.stat().st_size or 1 for part in parts]
@@ -58,7 +66,8 @@ def find_items(
     for part, size in zip(parts, sizes, strict=True):
         count, line = 0, 1
         with open_text(part.path) as file:
-            for count, (line, item) in enumerate(_unchecked(file, key_types), 1):
+            items = _unchecked(file, key_types, table, types or ColumnTypes())
+            for count, (line, item) in enumerate(items, 1):
                 yield Found(part.path, line, item, _size_bytes(file, line, item))
                 if not count % _ITEMS_PER_REPORT:
                     on_progress((done + size * file.share_read()) / total)
@@ -69,14 +78,18 @@ def find_items(
     on_progress(1.0)
 
 
-def _unchecked(file: TextFile, key_types: Mapping[str, str]) -> Iterator[tuple[int, Item]]:
+def _unchecked(
+    file: TextFile, key_types: Mapping[str, str], table: str | None, types: ColumnTypes
+) -> Iterator[tuple[int, Item]]:
     start = file.head.lstrip()
     suffix = Path(file.path.name.lower().removesuffix(".gz")).suffix
     if start.startswith("$ion_1_0") or suffix == ".ion":
-        raise file.mistake(1, "Amazon Ion is not read. Export the table as DynamoDB JSON.")
+        from thermodynamo.files.items.ion_items import ion_items  # Its library loads slowly.
+
+        return ion_items(file)
     if not start or "json" in suffix or (start[0] in "{[" and suffix not in (".csv", ".tsv")):
-        return json_items(file, key_types)
-    return csv_items(file, key_types)
+        return json_items(file, key_types, table)
+    return csv_items(file, key_types, types)
 
 
 def _size_bytes(file: TextFile, line: int, item: Item) -> int:

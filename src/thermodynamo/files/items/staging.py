@@ -13,6 +13,7 @@ import apsw
 from msgspec import json
 
 from thermodynamo.errors import ThermodynamoError
+from thermodynamo.files.items.column_types import ColumnTypes
 from thermodynamo.files.items.reader import Found, Progress, find_items
 from thermodynamo.items.definitions import TableDefinition
 from thermodynamo.items.errors import ApiError
@@ -73,13 +74,14 @@ def stage(
     table: TableDefinition,
     on_progress: Progress,
     check: Callable[[Found], None],
+    types: ColumnTypes,
 ) -> Iterator[Staged]:
     """`check` may refuse an item for what a definition does not show."""
     try:
         with closing(apsw.Connection("")) as db:
             db.execute(_SCHEMA).fetchall()
             staged = Staged(db)
-            for found in find_items(path, table.attribute_types(), on_progress):
+            for found in find_items(path, table.attribute_types(), on_progress, table.name, types):
                 try:
                     key = key_of_item(table.key, found.item).row
                     for index in table.indexes:

@@ -1,19 +1,31 @@
-"""The tables that a template declares. No code is run, and no network or environment is read."""
+"""The tables that templates declare. No code is run, and no network or environment is read."""
 
-from collections.abc import Callable, Mapping
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from thermodynamo.errors import NotFoundError
+from msgspec import structs
+
+from thermodynamo.errors import NotFoundError, ThermodynamoError
 from thermodynamo.files.declared import DeclaredTable
-from thermodynamo.files.mistakes import quoted
-from thermodynamo.files.templates import api_json, documents
-from thermodynamo.files.templates.cloudformation import read_stack
-from thermodynamo.files.templates.drafts import Draft, declare
+from thermodynamo.files.mistakes import mistake, quoted
+from thermodynamo.files.templates import formats, programs
+from thermodynamo.files.templates.drafts import Draft
+from thermodynamo.files.templates.folders import templates_in
 from thermodynamo.files.templates.reading import TABLES, Reading
-from thermodynamo.files.templates.serverless import has_variables, read_included, read_service
-from thermodynamo.files.templates.values import Block
+from thermodynamo.files.templates.requests import declare
+from thermodynamo.files.templates.values import Unresolved
 
 _NOTES_IN_ERROR = 5
+
+
+@dataclass
+class _File:
+    given: Path  # The file itself, or the folder that it was found in.
+    reading: Reading
+    drafts: list[Draft] = field(default_factory=list)
+    error: ThermodynamoError | None = None  # No matter, if it turns out to be part of another.
 
 
 def read_tables(
@@ -21,56 +33,120 @@ def read_tables(
     overrides: Mapping[str, str] = {},
     on_input: Callable[[Path], None] = lambda path: None,
 ) -> list[DeclaredTable]:
-    """At least one, or NotFoundError. `overrides` are values for the template's variables.
+    """The tables of one template or folder. See `read_templates`."""
+    return read_templates([path], overrides, on_input)
 
-    `on_input` gets each file that is read.
+
+def read_templates(
+    paths: Sequence[Path],
+    overrides: Mapping[str, str] = {},
+    on_input: Callable[[Path], None] = lambda path: None,
+) -> list[DeclaredTable]:
+    """The tables of these templates or folders: at least one, or NotFoundError.
+
+    `overrides` are values for their variables. `on_input` gets each file that is read.
     """
-    reading = Reading(path, overrides, on_input)
-    try:
-        drafts = _drafts(path, reading)
-    except RecursionError:
-        raise reading.place.mistake("Its expressions or references nest too deeply.") from None
-    notes = list(dict.fromkeys(reading.notes + reading.gaps))
-    notes += [
-        f"--var {quoted(name)} matches nothing that {path.name or path} uses for its tables."
-        for name in overrides
-        if name not in reading.used
+    read = [
+        _read(given, Reading(path, overrides, on_input))
+        for given in dict.fromkeys(paths)
+        for path in (templates_in(given) if given.is_dir() else [given])
     ]
-    if not drafts:
-        cause = " ".join(["It declares no DynamoDB table.", *notes[:_NOTES_IN_ERROR]])
-        raise NotFoundError(str(reading.place.mistake(cause)))
-    if len(drafts) > TABLES:
-        raise drafts[TABLES].place.mistake(f"A template may declare at most {TABLES:,} tables.")
+    included = {path for each in read for path in each.reading.included}
+    files = [each for each in read if each.reading.place.path.resolve() not in included] or read
+    if error := next((each.error for each in files if each.error), None):
+        raise error
+    notes, absences = [], []
+    for given in dict.fromkeys(paths):
+        own = [each for each in files if each.given == given]
+        said = list(dict.fromkeys(note for each in own for note in each.reading.all_notes()))
+        if any(each.drafts for each in own):
+            _name_apart(own)
+            notes += said
+        elif own or given.is_dir():
+            absences.append(_absence(given, said, has_templates=bool(own)))
+    used = {name for each in read for name in each.reading.used}
+    where = ", ".join(path.name or str(path) for path in paths)
+    strays = [
+        f"--var {quoted(name)} matches nothing that {where} uses for its tables."
+        for name in overrides
+        if name not in used
+    ]
+    tables = _merged([table for each in files for table in _declared(each)])
+    if not tables:
+        raise NotFoundError(" ".join([*absences[:1], *strays[:_NOTES_IN_ERROR]]))
+    for table in tables:
+        table.template_notes = list(dict.fromkeys(notes + strays + absences))
+    tables[0].notes = tables[0].all_notes()  # Once is enough for what concerns the whole file.
+    return tables
+
+
+def _read(given: Path, reading: Reading) -> _File:
+    file = _File(given, reading)
+    try:
+        found = formats.read_drafts(reading.place.path, reading)
+        if isinstance(found, list):
+            file.drafts = found
+        elif not given.is_dir():
+            file.error = reading.place.mistake(f"{found} {formats.KNOWN}")
+    except RecursionError:
+        file.error = reading.place.mistake("Its expressions or references nest too deeply.")
+    except Unresolved as error:
+        file.error = reading.advised(error)
+    except ThermodynamoError as error:
+        file.error = error
+    return file
+
+
+def _absence(given: Path, notes: list[str], *, has_templates: bool) -> str:
+    if not has_templates and (program := programs.project_file(given)):
+        return str(programs.refusal(program, ""))
+    more = notes[:_NOTES_IN_ERROR] if has_templates else [formats.KNOWN]
+    return str(mistake(given, 1, " ".join(["It declares no DynamoDB table.", *more])))
+
+
+def _name_apart(files: list[_File]) -> None:
+    """Stacks may give one resource name to tables that AWS would name differently."""
+    unnamed = [
+        (draft, each.reading.place.path.name.partition(".")[0] if len(files) > 1 else "")
+        for each in files
+        for draft in each.drafts
+        if not isinstance(draft.properties.get("TableName"), str)
+    ]
+    counts = Counter(draft.name for draft, _ in unnamed)
+    for draft, file in unnamed:
+        if counts[draft.name] > 1:
+            draft.resource = "-".join(filter(None, (file, draft.stack, draft.resource)))
+
+
+def _declared(file: _File) -> list[DeclaredTable]:
+    if len(file.drafts) > TABLES:
+        raise file.drafts[TABLES].place.mistake(
+            f"A template may declare at most {TABLES:,} tables."
+        )
     tables: dict[str, DeclaredTable] = {}
-    for draft in drafts:
+    for draft in file.drafts:
         if first := tables.get(draft.name):
-            where = f"{first.path}:{first.lines[None]}"
-            cause = f"The table at {where} is also called {first.name}."
-            raise draft.place.mistake(" ".join([cause, *draft.notes]))
-        tables[draft.name] = declare(draft)
-        tables[draft.name].gaps += reading.gaps[:_NOTES_IN_ERROR]
-    tables[drafts[0].name].notes += notes  # Once is enough for what concerns the whole file.
+            cause = f"The table at {first.place} is also called {first.name}."
+            raise file.reading.advised(draft.place.mistake(" ".join([cause, *draft.notes])))
+        try:
+            table = tables[draft.name] = declare(draft)
+        except Unresolved as error:
+            raise file.reading.advised(error) from None
+        if table.gaps and file.reading.advice:
+            table.notes.append(file.reading.advice)
+        table.gaps += file.reading.gaps[:_NOTES_IN_ERROR]
     return list(tables.values())
 
 
-def _drafts(path: Path, reading: Reading) -> list[Draft]:
-    if path.is_dir() or path.suffix.lower() in (".tf", ".tfvars") or path.name.endswith(".tf.json"):
-        from thermodynamo.files.templates.terraform.resources import read_folder
-
-        return read_folder(path, reading)
-    document = documents.load(path, reading)
-    listed = document if isinstance(document, list) else [document]
-    if listed and all(isinstance(each, Block) and api_json.is_table(each) for each in listed):
-        return [api_json.read_request(each) for each in listed]
-    if isinstance(document, Block):
-        if "DataModel" in document:
-            return api_json.read_model(document)
-        if "Resources" in document:
-            return (read_included if has_variables(document) else read_stack)(document, reading)
-        if document.keys() & {"service", "provider", "resources"}:
-            return read_service(document, reading)
-    raise reading.place.mistake(
-        f"{'The file is empty' if document is None else 'This is not a template that is known'}. "
-        "Give CloudFormation or SAM (with Resources), serverless.yml, Terraform, CreateTable or "
-        "DescribeTable JSON (with KeySchema), or a NoSQL Workbench model."
-    )
+def _merged(tables: list[DeclaredTable]) -> list[DeclaredTable]:
+    """Files may repeat a table, as each of a folder's Terraform files gives all its tables."""
+    by_name: dict[str, DeclaredTable] = {}
+    for table in tables:
+        first = by_name.setdefault(table.name, table)
+        moved = structs.replace(table, path=first.path, lines=first.lines, notes=first.notes)
+        if moved != first:
+            raise ThermodynamoError(
+                f"{table.place}: {table.name} is also declared at {first.place}, with other "
+                "settings. Give one of them."
+            )
+    return list(by_name.values())

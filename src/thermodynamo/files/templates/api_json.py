@@ -1,11 +1,13 @@
 """CreateTable's request, DescribeTable's answer, and NoSQL Workbench's models."""
 
 from thermodynamo.capacity.partitions import ACCESSES
-from thermodynamo.capacity.throughput import ON_DEMAND_WARM_UNITS
-from thermodynamo.files.templates.drafts import Draft, Scaled
+from thermodynamo.files.declared import Contents
+from thermodynamo.files.templates.drafts import Draft, Scaled, region_in
+from thermodynamo.files.templates.members import AWS
 from thermodynamo.files.templates.values import Block
 
 _WRAPPERS = ("Table", "TableDescription")
+_CONTENTS_DIGITS = 17
 
 
 def is_table(document: Block) -> bool:
@@ -17,40 +19,50 @@ def is_table(document: Block) -> bool:
 
 def read_request(document: Block) -> Draft:
     table = next((document.block(name) for name in _WRAPPERS if name in document), document)
+    draft = Draft(table.place.path.stem, table.place, table, notes=AWS.notes("API", table))
     if summary := table.block("BillingModeSummary"):
         table.take(summary, BillingMode="BillingMode")
     elif table.block("ProvisionedThroughput").whole("WriteCapacityUnits") == 0:
         table.setdefault("BillingMode", "PAY_PER_REQUEST")
     if summary := table.block("TableClassSummary"):
         table.take(summary, TableClass="TableClass")
-    for owner in (table, *table.blocks("GlobalSecondaryIndexes")):
-        _keep_raised_warmth(owner, table.get("BillingMode") == "PAY_PER_REQUEST")
-    if "TableStatus" in table:
+    if not table.get("TableName"):
+        draft.notes.append("It has no TableName, so it takes its file's name.")
+    draft.is_deployed = "TableStatus" in table or "Status" in table.block("WarmThroughput")
+    if draft.is_deployed:
         _drop_unused_attributes(table)
-    notes = [] if table.get("TableName") else ["It has no TableName, so it takes its file's name."]
-    return Draft(table.place.path.stem, table.place, table, notes=notes)
+    _add_description(draft)
+    return draft
+
+
+def _add_description(draft: Draft) -> None:
+    """What only DescribeTable's answer has."""
+    table = draft.properties
+    draft.region = region_in(table.get("TableArn"))
+    draft.replicas += [each.text("RegionName") for each in table.blocks("Replicas")]
+    encryption = table.block("SSEDescription")
+    if encryption.text("SSEType") == "KMS" and encryption.text("Status") != "DISABLED":
+        enabled = encryption.like([("Enabled", True)])
+        table["SSESpecification"] = enabled.take(encryption, KMSMasterKeyId="KMSMasterKeyArn")
+    for owner in (table, *_indexes(table)):
+        index = None if owner is table else owner.required("IndexName")
+        size = "TableSizeBytes" if owner is table else "IndexSizeBytes"
+        items, size_bytes = (owner.whole(each, _CONTENTS_DIGITS) for each in ("ItemCount", size))
+        if items is not None or size_bytes is not None:
+            draft.contents[index] = Contents(items or 0, size_bytes or 0)
+
+
+def _indexes(table: Block) -> list[Block]:
+    return [*table.blocks("GlobalSecondaryIndexes"), *table.blocks("LocalSecondaryIndexes")]
 
 
 def _drop_unused_attributes(table: Block) -> None:
     """A description may define an attribute that no key has, which CreateTable would refuse."""
-    indexes = (*table.blocks("GlobalSecondaryIndexes"), *table.blocks("LocalSecondaryIndexes"))
-    keys = [each for owner in (table, *indexes) for each in owner.blocks("KeySchema")]
+    keys = [each for owner in (table, *_indexes(table)) for each in owner.blocks("KeySchema")]
     used = {each.text("AttributeName") for each in keys}
     table["AttributeDefinitions"] = [
         each for each in table.blocks("AttributeDefinitions") if each.text("AttributeName") in used
     ]
-
-
-def _keep_raised_warmth(owner: Block, on_demand: bool) -> None:
-    """A description also gives the warm throughput that a table has anyway."""
-    warm, units = owner.block("WarmThroughput"), owner.block("ProvisionedThroughput")
-    for access in ACCESSES if "Status" in warm else ():
-        member = f"{access.title()}UnitsPerSecond"
-        provisioned = units.whole(f"{access.title()}CapacityUnits") or 0
-        if (warm.whole(member) or 0) <= (
-            ON_DEMAND_WARM_UNITS[access] if on_demand else provisioned
-        ):
-            warm.pop(member, None)
 
 
 def read_model(document: Block) -> list[Draft]:
@@ -58,7 +70,10 @@ def read_model(document: Block) -> list[Draft]:
 
 
 def _modelled(table: Block) -> Draft:
-    draft = Draft(table.required("TableName"), table.place, table)
+    draft = Draft(
+        table.required("TableName"), table.place, table, notes=AWS.notes("Workbench", table)
+    )
+    draft.has_sample = any(each.get("TableData") for each in (table, *table.blocks("TableFacets")))
     capacity = table.block("ProvisionedCapacitySettings")
     if not capacity and table.get("BillingMode") != "PAY_PER_REQUEST":
         table["BillingMode"] = "PAY_PER_REQUEST"

@@ -1,71 +1,172 @@
 """CloudFormation and SAM, which is also what CDK writes and what serverless.yml holds."""
 
 import re
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from thermodynamo.capacity.partitions import ACCESSES
 from thermodynamo.files.mistakes import quoted
-from thermodynamo.files.templates.drafts import Draft, Scaled
-from thermodynamo.files.templates.intrinsics import TABLE_TYPES, Stack
-from thermodynamo.files.templates.reading import Reading, unless_unknown
-from thermodynamo.files.templates.scaling import POLICY, attach_scaling, scales_another_service
-from thermodynamo.files.templates.values import Block, Unknown, as_text, first_unknown
+from thermodynamo.files.templates import documents, table_types
+from thermodynamo.files.templates.drafts import Draft
+from thermodynamo.files.templates.intrinsics import Stack
+from thermodynamo.files.templates.members import AWS
+from thermodynamo.files.templates.nested_stacks import NESTED_TYPES, nested_file
+from thermodynamo.files.templates.reading import STACK_DEPTH, Reading, unless_unknown
+from thermodynamo.files.templates.scaling import (
+    ScalingResource,
+    attach_scaling,
+    scales_another_service,
+)
+from thermodynamo.files.templates.table_types import TABLE_TYPES
+from thermodynamo.files.templates.values import Block, Unknown, first_unknown
 
 _TARGET = "AWS::ApplicationAutoScaling::ScalableTarget"
 _POLICY = "AWS::ApplicationAutoScaling::ScalingPolicy"
+_REPLICA = "Custom::DynamoDBReplica"  # What CDK writes for each of a Table's replicationRegions.
+_READ = (*TABLE_TYPES, *NESTED_TYPES, _TARGET, _POLICY, _REPLICA)
+_UNREAD = ("AWS::DynamoDB::", "AWS::AutoScalingPlans::")
 # Only these call for a Type, as serverless.yml may amend its generated resources without one.
 _OURS = {"KeySchema", "ScalableDimension", "ScalingTargetId"}
-_NESTED = ("AWS::CloudFormation::Stack", "AWS::Serverless::Application")
+_UNDERSTOOD_TRANSFORMS = ("AWS::Serverless-", "AWS::LanguageExtensions", "AWS::SecretsManager-")
+
+
+class _Resource(NamedTuple):
+    name: str
+    kind: str
+    written: Block  # As in the template.
+    properties: Block  # Resolved.
+    doubt: Unknown | None  # Why it is not known whether its condition holds.
 
 
 def read_stack(
-    template: Block, reading: Reading, pseudo: dict[str, Any] | None = None
+    template: Block,
+    reading: Reading,
+    pseudo: dict[str, Any] | None = None,
+    passed: dict[str, Any] | None = None,
+    depth: int = 0,
 ) -> list[Draft]:
-    stack = Stack(template, reading, pseudo or {})
+    """Its tables, and those of its nested stacks. `passed` are parameters from its parent."""
+    stack = Stack(template, reading, pseudo or {}, passed or {})
+    _note_macros(template, reading)
     _gather(template.block("Resources"), stack, reading)
+    resources = list(_resources(stack, reading))
+    region = stack.resolve(Block(template.place, [("Ref", "AWS::Region")]))
     drafts: list[Draft] = []
-    targets: dict[str, Block] = {}
-    policies: list[Block] = []
+    for each in resources:
+        found = []
+        if each.kind in TABLE_TYPES:
+            found = [_table(each, stack, template, region)]
+        elif each.kind in NESTED_TYPES:
+            found = _nested(each, reading, region, depth + 1)
+        for draft in found if each.doubt else ():
+            draft.notes.append(f"Its condition can't be resolved: {each.doubt}. It is included.")
+        drafts += found
+    # Where names clash, a reference means this stack's own table.
+    nested_first = sorted(drafts, key=lambda draft: not draft.stack)
+    attach_scaling(nested_first, _scaling(resources, reading), reading)
+    by_name = {draft.name: draft for draft in nested_first}
+    for each in resources:
+        if each.kind == _REPLICA:
+            if table := by_name.get(str(each.properties.get("TableName"))):
+                table.replicas.append(each.properties.get("Region"))
+            else:
+                reading.notes.append(f"The replica {quoted(each.name)} is of no table here.")
+    return drafts
+
+
+def _note_macros(template: Block, reading: Reading) -> None:
+    given = template.get("Transform") or []
+    for macro in given if isinstance(given, list) else [given]:
+        name = str(macro.get("Name") if isinstance(macro, Block) else macro)
+        if not name.startswith(_UNDERSTOOD_TRANSFORMS):
+            reading.notes.append(f"The macro {quoted(name)} is not run, and may change tables.")
+
+
+def _resources(stack: Stack, reading: Reading) -> Iterator[_Resource]:
+    """Those that bear on tables, unless their condition is false."""
     for name, resource in stack.resources.items():
-        kind = resource.get("Type")
-        properties = resource.get("Properties")
+        kind, properties = resource.get("Type"), resource.get("Properties")
         if not isinstance(kind, str) and isinstance(properties, Block) and _OURS & set(properties):
             resource.required("Type")
-        if kind in _NESTED:
-            reading.notes.append(f"The nested stack {quoted(name)} is not read; give its file.")
-        if kind not in (*TABLE_TYPES, _TARGET, _POLICY):
+        if kind not in _READ:
+            if isinstance(kind, str) and kind.startswith(_UNREAD):
+                reading.notes.append(f"{quoted(name)} is left out, as {quoted(kind)} is not read.")
             continue
         holds = stack.condition(resource["Condition"]) if "Condition" in resource else True
-        if holds is False:
-            if kind in TABLE_TYPES:
-                reading.notes.append(f"{quoted(name)} is left out, as its condition is false.")
-            continue
-        resolved = resource.like([("Properties", stack.resolve(resource.get("Properties")))])
-        if kind in TABLE_TYPES:
-            draft = Draft(name, stack.resources.at(name), resolved.block("Properties"))
-            if isinstance(holds, Unknown):
-                draft.notes.append(f"Its condition can't be resolved: {holds}. It is included.")
-            if kind == "AWS::Serverless::SimpleTable":
-                _expand_simple(draft.properties)
-            elif kind == "AWS::DynamoDB::GlobalTable":
-                _localize(draft, stack.resolve(Block(draft.place, [("Ref", "AWS::Region")])))
-            drafts.append(draft)
-        elif isinstance(holds, Unknown):
-            properties = resolved.block("Properties")
-            if kind == _POLICY or not scales_another_service(properties.get("ScalableDimension")):
-                gap = f"{quoted(name)} is left out, as its condition is unknown: {holds}."
-                reading.gaps.append(gap)
-        elif kind == _TARGET:
-            targets[name] = resolved.block("Properties")
-        else:
-            policies.append(resolved.block("Properties"))
-            target = resource.block("Properties").get("ScalingTargetId")
-            policies[-1]["ScalingTargetId"] = target.get("Ref") if isinstance(target, Block) else ""
-    for policy in policies:
-        if target := targets.get(str(policy["ScalingTargetId"])):
-            policy.take(target, ResourceId="ResourceId", ScalableDimension="ScalableDimension")
-    attach_scaling(drafts, list(targets.values()), policies, reading)
+        if holds is not False:
+            resolved = resource.like([("Properties", stack.resolve(properties))])
+            doubt = holds if isinstance(holds, Unknown) else None
+            yield _Resource(name, kind, resource, resolved.block("Properties"), doubt)
+        elif kind in TABLE_TYPES:
+            reading.notes.append(f"{quoted(name)} is left out, as its condition is false.")
+
+
+def _table(resource: _Resource, stack: Stack, template: Block, region: Any) -> Draft:
+    kind, properties = resource.kind, resource.properties
+    if kind in table_types.AMPLIFY:
+        kind, properties = "Amplify", table_types.capitalized(properties)
+    draft = Draft(resource.name, stack.resources.at(resource.name), properties)
+    draft.notes += AWS.notes(kind, properties)
+    draft.region = region if isinstance(region, str) else None
+    if kind == table_types.SIMPLE:
+        defaults = stack.resolve(template.block("Globals").block("SimpleTable"))
+        table_types.expand_simple(
+            properties, defaults if isinstance(defaults, Block) else Block(draft.place)
+        )
+    elif kind == table_types.GLOBAL:
+        table_types.localize(draft, region)
+    return draft
+
+
+def _nested(resource: _Resource, reading: Reading, region: Any, depth: int) -> list[Draft]:
+    if depth > STACK_DEPTH:
+        raise resource.written.place.mistake(f"Stacks may nest at most {STACK_DEPTH} deep.")
+    given = resource.properties
+    path = nested_file(resource.written, given.get("TemplateURL", given.get("Location")), reading)
+    template = path and documents.load(path, reading)
+    if not (path and isinstance(template, Block) and "Resources" in template):
+        reading.notes.append(
+            f"The nested stack {quoted(resource.name)} is not read, as its template is not in or "
+            "below this one's folder. Give its file."
+        )
+        return []
+    reading.included.add(path.resolve())
+    drafts = read_stack(
+        template, reading, {"AWS::Region": region}, given.block("Parameters"), depth
+    )
+    for draft in drafts:
+        draft.stack = "-".join(filter(None, (resource.name, draft.stack)))
     return drafts
+
+
+def _scaling(resources: list[_Resource], reading: Reading) -> list[ScalingResource]:
+    targets = {each.name: each.properties for each in resources if each.kind == _TARGET}
+    found = []
+    for name, kind, written, properties, doubt in resources:
+        if kind not in (_TARGET, _POLICY):
+            continue
+        notes = AWS.notes(kind, properties)
+        if "ScalingTargetId" in properties:
+            _add_address(properties, written.block("Properties").get("ScalingTargetId"), targets)
+        if doubt is None:
+            found.append(
+                ScalingResource("target" if kind == _TARGET else "policy", properties, notes)
+            )
+        elif not scales_another_service(properties.get("ScalableDimension")):
+            reading.gaps.append(
+                f"{quoted(name)} is left out, as its condition is unknown: {doubt}."
+            )
+    return found
+
+
+def _add_address(policy: Block, written: Any, targets: dict[str, Block]) -> None:
+    """Gives a policy the ResourceId and the ScalableDimension of its ScalingTargetId."""
+    given = policy["ScalingTargetId"]
+    if target := targets.get(str(written.get("Ref")) if isinstance(written, Block) else ""):
+        policy.take(target, ResourceId="ResourceId", ScalableDimension="ScalableDimension")
+    elif isinstance(given, str) and given.count("|") == 2:  # Documented: what Ref gives.
+        policy["ResourceId"], policy["ScalableDimension"], _ = given.split("|")
+    elif "DynamoDB" in repr(policy):  # In the name of its metric.
+        policy.take(policy, ResourceId="ScalingTargetId", ScalableDimension="ScalingTargetId")
 
 
 def _gather(resources: Block, stack: Stack, reading: Reading) -> None:
@@ -105,47 +206,3 @@ def _filled(value: Any, name: Any, item: str, reading: Reading) -> Any:
         filled = _filled(key, name, item, reading)
         block[filled], block.places[filled] = _filled(each, name, item, reading), value.at(key)
     return block
-
-
-def _expand_simple(table: Block) -> None:
-    key = table.block("PrimaryKey")
-    kind = key.choice("Type", "String", "Number", "Binary", default="String")
-    name = key.required("Name") if key else "id"
-    element = key.like({"AttributeName": name, "AttributeType": kind[0], "KeyType": "HASH"}.items())
-    table["KeySchema"] = table["AttributeDefinitions"] = [element]
-    table["BillingMode"] = (
-        "PROVISIONED" if table.get("ProvisionedThroughput") else "PAY_PER_REQUEST"
-    )
-
-
-def _localize(draft: Draft, region: Any) -> None:
-    """Makes a global table the plain table that one of its regions sees."""
-    table = draft.properties
-    replicas = table.blocks("Replicas") or [Block(table.place)]
-    replica = next((each for each in replicas if each.get("Region") == region), replicas[0])
-    if len(replicas) > 1:
-        where = replica.get("Region")
-        which = "the first" if isinstance(where, Unknown) else quoted(as_text(where))
-        draft.notes.append(f"Of its {len(replicas)} replicas, only {which} is read.")
-    options = ("PointInTimeRecoverySpecification", "TableClass", "DeletionProtectionEnabled")
-    table.take(replica, **{name: name for name in options})
-    _localize_capacity(draft, None, table, replica)
-    local = {each.text("IndexName"): each for each in replica.blocks("GlobalSecondaryIndexes")}
-    for index in table.blocks("GlobalSecondaryIndexes"):
-        name = index.required("IndexName")
-        _localize_capacity(draft, name, index, local.get(name, Block(index.place)))
-
-
-def _localize_capacity(draft: Draft, index: str | None, shared: Block, replica: Block) -> None:
-    units = shared["ProvisionedThroughput"] = Block(shared.place)
-    most = shared["OnDemandThroughput"] = Block(shared.place)
-    for access, owner in zip(ACCESSES, (replica, shared), strict=True):
-        word = access.title()
-        settings = owner.block(f"{word}ProvisionedThroughputSettings")
-        member, maximum = f"{word}CapacityUnits", f"Max{word}RequestUnits"
-        units.take(settings, **{member: member})
-        most.take(owner.block(f"{word}OnDemandThroughputSettings"), **{maximum: maximum})
-        if limits := settings.block(f"{word}CapacityAutoScalingSettings"):
-            draft.scaled.append(Scaled(index, access, limits, limits.block(POLICY) or None))
-            if units[member] is None:
-                units.take(limits, **{member: "MinCapacity"})

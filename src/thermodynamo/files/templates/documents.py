@@ -10,6 +10,7 @@ from thermodynamo.files.templates.reading import DEPTH, VALUES, Reading
 from thermodynamo.files.templates.values import Block, Place
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+(?:"(?P<key>\s*:)?)?|[][{},]', re.DOTALL)
+_JSON_START = re.compile(r'\s*(\[|\{\s*["}])')
 
 
 def load(path: Path, reading: Reading) -> Any:
@@ -40,6 +41,13 @@ def from_json(path: Path, text: str, *, typed: bool = False) -> Any:
     except json.JSONDecodeError as error:
         cause = f"This is not valid JSON: {error.msg.removesuffix(' at')}, at column {error.colno}."
         raise mistake(path, error.lineno, cause) from None
+
+
+def from_variable(name: str, text: str, *, typed: bool = False) -> Any:
+    """A --var's value: a mapping or a list if it is written as one in JSON, and otherwise text."""
+    if not _JSON_START.match(text):
+        return text
+    return from_json(Path(f"--var {name}"), text, typed=typed)
 
 
 def _object_lines(path: Path, text: str) -> list[list[int]]:

@@ -4,18 +4,23 @@ import re
 from typing import Any
 
 from thermodynamo.files.mistakes import quoted
+from thermodynamo.files.templates.documents import from_variable
 from thermodynamo.files.templates.drafts import table_name
 from thermodynamo.files.templates.reading import Reading
+from thermodynamo.files.templates.table_types import TABLE_TYPES
 from thermodynamo.files.templates.values import Block, Unknown, as_text, first_unknown, joined
 
-TABLE_TYPES = ("AWS::DynamoDB::Table", "AWS::DynamoDB::GlobalTable", "AWS::Serverless::SimpleTable")
 _NO_VALUE = object()
 _PLACEHOLDER = re.compile(r"\$\{([^${}]*)\}")
 
 
 class Stack:
-    def __init__(self, template: Block, reading: Reading, pseudo: dict[str, Any]) -> None:
-        self._template, self._reading, self._pseudo = template, reading, pseudo
+    def __init__(
+        self, template: Block, reading: Reading, pseudo: dict[str, Any], passed: dict[str, Any]
+    ) -> None:
+        """`pseudo` holds pseudo parameters, and `passed` those that a parent stack gives."""
+        self._template, self._reading = template, reading
+        self._pseudo, self._passed = pseudo, passed
         self.resources = Block(template.at("Resources"))
         if isinstance(parameters := template.get("Parameters"), Block):
             reading.used.update(parameters)
@@ -133,21 +138,31 @@ class Stack:
             return self._parameter(name, self._template.block("Parameters").block(name))
         resource = self.resources.get(name)
         if isinstance(resource, Block) and resource.get("Type") in TABLE_TYPES:
-            return table_name(self.resolve(resource.block("Properties").get("TableName")), name)
+            properties = resource.block("Properties")
+            given = properties.get("TableName", properties.get("tableName"))
+            return table_name(self.resolve(given), name)
         if resource is None and not name.startswith("AWS::") and "." not in name:
             return self._outside(name, f"there is no parameter or resource {quoted(name)}")
         return self._outside(name, f"{quoted(name)} is known only once deployed")
 
     def _outside(self, name: str, cause: str) -> Any:
         given = self._reading.override(name)
-        return self._pseudo.get(name, Unknown(cause, name)) if given is None else given
+        if given is None:
+            return self._pseudo.get(name, Unknown(cause, name))
+        return from_variable(name, given)
 
     def _parameter(self, name: str, declared: Block) -> Any:
         kind, value = declared.text("Type") or "", self._reading.override(name)
-        if value is None and kind.startswith("AWS::SSM::Parameter::Value"):
+        is_stored = kind.startswith("AWS::SSM::Parameter::Value")
+        passed = None if is_stored else self._passed.get(name)
+        if passed is not None and (value is None or not isinstance(passed, Unknown)):
+            value = passed
+        if value is None and is_stored:
             return Unknown(f"the parameter {quoted(name)} comes from Parameter Store", name)
         if value is None and (value := _unless_dynamic(declared.get("Default"))) is None:
             return Unknown(f"the parameter {quoted(name)} has no default", name)
+        if isinstance(value, Unknown) and not value.variable:
+            return Unknown(value.cause, name)
         if isinstance(value, str) and "List" in kind:
             return [each.strip() for each in value.split(",")]
         return value

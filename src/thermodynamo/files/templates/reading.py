@@ -12,9 +12,12 @@ from thermodynamo.files.templates.values import Place, Unknown, Unresolved
 
 TOTAL_BYTES = 8 * 1024**2
 DEPTH = 64
+STACK_DEPTH = 16  # Of nested stacks, and of Terraform's modules.
 VALUES = 1_000_000
 TABLES = 2500
 _CHARACTERS_PER_VALUE = 64
+_ZIP = b"PK\x03\x04"
+_ARCHIVE = "This is an archive. If it is Terraform's plan, give what `terraform show -json` prints."
 
 
 class Reading:
@@ -24,6 +27,8 @@ class Reading:
         self.place = Place(path, 1)
         self.notes: list[str] = []  # On the template as a whole.
         self.gaps: list[str] = []  # Notes too, of scaling or indexes that had to be left out.
+        self.advice = ""  # Another way to give the template, for when a value can't be resolved.
+        self.included: set[Path] = set()  # Files that are part of it, such as nested stacks.
         self._overrides, self._on_input = overrides, on_input
         self.used: set[str] = set()
         self._bytes = self._values = 0
@@ -40,11 +45,29 @@ class Reading:
         if self._bytes > TOTAL_BYTES:
             limit = format_size(TOTAL_BYTES)
             raise mistake(path, 1, f"A template, with the files it uses, may be at most {limit}.")
+        if data.startswith(_ZIP):
+            raise mistake(path, 1, _ARCHIVE)
         try:
             return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
         except UnicodeDecodeError as error:
             line = data.count(b"\n", 0, error.start) + 1
             raise mistake(path, line, "This is not UTF-8 text. Save it as UTF-8.") from None
+
+    def is_near(self, path: Path) -> bool:
+        """Whether it is in or below the template's folder. Further afield may be credentials."""
+        return path.resolve().is_relative_to(self.place.path.parent.resolve())
+
+    def may_include(self, path: Path) -> bool:
+        try:
+            return self.is_near(path) and path.is_file()
+        except (OSError, ValueError, RuntimeError):
+            return False
+
+    def all_notes(self) -> list[str]:
+        return self.notes + self.gaps + ([self.advice] if self.advice and self.gaps else [])
+
+    def advised(self, error: ThermodynamoError) -> ThermodynamoError:
+        return ThermodynamoError(f"{error} {self.advice}") if self.advice else error
 
     def override(self, *names: str) -> str | None:
         self.used.update(names)

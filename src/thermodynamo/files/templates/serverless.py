@@ -1,12 +1,14 @@
 """The Serverless Framework's variables, resolved so that CloudFormation is what remains."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from thermodynamo.files.mistakes import quoted
 from thermodynamo.files.templates import documents
 from thermodynamo.files.templates.cloudformation import read_stack
 from thermodynamo.files.templates.drafts import Draft
+from thermodynamo.files.templates.programs import SERVERLESS_PRINT
 from thermodynamo.files.templates.reading import Reading
 from thermodynamo.files.templates.values import (
     TEXT_CHARACTERS,
@@ -23,6 +25,7 @@ _VARIABLE = re.compile(r"\$\{\s*[a-zA-Z]\w*(?::(?!:)|\()")
 _SURE_VARIABLE = re.compile(r"\$\{\s*(?:(?:self|sls|opt|env|param|ssm|cf|s3):(?!:)|file\()")
 _FILE = re.compile(r"file\(([^()]*)\)(?::(.*))?")
 _LITERAL = re.compile(r"-?[0-9.]+|true|false")
+_TABLE_PLUGIN = re.compile(r"dynamo(db)?-(auto-?scaling|ttl|pitr)|global-(dynamodb-)?table")
 _DEFAULTS = {"stage": "dev", "region": "us-east-1"}
 
 
@@ -32,12 +35,16 @@ def read_service(document: Block, reading: Reading) -> list[Draft]:
     template = Block(document.at("resources"))
     for part in given if isinstance(given, list) else [given]:
         if isinstance(part, Unknown):
-            reading.notes.append(f"Some resources are not read: {part}.")
+            reading.notes.append(f"Some resources are not read: {part}. {reading.advice}".strip())
         elif isinstance(part, Block):
             _merge(template, part)
         elif part is not None:
             raise document.must_be("resources", "a mapping, or a list of them")
     _merge(template.block("Resources"), template.block("extensions"))
+    plugins = document.get("plugins")
+    for plugin in plugins if isinstance(plugins, list) else ():
+        if isinstance(plugin, str) and _TABLE_PLUGIN.search(plugin):
+            reading.notes.append(f"What the plugin {quoted(plugin)} does to tables is left out.")
     name, stage = service.own("service"), service.setting("stage")
     if not _is_given(stack := service.own("provider.stackName")):
         stack = joined([name.get("name") if isinstance(name, Block) else name, stage], "-")
@@ -123,7 +130,7 @@ class _Service:
         source, _, name = (part.strip() for part in address.partition(":"))
         short = name if source in ("opt", "env", "param") else address
         if (given := self._reading.override(address, short)) is not None:
-            return given
+            return documents.from_variable(short, given)
         if self._included and (source in ("self", "sls", "aws", "param") or _FILE.match(address)):
             return Unknown(f"{quoted(address)} needs the serverless.yml that includes this", short)
         absent = Unknown(f"{quoted(address)} has no value", short, failed=True)
@@ -167,7 +174,9 @@ class _Service:
             if isinstance(value, str):
                 value = self.resolve(value)
             if isinstance(value, Unknown):
-                return value
+                # Its own --var would stand for a whole mapping, and only this member is wanted.
+                is_whole = value.variable and _FILE.match(value.variable)
+                return replace(value, variable=absent.variable) if is_whole else value
             if isinstance(value, list):
                 value = {str(position): each for position, each in enumerate(value)}
             if not isinstance(value, dict) or value.get(step) is None:
@@ -176,19 +185,19 @@ class _Service:
         return self.resolve(value)
 
     def _file(self, name: str, address: str) -> Any:
-        home = self._document.place.path.parent
-        path = home / name
+        path = self._document.place.path.parent / name
         if path.suffix.lower() not in (".yml", ".yaml", ".json"):
+            self._reading.advice = f"To have every value worked out, {SERVERLESS_PRINT}."
             return Unknown(f"{quoted(name)} is not YAML or JSON, and no code is run", address)
         try:
-            # Anything further afield might be someone's credentials.
-            if not path.resolve().is_relative_to(home.resolve()):
+            if not self._reading.is_near(path):
                 return Unknown(f"{quoted(name)} is outside the template's folder", address)
             if not path.is_file():
                 return Unknown(f"there is no file {quoted(name)}", address, failed=True)
         except (OSError, ValueError, RuntimeError):
             return Unknown(f"{quoted(name)} can't be opened", address)
         if name not in self._files:
+            self._reading.included.add(path.resolve())
             self._files[name] = documents.load(path, self._reading)
         return self._files[name]
 

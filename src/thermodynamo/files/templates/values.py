@@ -26,8 +26,11 @@ class Unknown:
     failed: bool = False  # The template's own tool would find no value either.
 
     def __str__(self) -> str:
-        hint = f" (give --var {quoted(self.variable + '=VALUE')})" if self.variable else ""
-        return self.cause + hint
+        name = self.variable or ""
+        if not name or "=" in name or not name.isprintable():
+            return self.cause
+        for_shell = name.replace("'", "'\\''")
+        return f"{self.cause} (give --var '{for_shell}=VALUE')"
 
 
 class Unresolved(ThermodynamoError):
@@ -56,7 +59,7 @@ class Block(dict[str, Any]):
         block.places, block.spellings = dict(self.places), dict(self.spellings)
         return block
 
-    def take(self, source: "Block", **keys: str) -> "Block":
+    def take(self, source: "Block", /, **keys: str) -> "Block":
         """Copies members, as `ours="theirs"`."""
         for ours, theirs in keys.items():
             self[ours], self.places[ours] = source.get(theirs), source.at(theirs)
@@ -117,18 +120,18 @@ class Block(dict[str, Any]):
             raise self.must_be(key, f"{', '.join(choices[:-1])} or {choices[-1]}")
         return text
 
-    def number(self, key: str) -> float | None:
+    def number(self, key: str, digits: int = 12) -> float | None:
         text = self.text(key)
         try:
             value = None if text is None else float(text)
         except ValueError:
             raise self.must_be(key, "a number") from None
-        if value is not None and not abs(value) <= 10**12:
-            raise self.must_be(key, "a number of at most 12 digits")
+        if value is not None and not abs(value) <= 10**digits:
+            raise self.must_be(key, f"a number of at most {digits} digits")
         return value
 
-    def whole(self, key: str) -> int | None:
-        value = self.number(key)
+    def whole(self, key: str, digits: int = 12) -> int | None:
+        value = self.number(key, digits)
         if value is not None and not value.is_integer():
             raise self.must_be(key, "a whole number")
         return None if value is None else int(value)

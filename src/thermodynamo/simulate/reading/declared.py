@@ -1,5 +1,6 @@
 """A table that a template declares, as the simulator describes one."""
 
+import logging
 import os
 from typing import Any, Literal
 
@@ -31,6 +32,8 @@ def read_declared(fields: Fields) -> DeclaredTable:
         raise node.mistake(f"{table.gaps[0]} Give the value under `vars`.")
     if lost := left_out(table):
         raise node.mistake(f"A scenario can't have {lost[0]}. Describe the table here instead.")
+    for note in table.all_notes():
+        logging.getLogger("thermodynamo").warning("%s: %s", table.name, note)
     return table
 
 

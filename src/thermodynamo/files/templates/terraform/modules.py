@@ -7,12 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from thermodynamo.engine.arns import table_arn
 from thermodynamo.files.mistakes import quoted
 from thermodynamo.files.templates import documents
 from thermodynamo.files.templates.drafts import table_name
-from thermodynamo.files.templates.reading import Reading
+from thermodynamo.files.templates.reading import STACK_DEPTH, Reading
 from thermodynamo.files.templates.terraform.hcl_expressions import Computed, Scope, conform, pairs
 from thermodynamo.files.templates.terraform.hcl_functions import MISUSE, text, to_set
+from thermodynamo.files.templates.terraform.hcl_json import parse_json
 from thermodynamo.files.templates.terraform.hcl_syntax import (
     Body,
     Expression,
@@ -20,13 +22,13 @@ from thermodynamo.files.templates.terraform.hcl_syntax import (
     parse,
     spelling,
 )
+from thermodynamo.files.templates.terraform.resources import OUR_TYPES, TABLE, TARGET, Resource
 from thermodynamo.files.templates.values import Block, Place, Unknown, as_text
 
-TABLE, INDEX = "aws_dynamodb_table", "aws_dynamodb_global_secondary_index"
-TARGET, POLICY = "aws_appautoscaling_target", "aws_appautoscaling_policy"
 # Parsing is slow, and a fault in a file that has none of these is no concern of ours.
-_RELEVANT = re.compile(r"aws_dynamodb_|aws_appautoscaling_|\b(variable|locals|module|output)\b")
-_MODULE_DEPTH = 16
+_RELEVANT = re.compile(
+    r"aws_dynamodb_|aws_appautoscaling_|\b(variable|locals|module|output|provider)\b"
+)
 _Input = Callable[[], Any]
 
 
@@ -57,12 +59,12 @@ class Folders:
                 content = self.reading.text_of(path) if path.is_file() else ""
                 if not _RELEVANT.search(content):
                     continue
-                if path.suffix == ".json" or re.fullmatch(r"(.*_)?override", path.stem):
+                if re.fullmatch(r"(.*_)?override(\.tf)?", path.stem):
                     raise Place(path, 1).mistake(
-                        "Terraform's JSON syntax and override files are not read, and this one "
-                        "might change the tables. Give DescribeTable's output instead."
+                        "Override files are not read, and this one might change the tables. "
+                        + self.reading.advice
                     )
-                found += parse(path, content).blocks
+                found += (parse_json if path.suffix == ".json" else parse)(path, content).blocks
         return self._blocks[key]
 
 
@@ -93,17 +95,26 @@ class Module:
         if not calls:
             self._reading.used.update(key[-1] for key in self._bodies if key[0] == "variable")
 
-    def resources(self, kind: str) -> Iterator[tuple[str, Block, Unknown | None]]:
-        """Its own, and those of the modules that it calls, each with its name and any doubt."""
+    def resources(self) -> Iterator[Resource]:
+        """Those that bear on tables: its own, and those of the modules that it calls."""
         for key, body in self._bodies.items():
-            if key[:2] == ("resource", kind) and len(key) == 3:
+            if key[0] == "resource" and len(key) == 3 and key[1].startswith(OUR_TYPES):
                 for each in self._instances(body):
-                    yield self._name(body, each), evaluated(body, each.scope), each.doubt
+                    values = evaluated(body, each.scope)
+                    yield Resource(key[1], self._name(body, each), values, each.doubt)
             elif key[0] == "module" and len(key) == 2:
                 children = self._called(body)
                 for each, child in [] if isinstance(children, Unknown) else children:
-                    for name, block, doubt in child.resources(kind):
-                        yield name, block, each.doubt or doubt
+                    for resource in child.resources():
+                        yield resource._replace(doubt=each.doubt or resource.doubt)
+
+    def region(self) -> Any:
+        """That of its AWS provider, if it has just one."""
+        blocks = self._folders.blocks(self._folder)
+        providers = [each for each in blocks if (each.kind, *each.labels) == ("provider", "aws")]
+        if len(providers) != 1 or "region" not in providers[0].attributes:
+            return None
+        return self.scope.value(providers[0].attributes["region"][0])
 
     def _name(self, body: Body, instance: Instance) -> str:
         names = (self._label, body.labels[-1], instance.key)
@@ -136,8 +147,8 @@ class Module:
         if name in self._children:
             return self._children[name]
         calls = (*self._calls, name)
-        if len(calls) > _MODULE_DEPTH:
-            raise body.place.mistake(f"Modules may nest at most {_MODULE_DEPTH} deep.")
+        if len(calls) > STACK_DEPTH:
+            raise body.place.mistake(f"Modules may nest at most {STACK_DEPTH} deep.")
         self._children[name] = Unknown(f"the module {quoted(name)} depends on itself")
         source = (
             self.scope.value(body.attributes["source"][0]) if "source" in body.attributes else ""
@@ -149,7 +160,9 @@ class Module:
             cause += "" if is_local else "; run `terraform init` first"
             # The source itself is never shown, as an address may hold a token.
             if "dynamo" in f"{name} {source}".lower() or "hash_key" in body.attributes:
-                self._reading.notes.append(f"Tables may be missing: {cause}.")
+                self._reading.notes.append(
+                    f"Tables may be missing: {cause}. {self._reading.advice}"
+                )
             self._children[name] = Unknown(cause)
             return self._children[name]
         children = []
@@ -168,8 +181,13 @@ class Module:
         if steps[0] in ("var", "local") and len(steps) > 1:
             resolve = self._variable if steps[0] == "var" else self._local
             symbol = ".".join(steps[:2])
-            return self._reading.once(self, symbol, partial(resolve, steps[1])), steps[2:]
-        if (given := self._reading.override(address)) is not None:
+            value = self._reading.once(self, symbol, partial(resolve, steps[1]))
+            if isinstance(value, Unknown) and steps[2:] and value.variable in (symbol, steps[1]):
+                # Its own --var would stand for a whole object, and only this member is wanted.
+                given = self._given(address)
+                return replace(value, variable=address) if given is None else given, []
+            return value, steps[2:]
+        if (given := self._given(address)) is not None:
             return given, []
         if steps[0] in (TABLE, TARGET) and (body := self._bodies.get(("resource", *steps[:2]))):
             symbol = ".".join(steps[:2])
@@ -177,6 +195,10 @@ class Module:
         if steps[0] == "module" and len(steps) > 1 and (body := self._bodies.get(tuple(steps[:2]))):
             return self._outputs(body, steps[2:], address)
         return Unknown(f"{quoted(address)} is known only to Terraform", address), []
+
+    def _given(self, address: str) -> Any:
+        text = self._reading.override(address)
+        return None if text is None else documents.from_variable(address, text, typed=True)
 
     def _outputs(self, body: Body, steps: list[str], address: str) -> tuple[Any, list[str]]:
         children = self._called(body)
@@ -204,11 +226,12 @@ class Module:
         for each, value in zip(instances, values, strict=True):
             if body.labels[0] == TABLE:
                 value["name"] = value["id"] = table_name(value.get("name"), self._name(body, each))
+                value["arn"] = table_arn(value["name"])
         return _gathered(body, instances, values)
 
     def _local(self, name: str) -> Any:
         variable = None if self._calls else f"local.{name}"
-        if variable and (given := self._reading.override(variable)) is not None:
+        if variable and (given := self._given(variable)) is not None:
             return given
         if name not in self._locals:
             return Unknown(f"there is no local {quoted(name)}", variable)
@@ -231,6 +254,8 @@ class Module:
             if kind.startswith(("list", "set", "map", "object", "tuple")):
                 literal = parse(Path(f"--var {name}"), f"value = {value}\n").attributes["value"]
                 value = self.scope.value(literal[0])
+            elif kind in ("", "any"):
+                value = documents.from_variable(name, value, typed=True)
         elif flags.get("sensitive") is True:
             return Unknown(f"the variable {quoted(name)} is sensitive", variable)
         else:

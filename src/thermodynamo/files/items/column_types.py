@@ -1,0 +1,107 @@
+"""The types of a CSV file's columns: what `--types` says, and what the cells look like."""
+
+import re
+import shlex
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from thermodynamo.errors import ThermodynamoError
+from thermodynamo.files.mistakes import quoted, unknown
+from thermodynamo.items.values import TYPES
+
+NULL_CELL = "null"  # How the console writes a NULL.
+BOOLEANS = {"true": True, "false": False}
+
+_CHOICE = re.compile(rf"\s*(?:(strings|infer)|([^=]+?)\s*=\s*({'|'.join(TYPES)}))\s*(?:,|\Z)", re.I)
+# With a leading zero or a plus, as a postcode or a phone number has, it is text.
+_NUMBER = re.compile(r"-?(?:(?:0|[1-9][0-9]{0,37})(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?")
+# As a spreadsheet may write one, with a decimal comma or with thousands marked.
+_LOCAL_NUMBER = re.compile(
+    r"-?(?:0|[1-9][0-9]*|[1-9][0-9]{0,2}(?:[,.' \xa0\u202f][0-9]{3})+)(?:[.,][0-9]+)?"
+)
+_MOST_CHARACTERS = 50
+
+
+@dataclass
+class ColumnTypes:
+    """What to make of columns that are no key and have no type in their heading."""
+
+    named: dict[str, str] = field(default_factory=dict)
+    # For columns not named that hold only numbers, or only booleans: `refuse` the file, keep them
+    # as strings and `note` that, keep them as `strings`, or `infer` their types.
+    others: Literal["refuse", "note", "strings", "infer"] = "strings"
+    columns: set[str] = field(default_factory=set)  # Of the files read so far.
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def parse(cls, text: str | None) -> "ColumnTypes":
+        """From the value of `--types`, or None if it was not given."""
+        types, position = cls(others="refuse" if text is None else "note"), 0
+        while text is not None and (position == 0 or position < len(text)):
+            if not (choice := _CHOICE.match(text, position)):
+                raise ThermodynamoError(
+                    "--types takes strings, infer or NAME=TYPE,..., not "
+                    f"{quoted(text[position:])}. "
+                    f"The types are {', '.join(sorted(TYPES))}."
+                )
+            if choice[1]:
+                types.others = "infer" if choice[1].lower() == "infer" else "strings"
+            else:
+                types.named[choice[2]] = choice[3].upper()
+            position = choice.end()
+        return types
+
+    def check_names(self) -> None:
+        """Once all files are read, refuses a name that was no column of any."""
+        for name in self.named:
+            if name not in self.columns:
+                cause = unknown("CSV column", name, sorted(self.columns))
+                raise ThermodynamoError(f"--types: {cause}")
+
+
+class Survey:
+    """Finds the columns in which every cell is a number, or every cell is true or false."""
+
+    def __init__(self, positions: Iterable[int]) -> None:
+        # A column leaves at its first cell of text. None means that it has had no value yet.
+        self._kinds: dict[int, str | None] = dict.fromkeys(positions)
+
+    def add(self, cells: list[str]) -> None:
+        for position, so_far in list(self._kinds.items()):
+            cell = cells[position].strip() if position < len(cells) else ""
+            if cell and cell.lower() != NULL_CELL:
+                kind = _kind_of(cell)
+                if kind and so_far in (None, kind):
+                    self._kinds[position] = kind
+                else:
+                    del self._kinds[position]
+
+    def kinds(self) -> dict[int, str]:
+        """N or BOOL, by position."""
+        return {position: kind for position, kind in self._kinds.items() if kind}
+
+
+def _kind_of(cell: str) -> str | None:
+    if len(cell) > _MOST_CHARACTERS:
+        return None
+    if _NUMBER.fullmatch(cell) or (not cell.isdigit() and _LOCAL_NUMBER.fullmatch(cell)):
+        return "N"
+    return "BOOL" if cell.lower() in BOOLEANS else None
+
+
+def untyped_message(kinds: dict[str, str]) -> str:
+    """Asks for the types of these columns."""
+    given = shlex.quote(",".join(f"{name}={kind}" for name, kind in kinds.items()))
+    return (
+        f"CSV has no types, and {described(kinds)}. Give --types {given} or --types infer for "
+        "numbers and booleans, or --types strings to keep them as strings."
+    )
+
+
+def described(kinds: dict[str, str]) -> str:
+    parts = []
+    for kind, words in (("N", "numbers"), ("BOOL", "true and false")):
+        if names := [quoted(name) for name in kinds if kinds[name] == kind]:
+            parts.append(f"{', '.join(names)} {'hold' if names[1:] else 'holds'} only {words}")
+    return ", and ".join(parts)

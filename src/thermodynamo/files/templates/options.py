@@ -1,0 +1,111 @@
+"""A table's settings other than its keys and capacity. It can do without any that is unknown."""
+
+import json
+from typing import Any
+
+from thermodynamo.files.declared import DeclaredTable
+from thermodynamo.files.mistakes import quoted
+from thermodynamo.files.templates.drafts import Draft
+from thermodynamo.files.templates.reading import unless_unknown
+from thermodynamo.files.templates.values import (
+    Block,
+    Unresolved,
+    as_text,
+    first_unknown,
+    is_scalar,
+)
+
+_VIEWS = ("KEYS_ONLY", "NEW_IMAGE", "OLD_IMAGE", "NEW_AND_OLD_IMAGES")
+_MOST_RECOVERY_DAYS = 35
+
+
+def add_options(table: DeclaredTable, draft: Draft, notes: list[str]) -> None:
+    for add in (_stream, _class, _protection, _ttl, _recovery, _encryption, _policy, _tags):
+        with unless_unknown(notes):
+            add(table, draft.properties)
+    if table.stream_policy or "ResourcePolicy" in table.request:
+        notes.append("Its resource policy is stored, but not enforced.")
+    regions = [each if isinstance(each, str) else None for each in draft.replicas]
+    named = dict.fromkeys(each for each in regions if each not in (None, draft.region))
+    table.region, table.replicas = draft.region, (*named, *[None] * regions.count(None))
+    if table.replicas:
+        where = ", ".join(quoted(each) if each else "an unknown region" for each in table.replicas)
+        notes.append(f"Replication to {where} is left out, as it is not supported.")
+
+
+def _stream(table: DeclaredTable, given: Block) -> None:
+    stream = given.block("StreamSpecification")
+    if stream and stream.switch("StreamEnabled", default=True):
+        view = stream.choice("StreamViewType", *_VIEWS)
+        table.request["StreamSpecification"] = {"StreamEnabled": True, "StreamViewType": view}
+        table.stream_tags = _known_tags(stream)
+        table.stream_policy = _policy_text(stream)
+
+
+def _class(table: DeclaredTable, given: Block) -> None:
+    if given.text("TableClass"):
+        classes = ("STANDARD", "STANDARD_INFREQUENT_ACCESS")
+        table.request["TableClass"] = given.choice("TableClass", *classes)
+
+
+def _protection(table: DeclaredTable, given: Block) -> None:
+    if given.switch("DeletionProtectionEnabled"):
+        table.request["DeletionProtectionEnabled"] = True
+
+
+def _ttl(table: DeclaredTable, given: Block) -> None:
+    ttl = given.block("TimeToLiveSpecification")
+    if ttl.switch("Enabled"):
+        table.ttl_attribute = ttl.required("AttributeName")
+
+
+def _recovery(table: DeclaredTable, given: Block) -> None:
+    recovery = given.block("PointInTimeRecoverySpecification")
+    table.point_in_time_recovery = recovery.switch("PointInTimeRecoveryEnabled")
+    # Terraform's state writes 0 for none.
+    if table.point_in_time_recovery and (days := recovery.whole("RecoveryPeriodInDays")):
+        if not 1 <= days <= _MOST_RECOVERY_DAYS:
+            raise recovery.must_be("RecoveryPeriodInDays", f"from 1 to {_MOST_RECOVERY_DAYS}")
+        table.recovery_days = days
+
+
+def _encryption(table: DeclaredTable, given: Block) -> None:
+    encryption = given.block("SSESpecification")
+    if encryption.switch("SSEEnabled") or encryption.switch("Enabled"):
+        table.request["SSESpecification"] = {"Enabled": True}
+        if key := encryption.text("KMSMasterKeyId"):
+            table.request["SSESpecification"] |= {"SSEType": "KMS", "KMSMasterKeyId": key}
+
+
+def _policy(table: DeclaredTable, given: Block) -> None:
+    if policy := _policy_text(given):
+        table.request["ResourcePolicy"] = policy
+
+
+def _policy_text(owner: Block) -> str | None:
+    """CloudFormation gives a policy as a document, and the API and Terraform as JSON text."""
+    policy = owner.get("ResourcePolicy")
+    if unknown := first_unknown(policy):
+        raise Unresolved(owner.at("ResourcePolicy"), owner.spelled("ResourcePolicy"), unknown)
+    if isinstance(policy, dict):
+        policy = policy.get("PolicyDocument", policy)
+    if not policy:
+        return None
+    return policy if isinstance(policy, str) else json.dumps(policy)
+
+
+def _tags(table: DeclaredTable, given: Block) -> None:
+    if tags := _known_tags(given):
+        table.request["Tags"] = tags
+
+
+def _known_tags(owner: Block) -> list[dict[str, str]]:
+    """Tags often hold what only a deployment knows, and change nothing, so those get no note."""
+    tags = owner.get("Tags")
+    pairs: list[tuple[Any, Any]] = list(tags.items()) if isinstance(tags, dict) else []
+    if isinstance(tags, list):
+        pairs = [(each.get("Key"), each.get("Value")) for each in tags if isinstance(each, dict)]
+    known = {
+        as_text(key): as_text(value) for key, value in pairs if is_scalar(key) and is_scalar(value)
+    }
+    return [{"Key": key, "Value": value} for key, value in known.items()]

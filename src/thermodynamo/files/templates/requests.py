@@ -1,0 +1,158 @@
+"""From a draft of a table to the request that creates it, checked as DynamoDB would check it."""
+
+from difflib import get_close_matches
+from typing import Any
+
+from msgspec import json, structs
+
+from thermodynamo.capacity.partitions import ACCESSES
+from thermodynamo.capacity.settings import Settings
+from thermodynamo.capacity.throughput import ON_DEMAND_WARM_UNITS
+from thermodynamo.engine.api.create_table import CreateTable, read_table
+from thermodynamo.engine.api.shapes import decode
+from thermodynamo.files.declared import DeclaredTable
+from thermodynamo.files.mistakes import quoted
+from thermodynamo.files.templates.drafts import Draft
+from thermodynamo.files.templates.options import add_options
+from thermodynamo.files.templates.reading import unless_unknown
+from thermodynamo.files.templates.scaling import add_scaling
+from thermodynamo.files.templates.values import Block
+from thermodynamo.items.errors import ApiError
+
+_MEMBERS = {
+    name.lower(): name
+    for name in (
+        "TableName",
+        "KeySchema",
+        "AttributeDefinitions",
+        "BillingMode",
+        "ProvisionedThroughput",
+        "OnDemandThroughput",
+        "WarmThroughput",
+        "GlobalSecondaryIndexes",
+        "LocalSecondaryIndexes",
+        "StreamSpecification",
+        "TimeToLiveSpecification",
+        "PointInTimeRecoverySpecification",
+    )
+}
+# An account's quotas are not the template's business.
+_NO_QUOTAS = structs.replace(Settings(), quota_table_units=10**12)
+
+
+def declare(draft: Draft) -> DeclaredTable:
+    given, notes = draft.properties, list(draft.notes)
+    gaps: list[str] = []
+    _check_spelling(given)
+    with unless_unknown(notes, f"The table is called {draft.name}, after its resource."):
+        given.text("TableName")
+    mode = given.choice("BillingMode", "PROVISIONED", "PAY_PER_REQUEST", default="PROVISIONED")
+    request: dict[str, Any] = {
+        "TableName": draft.name,
+        "KeySchema": _key(given),
+        "AttributeDefinitions": [
+            {
+                "AttributeName": each.required("AttributeName"),
+                "AttributeType": each.choice("AttributeType", "S", "N", "B"),
+            }
+            for each in given.blocks("AttributeDefinitions")
+        ],
+        "BillingMode": mode,
+        **_capacity(given, mode, notes, gaps),
+    }
+    table = DeclaredTable(request=request, path=draft.place.path, lines={None: draft.place.line})
+    for kind in ("GlobalSecondaryIndexes", "LocalSecondaryIndexes"):
+        for each in given.blocks(kind):
+            index = _index(each)
+            if kind == "GlobalSecondaryIndexes":
+                index |= _capacity(each, mode, notes, gaps)
+            request.setdefault(kind, []).append(index)
+            place = each.place if each.place.path == table.path else draft.place
+            table.lines[index["IndexName"]] = place.line
+    add_options(table, draft, notes)
+    table.contents, table.has_sample = draft.contents, draft.has_sample
+    if draft.is_deployed:
+        for owner in (request, *request.get("GlobalSecondaryIndexes", ())):
+            _keep_raised_warmth(owner)
+    try:
+        read_table(decode(CreateTable, json.encode(request)), _NO_QUOTAS)
+    except (ApiError, UnicodeError) as error:
+        raise draft.place.mistake(f"DynamoDB would refuse {quoted(draft.name)}: {error}") from None
+    for scaled in draft.scaled:
+        with unless_unknown(gaps, "That auto scaling is left out."):
+            add_scaling(table, scaled, notes, gaps)
+    table.notes, table.gaps = list(dict.fromkeys(notes + gaps)), gaps
+    return table
+
+
+def _check_spelling(given: Block) -> None:
+    """An unknown member gets only a note, but a slip in one that matters most is a mistake."""
+    for key in given:
+        if key not in _MEMBERS.values() and (
+            near := get_close_matches(key[:99].lower(), _MEMBERS, 1, 0.9)
+        ):
+            raise given.at(key).mistake(
+                f"A table has no {quoted(key)}. Did you mean {_MEMBERS[near[0]]}?"
+            )
+
+
+def _key(owner: Block) -> list[dict[str, str]]:
+    if not (elements := owner.blocks("KeySchema")):
+        raise owner.at("KeySchema").mistake(f"{owner.spelled('KeySchema')} is missing or empty.")
+    return [
+        {
+            "AttributeName": each.required("AttributeName"),
+            "KeyType": each.choice("KeyType", "HASH", "RANGE"),
+        }
+        for each in elements
+    ]
+
+
+def _index(given: Block) -> dict[str, Any]:
+    projected = given.block("Projection")
+    projection: dict[str, Any] = {
+        "ProjectionType": projected.choice("ProjectionType", "ALL", "KEYS_ONLY", "INCLUDE")
+    }
+    if included := projected.texts("NonKeyAttributes"):
+        projection["NonKeyAttributes"] = included
+    name = given.required("IndexName")
+    return {"IndexName": name, "KeySchema": _key(given), "Projection": projection}
+
+
+def _capacity(owner: Block, mode: str, notes: list[str], gaps: list[str]) -> dict[str, Any]:
+    def units(member: str, pattern: str) -> dict[str, int]:
+        # DescribeTable writes 0 or -1 for none.
+        names = (pattern.format(access.title()) for access in ACCESSES)
+        pairs = ((name, owner.block(member).whole(name)) for name in names)
+        return {name: count for name, count in pairs if count and count != -1}
+
+    found = {}
+    if mode == "PROVISIONED":
+        found["ProvisionedThroughput"] = units("ProvisionedThroughput", "{}CapacityUnits")
+        if len(found["ProvisionedThroughput"]) < len(ACCESSES):
+            raise owner.at("ProvisionedThroughput").mistake(
+                "A provisioned table, and each of its global indexes, needs read and write "
+                "capacity of at least 1. Give both, or make the billing mode PAY_PER_REQUEST."
+            )
+        with unless_unknown(notes):
+            if units("OnDemandThroughput", "Max{}RequestUnits"):
+                notes.append("Its on-demand maximum is ignored, as the table is provisioned.")
+    else:
+        with unless_unknown(notes):
+            if units("ProvisionedThroughput", "{}CapacityUnits"):
+                notes.append("Its provisioned capacity is ignored, as the table is on demand.")
+        with unless_unknown(gaps):
+            found["OnDemandThroughput"] = units("OnDemandThroughput", "Max{}RequestUnits")
+    with unless_unknown(gaps):
+        found["WarmThroughput"] = units("WarmThroughput", "{}UnitsPerSecond")
+    return {member: value for member, value in found.items() if value}
+
+
+def _keep_raised_warmth(owner: dict[str, Any]) -> None:
+    """A description also gives the warm throughput that a table or an index has anyway."""
+    warm, units = owner.pop("WarmThroughput", {}), owner.get("ProvisionedThroughput", {})
+    for access in ACCESSES:
+        member = f"{access.title()}UnitsPerSecond"
+        anyway = units.get(f"{access.title()}CapacityUnits", ON_DEMAND_WARM_UNITS[access])
+        if warm.get(member, 0) > anyway:
+            owner.setdefault("WarmThroughput", {})[member] = warm[member]

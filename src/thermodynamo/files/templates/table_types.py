@@ -1,0 +1,93 @@
+"""CloudFormation's other types of table, rewritten as an AWS::DynamoDB::Table."""
+
+import re
+from typing import Any
+
+from thermodynamo.capacity.partitions import ACCESSES
+from thermodynamo.files.mistakes import quoted
+from thermodynamo.files.templates.drafts import Draft, Scaled
+from thermodynamo.files.templates.scaling import POLICY
+from thermodynamo.files.templates.values import Block
+
+SIMPLE, GLOBAL = "AWS::Serverless::SimpleTable", "AWS::DynamoDB::GlobalTable"
+AMPLIFY = ("Custom::AmplifyDynamoDBTable", "Custom::ImportedAmplifyDynamoDBTable")
+TABLE_TYPES = ("AWS::DynamoDB::Table", GLOBAL, SIMPLE, *AMPLIFY)
+_PER_REPLICA = (
+    "PointInTimeRecoverySpecification",
+    "TableClass",
+    "DeletionProtectionEnabled",
+    "ResourcePolicy",
+    "Tags",
+)
+
+
+def capitalized(value: Any) -> Any:
+    """Amplify Gen 2 spells CloudFormation's members in camel case, as in `sseSpecification`."""
+    if isinstance(value, list):
+        return [capitalized(each) for each in value]
+    if not isinstance(value, Block):
+        return value
+    block = Block(value.place)
+    for key, each in value.items():
+        name = re.sub("^(sse|kms|.)", lambda start: start[0].upper(), key)
+        block.take(value, **{name: key})[name] = capitalized(each)
+    return block
+
+
+def expand_simple(table: Block, defaults: Block) -> None:
+    """`defaults` is the template's Globals for a SimpleTable."""
+    table.take(defaults, **{name: name for name in defaults if name not in table})
+    key = table.block("PrimaryKey")
+    kind = key.choice("Type", "String", "Number", "Binary", default="String")
+    name = key.required("Name") if key else "id"
+    element = key.like({"AttributeName": name, "AttributeType": kind[0], "KeyType": "HASH"}.items())
+    table["KeySchema"] = table["AttributeDefinitions"] = [element]
+    table["BillingMode"] = (
+        "PROVISIONED" if table.get("ProvisionedThroughput") else "PAY_PER_REQUEST"
+    )
+
+
+def localize(draft: Draft, region: Any) -> None:
+    """Makes a global table the plain table that one of its regions sees."""
+    table = draft.properties
+    replicas = table.blocks("Replicas") or [Block(table.place)]
+    replica = next((each for each in replicas if each.get("Region") == region), replicas[0])
+    where = replica.get("Region")
+    draft.region = where if isinstance(where, str) else draft.region
+    draft.replicas += [each.get("Region") for each in replicas if each is not replica]
+    if len(replicas) > 1:
+        which = quoted(where) if isinstance(where, str) else "the first"
+        draft.notes.append(f"Of its {len(replicas)} replicas, {which} gives the settings.")
+    table.take(replica, **{name: name for name in _PER_REPLICA if name in replica})
+    for ours, theirs in (
+        ("SSESpecification", "SSESpecification"),
+        ("StreamSpecification", "ReplicaStreamSpecification"),
+    ):
+        shared, own = table.get(ours), replica.get(theirs)
+        if isinstance(shared, Block) and isinstance(own, Block):
+            shared.take(own, **{name: name for name in own})
+    _localize_capacity(draft, None, table, replica)
+    local = {each.text("IndexName"): each for each in replica.blocks("GlobalSecondaryIndexes")}
+    for index in table.blocks("GlobalSecondaryIndexes"):
+        name = index.required("IndexName")
+        _localize_capacity(draft, name, index, local.get(name, Block(index.place)))
+
+
+def _localize_capacity(draft: Draft, index: str | None, shared: Block, replica: Block) -> None:
+    def settings(member: str) -> Block:
+        """A replica may have read capacity of its own."""
+        return replica.block(member) or shared.block(member)
+
+    units = shared["ProvisionedThroughput"] = Block(shared.place)
+    most = shared["OnDemandThroughput"] = Block(shared.place)
+    for access in ACCESSES:
+        word = access.title()
+        provisioned = settings(f"{word}ProvisionedThroughputSettings")
+        member, maximum = f"{word}CapacityUnits", f"Max{word}RequestUnits"
+        units.take(provisioned, **{member: member})
+        most.take(settings(f"{word}OnDemandThroughputSettings"), **{maximum: maximum})
+        if limits := provisioned.block(f"{word}CapacityAutoScalingSettings"):
+            draft.scaled.append(Scaled(index, access, limits, limits.block(POLICY) or None))
+            if units[member] is None:
+                start = "SeedCapacity" if limits.get("SeedCapacity") else "MinCapacity"
+                units.take(limits, **{member: start})
