@@ -2,6 +2,7 @@
 
 import json
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from queue import Queue
 
@@ -9,6 +10,10 @@ import pytest
 
 from tests.support.in_process import keys, orders, put
 from tests.support.server import run_command
+from thermodynamo.capacity.durations import DAY_US
+from thermodynamo.capacity.settings import Settings
+from thermodynamo.engine.database import Database
+from thermodynamo.store.sqlite import SqliteStore
 
 
 class Function(HTTPServer):
@@ -66,6 +71,52 @@ def test_a_restart_carries_on_from_the_first_record_not_handled(start_server, fu
     assert server.stop() == 0
     start_server(*options)
     assert function.next_keys() == ["b"]
+
+
+@pytest.mark.parametrize("asked", [[], ["--report-batch-item-failures"]])
+def test_reports_of_failed_records_are_off_unless_asked_for(start_server, function, asked):
+    def answer(event):
+        function.answer = lambda _: (200, None)
+        number = event["Records"][0]["dynamodb"]["SequenceNumber"]
+        return 200, {"batchItemFailures": [{"itemIdentifier": number}]}
+
+    function.answer = answer
+    server = start_server("--in-memory", "--clock", "60x", "--trigger", function.trigger, *asked)
+    server.client().create_table(**orders(stream=True))
+    put(server.client(), "a")
+    assert function.next_keys() == ["a"]
+    put(server.client(), "b")
+    assert function.next_keys() == ["a" if asked else "b"]
+    assert ("serve with --report-batch-item-failures" in server.log()) == (not asked)
+
+
+def test_records_that_expire_in_one_long_step_are_counted(start_server, function):
+    function.answer = lambda _: (500, None)
+    server = start_server("--in-memory", "--clock", "manual", "--trigger", function.trigger)
+    server.client().create_table(**orders(stream=True))
+    for key in "abc":
+        put(server.client(), key)
+    function.next_keys()
+    server.advance(3 * 86400)
+    assert "expired-records\n  3 records" in server.command("explain", "orders")
+    assert "expired-records: 3 records" in server.log()
+
+
+def test_records_that_expire_while_the_server_is_stopped_are_counted_once(
+    start_server, function, tmp_path
+):
+    function.answer = lambda _: (500, None)
+    server = start_server("--data", tmp_path, "--clock", "manual")
+    server.client().create_table(**orders(stream=True))
+    put(server.client(), "a")
+    server.stop()
+    with closing(Database(SqliteStore(tmp_path), Settings())) as db:
+        db.timeline.ahead_us += 3 * DAY_US  # The next start is that much later.
+    for findings in (["expired-records"], []):
+        server = start_server("--data", tmp_path, "--trigger", function.trigger)
+        found = server.control("GET", "tables/orders/findings")["findings"]
+        assert [each["code"] for each in found] == findings
+        server.stop()
 
 
 def test_a_runaway_is_stopped_and_explained(start_server, function):

@@ -209,7 +209,7 @@ def test_an_export_that_meets_damage_points_to_recover(tmp_path, start_server):
         server.call("PutItem", TableName="orders", Item=item(id=f"n{n}", pad=f"<{n:03}>" * 60_000))
     server.stop()
     path = tmp_path / "data" / FILE_NAME
-    path.write_bytes(path.read_bytes().replace(b"<007>", b"<008>", 1))
+    path.write_bytes(path.read_bytes().replace(b"<007>", b"<008>"))
     server = start_server(*options)
     done = run_command("export", "orders", "-o", tmp_path / "out", "--endpoint", server.url)
     assert (done.returncode, (tmp_path / "out").exists()) == (2, False)

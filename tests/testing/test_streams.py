@@ -78,14 +78,72 @@ def test_a_failed_batch_is_retried_unchanged_and_holds_back_the_rest(dynamo, cli
 
 def test_a_record_that_always_fails_blocks_until_it_expires(dynamo, client):
     handled = []
-    dynamo.on_stream("orders", lambda event, _: handled.extend(map(int, keys(event))))
+    trigger = dynamo.on_stream("orders", lambda event, _: handled.extend(map(int, keys(event))))
     put(client, "poison")
     dynamo.clock.advance("23h")
     put(client, 1)
     dynamo.clock.advance("59m")
-    assert handled == []
+    assert (handled, trigger.expired, dynamo.findings("orders")) == ([], 0, [])
     dynamo.clock.advance("3m")
-    assert handled == [1]
+    assert (handled, trigger.expired) == ([1], 1)
+
+    put(client, "more poison")
+    put(client, 2)
+    dynamo.clock.advance("3d")
+    [finding] = dynamo.findings("orders")
+    assert (finding["code"], trigger.expired, handled) == ("expired-records", 3, [1])
+    assert finding["message"].startswith("3 records of the stream of orders expired")
+    assert "ValueError" in finding["message"]
+    assert "expired-records: 3 never handled" in dynamo.report()
+
+
+def test_records_that_expired_before_the_trigger_was_added_are_not_its_loss(dynamo, client):
+    put(client, 1)
+    dynamo.clock.advance("1441m")
+    trigger = dynamo.on_stream("orders", lambda *_: None)
+    dynamo.clock.advance("1h")
+    assert (trigger.invocations, trigger.expired) == (0, 0)
+
+
+def test_a_record_that_expires_while_it_is_handled_is_not_lost(dynamo, client):
+    trigger = dynamo.on_stream("orders", lambda *_: dynamo.clock.advance("2d"), batch_size=1)
+    put(client, 1)
+    put(client, 2)
+    dynamo.clock.advance()
+    [finding] = dynamo.findings("orders")
+    assert (trigger.invocations, trigger.expired, finding["message"][:8]) == (1, 1, "1 record")
+
+
+@pytest.mark.parametrize(
+    ("options", "batches"),
+    [
+        ({}, ["01234567"]),
+        ({"report_batch_item_failures": True}, ["01234567", "34567"]),
+        (
+            {
+                "report_batch_item_failures": True,
+                "bisect_batch_on_function_error": True,
+                "maximum_retry_attempts": 0,
+            },
+            ["01234567", "34567"],
+        ),
+    ],
+)
+def test_a_report_counts_only_if_asked_for_and_splits_at_its_record(
+    dynamo, client, options, batches
+):
+    calls = []
+
+    def handler(event, _):
+        calls.append("".join(keys(event)))
+        failed = [{"itemIdentifier": r["dynamodb"]["SequenceNumber"]} for r in event["Records"][3:]]
+        return {"batchItemFailures": failed if len(calls) == 1 else []}
+
+    for n in range(8):
+        put(client, n)
+    dynamo.on_stream("orders", handler, **options)
+    dynamo.clock.advance("1m")
+    assert calls == batches
 
 
 @settings(max_examples=20)

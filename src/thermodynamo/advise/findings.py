@@ -14,6 +14,7 @@ Fix = dict[str, Any]
 # A cause comes before what it causes.
 _CODES = (
     "runaway-function",
+    "expired-records",
     "date-key",
     "lost-work",
     "sorted-input",

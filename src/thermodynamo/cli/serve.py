@@ -95,6 +95,11 @@ DYNAMODB_LOCAL_FLAGS = (
     help="Post the table's stream records there, as Lambda events; repeat for more.",
 )
 @click.option(
+    "--report-batch-item-failures",
+    is_flag=True,
+    help="Retry from the first of the batchItemFailures that a --trigger returns.",
+)
+@click.option(
     "--credentials",
     type=click.Path(path_type=Path),
     metavar="FILE",
@@ -132,6 +137,7 @@ def serve(
     seeds: tuple[str, ...],
     types: str | None,
     triggers: tuple[str, ...],
+    report_batch_item_failures: bool,
     credentials: Path | None,
     no_auth: bool,
     allow_host: tuple[str, ...],
@@ -158,19 +164,22 @@ def serve(
     if types is not None and not seeds:
         raise ThermodynamoError("--types is for a CSV file. Give one with --seed-items.")
     declared = declaring.read_templates(templates, variables)
-    post = None
+    poster = None
     if triggers:
         if store is not None:
             raise ThermodynamoError("--trigger is for a single server, so not with --store.")
         from thermodynamo.triggers.posting import Poster
+        from thermodynamo.triggers.trigger import Options
 
-        post = Poster(triggers).run
+        poster = Poster(triggers, Options(report_batch_item_failures=report_batch_item_failures))
     policy = choose_policy(credentials, no_auth, allow_host, cors)
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     is_prepared = not (declared or seeds)
 
     def prepare(db: "Database", now_us: int) -> None:
         nonlocal is_prepared
+        if poster:
+            poster.attach(db, now_us)
         if not is_prepared:
             from thermodynamo.cli.seeding import keep_for_reset, seeding
 
@@ -190,7 +199,13 @@ def serve(
         greet, how = partial(click.echo, greeting), (sync == "on", settings, speed, prepare)
         if store is None:
             with stores.one_server(folder, *how) as service:
-                server.serve(listener, service, policy, greet, post and partial(post, service))
+                server.serve(
+                    listener,
+                    service,
+                    policy,
+                    greet,
+                    partial(poster.run, service) if poster else None,
+                )
         else:
             with stores.one_router(store, *how) as router:
                 if not is_prepared:

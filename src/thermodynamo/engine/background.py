@@ -87,6 +87,7 @@ class Background:
     def _trim(self, now_us: int) -> None:
         store, catalog = self._db.store, self._db.catalog
         self._db.meter.history.trim(now_us)
+        self._db.before_trim(now_us)
         streams.trim(store, catalog, now_us)
         for table in catalog.tables.values():
             if table.record.recovery is not None:

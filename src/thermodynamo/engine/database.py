@@ -23,6 +23,8 @@ class Database:
         self.faults = Faults()
         # Run after a reset, with the time, to bring back the tables that the database began with.
         self.after_reset: Callable[[int], None] = lambda now_us: None
+        # Run before expired stream records are deleted, so that triggers can count those they miss.
+        self.before_trim: Callable[[int], None] = lambda now_us: None
         self.reload()
 
     def reload(self) -> None:

@@ -103,7 +103,7 @@ class Table:
         self.relay: Relay | None = None
         self.sample_us = NEVER_US  # When its levels are next taken for the metrics.
         self.partitions_sampled: dict[str | None, int] = {None: len(resource.partitions)}
-        self.reported: list[Any] = []  # Findings that its model cannot show: runaway functions.
+        self.reported: list[Any] = []  # Findings that its model cannot show, from triggers.
 
     @property
     def definition(self) -> TableDefinition:

@@ -81,6 +81,8 @@ class Handlers:
             finally:
                 self._running.release()
         service.move_to(end_us)
+        with service.lock:
+            self._dispatcher.count_expired(service.now_us())
         if runaways:
             raise RunawayFunctionError(runaways[0])
 
@@ -121,6 +123,8 @@ class Handlers:
                     f"{who} failed {trigger.failures:,} of {trigger.invocations:,} invocations, "
                     f"last with {trigger.last_error!r}"
                 )
+            if trigger.expired:
+                lines.append(f"{who} has expired-records: {trigger.expired:,} never handled")
             if trigger.stopped:
                 lines.append(f"{who} was stopped as a runaway-function")
             elif not trigger.attempts and trigger.read(self._service.db, self._service.now_us()):

@@ -1,6 +1,7 @@
 """Chooses the next invocation among a database's triggers. Whoever drives it makes the call."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +10,9 @@ from msgspec import json
 from thermodynamo.advise.findings import Finding
 from thermodynamo.capacity.durations import NEVER_US
 from thermodynamo.engine.database import Database
+from thermodynamo.triggers.expired import expiry_finding
 from thermodynamo.triggers.runaways import Lineage, Spending, finding, spent_usd
-from thermodynamo.triggers.trigger import Batch, Trigger
+from thermodynamo.triggers.trigger import Batch, Trigger, oldest_stamp
 
 _INVOCATIONS_PRICED = 20
 
@@ -33,19 +35,28 @@ class Invocation:
 class Dispatcher:
     """Invocations run one at a time, which is how a write is traced to the one that made it."""
 
-    def __init__(self, db: Database) -> None:
+    def __init__(
+        self, db: Database, on_expiry: Callable[[Trigger, Finding], None] = lambda *_: None
+    ) -> None:
+        """`on_expiry` is called whenever more of a trigger's records have expired unhandled."""
         self._db = db
+        self._on_expiry = on_expiry
+        self._expiries: dict[Trigger, Finding] = {}
+        db.before_trim = self.count_expired
         self._turns: deque[Trigger] = deque()
         self._lineage = Lineage()
         self._idle_from = 0  # The sequence number at which the last invocation ended.
         self._recent: deque[Spending] = deque(maxlen=_INVOCATIONS_PRICED)
 
     def add(self, trigger: Trigger, now_us: int) -> None:
+        """A trigger that has a position goes on from there."""
         if trigger.options.starting_position == "LATEST":
             trigger.position = self._next_number(now_us)
+        trigger.position = trigger.position or int.from_bytes(oldest_stamp(now_us))
         self._turns.append(trigger)
 
     def begin(self, now_us: int) -> Invocation | None:
+        self.count_expired(now_us)
         for _ in range(len(self._turns)):
             trigger = self._turns[0]
             self._turns.rotate(-1)
@@ -61,7 +72,10 @@ class Dispatcher:
     ) -> Finding | None:
         """Returns a finding if the function has run away, in which case it is called no more."""
         db, trigger = self._db, invocation.trigger
+        expired = trigger.expired
         trigger.settle(invocation.batch, result, error, now_us)
+        if trigger.expired != expired:
+            self._report_expiry(trigger)
         self._idle_from = self._next_number(now_us)
         cost_usd = max(0, spent_usd(db) - invocation.spent_usd)
         self._recent.append(Spending(now_us - invocation.began_us, cost_usd))
@@ -76,6 +90,21 @@ class Dispatcher:
         if table := db.catalog.find(trigger.table):
             table.reported.append(found)
         return found
+
+    def count_expired(self, now_us: int) -> None:
+        for trigger in self._turns:
+            if trigger.skip_expired(self._db, now_us):
+                self._report_expiry(trigger)
+
+    def _report_expiry(self, trigger: Trigger) -> None:
+        """Keeps one finding for the trigger, with its latest count."""
+        earlier = self._expiries.get(trigger)
+        found = self._expiries[trigger] = expiry_finding(trigger)
+        if table := self._db.catalog.find(trigger.table):
+            others = [each for each in table.reported if each is not earlier]
+            table.reported = [*others, found] if trigger.expired else others
+        if trigger.expired:
+            self._on_expiry(trigger, found)
 
     def written_since(self, number: int, now_us: int) -> bool:
         return any(each.read(self._db, now_us, number) for each in self._turns)

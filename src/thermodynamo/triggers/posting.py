@@ -3,15 +3,18 @@
 import asyncio
 import logging
 import threading
+from collections import Counter
 from collections.abc import Iterable
 from concurrent.futures import Future
 from contextlib import closing, suppress
+from functools import partial
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from urllib.parse import SplitResult, urlsplit
 
 from msgspec import DecodeError, json
 from xxhash import xxh3_128_digest
 
+from thermodynamo.advise.findings import Finding
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.records import STAMP_BYTES, TRIGGERS_SPACE
 from thermodynamo.errors import StoreError, ThermodynamoError
@@ -28,20 +31,23 @@ _log = logging.getLogger("thermodynamo")
 
 
 class Poster:
-    def __init__(self, assignments: Iterable[str]) -> None:
-        """Each is TABLE=URL."""
-        self._urls = dict(map(_parse, dict.fromkeys(assignments)))
+    def __init__(self, assignments: Iterable[str], options: Options) -> None:
+        """Each assignment is TABLE=URL."""
+        self._urls = dict(_parse(each, options) for each in dict.fromkeys(assignments))
         self._warned: set[str] = set()
+        self._logged_expired: Counter[Trigger] = Counter()
 
-    async def run(self, service: Service) -> None:
-        db = service.db
-        dispatcher = Dispatcher(db)
+    def attach(self, db: Database, now_us: int) -> None:
+        """Call it before the database first catches up, which deletes what expired meanwhile."""
+        self._dispatcher = Dispatcher(db, partial(self._note_expiry, db))
         for trigger in self._urls:
             trigger.position = self._saved_position(db, trigger)
-            dispatcher.add(trigger, db.timeline.now_us)
+            self._dispatcher.add(trigger, db.timeline.now_us or now_us)
+
+    async def run(self, service: Service) -> None:
         while True:
             try:
-                await self._step(service, dispatcher)
+                await self._step(service, self._dispatcher)
             except StoreError as error:
                 service.recover(error)
                 await asyncio.sleep(_POLL_S)
@@ -58,8 +64,13 @@ class Poster:
         result, error = await self._invoke(invocation)
         now_us, failures = db.catch_up(service.clock.now_us()), trigger.failures
         finding = dispatcher.end(invocation, result, error, now_us)
-        position = trigger.position.to_bytes(STAMP_BYTES)
-        db.store.run(lambda txn: txn.put(TRIGGERS_SPACE, self._key(trigger), position, 0))
+        self._save_position(db, trigger)
+        reports = isinstance(result, dict) and result.get("batchItemFailures")
+        if reports and not trigger.options.report_batch_item_failures:
+            self._warn_once(
+                f"{trigger.name} returned batchItemFailures. As on Lambda, they count as successes "
+                "unless you ask for them: serve with --report-batch-item-failures."
+            )
         if finding:
             _log.error("%s: %s", finding.code, finding.message)
         elif trigger.failures > failures and trigger.attempts == 1:
@@ -85,6 +96,16 @@ class Poster:
         threading.Thread(target=post, daemon=True).start()
         return await asyncio.wrap_future(outcome)
 
+    def _note_expiry(self, db: Database, trigger: Trigger, finding: Finding) -> None:
+        self._save_position(db, trigger)  # Or a restart would count the same records.
+        if trigger.expired >= 2 * self._logged_expired[trigger]:  # It may rise with every retry.
+            self._logged_expired[trigger] = trigger.expired
+            _log.error("%s: %s", finding.code, finding.message)
+
+    def _save_position(self, db: Database, trigger: Trigger) -> None:
+        position = trigger.position.to_bytes(STAMP_BYTES)
+        db.store.run(lambda txn: txn.put(TRIGGERS_SPACE, self._key(trigger), position, 0))
+
     def _saved_position(self, db: Database, trigger: Trigger) -> int:
         row = db.store.run(lambda txn: txn.get(TRIGGERS_SPACE, self._key(trigger)))
         return int.from_bytes(row[1]) if row else 0
@@ -95,19 +116,23 @@ class Poster:
     def _warn_of_missing_streams(self, service: Service) -> None:
         for trigger in self._urls:
             table = service.db.catalog.tables.get(trigger.table)
-            if table and table.stream is None and table.name not in self._warned:
-                self._warned.add(table.name)
-                _log.warning("%s", no_stream(table.name))
+            if table and table.stream is None:
+                self._warn_once(no_stream(table.name))
+
+    def _warn_once(self, warning: str) -> None:
+        if warning not in self._warned:
+            self._warned.add(warning)
+            _log.warning("%s", warning)
 
 
-def _parse(assignment: str) -> tuple[Trigger, SplitResult]:
+def _parse(assignment: str, options: Options) -> tuple[Trigger, SplitResult]:
     table, _, address = assignment.partition("=")
     with suppress(ValueError):
         url = urlsplit(address)
         plain = address.isascii() and " " not in address and url.username is None
         if table and plain and url.scheme in ("http", "https") and url.hostname and url.port != 0:
             name = f"{url.scheme}://{url.netloc}{url.path}"  # A query may hold a secret.
-            return Trigger(table, name, Options(report_batch_item_failures=True)), url
+            return Trigger(table, name, options), url
     raise ThermodynamoError(
         f"--trigger takes TABLE=URL, such as orders=http://127.0.0.1:9000/, not {assignment!r}."
     )

@@ -77,6 +77,7 @@ class Trigger:
         self.failures = 0
         self.last_error: Exception | None = None
         self.discarded = 0  # Records whose retries ran out.
+        self.expired = 0  # Records that left the stream before they were handled.
         self.stopped = False
         self.attempts = 0  # Failed ones, of the batch now due.
         self.retry_us = 0
@@ -85,17 +86,31 @@ class Trigger:
     def read(self, db: Database, now_us: int, start: int | None = None) -> Batch | None:
         """The next batch. A table's streams follow one another, so one position serves them all."""
         position = (self.position if start is None else start).to_bytes(STAMP_BYTES)
-        first = max(position, first_stamp(now_us - RETENTION_US))
+        first = max(position, oldest_stamp(now_us))
         while self._batch_ends and self._batch_ends[-1] <= int.from_bytes(first) and start is None:
             self._batch_ends.pop()
             self.attempts = 0
         retried = self._batch_ends and start is None
         stop = self._batch_ends[-1].to_bytes(STAMP_BYTES) if retried else None
-        streams = [s for s in db.catalog.streams.by_arn.values() if s.table_name == self.table]
-        for stream in sorted(streams, key=lambda each: each.opened):
+        for stream in self._streams(db):
             if rows := self._rows(db, stream, first, stop):
                 return Batch(stream, rows)
         return None
+
+    def skip_expired(self, db: Database, now_us: int) -> int:
+        """Moves past the records that have expired unhandled. Returns how many there were."""
+        start, stop = self.position.to_bytes(STAMP_BYTES), oldest_stamp(now_us)
+        if start >= stop:
+            return 0
+        streams = self._streams(db)
+        count = db.store.run(lambda txn: sum(txn.measure(s.space, start, stop)[0] for s in streams))
+        self.position = int.from_bytes(stop)
+        self.expired += count
+        return count
+
+    def _streams(self, db: Database) -> list[StreamRecord]:
+        streams = [s for s in db.catalog.streams.by_arn.values() if s.table_name == self.table]
+        return sorted(streams, key=lambda each: each.opened)
 
     def _rows(
         self, db: Database, stream: StreamRecord, start: bytes, stop: bytes | None
@@ -115,24 +130,38 @@ class Trigger:
         done = 0 if error else len(numbers)
         if error is None and options.report_batch_item_failures:
             done = _before_first_failure(result, numbers)
+        # Some may have expired while the function was at work on them.
+        self.expired -= sum(number < self.position for number in numbers[:done])
         if done == len(numbers):
-            self.position, self.attempts = numbers[-1] + 1, 0
+            self._move_to(numbers[-1] + 1)
+            self.attempts = 0
             return
         self.failures += 1
         self.last_error = error or ThermodynamoError(f"It returned {result!r:.200}")
         left = numbers[done:]
-        self.position = left[0]
+        self._move_to(left[0])
         if not self._batch_ends or self._batch_ends[-1] != left[-1] + 1:
             self._batch_ends.append(left[-1] + 1)
-        if options.bisect_batch_on_function_error and left[1:]:
-            # Documented: this spends no retry.
-            self._batch_ends.append(left[len(left) // 2 - 1] + 1)
+        if options.bisect_batch_on_function_error and numbers[1:]:
+            # Documented: a split spends no retry, and is at the reported record if there is one.
+            # Assumed: a batch whose first record is reported is halved, as if it had all failed.
+            if not done:
+                self._batch_ends.append(left[len(left) // 2 - 1] + 1)
         elif self.attempts == options.maximum_retry_attempts:
-            self.discarded += len(left)
-            self.position, self.attempts = left[-1] + 1, 0
+            self.discarded += sum(number >= self.position for number in left)
+            self._move_to(left[-1] + 1)
+            self.attempts = 0
         else:
             self.retry_us = now_us + min(_FIRST_WAIT_US << min(self.attempts, 20), _LONGEST_WAIT_US)
             self.attempts += 1
+
+    def _move_to(self, number: int) -> None:
+        self.position = max(self.position, number)
+
+
+def oldest_stamp(now_us: int) -> bytes:
+    """Records before it have expired."""
+    return first_stamp(now_us - RETENTION_US)
 
 
 def _before_first_failure(result: object, numbers: list[int]) -> int:

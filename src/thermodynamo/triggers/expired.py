@@ -1,0 +1,19 @@
+"""The finding for stream records that expired before their function had handled them."""
+
+from thermodynamo.advise.findings import Finding
+from thermodynamo.triggers.trigger import Trigger
+
+
+def expiry_finding(trigger: Trigger) -> Finding:
+    records = f"{trigger.expired:,} record{'s' * (trigger.expired != 1)}"
+    cause = "It was not called in time."
+    if trigger.attempts and trigger.last_error:
+        cause = f"A failing batch held up the stream: {trigger.last_error!r:.200}."
+    return Finding(
+        code="expired-records",
+        severity="error",
+        table=trigger.table,
+        message=f"{records} of the stream of {trigger.table} expired after 24 hours, and "
+        f"{trigger.name} will never handle {'it' if trigger.expired == 1 else 'them'}. {cause}",
+        fixes=[],
+    )
