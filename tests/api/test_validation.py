@@ -1,5 +1,7 @@
 """What the item operations refuse, in which words and in which order, and what they forgive."""
 
+import json
+
 import pytest
 
 from tests.support.engine import Engine
@@ -96,6 +98,8 @@ REFUSALS = [
     ("Query", query() | {"IndexName": "by_due", "FilterExpression": "n = seen", "Select": "ALL_ATTRIBUTES"}, INVALID + "Secondary index by_due does not project one or more filter attributes: [n]"),
     # Where a page may start.
     ("Query", query("other_id = :k") | {"ExclusiveStartKey": {}}, "The provided starting key is invalid"),
+    ("Scan", {"ExclusiveStartKey": item(id="a")}, "The provided starting key is invalid: The provided key element does not match the schema"),
+    ("Scan", {"IndexName": "by_tag", "ExclusiveStartKey": KEY}, "The provided starting key is invalid"),
     ("Query", query() | {"ExclusiveStartKey": {"id": {}}}, "The provided starting key is invalid: " + NO_TYPE),
     ("Query", query("id = :k AND sk > :n", n=1) | after("a", 1), OUT_OF_RANGE),
     ("Query", query("id = :k AND sk <= :n", n=1) | after("a", 1), OUT_OF_RANGE),
@@ -107,6 +111,7 @@ REFUSALS = [
     ("Scan", {"Segment": 2, "TotalSegments": 2}, "The Segment parameter is zero-based and must be less than parameter TotalSegments"),
     ("Scan", {"Segment": 2, "Select": "ALL_PROJECTED_ATTRIBUTES"}, COUNTED + "ALL_PROJECTED_ATTRIBUTES can be used only when Querying using an IndexName"),
     # Names and values.
+    ("Scan", {"FilterExpression": "n = :v"} | given(v=json.loads("[" * 32 + "1" + "]" * 32)), "Nesting Levels have exceeded supported limits: Attributes in the item have nested levels beyond supported limit"),
     ("PutItem", {"Item": KEY | {"": {"S": "x"}}}, COUNTED + "Empty attribute name"),
     ("PutItem", {"Item": KEY | {"é" * 32_768: {"S": "x"}}}, COUNTED + TOO_LONG),
     ("GetItem", {"Key": KEY, "AttributesToGet": ["x" * 65_536]}, TOO_LONG),

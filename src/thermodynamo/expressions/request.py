@@ -81,10 +81,12 @@ def read_expressions(
     given = {} if values is None else values
     values_bytes = 0
     typed_keys: list[str] = []
+    # Observed: a value that isn't stored may nest one level deeper than an attribute, but not in a
+    # Scan's filter.
+    depth = 1 if filter is not None and key_condition is None else 0
     try:
         for key, value in given.items():
-            # Observed: a value may nest one level deeper than an attribute, if it isn't stored.
-            values_bytes += len(key) + check_value(value, 0)
+            values_bytes += len(key) + check_value(value, depth)
             typed_keys.append(key)
             typed_keys += value
     except ApiError as error:

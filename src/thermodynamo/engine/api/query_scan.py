@@ -77,7 +77,7 @@ def query(db: Database, request: Query, now_us: int) -> Response:
         )
     table = db.catalog.for_items(request.table_name)
     index = _index(table, request)
-    start = _start(table, index, request.exclusive_start_key)
+    start = _start(table, index, request)
     schema = table.key if index is None else index.definition.key
     keys = key_range(schema, expressions.key_condition)
     reading = Reading(table, index, keys, reverse=request.scan_index_forward is False)
@@ -134,7 +134,7 @@ def scan(db: Database, request: Scan, now_us: int) -> Response:
     keys = _segment(request.segment, request.total_segments)
     table = db.catalog.for_items(request.table_name)
     index = _index(table, request)
-    if start := _start(table, index, request.exclusive_start_key):
+    if start := _start(table, index, request):
         if not keys.holds(start.row):
             raise ValidationException(
                 f"{_BAD_START}: Invalid ExclusiveStartKey. Please use ExclusiveStartKey with "
@@ -199,7 +199,8 @@ def _index(table: Table, request: _PagedRead) -> Index | None:
     return index
 
 
-def _start(table: Table, index: Index | None, key: Item | None) -> RowKey | None:
+def _start(table: Table, index: Index | None, request: _PagedRead) -> RowKey | None:
+    key = request.exclusive_start_key
     if key is None:
         return None
     if key.keys() == (index or table).key_names:
@@ -211,6 +212,10 @@ def _start(table: Table, index: Index | None, key: Item | None) -> RowKey | None
             return RowKey(collection, row + in_table.row)
         except KeyError:
             pass
+    if index is None and isinstance(request, Scan):  # Observed: only this one says why.
+        raise ValidationException(
+            f"{_BAD_START}: The provided key element does not match the schema"
+        )
     raise ValidationException(_BAD_START)
 
 
