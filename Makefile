@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: serve test test-async lint bench calibrate
+.PHONY: serve test test-async test-oldest-boto3 lint bench calibrate
 
 # Options for the server go in ARGS: make serve ARGS="--in-memory --port 8001"
 serve: .venv/.serve
@@ -11,12 +11,27 @@ test: .venv/.dev
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
 
 # aioboto3 pins an older botocore than the other tests use, so it has an environment of its own.
+# That one also has the many packages that moto's CloudFormation needs.
 test-async: .venv/.async
-	.venv/async/bin/pytest --confcutdir=tests/testing tests/testing/test_async.py $(ARGS)
+	.venv/async/bin/pytest --confcutdir=tests/testing \
+		tests/testing/test_async.py tests/testing/test_stacks.py $(ARGS)
 
 .venv/.async: pyproject.toml | $(BIN)/pip
 	$(PYTHON) -m venv .venv/async
-	.venv/async/bin/pip install --quiet --disable-pip-version-check -e . aioboto3==15.5.0 pytest
+	.venv/async/bin/pip install --quiet --disable-pip-version-check -e . aioboto3==15.5.0 \
+		'moto[cloudformation]' pytest
+	@touch $@
+
+# The hooks use botocore's private methods. `make test` has the newest boto3, and this the oldest.
+test-oldest-boto3: .venv/.oldest
+	.venv/oldest/bin/pytest --confcutdir=tests/testing tests/testing \
+		--ignore tests/testing/test_plugin.py -W ignore::DeprecationWarning $(ARGS)
+
+.venv/.oldest: pyproject.toml | $(BIN)/pip
+	$(PYTHON) -m venv .venv/oldest
+	.venv/oldest/bin/pip install --quiet --disable-pip-version-check -e . \
+		boto3==1.26.0 botocore==1.29.0 'moto[s3]' hypothesis joserfc pynamodb pytest \
+		'legacy-cgi; python_version >= "3.13"'
 	@touch $@
 
 lint: .venv/.dev

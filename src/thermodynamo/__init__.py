@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from thermodynamo.errors import ThermodynamoError
     from thermodynamo.testing.database import Database
-    from thermodynamo.testing.interception import intercept
+    from thermodynamo.testing.interception import intercept, mock_aws
     from thermodynamo.testing.streams import RunawayFunctionError
 
-__all__ = ["Database", "RunawayFunctionError", "ThermodynamoError", "intercept"]
+__all__ = ["Database", "RunawayFunctionError", "ThermodynamoError", "intercept", "mock_aws"]
 __version__ = "0.1.0"
 
 _MODULES = {
@@ -16,6 +16,7 @@ _MODULES = {
     "RunawayFunctionError": "testing.streams",
     "ThermodynamoError": "errors",
     "intercept": "testing.interception",
+    "mock_aws": "testing.interception",
 }
 
 

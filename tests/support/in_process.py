@@ -2,6 +2,8 @@
 
 import os
 import socket
+import subprocess
+import sys
 
 
 def isolate(monkeypatch):
@@ -27,6 +29,15 @@ def isolate(monkeypatch):
         original = getattr(socket.socket, name)
         monkeypatch.setattr(socket.socket, name, guard(original, lambda args: args[1][0]))
     return refused
+
+
+def run_guarded(code):
+    """Runs a program in a new process, which is stopped before it opens any socket."""
+    guard = (
+        "import os, sys\n"
+        "sys.addaudithook(lambda e, _: e in ('socket.connect', 'socket.getaddrinfo') and os._exit(9))\n"
+    )
+    subprocess.run([sys.executable, "-c", guard + code], check=True, timeout=60)
 
 
 def orders(name="orders", *, write=None, index=False, stream=False):

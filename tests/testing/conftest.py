@@ -1,7 +1,10 @@
+import re
 import subprocess
 import sys
+import threading
 import time
 from functools import cache
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import boto3
@@ -34,6 +37,23 @@ def refused(monkeypatch):
     addresses = isolate(monkeypatch)
     yield addresses
     assert addresses == []
+
+
+@pytest.fixture
+def outside():
+    """A server on loopback that answers any DELETE, and lists the access `keys` that signed them."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_DELETE(self):
+            server.keys += re.findall(r"Credential=([^/]+)", self.headers["Authorization"])
+            self.send_response_only(204)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.keys, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ import subprocess
 import sys
 import unittest
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 
 import boto3
 import pytest
+from botocore import configprovider
 from botocore.config import Config
 from botocore.credentials import CredentialResolver, DeferredRefreshableCredentials
 from botocore.exceptions import ParamValidationError
@@ -19,8 +19,12 @@ from botocore.utils import IMDSRegionProvider
 from pynamodb.attributes import UnicodeAttribute
 from pynamodb.models import Model
 
-from tests.support.in_process import orders, put
+from tests.support.in_process import orders, put, run_guarded
 from thermodynamo import Database, ThermodynamoError, intercept
+
+reads_endpoint_variables = pytest.mark.skipif(
+    not hasattr(configprovider, "ConfiguredEndpointProvider"), reason="It takes boto3 1.28."
+)
 
 
 def names():
@@ -76,11 +80,15 @@ def test_a_client_made_earlier_is_caught_and_its_role_is_not_assumed():
             assert db.state("orders")["items"] == 0
 
 
-def test_a_client_made_in_a_test_refuses_to_call_aws_after_it():
+@pytest.mark.parametrize("keys", [{}, {"aws_access_key_id": "own", "aws_secret_access_key": "own"}])
+@pytest.mark.parametrize(
+    ("service", "method"), [("dynamodb", "list_tables"), ("sqs", "list_queues")]
+)
+def test_a_client_made_in_a_test_refuses_to_call_aws_after_it(service, method, keys):
     with intercept():
-        client = boto3.client("dynamodb")
+        client = boto3.client(service, **keys)
     with pytest.raises(ThermodynamoError, match="was not sent to AWS"):
-        client.list_tables()
+        getattr(client, method)()
 
 
 def test_a_real_endpoint_is_used_again_afterwards(url):
@@ -89,60 +97,6 @@ def test_a_real_endpoint_is_used_again_afterwards(url):
     with intercept():
         assert client.list_tables()["TableNames"] == []
     assert client.list_tables()["TableNames"] == ["orders"]
-
-
-def test_another_service_is_left_alone(dynamo, url):
-    names()
-    sqs = own_client("sqs", url)
-    sent = []
-    sqs.meta.events.register("before-send", lambda request, **_: sent.append(request))
-    with pytest.raises(sqs.exceptions.ClientError) as raised:
-        sqs.list_queues()
-    assert raised.value.response["ResponseMetadata"]["HTTPHeaders"]["server"] == "Thermodynamo"
-    assert b"Credential=own/" in sent[0].headers["Authorization"]
-
-
-@pytest.mark.parametrize("order", [1, -1])
-def test_beside_motos_s3(order):
-    from moto import mock_aws
-    from moto.dynamodb.models import dynamodb_backends
-
-    with ExitStack() as stack:
-        for mock in [mock_aws, intercept][::order]:
-            stack.enter_context(mock())
-        s3 = boto3.client("s3", "us-east-1")
-        s3.create_bucket(Bucket="files")
-        create()
-        assert [bucket["Name"] for bucket in s3.list_buckets()["Buckets"]] == ["files"]
-        assert names() == ["orders"]
-        assert dynamodb_backends["123456789012"]["us-east-1"].tables == {}
-
-
-def test_moto_keeps_the_metrics_and_scaling_that_are_not_dynamodbs(dynamo):
-    from moto import mock_aws
-
-    with mock_aws():
-        create()
-        put(boto3.client("dynamodb"), "a")
-        dynamo.clock.advance("5m")
-        metrics = boto3.client("cloudwatch")
-        metrics.put_metric_data(Namespace="shop", MetricData=[{"MetricName": "sales", "Value": 1}])
-        [own] = metrics.list_metrics(Namespace="shop")["Metrics"]
-        assert own["MetricName"] == "sales"
-        for namespace in ("AWS/DynamoDB", "Thermodynamo"):
-            ours = dynamo.client("cloudwatch").list_metrics(Namespace=namespace)["Metrics"]
-            assert metrics.list_metrics(Namespace=namespace)["Metrics"] == ours != []
-        scaling = boto3.client("application-autoscaling")
-        scaling.register_scalable_target(
-            ServiceNamespace="lambda",
-            ResourceId="function:shop:live",
-            ScalableDimension="lambda:function:ProvisionedConcurrency",
-            MinCapacity=1,
-            MaxCapacity=2,
-        )
-        assert scaling.describe_scalable_targets(ServiceNamespace="lambda")["ScalableTargets"]
-    with pytest.raises(metrics.exceptions.ClientError, match="not supported by Thermodynamo"):
-        metrics.put_metric_data(Namespace="shop", MetricData=[{"MetricName": "sales", "Value": 1}])
 
 
 def test_a_databases_own_clients_reach_only_it(dynamo):
@@ -195,6 +149,7 @@ def test_threads_lose_no_update(dynamo):
         assert sorted(map(int, pool.map(add, range(400)))) == list(range(1, 401))
 
 
+@reads_endpoint_variables
 def test_another_process_shares_the_database_by_its_environment(dynamo, dynamo_endpoint):
     create()
     code = (
@@ -206,11 +161,28 @@ def test_another_process_shares_the_database_by_its_environment(dynamo, dynamo_e
     assert dynamo.state("orders")["items"] == 1
 
 
+@reads_endpoint_variables
+def test_another_process_cannot_reach_aws_with_another_service(dynamo_endpoint):
+    run_guarded(
+        f"import boto3; assert boto3.client('sqs').meta.endpoint_url == {dynamo_endpoint!r}"
+    )
+    assert boto3.client("sqs").list_queues().get("QueueUrls", []) == []
+
+
 def test_importing_the_package_and_its_plugin_loads_nothing_else():
     code = "import json, sys, thermodynamo.testing.plugin; print(json.dumps(list(sys.modules)))"
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", code]))
     heavy = [name for name in loaded if name.startswith(("thermodynamo.", "boto", "msgspec"))]
     assert sorted(heavy) == ["thermodynamo.testing", "thermodynamo.testing.plugin"]
+
+
+def test_a_test_of_dynamodb_alone_loads_neither_moto_nor_asyncio():
+    code = (
+        "import boto3, sys, thermodynamo; thermodynamo.mock_aws().start();"
+        "boto3.client('dynamodb').list_tables(); boto3.client('sts').get_caller_identity();"
+        "assert not {'moto', 'asyncio'} & sys.modules.keys()"
+    )
+    run_guarded(code)
 
 
 def test_each_kind_of_function_gets_a_fresh_database_each_time():
@@ -252,6 +224,16 @@ def test_an_inner_interception_shares_the_database_unless_it_has_options():
     mock.stop()
     with pytest.raises(ThermodynamoError, match="before start"):
         mock.stop()
+
+
+def test_a_shared_database_lasts_until_its_last_interception_stops():
+    first, second = intercept(), intercept()
+    first.start()
+    second.start()
+    create()
+    first.stop()
+    assert names() == ["orders"]
+    second.stop()
 
 
 def test_a_test_case_keeps_one_database_from_set_up_to_clean_up():

@@ -9,7 +9,7 @@ from botocore.config import Config
 from botocore.exceptions import ClientError, ReadTimeoutError
 
 from tests.support.in_process import orders, put
-from thermodynamo import ThermodynamoError, intercept
+from thermodynamo import Database, ThermodynamoError, intercept
 
 NO_BURST = {"burst.seconds": 0}
 ONCE = Config(retries={"total_max_attempts": 1})
@@ -135,6 +135,51 @@ def test_a_throttle_that_was_retried_away_still_counts(dynamo):
         dynamo.assert_not_throttled()
 
 
+def test_usage_counts_a_deleted_indexs_throttles_once():
+    with intercept(settings=NO_BURST) as db:
+        client = db.client(config=ONCE)
+        client.create_table(**orders(write=10, index=True))
+        throttled = 0
+        with db.usage() as whole:
+            for _ in range(300):
+                try:
+                    client.scan(TableName="orders", IndexName="by_status")
+                    put(client, "a", status="NEW", note="x" * 40_000)
+                except ClientError:
+                    throttled += 1
+            with db.usage() as deleting:
+                deletion = [{"Delete": {"IndexName": "by_status"}}]
+                client.update_table(TableName="orders", GlobalSecondaryIndexUpdates=deletion)
+                db.clock.advance("1h")
+        assert whole["orders", "by_status"].throttled > 0
+        assert (whole.throttled, deleting.throttled) == (throttled, 0)
+
+
+@pytest.mark.dynamo(settings=NO_BURST)
+def test_the_log_suggests_what_a_test_can_do(dynamo, caplog):
+    dynamo.client().create_table(**orders(write=10))
+    for n in range(20):
+        put(dynamo.client(), n)
+    [line] = caplog.messages
+    assert line.endswith('See `findings("orders")`, or give capacity="off" to turn this off.')
+
+
+@pytest.mark.parametrize("end", ["close", "clear_faults", "reset"])
+def test_a_fault_on_a_table_that_never_existed_is_reported(end):
+    warning = "Fault 1 strikes nothing while there is no table ordres. Did you mean orders?"
+    with Database() as db:
+        db.fail("InternalServerError", table="ordres")
+        db.fail("InternalServerError", table="orders")
+        db.client().create_table(**orders())
+        assert db.report() == warning
+        listed = db._service.control("GET", "faults")["faults"]
+        assert [fault.get("warning") for fault in listed] == [warning, None]
+        db.client().delete_table(TableName="orders")
+        with pytest.warns(UserWarning, match="ordres") as caught:
+            getattr(db, end)()
+    assert [str(each.message) for each in caught] == [warning]
+
+
 def test_a_failure_under_intercept_says_that_an_index_was_behind():
     @intercept
     def test():
@@ -196,7 +241,9 @@ def test_a_slow_answer_takes_virtual_time_and_may_time_out_after_the_write(dynam
         ({"settings": {"limit.scale": 1}}, "Did you mean limits.scale"),
         ({"capacity": "none"}, "not 'none'"),
         ({"tables": "missing.yaml"}, "missing.yaml"),
-        ({"config": {}}, "no option 'config'. There are: settings, capacity, tables, variables"),
+        ({"table": "a"}, "no option 'table'. There are: settings, .*, passthrough, config"),
+        ({"passthrough": ["S3"]}, "not 'S3'. Try 's3'"),
+        ({"config": "fast"}, "config is a dict"),
     ],
 )
 def test_a_bad_option_is_named(options, cause):

@@ -71,6 +71,41 @@ def test_own_fixture(dynamo):
 """
 
 
+WIDER = """
+import boto3
+import pytest
+from tests.support.in_process import orders
+from thermodynamo import mock_aws
+
+def names():
+    return boto3.client("dynamodb").list_tables()["TableNames"]
+
+@pytest.fixture(scope="module", autouse=True)
+def tables():
+    with mock_aws():
+        boto3.client("dynamodb").create_table(**orders())
+        yield
+
+@pytest.mark.dynamo(tables="more.json")
+def test_a_marker_adds_its_tables_for_one_test():
+    assert names() == ["more", "orders"]
+
+def test_the_fixture_sees_them(dynamo):
+    assert names() == ["orders"]
+    assert dynamo.state("orders")["items"] == 0
+
+@pytest.mark.dynamo(capacity="off")
+def test_another_model_needs_another_database():
+    assert names() == ["orders"]
+"""
+
+
+def test_the_fixture_under_a_wider_interception(run_pytest):
+    printed = run_pytest({"test_wider.py": WIDER, "more.json": json.dumps(orders("more"))})
+    assert "1 failed, 2 passed" in printed, printed
+    assert "without these tables of a wider interception: orders" in printed
+
+
 def test_a_project_under_xdist(run_pytest):
     files = {"test_project.py": PROJECT, "test_unrelated.py": UNRELATED}
     files["test_intercepted.py"] = INTERCEPTED

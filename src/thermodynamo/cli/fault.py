@@ -104,4 +104,5 @@ def _sentence(described: dict[str, Any]) -> str:
         words += f" with the key {json.dumps(described['key'], ensure_ascii=False)}"
     if count:
         words += f", until it has struck {count:,}"
-    return printable(f"Fault {described['id']}: {' and '.join(filter(None, effects))} for {words}.")
+    sentence = f"Fault {described['id']}: {' and '.join(filter(None, effects))} for {words}."
+    return printable(" ".join(filter(None, [sentence, described.get("warning")])))

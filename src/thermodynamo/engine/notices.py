@@ -14,6 +14,9 @@ from thermodynamo.engine.table import GlobalIndex, Table
 
 _log = logging.getLogger("thermodynamo")
 
+# How each line ends. A process that runs tests has no server, and sets its own.
+advice = "See `thermodynamo status {table}`, or serve with `--capacity off` to turn this off."
+
 
 def throttled(table: Table, refusal: Refusal) -> None:
     if _first_time(table, ""):
@@ -42,11 +45,7 @@ def _first_time(table: Table, subject: str) -> bool:
 
 
 def _tell(table: Table, sentence: str) -> None:
-    _log.warning(
-        "%s. See `thermodynamo status %s`, or serve with `--capacity off` to turn this off.",
-        sentence,
-        table.name,
-    )
+    _log.warning("%s. %s", sentence, advice.format(table=table.name))
 
 
 def _limit(refusal: Refusal) -> str:

@@ -1,7 +1,6 @@
 """`thermodynamo.Database`: a database in this process, and all that a test can ask of it."""
 
-import logging
-import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
@@ -13,30 +12,34 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from thermodynamo.capacity.durations import SECOND_US, format_duration, parse_duration_us
+from thermodynamo.capacity.durations import SECOND_US, parse_duration_us
 from thermodynamo.capacity.settings import read_settings
+from thermodynamo.engine import notices
 from thermodynamo.engine.arns import REGION
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.testing import routing
 from thermodynamo.testing.local_service import LocalService
+from thermodynamo.testing.other_services import keys, rules
 from thermodynamo.testing.streams import Handler, Handlers
 from thermodynamo.testing.usage import Usage, throttling
 from thermodynamo.triggers.trigger import Options, Trigger
 
 _File = str | PathLike[str]
 
-_sdk_lock = threading.Lock()  # Neither hooking nor a session is safe for threads.
-
 
 @cache
 def _hook_sdks() -> None:
     try:
-        from thermodynamo.testing import sdk_calls, sdk_memory, sdk_waits
+        from thermodynamo.testing import forks, sdk_calls, sdk_keys, sdk_memory, sdk_waits, sleeps
     except ModuleNotFoundError as error:
         raise ThermodynamoError(f"{error}. Run: pip install boto3") from None
     sdk_calls.install()
     sdk_memory.install()
     sdk_waits.install()
+    sdk_keys.install()
+    sleeps.install()
+    forks.install()
+    notices.advice = 'See `findings("{table}")`, or give capacity="off" to turn this off.'
 
 
 @cache
@@ -44,20 +47,18 @@ def _session() -> Any:
     """One for all databases, since a session takes longer to load a model than a test to run."""
     import boto3
 
-    from thermodynamo.testing.sdk_calls import KEY
-
-    return boto3.Session(KEY, KEY, region_name=REGION)
+    return boto3.Session(keys.KEY, keys.KEY, region_name=REGION)
 
 
-def check_options(taker: Callable[..., object], options: Mapping[str, object]) -> None:
-    known = signature(taker).parameters
+def check_options(options: Mapping[str, object], *takers: Callable[..., object]) -> None:
+    known = [name for taker in takers for name in signature(taker).parameters if name != "self"]
     for name in options:
         if name not in known:
             raise ThermodynamoError(f"There is no option {name!r}. There are: {', '.join(known)}.")
 
 
 class VirtualClock:
-    """Starts at the present. Calls, the SDK's waits and `advance` move it, and nothing else."""
+    """Starts at the present. Calls, sleeps, the SDK's waits and `advance` move it."""
 
     def __init__(self, service: LocalService, handlers: Handlers) -> None:
         self._service = service
@@ -84,7 +85,11 @@ class VirtualClock:
             ):
                 raise ThermodynamoError(f"The clock cannot be advanced by {by!r}.")
             by_us = round(seconds * SECOND_US)
-        self._handlers.run_until(self._service.now_us() + by_us)
+        end_us = self._service.now_us() + by_us
+        if self._service.parent is None:
+            self._handlers.run_until(end_us)
+        else:  # The handlers are the parent's, and run when it advances the clock.
+            self._service.move_to(end_us)
 
 
 class Database:
@@ -100,15 +105,22 @@ class Database:
     ) -> None:
         if capacity not in ("real", "off"):
             raise ThermodynamoError(f'capacity is "real" or "off", not {capacity!r}.')
-        with _sdk_lock:
+        with routing.lock:
             _hook_sdks()
         self._service = LocalService(read_settings(settings or {}, enforced=capacity == "real"))
         self._handlers = Handlers(self._service)
         self._cleanup = ExitStack()
-        self._url: str | None = None
         self.clock = VirtualClock(self._service, self._handlers)
-        for path in [tables] if isinstance(tables, str | PathLike) else tables:
-            self.create_tables(path, variables)
+        paths = [tables] if isinstance(tables, str | PathLike) else tables
+        templates = [Path(path).absolute() for path in paths]
+        service = self._service
+
+        def create_declared(_now_us: int = 0) -> None:
+            for template in templates:
+                service.create_tables(template, variables or {})
+
+        create_declared()
+        service.db.after_reset = create_declared
 
     def __enter__(self) -> Self:
         return self
@@ -117,8 +129,22 @@ class Database:
         self.close()
 
     def close(self) -> None:
-        self._cleanup.close()
-        self._service.closed = True
+        service = self._service
+        if service.closed:
+            return
+        service.close()
+        if service.parent is None:  # A forked child leaves the port to its parent.
+            self._cleanup.close()
+            self._warn_of_stray_faults()
+
+    def reset(self) -> None:
+        """Removes all data and faults, and moto's data if intercepting. `tables` are made again."""
+        self._warn_of_stray_faults()
+        self._service.control("POST", "reset")
+        if self._service in routing.intercepting:
+            from thermodynamo.testing.other_services import moto_bridge
+
+            moto_bridge.reset()
 
     def client(self, service: str = "dynamodb", **options: Any) -> Any:
         """A boto3 client that reaches this database only. The options are `boto3.client`'s."""
@@ -127,42 +153,52 @@ class Database:
                 f"The services are {', '.join(routing.SERVICES)}, not {service!r}."
             )
         routing.answering.set(self._service)
-        with _sdk_lock:
+        with routing.lock:
             client = _session().client(service, **options)
         routing.bind(client, self._service)
         return client
 
     def resource(self, **options: Any) -> Any:
         routing.answering.set(self._service)
-        with _sdk_lock:
+        with routing.lock:
             resource = _session().resource("dynamodb", **options)
         routing.bind(resource.meta.client, self._service)
         return resource
 
     def create_tables(self, template: _File, variables: Mapping[str, str] | None = None) -> None:
         """Creates those of a template's tables that are missing."""
-        from thermodynamo.files.creation import create_if_missing
-        from thermodynamo.files.templates import read_tables
-
-        for table in read_tables(Path(template), variables or {}):
-            with self._service.lock:
-                create_if_missing(self._service.db, table, self._service.now_us())
-            for note in table.notes:
-                logging.getLogger("thermodynamo").warning("%s", note)
+        self._service.create_tables(Path(template), dict(variables or {}))
 
     @contextmanager
-    def intercepting(self) -> Iterator[Self]:
-        """Takes the calls of every client in the process, for the length of a block."""
-        with routing.routed_to(self._service):
+    def intercepting(
+        self, *, passthrough: Iterable[str] = (), config: Mapping[str, Any] | None = None
+    ) -> Iterator[Self]:
+        """Takes the calls of every client in the process, for the length of a block.
+
+        Other services go to moto, which gets `config`. Those in `passthrough` are really called.
+        """
+        from thermodynamo.testing.other_services import moto_bridge
+
+        given = rules.read_rules(passthrough, config)
+        if not routing.intercepting and not moto_bridge.is_running():
+            moto_bridge.reset()  # Now, since a test may fill moto's backends before it starts.
+        with rules.applied(given), routing.routed_to(self._service):
+            if given.fake_keys:
+                keys.fake_environment()
             yield self
 
     def serve(self) -> str:
         """Answers on a loopback port as well, until it is closed. Returns the URL."""
-        if self._url is None:
+        if self._service.url is None:
             from thermodynamo.testing.endpoint import serving
 
-            self._url = self._cleanup.enter_context(serving(self._service))
-        return self._url
+            self._check_not_forked("serve")
+            self._service.url = self._cleanup.enter_context(serving(self._service))
+        return self._service.url
+
+    def _check_not_forked(self, method: str) -> None:
+        if self._service.parent is not None:
+            raise ThermodynamoError(f"Call {method}() in the test's process, not a forked child.")
 
     def state(self, table: str) -> dict[str, Any]:
         return self._service.control("GET", "tables", table)
@@ -184,45 +220,37 @@ class Database:
         self._service.control("POST", "faults", body={"error": error, **which})
 
     def clear_faults(self) -> None:
+        self._warn_of_stray_faults()
         self._service.control("DELETE", "faults")
+
+    def _warn_of_stray_faults(self) -> None:
+        """A test whose fault never struck passes, having tested nothing."""
+        for sentence in self._service.stray_faults():
+            warnings.warn(sentence, stacklevel=3)
 
     def on_stream(self, table: str, handler: Handler, **options: Any) -> Trigger:
         """Calls a Lambda handler with the table's changes whenever the clock is advanced."""
-        check_options(Options, options)
+        self._check_not_forked("on_stream")
+        check_options(options, Options)
         return self._handlers.add(table, handler, Options(**options))
 
     @contextmanager
     def usage(self) -> Iterator[Usage]:
         """The units that a block consumes, and its throttles."""
-        usage, service = Usage(), self._service
-        with service.lock:
-            before = service.meter.read()
+        usage, before = Usage(), self._service.usage()
         try:
             yield usage
         finally:
-            with service.lock:
-                usage.settle(before, service.meter.read())
+            usage.settle(before, self._service.usage())
 
     def assert_not_throttled(self) -> None:
         """Fails if capacity throttled any request, even one that the SDK retried with success."""
         __tracebackhide__ = True
-        with self._service.lock:
-            if lines := throttling(self._service.meter.read()):
-                raise AssertionError("\n".join(lines))
+        if lines := throttling(self._service.usage()):
+            raise AssertionError("\n".join(lines))
 
     def report(self) -> str:
         """What may explain a failure: throttles, indexes behind, handlers that failed. Or ""."""
         with self._service.lock:
-            now_us = self._service.now_us()
-            lines = throttling(self._service.meter.read())
-            for table in self._service.db.catalog.tables.values():
-                for index in table.global_indexes():
-                    backlog = index.backlog
-                    if backlog.entries:
-                        lag = format_duration(backlog.lag_us(now_us) / SECOND_US)
-                        noun = "entry" if backlog.entries == 1 else "entries"
-                        lines.append(
-                            f"{table.name}/{index.name} is behind by {backlog.entries:,} {noun} "
-                            f"and {lag}{', and is paused' if backlog.paused else ''}"
-                        )
-            return "\n".join([*lines, *self._handlers.report()])
+            handlers = self._handlers.report() if self._service.parent is None else []
+            return "\n".join([*self._service.report(), *handlers])

@@ -7,6 +7,7 @@ from functools import wraps
 from typing import Any, TypeVar, cast, overload
 
 from thermodynamo.errors import ThermodynamoError
+from thermodynamo.testing import routing
 from thermodynamo.testing.database import Database, check_options
 
 _Target = TypeVar("_Target", bound=Callable[..., Any])
@@ -14,65 +15,128 @@ _Block = Callable[[], AbstractContextManager[Database]]
 
 REPORT_NOTE = "Thermodynamo:\n"
 
-_open: list[Database] = []
+_open: list[Database] = []  # One entry for each block under way.
+# Keeps `intercept().start()` going although nobody holds it. Collecting it would end the block.
+_started: set[AbstractContextManager[Database]] = set()
 
 
 def current_database() -> Database | None:
     return next(reversed(_open), None)
 
 
+def current_report() -> str:
+    """The current database's report, and the tables of wider interceptions that it hides."""
+    db = current_database()
+    if db is None:
+        return ""
+    wider = {name for each in _open for name in each._service.streams()}
+    lines = [db.report()]
+    if hidden := sorted(wider - db._service.streams().keys()):
+        lines.append(
+            "This test's options gave it a database of its own, without these tables of a wider "
+            f"interception: {', '.join(hidden)}"
+        )
+    return "\n".join(filter(None, lines))
+
+
 @contextmanager
-def fresh_database(**options: Any) -> Iterator[Database]:
-    check_options(Database, options)
-    with Database(**options) as db, db.intercepting():
-        _open.append(db)
+def intercepted(options: dict[str, Any], joins: Callable[[Database], bool]) -> Iterator[Database]:
+    """Intercepts with the current database if it `joins` that, or else with a fresh one."""
+    check_options(options, Database, Database.intercepting)
+    own = database_options(options)
+    stack = ExitStack()
+    try:
+        with routing.lock:
+            wider = current_database()
+            db = wider if wider is not None and joins(wider) else Database(**own)
+            _open.append(db)
+            stack.callback(_release, db)
+            others = {name: options[name] for name in options.keys() - own.keys()}
+            stack.enter_context(db.intercepting(**others))
+        yield db
+    finally:
+        with routing.lock:
+            stack.close()
+
+
+def _release(db: Database) -> None:
+    """Blocks may end in any order. The last to use a database closes it."""
+    del _open[max(n for n, each in enumerate(_open) if each is db)]
+    if db not in _open:
+        db.close()
+
+
+def database_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Those that shape the database, and not what becomes of other services."""
+    return {name: value for name, value in options.items() if name not in ("passthrough", "config")}
+
+
+@contextmanager
+def for_fixture(options: dict[str, Any]) -> Iterator[Database]:
+    """The `dynamo` fixture's database: that of a wider interception, if the options allow it."""
+    wider = current_database()
+    given = {name for name, value in database_options(options).items() if value}
+
+    def joins(db: Database) -> bool:
+        return not given or (given <= {"tables", "variables"} and bool(db._service.streams()))
+
+    with intercepted(options, joins) as db:
+        added: list[str] = []
         try:
+            for path in options["tables"] if db is wider else ():
+                added += db._service.create_tables(path, options["variables"])
             yield db
         finally:
-            _open.remove(db)
+            db._service.drop_tables(added)
 
 
 class Interception:
     def __init__(self, options: dict[str, Any]) -> None:
         self._options = options
-        self._started: list[AbstractContextManager[Database]] = []
+        self._blocks: list[AbstractContextManager[Database]] = []
         self._own: list[Database] = []
 
     @contextmanager
     def _block(self) -> Iterator[Database]:
-        with ExitStack() as stack:
-            # A fixture and its test, or a set-up and its test, must see the same tables.
-            if _open and (not self._options or _open[-1] in self._own):
-                db = _open[-1]
-            else:
-                db = stack.enter_context(fresh_database(**self._options))
-                self._own.append(db)
-                stack.callback(self._own.remove, db)
+        # A fixture and its test, or a set-up and its test, must see the same tables.
+        plain = not database_options(self._options)
+        with intercepted(self._options, lambda wider: plain or wider in self._own) as db:
+            self._own.append(db)
             try:
                 yield db
             except Exception as error:
-                report = db.report()
+                report = current_report()
                 note = REPORT_NOTE + report
                 if report and note not in getattr(error, "__notes__", ()):
                     error.add_note(note)
                 raise
+            finally:
+                self._own.remove(db)
 
     def __enter__(self) -> Database:
         block = self._block()
         db = block.__enter__()
-        self._started.append(block)
+        self._blocks.append(block)
+        _started.add(block)
         return db
 
     def __exit__(self, *raised: Any) -> None:
-        if not self._started:
+        if not self._blocks:
             raise ThermodynamoError("stop() was called before start().")
-        self._started.pop().__exit__(*raised)
+        block = self._blocks.pop()
+        _started.remove(block)
+        block.__exit__(*raised)
 
     def start(self) -> Database:
         return self.__enter__()
 
     def stop(self) -> None:
         self.__exit__(None, None, None)
+
+    def reset(self) -> None:
+        """Empties the database and moto's services, as moto's `reset` does."""
+        if db := next(reversed(self._own), current_database()):
+            db.reset()
 
     def __call__(self, target: _Target) -> _Target:
         if inspect.isclass(target):
@@ -88,12 +152,16 @@ def intercept(**options: Any) -> Interception: ...
 def intercept(target: Any = None, /, **options: Any) -> Any:
     """Sends every client's calls to a fresh database, in a function, a class's tests or a block.
 
-    The options are `Database`'s. Without any, inside another interception, it shares that one's.
+    The options are `Database`'s, `passthrough` and moto's `config`. Inside another interception it
+    shares that one's database, unless it is given one of `Database`'s options.
     """
     if target is not None and not callable(target):
         raise ThermodynamoError(f"intercept takes keywords, such as tables=..., not {target!r}.")
     interception = Interception(options)
     return interception if target is None else interception(target)
+
+
+mock_aws = intercept
 
 
 def _wrap_function(function: Callable[..., Any], block: _Block) -> Callable[..., Any]:

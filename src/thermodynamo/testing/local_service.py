@@ -1,23 +1,54 @@
 """The server's service, made safe for threads, on a clock that each call moves."""
 
+import logging
 import threading
+from collections.abc import Callable, Iterable, Mapping
+from functools import wraps
 from math import ceil
+from pathlib import Path
 from random import Random
-from typing import Any
+from typing import Any, TypeVar, cast
 from urllib.parse import quote
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from msgspec import json
 
-from thermodynamo.capacity.durations import SECOND_US
+from thermodynamo.capacity.durations import SECOND_US, format_duration
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.clock import Clock
+from thermodynamo.engine.arns import stream_arn
 from thermodynamo.engine.database import Database
+from thermodynamo.engine.faults.rules import never_strikes
 from thermodynamo.errors import NotFoundError, ThermodynamoError
 from thermodynamo.store.memory import MemoryStore
-from thermodynamo.testing.usage import Meter
+from thermodynamo.testing.usage import Meter, Reading, throttling
 from thermodynamo.wire.messages import Reply, Request, Sender
 from thermodynamo.wire.service import Service
+
+_DELETING = (b"DeleteTable", b"UpdateTable")
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+_Parent = Callable[[str, tuple[Any, ...]], Any]  # Calls a method, by name, in the parent process.
+
+_services: "WeakValueDictionary[int, LocalService]" = WeakValueDictionary()
+
+
+def open_services() -> list["LocalService"]:
+    # `valuerefs` is a copy, so another thread may open a database meanwhile.
+    return [service for each in _services.valuerefs() if (service := each())]
+
+
+def _on_database(method: _Method) -> _Method:
+    """Runs a method under the lock, and in a forked child has the parent run it."""
+
+    @wraps(method)
+    def run(service: "LocalService", *args: Any) -> Any:
+        if service.parent is not None:
+            return service.parent(method.__name__, args)
+        with service.lock:
+            return method(service, *args)
+
+    return cast(_Method, run)
 
 
 class LocalService(Service):
@@ -30,11 +61,29 @@ class LocalService(Service):
         self.jitter = Random(0)  # For the SDK's back-off, so that a run repeats.
         self.sdk_memory = WeakKeyDictionary[object, dict[str, Any]]()
         self.closed = False
+        self.url: str | None = None  # If it is served on a port.
+        self.parent: _Parent | None = None
+        # Threads that are older than the database and have not called it. They are not the test's,
+        # so their sleeps do not move the clock.
+        self.bystanders = set(threading.enumerate()) - {threading.current_thread()}
         db.catch_up(self.clock.now_us())
+        _services[id(self)] = self
+
+    def close(self) -> None:
+        self.closed = True
+        _services.pop(id(self), None)
+
+    def defer_to(self, parent: _Parent) -> None:
+        """In a forked child: from now on the parent's database is used, not this copy."""
+        self.parent = parent
+        self.lock = threading.RLock()
+        self.sdk_memory = WeakKeyDictionary()
 
     def handle(self, request: Request, send: Sender) -> None:
         with self.lock:
-            if request.headers.get(b"x-amz-target", b"").endswith((b"DeleteTable", b"UpdateTable")):
+            if request.headers.get(b"x-amz-target", b"").endswith(_DELETING) or (
+                request.path == b"/_thermo/reset"
+            ):
                 self.meter.note_resources()
             super().handle(request, send)
             if request.method == b"POST" and not request.path.startswith(b"/_thermo/"):
@@ -44,6 +93,7 @@ class LocalService(Service):
         with self.lock:
             super().commit()
 
+    @_on_database
     def call(self, request: Request) -> Reply:
         if self.closed:
             raise ThermodynamoError("This client's database is closed.")
@@ -63,16 +113,73 @@ class LocalService(Service):
             raise kind(answer.get("error") or answer)
         return answer
 
+    @_on_database
     def now_us(self) -> int:
         """The time, with the background work caught up to it."""
-        with self.lock:
-            return self.db.catch_up(self.clock.now_us())
+        return self.db.catch_up(self.clock.now_us())
 
+    @_on_database
     def move_to(self, time_us: int) -> int:
-        with self.lock:
-            self.clock.advance(max(0, time_us - self.clock.now_us()), self.db.timeline)
-            return self.now_us()
+        self.clock.advance(max(0, time_us - self.clock.now_us()), self.db.timeline)
+        return self.now_us()
 
+    @_on_database
     def wait(self, seconds: float) -> None:
-        with self.lock:
-            self.move_to(self.clock.now_us() + ceil(seconds * SECOND_US))
+        self.move_to(self.clock.now_us() + ceil(seconds * SECOND_US))
+
+    @_on_database
+    def create_tables(self, template: Path, variables: Mapping[str, str]) -> list[str]:
+        """Creates those of a template's tables that are missing, and returns their names."""
+        from thermodynamo.files.creation import create_if_missing
+        from thermodynamo.files.templates import read_tables
+
+        created = []
+        for table in read_tables(template, variables):
+            if create_if_missing(self.db, table, self.now_us()):
+                created.append(table.name)
+            for note in table.notes:
+                logging.getLogger("thermodynamo").warning("%s", note)
+        return created
+
+    @_on_database
+    def drop_tables(self, names: Iterable[str]) -> None:
+        self.meter.note_resources()
+        for name in names:
+            if table := self.db.catalog.find(name):
+                self.db.catalog.drop(table)
+
+    @_on_database
+    def streams(self) -> dict[str, str | None]:
+        """The ARN of each table's stream, or None if it has none, by the table's name."""
+        return {
+            name: stream_arn(name, table.stream.label) if table.stream else None
+            for name, table in self.db.catalog.tables.items()
+        }
+
+    @_on_database
+    def usage(self) -> Reading:
+        return self.meter.read()
+
+    @_on_database
+    def stray_faults(self) -> list[str]:
+        """A sentence on each fault whose table has never existed."""
+        faults = self.db.faults.active
+        tables = {name for name, _ in self.usage()} if faults else set()
+        return [sentence for fault in faults if (sentence := never_strikes(fault, tables))]
+
+    @_on_database
+    def report(self) -> list[str]:
+        """A line on each throttled table, index that is behind, and fault that cannot strike."""
+        now_us = self.now_us()
+        lines = throttling(self.usage())
+        for table in self.db.catalog.tables.values():
+            for index in table.global_indexes():
+                backlog = index.backlog
+                if backlog.entries:
+                    lag = format_duration(backlog.lag_us(now_us) / SECOND_US)
+                    noun = "entry" if backlog.entries == 1 else "entries"
+                    lines.append(
+                        f"{table.name}/{index.name} is behind by {backlog.entries:,} {noun} "
+                        f"and {lag}{', and is paused' if backlog.paused else ''}"
+                    )
+        return lines + self.stray_faults()

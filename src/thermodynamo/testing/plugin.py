@@ -16,7 +16,8 @@ _ENDPOINT_VARIABLES = ("DYNAMODB", "DYNAMODB_STREAMS", "CLOUDWATCH", "APPLICATIO
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line(
         "markers",
-        "dynamo(settings, capacity, tables, variables): run on a fresh Thermodynamo database",
+        "dynamo(settings, capacity, tables, variables, passthrough, config): "
+        "run on a Thermodynamo database",
     )
 
 
@@ -31,7 +32,7 @@ def _thermodynamo_first(request: pytest.FixtureRequest) -> None:
 def _thermodynamo(request: pytest.FixtureRequest) -> Iterator["Database"]:
     """Apart from `dynamo`, since a project may have its own fixture of that name."""
     from thermodynamo.errors import ThermodynamoError
-    from thermodynamo.testing.interception import fresh_database
+    from thermodynamo.testing.interception import for_fixture
 
     options: dict[str, Any] = {"settings": {}, "variables": {}, "tables": []}
     for marker in reversed(list(request.node.iter_markers("dynamo"))):
@@ -45,7 +46,7 @@ def _thermodynamo(request: pytest.FixtureRequest) -> Iterator["Database"]:
         # The first template to name a table makes it, so the nearest marker's go first.
         options["tables"][:0] = [request.config.rootpath / path for path in listed]
         options |= given
-    with fresh_database(**options) as db:
+    with for_fixture(options) as db:
         yield db
 
 
@@ -56,24 +57,31 @@ def dynamo(_thermodynamo: "Database") -> "Database":
 
 
 @pytest.fixture
-def dynamo_endpoint(_thermodynamo: "Database", monkeypatch: pytest.MonkeyPatch) -> str:
+def dynamo_endpoint(_thermodynamo: "Database") -> Iterator[str]:
     """The URL of the test's database. The environment points other processes' SDKs at it."""
     from thermodynamo.engine.arns import REGION
-    from thermodynamo.testing.sdk_calls import KEY
+    from thermodynamo.testing.other_services import keys, rules
 
     url = _thermodynamo.serve()
     region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or REGION
+    # Not the `monkeypatch` fixture, which may outlast the interception and put its fake keys back.
+    monkeypatch = pytest.MonkeyPatch()
     for name, value in {
         **{f"AWS_ENDPOINT_URL_{service}": url for service in _ENDPOINT_VARIABLES},
         "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS": "false",
-        "AWS_ACCESS_KEY_ID": KEY,
-        "AWS_SECRET_ACCESS_KEY": KEY,
+        "AWS_ACCESS_KEY_ID": keys.KEY,
+        "AWS_SECRET_ACCESS_KEY": keys.KEY,
         "AWS_REGION": region,
         "AWS_DEFAULT_REGION": region,
     }.items():
         monkeypatch.setenv(name, value)
+    if "AWS_ENDPOINT_URL" not in os.environ and not any(
+        each.services or each.urls for each in rules.in_force
+    ):
+        monkeypatch.setenv("AWS_ENDPOINT_URL", url)  # Other services are refused there.
     monkeypatch.delenv("AWS_SESSION_TOKEN", raising=False)
-    return url
+    yield url
+    monkeypatch.undo()
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -85,8 +93,7 @@ def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> Generator[None, An
     notes = getattr(call.excinfo and call.excinfo.value, "__notes__", ())
     if any(str(note).startswith(interception.REPORT_NOTE) for note in notes):
         return
-    db = interception.current_database()
-    if db is not None and (text := db.report()):
+    if text := interception.current_report():
         if hasattr(report.longrepr, "addsection"):  # Unlike the report's, --show-capture keeps it.
             report.longrepr.addsection("Thermodynamo", text)
         else:

@@ -1,51 +1,50 @@
 """Decides which database, if any, answers a botocore client."""
 
-import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from thermodynamo.testing.local_service import LocalService
+from thermodynamo.testing.local_service import LocalService
 
 SERVICES = ("dynamodb", "dynamodbstreams", "cloudwatch", "application-autoscaling")
-_PREFIXES = {"dynamodb", "streams.dynamodb", "monitoring", "application-autoscaling"}
-_NAMESPACES = ("AWS/DynamoDB", "Thermodynamo")
-_METRIC_READS = {"GetMetricData", "GetMetricStatistics", "ListMetrics"}
 
+# Guards the start and end of interceptions and of moto, and making our own clients. A forked child
+# gets a new one, so always name it through the module.
+lock = threading.RLock()
 # The last one takes the calls of every thread.
-intercepting: list["LocalService"] = []
+intercepting: list[LocalService] = []
+# What is undone when the last interception ends.
+cleanup = ExitStack()
 # Who answered this thread's or task's latest call. An SDK waits only after a call, so this says
 # whose time the wait takes.
-answering: ContextVar["LocalService | None"] = ContextVar("answering", default=None)
+answering: ContextVar[LocalService | None] = ContextVar("answering", default=None)
 
 
-def bind(client: Any, service: "LocalService") -> None:
+def current() -> LocalService | None:
+    return next(reversed(intercepting), None)
+
+
+def bind(client: Any, service: LocalService) -> None:
+    """Makes a client reach this database only, whatever is intercepting."""
     client._endpoint.thermodynamo = service
 
 
-def route(endpoint: Any) -> "LocalService | None":
+def bound_to(endpoint: Any) -> LocalService | None:
     service: LocalService | None = vars(endpoint).get("thermodynamo")
-    if service is None and endpoint._endpoint_prefix in _PREFIXES:
-        service = next(reversed(intercepting), None)
-    answering.set(service)
     return service
 
 
-def is_for_moto(endpoint: Any, operation: str, params: dict[str, Any]) -> bool:
-    """Whether moto is on, and this is a CloudWatch or auto scaling call that is not DynamoDB's."""
-    stubber = getattr(sys.modules.get("moto.core.models"), "botocore_stubber", None)
-    if not getattr(stubber, "enabled", False) or "thermodynamo" in vars(endpoint):
-        return False
-    if endpoint._endpoint_prefix == "monitoring":
-        ours = any(repr(namespace) in repr(params) for namespace in _NAMESPACES)
-        return not (ours and operation in _METRIC_READS)
-    return bool(params.get("ServiceNamespace", "dynamodb") != "dynamodb")
+def answer_with(service: LocalService | None) -> None:
+    """Notes which database takes this thread's call, or that none does."""
+    answering.set(service)
+    if service is not None and service.bystanders:
+        service.bystanders.discard(threading.current_thread())
 
 
 @contextmanager
-def routed_to(service: "LocalService") -> Iterator[None]:
+def routed_to(service: LocalService) -> Iterator[None]:
     intercepting.append(service)
     try:
         yield
@@ -53,3 +52,5 @@ def routed_to(service: "LocalService") -> Iterator[None]:
         # Its latest entry, which need not be the last: blocks in two threads end in any order.
         del intercepting[max(n for n, each in enumerate(intercepting) if each is service)]
         answering.set(None)
+        if not intercepting:
+            cleanup.close()

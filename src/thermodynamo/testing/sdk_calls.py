@@ -1,20 +1,19 @@
-"""Hooks in botocore and aiobotocore that hand a request to a database in place of a socket.
+"""Hooks in botocore and aiobotocore that hand a request to a database or to moto, not a socket.
 
 They are set on the classes, so they catch clients that already exist. They stay once set, and pass
-on whatever `routing` has no database for. All between a call and its socket runs as it always does:
+on whatever `sdk_routes` lets out. All between a call and its socket runs as it always does:
 validation, serializing, the user's event handlers, parsing and retries.
 """
 
-from collections.abc import Callable
-from functools import cache, wraps
-from importlib import import_module
+from functools import cache
 from inspect import Signature, signature
 from itertools import count
 from math import inf
-from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
+import botocore
+from botocore import configprovider, credentials
 from botocore.awsrequest import AWSResponse
 from botocore.client import BaseClient
 from botocore.config import Config
@@ -24,61 +23,59 @@ from botocore.session import Session
 
 from thermodynamo.capacity.durations import SECOND_US
 from thermodynamo.engine.arns import REGION
-from thermodynamo.errors import ThermodynamoError
-from thermodynamo.testing import routing
-from thermodynamo.testing.local_service import LocalService
+from thermodynamo.testing import routing, sdk_keys
+from thermodynamo.testing.hooks import Method, hook, optional
+from thermodynamo.testing.local_service import LocalService, open_services
+from thermodynamo.testing.other_services import moto_bridge, rules
+from thermodynamo.testing.sdk_routes import HOST, URL, Away, route_call, route_request
 from thermodynamo.wire.messages import MAX_BODY_BYTES, Request, api_error, too_large
 
-KEY = "thermodynamo"
-# A name that can never resolve (RFC 6761), and that moto does not take for one of AWS's.
-_HOST = "thermodynamo.invalid"
-URL = f"http://{_HOST}"
+# botocore 1.33.2 added the endpoint's properties to its URL and headers.
+_ADDRESS_PARTS = 3 if tuple(map(int, botocore.__version__.split(".")[:3])) >= (1, 33, 2) else 2
 
-_Method = Callable[..., Any]
 _request_numbers = count()
-
-
-def hook(owner: type, name: str) -> Callable[[_Method], None]:
-    """Replaces a method with a function that is given the original as its first argument."""
-
-    def replace(replacement: _Method) -> None:
-        original = getattr(owner, name)
-
-        @wraps(original)
-        def method(*args: Any, **kwargs: Any) -> Any:
-            return replacement(original, *args, **kwargs)
-
-        setattr(owner, name, method)
-
-    return replace
-
-
-def optional(module: str) -> ModuleType | None:
-    """Imported now if it is installed: a test may import it later, when it is too late to hook."""
-    try:
-        return import_module(module)
-    except ImportError:
-        return None
 
 
 def install() -> None:
     @hook(Session, "create_client")
-    def _create(original: _Method, *args: Any, **kwargs: Any) -> Any:
-        arguments = _client_arguments(original, args, kwargs)
-        if arguments is None:
+    def _create(original: Method, *args: Any, **kwargs: Any) -> Any:
+        if not routing.intercepting:
             return original(*args, **kwargs)
-        return _marked(original(**arguments), arguments)
+        arguments = _client_arguments(original, args, kwargs)
+        client = original(**arguments)
+        client.test_session = arguments["self"]
+        return client
 
     @hook(BaseClient, "_resolve_endpoint_ruleset")
-    def _resolve(original: _Method, client: Any, *args: Any, **kwargs: Any) -> Any:
-        return _our_address(client, *args, **kwargs) or original(client, *args, **kwargs)
+    def _resolve(original: Method, client: Any, *args: Any, **kwargs: Any) -> Any:
+        place = _prepare(client, credentials.Credentials, *args, **kwargs)
+        if isinstance(place, LocalService):
+            return (URL, {}, {})[:_ADDRESS_PARTS]
+        if place is Away.OUT:
+            if sdk_keys.lacks_own_keys(client):
+                with sdk_keys.own_key_lookup(client, credentials) as resolver:
+                    client.own_keys = resolver.load_credentials()
+            sdk_keys.sign_for_outside(client)
+        return original(client, *args, **kwargs)
 
     @hook(Endpoint, "_send")
-    def _send(original: _Method, endpoint: Any, request: Any) -> Any:
-        service = _service_for(endpoint, request)
-        if service is None:
-            return original(endpoint, request)
-        return _respond(service, endpoint, request, AWSResponse)
+    def _send(original: Method, endpoint: Any, request: Any) -> Any:
+        place = route_request(endpoint, request.url)
+        if isinstance(place, LocalService):
+            return _respond(place, endpoint, request, AWSResponse)
+        if place is Away.MOTO and (response := moto_bridge.answer(endpoint.service_name, request)):
+            return response
+        return original(endpoint, request)
+
+    if provider := getattr(configprovider, "ConfiguredEndpointProvider", None):  # Since 1.31.
+
+        @hook(provider, "provide")
+        def _provide(original: Method, configured: Any) -> Any:
+            """`dynamo_endpoint` points all services at us, but that is for other processes."""
+            url = original(configured)
+            if url and configured._client_name not in routing.SERVICES:
+                return None if any(url == each.url for each in open_services()) else url
+            return url
 
     if optional("aiobotocore.session"):
         _install_async()
@@ -87,50 +84,63 @@ def install() -> None:
 def _install_async() -> None:
     import asyncio
 
+    from aiobotocore import credentials
     from aiobotocore.awsrequest import AioAWSResponse
     from aiobotocore.client import AioBaseClient
     from aiobotocore.endpoint import AioEndpoint
     from aiobotocore.session import AioSession
 
+    from thermodynamo.testing.other_services import moto_async
+
     @hook(AioSession, "_create_client")
-    async def _create(original: _Method, *args: Any, **kwargs: Any) -> Any:
-        arguments = _client_arguments(original, args, kwargs)
-        if arguments is None:
+    async def _create(original: Method, *args: Any, **kwargs: Any) -> Any:
+        if not routing.intercepting:
             return await original(*args, **kwargs)
-        return _marked(await original(**arguments), arguments)
+        arguments = _client_arguments(original, args, kwargs)
+        client = await original(**arguments)
+        client.test_session = arguments["self"]
+        return client
 
     @hook(AioBaseClient, "_resolve_endpoint_ruleset")
-    async def _resolve(original: _Method, client: Any, *args: Any, **kwargs: Any) -> Any:
-        return _our_address(client, *args, **kwargs) or await original(client, *args, **kwargs)
+    async def _resolve(original: Method, client: Any, *args: Any, **kwargs: Any) -> Any:
+        place = _prepare(client, credentials.AioCredentials, *args, **kwargs)
+        if isinstance(place, LocalService):
+            return (URL, {}, {})[:_ADDRESS_PARTS]
+        if place is Away.OUT:
+            if sdk_keys.lacks_own_keys(client):
+                with sdk_keys.own_key_lookup(client, credentials) as resolver:
+                    client.own_keys = await resolver.load_credentials()
+            sdk_keys.sign_for_outside(client)
+        return await original(client, *args, **kwargs)
 
     @hook(AioEndpoint, "_send")
-    async def _send(original: _Method, endpoint: Any, request: Any) -> Any:
-        service = _service_for(endpoint, request)
-        if service is None:
-            return await original(endpoint, request)
-        await asyncio.sleep(0)  # Other tasks run while a real request is under way.
-        return _respond(service, endpoint, request, AioAWSResponse)
+    async def _send(original: Method, endpoint: Any, request: Any) -> Any:
+        place = route_request(endpoint, request.url)
+        if place is not Away.OUT:
+            await asyncio.sleep(0)  # Other tasks run while a real request is under way.
+        if isinstance(place, LocalService):
+            return _respond(place, endpoint, request, AioAWSResponse)
+        if place is Away.MOTO and (
+            response := await moto_async.answer(endpoint.service_name, request)
+        ):
+            return response
+        return await original(endpoint, request)
 
 
 @cache
-def _signature(create_client: _Method) -> Signature:
+def _signature(create_client: Method) -> Signature:
     return signature(create_client)
 
 
 def _client_arguments(
-    create_client: _Method, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> dict[str, Any] | None:
-    """For a client that we will answer, fills in all that the SDK would go looking for."""
-    if not routing.intercepting:
-        return None
+    create_client: Method, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> dict[str, Any]:
+    """For a client made in a test, fills in the region that the SDK would go looking for."""
     given = dict(_signature(create_client).bind(*args, **kwargs).arguments)
-    if given["service_name"] not in routing.SERVICES:
-        return None
-    routing.answering.set(next(reversed(routing.intercepting), None))
+    if given["service_name"] in routing.SERVICES:
+        routing.answering.set(routing.current())
     session = given["self"]
     config = given.get("config") or session.get_default_client_config()
-    if given.get("aws_access_key_id") is None and session._credentials is None:
-        given |= {"aws_access_key_id": KEY, "aws_secret_access_key": KEY}
     if not session._resolve_region_name(given.get("region_name"), config):
         given["region_name"] = REGION
     mode = (config and config.defaults_mode) or session.get_config_variable("defaults_mode")
@@ -140,39 +150,35 @@ def _client_arguments(
     return given
 
 
-def _marked(client: Any, arguments: dict[str, Any]) -> Any:
-    host = client._endpoint.host
-    at_aws = ".amazonaws." in host or host.endswith(".aws")
-    client._endpoint.made_for_tests = at_aws and arguments.get("aws_access_key_id") == KEY
-    return client
+def _prepare(
+    client: Any,
+    credentials_class: type,
+    operation_model: Any,
+    params: Any,
+    request_context: Any,
+    *_: Any,
+    **__: Any,
+) -> LocalService | Away:
+    """Routes a call, and makes it ready for a database or for moto."""
+    place = route_call(client, operation_model.name, params)
+    if isinstance(place, LocalService):
+        # Both AWS's address, which may name the account, and a signature would need credentials.
+        request_context["auth_type"] = "none"
+        client._endpoint.read_timeout_s = client.meta.config.read_timeout or inf
+    elif place is Away.MOTO:
+        sdk_keys.sign_for_moto(client, credentials_class)
+        if client._endpoint.service_name in ("cloudformation", "lambda"):
+            from thermodynamo.testing.other_services import moto_resources
 
-
-def _our_address(
-    client: Any, operation_model: Any, params: Any, request_context: Any, *_: Any, **__: Any
-) -> tuple[str, dict[str, str], dict[str, str]] | None:
-    """Both AWS's address, which may name the account, and a signature would need credentials."""
-    if routing.route(client._endpoint) is None:
-        return None
-    if routing.is_for_moto(client._endpoint, operation_model.name, params):
-        return None  # moto knows a call by AWS's address. If it lets one by, `_send` takes it.
-    request_context["auth_type"] = "none"
-    client._endpoint.read_timeout_s = client.meta.config.read_timeout or inf
-    return URL, {}, {}
-
-
-def _service_for(endpoint: Any, request: Any) -> LocalService | None:
-    service = routing.route(endpoint)
-    if service is None and (vars(endpoint).get("made_for_tests") or request.url.startswith(URL)):
-        raise ThermodynamoError(
-            "This client belongs to a test whose database is gone, so its call was not sent to "
-            "AWS. Use it under the dynamo fixture or thermodynamo.intercept()."
-        )
-    return service
+            moto_resources.install()
+        if any(each.urls for each in rules.in_force):
+            return Away.OUT  # It may be, once its whole URL is known, so it needs the user's keys.
+    return place
 
 
 def _respond(service: LocalService, endpoint: Any, request: Any, response_class: type) -> Any:
     headers = {name.lower().encode(): _bytes(value) for name, value in request.headers.items()}
-    headers[b"host"] = _HOST.encode()
+    headers[b"host"] = HOST.encode()
     path = urlsplit(request.url).path or "/"
     body = _bytes(request.body or b"")
     if len(body) > MAX_BODY_BYTES:

@@ -1,9 +1,11 @@
 """Keeps what a client learns from failures apart for each database.
 
 A client made at import time outlives a test. Its spent retry quota and its adaptive rate limit must
-reach neither the next test nor a real endpoint.
+reach neither the next test nor a real endpoint. The locks on them are kept apart too, so that a
+forked child starts with none held.
 """
 
+import threading
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -11,9 +13,9 @@ from typing import Any
 from botocore.retries import adaptive, bucket, quota, throttling
 
 from thermodynamo.capacity.durations import SECOND_US
+from thermodynamo.testing.hooks import optional
 from thermodynamo.testing.local_service import LocalService
 from thermodynamo.testing.routing import answering
-from thermodynamo.testing.sdk_calls import optional
 
 _Attributes = dict[str, Any]
 
@@ -32,25 +34,32 @@ class _Clock:
 def install() -> None:
     _keep_apart(
         quota.RetryQuota,
-        ["_available_capacity"],
-        lambda owner, _: {"_available_capacity": owner._max_capacity},
+        ["_available_capacity", "_lock"],
+        lambda owner, _: {"_available_capacity": owner._max_capacity, "_lock": threading.Lock()},
     )
-    limiters = {adaptive.ClientRateLimiter: bucket.TokenBucket}
+    limiters: dict[type, tuple[type, Callable[[], object]]] = {
+        adaptive.ClientRateLimiter: (bucket.TokenBucket, threading.Lock)
+    }
     if optional("aiobotocore.session"):
+        import asyncio
+
         from aiobotocore.retries.adaptive import AsyncClientRateLimiter
         from aiobotocore.retries.bucket import AsyncTokenBucket
 
-        limiters[AsyncClientRateLimiter] = AsyncTokenBucket
-    names = ["_clock", "_enabled", "_rate_adjustor", "_rate_clocker", "_token_bucket"]
-    for limiter, tokens in limiters.items():
-        _keep_apart(limiter, names, partial(_new_limiter, tokens))
+        limiters[AsyncClientRateLimiter] = AsyncTokenBucket, asyncio.Lock
+    names = ["_clock", "_enabled", "_lock", "_rate_adjustor", "_rate_clocker", "_token_bucket"]
+    for limiter, parts in limiters.items():
+        _keep_apart(limiter, names, partial(_new_limiter, *parts))
 
 
-def _new_limiter(tokens: type, _: object, service: LocalService) -> _Attributes:
+def _new_limiter(
+    tokens: type, lock: Callable[[], object], _: object, service: LocalService
+) -> _Attributes:
     clock = _Clock(service)
     return {
         "_clock": clock,
         "_enabled": False,
+        "_lock": lock(),
         "_rate_adjustor": throttling.CubicCalculator(starting_max_rate=0, start_time=0),
         "_rate_clocker": adaptive.RateClocker(clock),
         "_token_bucket": tokens(max_rate=1, clock=clock),

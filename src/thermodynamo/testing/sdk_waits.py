@@ -1,11 +1,10 @@
 """Makes the SDKs' waits move a database's clock: back-off, waiters and adaptive rate limits.
 
-Only the SDKs' own modules are touched, so a test's `time.sleep` still sleeps.
+These take no real time. Only the SDKs' own modules are touched: `sleeps` has all other waits.
 """
 
 import random
 import time
-from collections.abc import Callable
 from copy import copy
 from types import ModuleType
 from typing import Any
@@ -14,17 +13,16 @@ from botocore import retryhandler
 from botocore.exceptions import CapacityNotAvailableError
 from botocore.retries import bucket, standard
 
+from thermodynamo.testing.hooks import Method, hook, optional, when_imported
 from thermodynamo.testing.routing import answering
-from thermodynamo.testing.sdk_calls import hook, optional
 
-_Method = Callable[..., Any]
 _LEAST_WAIT_S = 1e-6
 
 
 class _StandIn:
     """A module with some of its functions replaced."""
 
-    def __init__(self, module: ModuleType, **functions: _Method) -> None:
+    def __init__(self, module: ModuleType, **functions: Method) -> None:
         vars(self).update(functions, _module=module)
 
     def __getattr__(self, name: str) -> Any:
@@ -46,19 +44,18 @@ def _random() -> float:
 
 def install() -> None:
     for name in ("botocore.endpoint", "botocore.waiter", "pynamodb.models"):
-        if module := optional(name):
-            vars(module)["time"] = _StandIn(time, sleep=_sleep)
+        when_imported(name, lambda module: vars(module).update(time=_StandIn(time, sleep=_sleep)))
     retryhandler.random = _StandIn(random, random=_random)
 
     @hook(standard.ExponentialBackoff, "delay_amount")
-    def _delay(original: _Method, backoff: Any, context: Any) -> Any:
+    def _delay(original: Method, backoff: Any, context: Any) -> Any:
         if answering.get():
             backoff = copy(backoff)
             backoff._random = _random
         return original(backoff, context)
 
     @hook(bucket.TokenBucket, "acquire")
-    def _acquire(original: _Method, tokens: Any, amount: float = 1, block: bool = True) -> Any:
+    def _acquire(original: Method, tokens: Any, amount: float = 1, block: bool = True) -> Any:
         while block and (service := answering.get()):
             try:
                 return original(tokens, amount, False)
@@ -86,9 +83,7 @@ def _install_async() -> None:
             vars(module)["asyncio"] = _StandIn(asyncio, sleep=sleep)
 
     @hook(AsyncTokenBucket, "acquire")
-    async def _acquire(
-        original: _Method, tokens: Any, amount: float = 1, block: bool = True
-    ) -> Any:
+    async def _acquire(original: Method, tokens: Any, amount: float = 1, block: bool = True) -> Any:
         while block and answering.get():
             try:
                 return await original(tokens, amount, False)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from thermodynamo.capacity.partitions import READ, WRITE
 from thermodynamo.capacity.resource import Resource
+from thermodynamo.capacity.table import TableModel
 from thermodynamo.engine.database import Database
 from thermodynamo.errors import NotFoundError, ThermodynamoError
 
@@ -36,20 +37,24 @@ Reading = dict[_Place, Units]
 class Meter:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._places: dict[Resource, _Place] = {}
+        self._places: dict[Resource, tuple[str, TableModel]] = {}
 
     def note_resources(self) -> None:
         """Call it before a table or index may be deleted, so that what it used still counts."""
         for table in self._db.catalog.tables.values():
             for resource in table.model.resources():
-                self._places[resource] = table.name, resource.index_name
+                self._places[resource] = table.name, table.model
 
     def read(self) -> Reading:
         self.note_resources()
         reading: Reading = {}
-        for resource, place in self._places.items():
+        for resource, (name, model) in self._places.items():
+            place = name, resource.index_name
             read, write = resource.lanes[READ].consumed, resource.lanes[WRITE].consumed
             reading[place] = reading.get(place, Units()) + Units(read, write, resource.throttles)
+            if resource not in model.resources():
+                # The table has taken over this deleted index's throttles. They count once, here.
+                reading[name, None] -= Units(throttles=resource.throttles)
         return reading
 
 

@@ -1,5 +1,6 @@
 """The faults that are set, and which requests each one strikes."""
 
+from collections.abc import Collection
 from typing import Any
 
 from msgspec import Struct, structs
@@ -107,6 +108,19 @@ class Fault(Struct):
         strikes = self.share is None or chance < self.share
         self.struck += strikes
         return strikes
+
+
+def never_strikes(fault: Fault, tables: Collection[str]) -> str | None:
+    """A warning if a fault's table is not among these, with the name that may have been meant."""
+    if fault.table is None or fault.table in tables or fault.matched:
+        return None
+    from difflib import get_close_matches  # It would slow the start.
+
+    by_lower_case = {name.lower(): name for name in tables}
+    near = get_close_matches(fault.table.lower(), by_lower_case, 1)
+    return f"Fault {fault.id} strikes nothing while there is no table {fault.table}." + (
+        f" Did you mean {by_lower_case[near[0]]}?" if near else ""
+    )
 
 
 def locate(key: dict[str, Any], schema: KeySchema) -> tuple[bytes, bytes | None] | None:

@@ -1,0 +1,53 @@
+"""Fake keys for the length of a test, and the user's own for the calls that may leave it."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from thermodynamo.testing import routing
+
+KEY = "thermodynamo"
+FAKE = "thermodynamo-fake"  # The `method` of our credentials, which is botocore's word for source.
+
+_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+_TOKENS = ("AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN")
+
+_replaced: dict[str, str | None] = {}  # The user's own values.
+
+
+def fake_environment() -> None:
+    """Puts fake keys in the environment, until the last interception ends."""
+    if not _replaced:
+        names = [*_KEYS, *(name for name in _TOKENS if name in os.environ)]
+        _replaced.update(_swap(dict.fromkeys(names, KEY)))
+        routing.cleanup.callback(_replaced.clear)
+        routing.cleanup.callback(_swap, _replaced)
+
+
+@contextmanager
+def own_environment(*, metadata: bool) -> Iterator[None]:
+    """The user's keys again, for one lookup. `metadata` lets it ask an instance for its role."""
+    values = {name: own for name, own in _replaced.items() if os.environ.get(name) == KEY}
+    before = _swap(values if metadata else values | {"AWS_EC2_METADATA_DISABLED": "true"})
+    try:
+        yield
+    finally:
+        _swap(before)
+
+
+def _swap(values: Mapping[str, str | None]) -> dict[str, str | None]:
+    """Sets variables, or removes those given as None. Returns what they were."""
+    before = {name: os.environ.get(name) for name in values}
+    for name, value in values.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+    return before
+
+
+def fake_credentials(kind: type) -> Any:
+    """Those in the environment, since a test may set keys there that moto gave it."""
+    key, secret = (os.environ.get(name) or KEY for name in _KEYS)
+    return kind(key, secret, os.environ.get(_TOKENS[0]), FAKE)

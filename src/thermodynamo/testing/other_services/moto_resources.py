@@ -1,0 +1,82 @@
+"""Joins moto's CloudFormation and Lambda to the test's database, in place of moto's own tables."""
+
+import json
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from thermodynamo.engine.arns import table_arn
+from thermodynamo.errors import ThermodynamoError
+from thermodynamo.testing import routing
+from thermodynamo.testing.hooks import Method, hook, optional
+from thermodynamo.testing.local_service import LocalService
+
+
+class _StackTable:
+    """One of our tables, with the methods that moto's CloudFormation calls on a resource."""
+
+    def __init__(self, service: LocalService, name: str) -> None:
+        self._service = service
+        self.physical_resource_id = name
+
+    def is_created(self) -> bool:
+        return True
+
+    def get_cfn_attribute(self, attribute: str) -> str:
+        from moto.cloudformation.exceptions import UnformattedGetAttTemplateException
+
+        name = self.physical_resource_id
+        arn = {"Arn": table_arn(name), "StreamArn": self._service.streams().get(name)}
+        if found := arn.get(attribute):
+            return found
+        raise UnformattedGetAttTemplateException
+
+    def delete(self, account: str, region: str) -> None:
+        self._service.drop_tables([self.physical_resource_id])
+
+
+def _create_table(service: LocalService, name: str, resource: dict[str, Any]) -> _StackTable:
+    from moto.cloudformation.exceptions import ValidationError
+
+    properties = {**resource["Properties"], "TableName": name}
+    template = {"Resources": {name: {"Type": resource["Type"], "Properties": properties}}}
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "stack.json")
+        path.write_text(json.dumps(template, default=str))
+        try:
+            created = service.create_tables(path, {})
+        except ThermodynamoError as error:
+            raise ValidationError(message=str(error).removeprefix(f"{path}:1: ")) from None
+    if not created:
+        raise ValidationError(message=f"Table already exists: {name}")
+    return _StackTable(service, name)
+
+
+@cache
+def install() -> None:
+    """Call it before a request to either service. It does nothing if moto lacks them."""
+    if tables := optional("moto.dynamodb.models.table"):
+        original = tables.Table.create_from_cloudformation_json
+
+        def create(name: str, resource: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+            if service := routing.current():
+                return _create_table(service, name, resource)
+            return original(name, resource, *args, **kwargs)
+
+        tables.Table.create_from_cloudformation_json = staticmethod(create)
+
+    if functions := optional("moto.awslambda.models"):
+
+        @hook(functions.LambdaBackend, "create_event_source_mapping")
+        def _map(original: Method, backend: Any, spec: dict[str, Any]) -> Any:
+            service = routing.current()
+            if service is None or spec.get("EventSourceArn") not in service.streams().values():
+                return original(backend, spec)
+            function = backend.get_function(spec["FunctionName"])
+            place = {"RegionName": backend.region_name, "AccountId": backend.account_id}
+            mapping = functions.EventSourceMapping(
+                spec | place | {"FunctionArn": function.function_arn}
+            )
+            backend._event_source_mappings[mapping.uuid] = mapping
+            return mapping

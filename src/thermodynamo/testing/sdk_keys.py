@@ -1,0 +1,75 @@
+"""Hooks that choose the keys which sign a call: fake ones, unless the call may leave the test."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
+
+from botocore import credentials
+from botocore.session import Session
+from botocore.signers import RequestSigner
+
+from thermodynamo.testing import routing
+from thermodynamo.testing.hooks import Method, hook, optional
+from thermodynamo.testing.other_services import keys
+
+
+def install() -> None:
+    @hook(Session, "get_credentials")
+    def _get(original: Method, session: Any) -> Any:
+        if _needs_fakes(session):
+            return keys.fake_credentials(credentials.Credentials)
+        return original(session)
+
+    # A property, because a client that already exists has bound the signer's methods.
+    RequestSigner._credentials = property(
+        lambda signer: vars(signer).get("stand_in") or vars(signer)["_credentials"],
+        lambda signer, value: vars(signer).update(_credentials=value),
+    )
+
+    if aio := optional("aiobotocore.session"):
+        from aiobotocore.credentials import AioCredentials
+
+        @hook(aio.AioSession, "get_credentials")
+        async def _get_async(original: Method, session: Any) -> Any:
+            if _needs_fakes(session):
+                return keys.fake_credentials(AioCredentials)
+            return await original(session)
+
+
+def _needs_fakes(session: Any) -> bool:
+    """The session does not keep them, so it finds the user's own keys after the test."""
+    if not routing.intercepting:
+        return False
+    if session._credentials is None:
+        return True
+    default = getattr(sys.modules.get("boto3"), "DEFAULT_SESSION", None)
+    return session is getattr(default, "_session", None) and not _is(session, "explicit")
+
+
+def _is(owner: Any, method: str) -> bool:
+    return getattr(vars(owner)["_credentials"], "method", None) == method
+
+
+def sign_for_moto(client: Any, credentials_class: type) -> None:
+    """A client from before the test has the user's keys, and might go out to refresh them."""
+    signer = client._request_signer
+    keeps = "test_session" in vars(client) or _is(signer, "explicit")
+    signer.stand_in = None if keeps else keys.fake_credentials(credentials_class)
+
+
+def sign_for_outside(client: Any) -> None:
+    client._request_signer.stand_in = vars(client).get("own_keys")
+
+
+def lacks_own_keys(client: Any) -> bool:
+    """Whether a client was made with fake keys, and the user's have yet to be looked up."""
+    return _is(client._request_signer, keys.FAKE) and "own_keys" not in vars(client)
+
+
+@contextmanager
+def own_key_lookup(client: Any, credentials_module: ModuleType) -> Iterator[Any]:
+    """Gives the SDK's chain of providers. Only a call to AWS may ask for an instance's role."""
+    with keys.own_environment(metadata=not client._endpoint.aimed_elsewhere):
+        yield credentials_module.create_credential_resolver(client.test_session)

@@ -1,0 +1,79 @@
+"""Decides where each of an SDK client's calls goes: to a database, to moto, or out."""
+
+from enum import Enum, auto
+from typing import Any
+
+from thermodynamo.errors import ThermodynamoError
+from thermodynamo.testing import routing
+from thermodynamo.testing.local_service import LocalService
+from thermodynamo.testing.other_services import moto_bridge, rules
+
+# A name that can never resolve (RFC 6761), and that moto does not take for one of AWS's.
+HOST = "thermodynamo.invalid"
+URL = f"http://{HOST}"
+
+_TABLE_SERVICES = ("dynamodb", "dynamodbstreams")
+_NAMESPACES = ("AWS/DynamoDB", "Thermodynamo")
+_METRIC_READS = {"GetMetricData", "GetMetricStatistics", "ListMetrics"}
+_TEST_IS_OVER = (
+    "This client belongs to a test that is over, so its call was not sent to AWS. "
+    "Use it under the dynamo fixture or thermodynamo.intercept(), or make a new one."
+)
+
+
+class Away(Enum):
+    """Where a call goes that no database answers."""
+
+    MOTO = auto()
+    OUT = auto()
+
+
+def route_call(client: Any, operation: str, params: dict[str, Any]) -> LocalService | Away:
+    """Before a call is addressed and signed. It leaves `route_request` what that needs to know."""
+    endpoint = client._endpoint
+    if "service_name" not in vars(endpoint):
+        endpoint.aimed_elsewhere = rules.aimed_elsewhere(client)
+        endpoint.made_in_test = "test_session" in vars(client)
+        endpoint.service_name = client.meta.service_model.service_name
+    return _route(endpoint, endpoint.host, _is_about_tables(endpoint, operation, params))
+
+
+def route_request(endpoint: Any, url: str) -> LocalService | Away:
+    """At each attempt to send a call's request."""
+    vars(endpoint).setdefault("service_name", endpoint._endpoint_prefix)
+    addressed_to_us = url.partition("://")[2].startswith(HOST)
+    place = _route(endpoint, url, addressed_to_us or endpoint.service_name in _TABLE_SERVICES)
+    if place is Away.OUT and addressed_to_us:  # The test ended while the call was under way.
+        raise ThermodynamoError(_TEST_IS_OVER)
+    return place
+
+
+def _route(endpoint: Any, url: str, about_tables: bool) -> LocalService | Away:
+    place: LocalService | Away | None = routing.bound_to(endpoint)
+    if place is None:
+        place = routing.current()
+        outlived_test = place is None and vars(endpoint).get("made_in_test")
+        if outlived_test and not _stays_off_aws(endpoint, url):
+            raise ThermodynamoError(_TEST_IS_OVER)
+        if place is None or rules.passes_through(endpoint.service_name, url):
+            place = Away.OUT
+        elif not about_tables:
+            place = Away.OUT if _stays_off_aws(endpoint, url) else Away.MOTO
+    routing.answer_with(None if isinstance(place, Away) else place)
+    return place
+
+
+def _stays_off_aws(endpoint: Any, url: str) -> bool:
+    # The request's own address counts too: a redirect or an event handler may have changed it.
+    return vars(endpoint).get("aimed_elsewhere", True) and not rules.is_aws(url)
+
+
+def _is_about_tables(endpoint: Any, operation: str, params: dict[str, Any]) -> bool:
+    if endpoint.service_name == "cloudwatch":
+        return operation in _METRIC_READS and (
+            not moto_bridge.is_running()  # Then it has no metrics.
+            or any(repr(namespace) in repr(params) for namespace in _NAMESPACES)
+        )
+    if endpoint.service_name == "application-autoscaling":
+        return bool(params.get("ServiceNamespace", "dynamodb") == "dynamodb")
+    return endpoint.service_name in _TABLE_SERVICES
