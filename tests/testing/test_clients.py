@@ -15,6 +15,7 @@ from botocore.config import Config
 from botocore.credentials import CredentialResolver, DeferredRefreshableCredentials
 from botocore.exceptions import ParamValidationError
 from botocore.session import Session
+from botocore.stub import Stubber
 from botocore.utils import IMDSRegionProvider
 from pynamodb.attributes import UnicodeAttribute
 from pynamodb.models import Model
@@ -89,6 +90,9 @@ def test_a_client_made_in_a_test_refuses_to_call_aws_after_it(service, method, k
         client = boto3.client(service, **keys)
     with pytest.raises(ThermodynamoError, match="was not sent to AWS"):
         getattr(client, method)()
+    with Stubber(client) as stubber:
+        stubber.add_response(method, {})
+        assert getattr(client, method)() == {}
 
 
 def test_a_real_endpoint_is_used_again_afterwards(url):

@@ -165,6 +165,8 @@ def _prepare(
         # Both AWS's address, which may name the account, and a signature would need credentials.
         request_context["auth_type"] = "none"
         client._endpoint.read_timeout_s = client.meta.config.read_timeout or inf
+    elif place is Away.NOWHERE:
+        sdk_keys.sign_with_fakes(client, credentials_class)
     elif place is Away.MOTO:
         sdk_keys.sign_for_moto(client, credentials_class)
         if client._endpoint.service_name in ("cloudformation", "lambda"):

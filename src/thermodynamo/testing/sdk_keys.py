@@ -54,9 +54,14 @@ def _is(owner: Any, method: str) -> bool:
 
 def sign_for_moto(client: Any, credentials_class: type) -> None:
     """A client from before the test has the user's keys, and might go out to refresh them."""
-    signer = client._request_signer
-    keeps = "test_session" in vars(client) or _is(signer, "explicit")
-    signer.stand_in = None if keeps else keys.fake_credentials(credentials_class)
+    if "test_session" in vars(client) or _is(client._request_signer, "explicit"):
+        client._request_signer.stand_in = None  # moto knows an assumed role by its key.
+    else:
+        sign_with_fakes(client, credentials_class)
+
+
+def sign_with_fakes(client: Any, credentials_class: type) -> None:
+    client._request_signer.stand_in = keys.fake_credentials(credentials_class)
 
 
 def sign_for_outside(client: Any) -> None:

@@ -15,10 +15,6 @@ URL = f"http://{HOST}"
 _TABLE_SERVICES = ("dynamodb", "dynamodbstreams")
 _NAMESPACES = ("AWS/DynamoDB", "Thermodynamo")
 _METRIC_READS = {"GetMetricData", "GetMetricStatistics", "ListMetrics"}
-_TEST_IS_OVER = (
-    "This client belongs to a test that is over, so its call was not sent to AWS. "
-    "Use it under the dynamo fixture or thermodynamo.intercept(), or make a new one."
-)
 
 
 class Away(Enum):
@@ -26,6 +22,7 @@ class Away(Enum):
 
     MOTO = auto()
     OUT = auto()
+    NOWHERE = auto()  # It is for AWS, from a client whose test is over. A stub may yet answer it.
 
 
 def route_call(client: Any, operation: str, params: dict[str, Any]) -> LocalService | Away:
@@ -43,8 +40,12 @@ def route_request(endpoint: Any, url: str) -> LocalService | Away:
     vars(endpoint).setdefault("service_name", endpoint._endpoint_prefix)
     addressed_to_us = url.partition("://")[2].startswith(HOST)
     place = _route(endpoint, url, addressed_to_us or endpoint.service_name in _TABLE_SERVICES)
-    if place is Away.OUT and addressed_to_us:  # The test ended while the call was under way.
-        raise ThermodynamoError(_TEST_IS_OVER)
+    # A call that was addressed to us and is now to go out has outlasted its test too.
+    if place is Away.NOWHERE or (place is Away.OUT and addressed_to_us):
+        raise ThermodynamoError(
+            "This client belongs to a test that is over, so its call was not sent to AWS. "
+            "Use it under the dynamo fixture or thermodynamo.intercept(), or make a new one."
+        )
     return place
 
 
@@ -54,8 +55,8 @@ def _route(endpoint: Any, url: str, about_tables: bool) -> LocalService | Away:
         place = routing.current()
         outlived_test = place is None and vars(endpoint).get("made_in_test")
         if outlived_test and not _stays_off_aws(endpoint, url):
-            raise ThermodynamoError(_TEST_IS_OVER)
-        if place is None or rules.passes_through(endpoint.service_name, url):
+            place = Away.NOWHERE
+        elif place is None or rules.passes_through(endpoint.service_name, url):
             place = Away.OUT
         elif not about_tables:
             place = Away.OUT if _stays_off_aws(endpoint, url) else Away.MOTO

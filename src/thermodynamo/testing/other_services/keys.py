@@ -47,7 +47,7 @@ def _swap(values: Mapping[str, str | None]) -> dict[str, str | None]:
     return before
 
 
-def fake_credentials(kind: type) -> Any:
+def fake_credentials(credentials_class: type) -> Any:
     """Those in the environment, since a test may set keys there that moto gave it."""
     key, secret = (os.environ.get(name) or KEY for name in _KEYS)
-    return kind(key, secret, os.environ.get(_TOKENS[0]), FAKE)
+    return credentials_class(key, secret, os.environ.get(_TOKENS[0]), FAKE)
