@@ -2,16 +2,17 @@
 
 import os
 import random
+import re
 import shutil
 import tempfile
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 
 import apsw
 import pytest
 
 from thermodynamo.errors import StoreError
-from thermodynamo.store import sqlite_commits, sqlite_file
+from thermodynamo.store import sqlite_commits, sqlite_file, sqlite_scrub
 from thermodynamo.store.sqlite import FILE_NAME, SqliteStore
 from thermodynamo.store.sqlite_log import PAGE_BYTES
 
@@ -160,6 +161,30 @@ def test_a_garbled_key_never_hides_a_row(tmp_path, monkeypatch):
         with suppress(StoreError), closing(SqliteStore(tmp_path, sync=False)) as store:
             read_back(store, 64)
             read_back(store, 65)
+
+
+@pytest.mark.parametrize("damage", [None, "key", "key in the index", "count of entries", "body"])
+def test_a_large_store_is_checked_through_while_it_is_idle(tmp_path, monkeypatch, damage):
+    monkeypatch.setattr(sqlite_file, "CHECKED_WHOLE_BYTES", 0)
+    monkeypatch.setattr(sqlite_scrub, "_STEP_ROWS", 1000)
+    with closing(SqliteStore(tmp_path)) as store:
+        store.run(lambda txn: [txn.put(64, b"key-%04d" % n, b"<%d>" % n) for n in range(3000)])
+        store.commit()
+    path = tmp_path / FILE_NAME
+    data = path.read_bytes()
+    body = data.rindex(b"<2500>")
+    key = data.rindex(b"key-2500", 0, body)
+    entry = re.search(rb"key-2500\x09\xc5", data).start()  # Its rowid follows it.
+    count = entry // PAGE_BYTES * PAGE_BYTES + 4
+    places = {"key": key, "key in the index": entry, "body": body}
+    if damage in places:
+        path.write_bytes(flipped(data, places[damage]))
+    elif damage:
+        path.write_bytes(data[:count] + bytes([data[count] - 1]) + data[count + 1 :])
+    outcome = pytest.raises(StoreError, match="is damaged") if damage else nullcontext()
+    with closing(SqliteStore(tmp_path)) as store, outcome:
+        for _ in range(4):
+            store.commit()
 
 
 @pytest.mark.parametrize("what", ["a store", "an empty folder", "a new folder", "the file"])

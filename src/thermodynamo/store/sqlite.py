@@ -16,6 +16,7 @@ from thermodynamo.store import sqlite_file, sqlite_rows
 from thermodynamo.store.protocol import Row, T, Transaction
 from thermodynamo.store.sqlite_commits import STATE_SPACE, ReceiptWriter, State
 from thermodynamo.store.sqlite_rows import BEFORE, FROM, SELECT, checked, nearest
+from thermodynamo.store.sqlite_scrub import Scrub
 
 FILE_NAME = "thermodynamo.sqlite3"
 
@@ -35,6 +36,7 @@ class SqliteStore:
         self._receipt = ReceiptWriter(sqlite_file.receipt_of(self.path), sync)
         self._is_marked = False  # Whether the main file itself says that it needs its log.
         self._cursor = self._db.cursor()
+        self._scrub = Scrub(self._db) if sqlite_file.is_large(self._db) else None
 
     def run(self, body: Callable[[Transaction], T]) -> T:
         try:
@@ -57,19 +59,25 @@ class SqliteStore:
                 self._cursor.execute(statements)
 
     def commit(self) -> None:
-        if self.uncommitted:
-            state = State(self._state.commits + 1, needs_log=True)
-            try:
-                sqlite_rows.put(self._cursor, STATE_SPACE, b"", state.encode())
-                self._cursor.execute("COMMIT")
-            except apsw.Error as error:
-                raise self._abandon(error) from error
-            self._state, self.uncommitted = state, False
-            self._receipt.write(state.commits)
-            if not self._is_marked:
-                with suppress(apsw.Error):  # On a full disk, the next commit tries again.
-                    self._db.wal_checkpoint()
-                    self._is_marked = True
+        """With nothing to commit, as at the server's idle ticks, it checks a few more rows."""
+        try:
+            if self.uncommitted:
+                self._commit()
+            elif self._scrub and not self._scrub.step():
+                self._scrub = None
+        except apsw.Error as error:
+            raise self._abandon(error) from error
+
+    def _commit(self) -> None:
+        state = State(self._state.commits + 1, needs_log=True)
+        sqlite_rows.put(self._cursor, STATE_SPACE, b"", state.encode())
+        self._cursor.execute("COMMIT")
+        self._state, self.uncommitted = state, False
+        self._receipt.write(state.commits)
+        if not self._is_marked:
+            with suppress(apsw.Error):  # On a full disk, the next commit tries again.
+                self._db.wal_checkpoint()
+                self._is_marked = True
 
     def _abandon(self, error: apsw.Error) -> StoreError:
         reason = sqlite_file.explained(self._db, error)
@@ -77,7 +85,7 @@ class SqliteStore:
         if self._db.in_transaction:
             self._cursor.execute("ROLLBACK")
         if isinstance(error, sqlite_file.DAMAGE):
-            self._damage = reason
+            self._damage, self._scrub = reason, None
             sqlite_file.leave_untouched(self._db, self.path)
             return sqlite_file.damaged(self.path, reason)
         return StoreError(f"Cannot use {self.path}: {reason}")

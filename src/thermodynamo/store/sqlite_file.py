@@ -13,7 +13,7 @@ from thermodynamo.store.protocol import FORMAT_VERSION
 from thermodynamo.store.sqlite_commits import STATE_SPACE, State, read_receipt
 from thermodynamo.store.sqlite_rows import SELECT, checked
 
-# Reading a larger store through would slow the start, so its rows are checked only when used.
+# Reading a larger store through would slow the start, so it is checked while it serves.
 CHECKED_WHOLE_BYTES = 8 * 1024 * 1024
 DAMAGE = (apsw.CorruptError, apsw.NotADBError)
 APPLICATION_ID = int.from_bytes(b"ThDy")
@@ -147,15 +147,19 @@ def _check_log(path: Path, state: State, had_log: bool) -> None:
 
 
 def _check_contents(db: apsw.Connection, path: Path) -> None:
-    page_bytes = db.pragma("page_size")
     # With a log, part of a page is only a checkpoint that ran out of room, and will be redone.
-    if _size_bytes(path) % page_bytes and not _size_bytes(log_of(path)):
+    if _size_bytes(path) % db.pragma("page_size") and not _size_bytes(log_of(path)):
         raise apsw.CorruptError("it is cut short")
-    if db.pragma("page_count") * page_bytes <= CHECKED_WHOLE_BYTES:
+    if not is_large(db):
         if db.execute("PRAGMA integrity_check(1)").get != "ok":
             raise apsw.CorruptError("it fails SQLite's integrity check")
         for _ in checked(db.execute(SELECT)):
             pass
+
+
+def is_large(db: apsw.Connection) -> bool:
+    """Whether it is too large to be checked whole as it is opened."""
+    return bool(db.pragma("page_count") * db.pragma("page_size") > CHECKED_WHOLE_BYTES)
 
 
 def leave_untouched(db: apsw.Connection, path: Path) -> None:

@@ -30,7 +30,7 @@ def checksum(key: bytes, body: bytes, size: int) -> int:
 
 
 def checked(stored: Iterable[Any]) -> Iterator[tuple[int, Row]]:
-    """The rows of a `SELECT`, each with its space."""
+    """The rows of a `SELECT`, each after its first column, which is usually its space."""
     try:
         for space, key, body, size, expected in stored:
             if checksum(key, body, size) != expected:
