@@ -86,12 +86,18 @@ DYNAMODB_LOCAL_FLAGS = (
     metavar="TABLE=FILE",
     help="Load an item file into a table that --tables has just created; repeat for more.",
 )
+@declaring.types_option
 @click.option(
     "--trigger",
     "triggers",
     multiple=True,
     metavar="TABLE=URL",
     help="Post the table's stream records there, as Lambda events; repeat for more.",
+)
+@click.option(
+    "--report-batch-item-failures",
+    is_flag=True,
+    help="Retry from the first of the batchItemFailures that a --trigger returns.",
 )
 @click.option(
     "--credentials",
@@ -129,7 +135,9 @@ def serve(
     templates: tuple[Path, ...],
     variables: dict[str, str],
     seeds: tuple[str, ...],
+    types: str | None,
     triggers: tuple[str, ...],
+    report_batch_item_failures: bool,
     credentials: Path | None,
     no_auth: bool,
     allow_host: tuple[str, ...],
@@ -153,25 +161,30 @@ def serve(
         assignments = ("control.delays=real", *assignments)
     settings = read_settings(dict(map(assignment, assignments)), enforced=capacity == "real")
     speed = parse_speed(clock)
+    if types is not None and not seeds:
+        raise ThermodynamoError("--types is for a CSV file. Give one with --seed-items.")
     declared = declaring.read_templates(templates, variables)
-    post = None
+    poster = None
     if triggers:
         if store is not None:
             raise ThermodynamoError("--trigger is for a single server, so not with --store.")
         from thermodynamo.triggers.posting import Poster
+        from thermodynamo.triggers.trigger import Options
 
-        post = Poster(triggers).run
+        poster = Poster(triggers, Options(report_batch_item_failures=report_batch_item_failures))
     policy = choose_policy(credentials, no_auth, allow_host, cors)
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     is_prepared = not (declared or seeds)
 
     def prepare(db: "Database", now_us: int) -> None:
         nonlocal is_prepared
+        if poster:
+            poster.attach(db, now_us)
         if not is_prepared:
             from thermodynamo.cli.seeding import keep_for_reset, seeding
 
             now_us = db.catch_up(now_us)
-            with seeding(db, seeds, now_us) as report:
+            with seeding(db, seeds, now_us, types) as report:
                 report += declaring.create_missing(db, declared, now_us)
             if in_memory:
                 keep_for_reset(db, declared)
@@ -186,7 +199,13 @@ def serve(
         greet, how = partial(click.echo, greeting), (sync == "on", settings, speed, prepare)
         if store is None:
             with stores.one_server(folder, *how) as service:
-                server.serve(listener, service, policy, greet, post and partial(post, service))
+                server.serve(
+                    listener,
+                    service,
+                    policy,
+                    greet,
+                    partial(poster.run, service) if poster else None,
+                )
         else:
             with stores.one_router(store, *how) as router:
                 if not is_prepared:

@@ -1,5 +1,6 @@
 """Finds the table that a scenario takes from a template."""
 
+import logging
 import os
 
 from thermodynamo.files.declared import DeclaredTable
@@ -25,4 +26,6 @@ def read_declared(fields: Fields) -> DeclaredTable:
         raise node.mistake(f"It declares {', '.join(tables)}. Choose one with `table: NAME`.")
     if table.gaps:
         raise node.mistake(f"{table.gaps[0]} Give the value under `vars`.")
+    for note in table.all_notes():
+        logging.getLogger("thermodynamo").warning("%s: %s", table.name, note)
     return table
