@@ -1,11 +1,11 @@
 """Carries out a scenario's actions, each after the delay that AWS would take."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from thermodynamo.capacity.access import ACCESSES, Access
 from thermodynamo.capacity.delays import Delay
-from thermodynamo.capacity.description import Scaling
+from thermodynamo.capacity.description import Scaling, TableDescription
 from thermodynamo.capacity.scaling import quotas
 from thermodynamo.capacity.scaling.governor import Governor
 from thermodynamo.capacity.scaling.target_tracking import Scaler
@@ -20,7 +20,7 @@ from thermodynamo.forecast.workload.scenario import (
     Scenario,
     Stop,
 )
-from thermodynamo.forecast.world import START_US, World
+from thermodynamo.forecast.world import World
 from thermodynamo.quantities.durations import SECOND_US, format_duration, rough_duration
 
 Step = tuple[int, Callable[[int], None]]  # When, from the start, and what to do, given the time.
@@ -33,12 +33,14 @@ class Director:
         self._story = story
         self._bill = bill
 
-    def begin(self) -> None:
-        for table in self._scenario.tables.values():
+    def begin(self, new_tables: Iterable[TableDescription]) -> None:
+        """Gives each new table its auto scaling."""
+        now_us = self._scenario.start_us
+        for table in new_tables:
             model, rows = self._world.model(table.name), self._world.rows(table.name)
             for index, described in table.resources.items():
                 for access, scaling in described.scaling.items():
-                    model.set_scaler(index, access, Scaler.of(scaling, START_US), START_US, rows)
+                    model.set_scaler(index, access, Scaler.of(scaling, now_us), now_us, rows)
 
     def steps(self) -> list[Step]:
         steps = [step for action in self._scenario.actions for step in self._steps_of(action)]
@@ -119,7 +121,7 @@ class Director:
     def _finish_restore(self, action: Restore, now_us: int) -> None:
         world = self._world
         old = world.model(action.table)
-        world.restore(action.table, START_US + action.to_us)
+        world.restore(action.table, self._scenario.start_us + action.to_us)
         new = world.model(action.table)
         new.outbox.events.extend(old.outbox.events)
         self._story.listen(action.table)

@@ -52,7 +52,7 @@ def _least_bytes(scenario: Scenario, table: TableDescription) -> float:
         for each in writers
         if isinstance(each, Traffic)
         and each.operation != "delete"
-        and each.values[table.key_names()[0]] == Unique()
+        and each.values.get(table.key_names()[0]) == Unique()
     ]
     if table.name in acted_on or table.indexes or len(streams) < len(writers):
         return 0

@@ -1,13 +1,13 @@
 """What a run asks of either way of playing a scenario. Times here are the model's own."""
 
+from collections.abc import Iterable
 from typing import Protocol
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from thermodynamo.capacity.splits import Rows
 from thermodynamo.capacity.table import TableModel
-
-START_US = 1_767_225_600_000_000  # Every run begins at midnight UTC on 1 January 2026.
 
 
 class Tally(Struct):
@@ -28,6 +28,13 @@ class Tally(Struct):
     peak_concurrency: float = 0
     busy_seconds: float = 0  # Of all its invocations together.
 
+    def rounded(self, fields: Iterable[str]) -> dict[str, int]:
+        return {field: round(getattr(self, field)) for field in fields}
+
+    def rates_since(self, before: "Tally", seconds: float) -> "Tally":
+        pairs = zip(astuple(self), astuple(before), strict=True)
+        return Tally(*((now - then) / seconds for now, then in pairs))
+
 
 class World(Protocol):
     tallies: dict[str, Tally]
@@ -35,9 +42,6 @@ class World(Protocol):
     def model(self, table: str) -> TableModel: ...
 
     def rows(self, table: str) -> Rows: ...
-
-    def is_blocking(self, table: str, index: str) -> bool:
-        """Whether an index is refusing its table's writes."""
 
     def horizon_us(self) -> int:
         """Until then, no table's capacity changes."""

@@ -51,7 +51,7 @@ def simulate(
     seed: int = 0,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Result:
-    outcome = forecast(scenario, exact=exact, seed=seed, on_progress=on_progress)
+    outcome = forecast(scenario, exact=exact, seed=seed, timeline=True, on_progress=on_progress)
     found = []
     for table, evidence in outcome.evidence.items():
         found += table_findings(table, evidence, scenario.settings)

@@ -26,9 +26,10 @@ from thermodynamo.quantities.durations import MINUTE_US, NEVER_US, SECOND_US
 
 _NAME = re.compile(r"[a-zA-Z0-9_.-]{1,255}")
 _MB = 1024**2
+_MOST_UNITS = 100_000
 UNIT_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600}
 _SHARED_KEYS = ("table", "item_size", "values", "from", "retries", "timeout")
-_TRAFFIC_KEYS = ("operation", "index", "consistent", "rate", "until")
+_TRAFFIC_KEYS = ("operation", "index", "consistent", "rate", "until", "units")
 _FUNCTION_KEYS = (
     "items",
     "items_per_invocation",
@@ -52,7 +53,19 @@ def read_traffic(node: Node, scenario: Scenario) -> Traffic:
         rate=_rate(fields["rate"], source.start_us),
         end_us=end_us,
         timeout_us=fields["timeout"].duration_us(1000) if "timeout" in fields else None,
+        units=_units(fields["units"], source, scenario) if "units" in fields else None,
     )
+
+
+def _units(node: Node, source: Source, scenario: Scenario) -> dict[str | None, float]:
+    table = scenario.tables[source.table]
+    target = source.index if source.index in table.resources else None
+    indexes = [] if source.operation in READS else [name for name in table.resources if name]
+    fields = node.fields("table", *indexes)
+    units = {target: fields["table"].number(0, _MOST_UNITS)}
+    if not units[target]:
+        raise fields["table"].must_be("above 0")
+    return units | {name: fields[name].number(0, _MOST_UNITS) for name in indexes if name in fields}
 
 
 def read_function(node: Node, scenario: Scenario) -> Function:

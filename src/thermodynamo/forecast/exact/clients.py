@@ -10,12 +10,13 @@ from thermodynamo.forecast.exact.requests import Requests
 from thermodynamo.forecast.workload import lambda_rules as rules
 from thermodynamo.forecast.workload.scenario import BATCH_ITEMS, Function, Source, Traffic
 from thermodynamo.forecast.workload.sdks import backoff_of
-from thermodynamo.forecast.world import START_US, Tally
+from thermodynamo.forecast.world import Tally
 from thermodynamo.items.values import Item
 from thermodynamo.quantities.durations import SECOND_US
 
 
 class Stage(Protocol):
+    start_us: int
     now_us: int
     random: Random
     settings: Settings
@@ -78,7 +79,7 @@ class Client(Caller):
         traffic = self._traffic
         due_us = traffic.rate.time_of(self._before + self.tally.offered + self._batch * self._phase)
         if due_us < traffic.end_us:
-            self._stage.at(START_US + max(due_us, traffic.start_us), self._offer)
+            self._stage.at(self._stage.start_us + max(due_us, traffic.start_us), self._offer)
 
     def _offer(self) -> None:
         if not self._stopped:
@@ -98,8 +99,8 @@ class Lambda(Caller):
     def __init__(self, stage: Stage, function: Function, requests: Requests) -> None:
         super().__init__(stage, function, requests)
         self._function = function
-        self._counted_us = START_US
-        start_us = START_US + function.start_us
+        self._counted_us = stage.start_us
+        start_us = stage.start_us + function.start_us
         self._queue(0, 0, start_us, start_us)
 
     def stop(self) -> None:

@@ -18,7 +18,6 @@ from thermodynamo.errors import ThermodynamoError
 from thermodynamo.forecast.exact.clients import Caller, Client, Lambda
 from thermodynamo.forecast.exact.requests import Requests, definition_of
 from thermodynamo.forecast.workload.scenario import Scenario, Source
-from thermodynamo.forecast.world import START_US
 from thermodynamo.items.values import Item
 from thermodynamo.quantities.durations import DAY_US
 from thermodynamo.store.memory import MemoryStore
@@ -30,16 +29,24 @@ MAX_BYTES = 2 * 1024**3
 
 class ExactWorld:
     def __init__(self, scenario: Scenario, seed: int) -> None:
-        self.now_us = START_US
+        for name, traffic in scenario.traffic.items():
+            if traffic.units is not None or traffic.observed:
+                raise ThermodynamoError(
+                    f"--exact makes real items, so it cannot play the measured `units` of {name}. "
+                    "Remove them, or leave out --exact."
+                )
+        self.now_us = self.start_us = scenario.start_us
         self.random = Random(seed)
         self.settings = scenario.settings
         self._scenario = scenario
         self._agenda: list[tuple[int, int, Callable[[], None]]] = []
         self._numbers = count()
         self._db = Database(MemoryStore(), scenario.settings)
-        self._db.catch_up(START_US)
+        self._db.catch_up(self.start_us)
         self._tables: dict[str, Table] = {
-            name: self._db.catalog.create(definition_of(spec, name), spec.throughputs(), START_US)
+            name: self._db.catalog.create(
+                definition_of(spec, name), spec.throughputs(), self.start_us
+            )
             for name, spec in scenario.tables.items()
         }
         self._callers: dict[str, Caller] = {
@@ -84,9 +91,6 @@ class ExactWorld:
 
     def rows(self, table: str) -> Rows:
         return StoredRows(self._db.store, self._tables[table])
-
-    def is_blocking(self, table: str, index: str) -> bool:
-        return self.model(table).backlogs[index].is_blocking(self.now_us)
 
     def horizon_us(self) -> int:
         return min(table.model.event_us for table in self._tables.values())

@@ -11,14 +11,13 @@ from math import log, log1p
 
 from msgspec import Struct
 
-from thermodynamo.capacity.settings import Settings
 from thermodynamo.forecast.flows.retries import waits_within
 from thermodynamo.forecast.flows.solving import in_batch
 from thermodynamo.forecast.flows.spread import Span
 from thermodynamo.forecast.workload import lambda_rules as rules
-from thermodynamo.forecast.workload.scenario import BATCH_ITEMS, Function
+from thermodynamo.forecast.workload.scenario import BATCH_ITEMS, Function, Scenario
 from thermodynamo.forecast.workload.sdks import backoff_of
-from thermodynamo.forecast.world import START_US, Tally
+from thermodynamo.forecast.world import Tally
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
 # Events or invocations, by their link of the chain times `_ATTEMPTS`, plus their attempt.
@@ -98,9 +97,9 @@ class _Crowd:
 
 
 class Chain:
-    def __init__(self, function: Function, settings: Settings, tally: Tally) -> None:
+    def __init__(self, function: Function, scenario: Scenario, tally: Tally) -> None:
         self._function = function
-        self._settings = settings
+        self._settings = settings = scenario.settings
         self._tally = tally
         self._running: list[_Cohort] = []
         self._groups: dict[tuple[int, int], _Group] = {}  # By due time and deferrals.
@@ -115,7 +114,8 @@ class Chain:
         self._patience_us = sum(waits_within(backoff, latency_us, None)) + latency_us
         in_time = waits_within(backoff, latency_us, function.timeout_us)
         self._attempt_ends_us = list(accumulate([latency_us, *in_time]))
-        self._queue({0: 1.0}, START_US + function.start_us, START_US + function.start_us)
+        start_us = scenario.start_us + function.start_us
+        self._queue({0: 1.0}, start_us, start_us)
 
     @property
     def running(self) -> float:

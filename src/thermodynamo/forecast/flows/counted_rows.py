@@ -9,7 +9,6 @@ from thermodynamo.capacity.table import TableModel
 from thermodynamo.forecast.flows.senders import Sender
 from thermodynamo.forecast.flows.spread import LATER, Span, Spread
 from thermodynamo.forecast.growth import check_reached
-from thermodynamo.forecast.world import START_US
 
 _QUANTILES = [(n + 0.5) / 33 for n in range(33)]
 
@@ -119,7 +118,7 @@ class CountedRows:
             (
                 each.tally.accepted * each.source.item_bytes,
                 (each.in_indexes[name] if name else each.placement).overall,
-                (START_US + each.source.start_us, self.now_us),
+                (each.origin_us + each.source.start_us, self.now_us),
             )
             for each in self._writers
             if name is None or name in each.in_indexes

@@ -6,22 +6,21 @@ from math import ceil, floor
 
 from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.bucket import NANO
-from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.resource import Resource
-from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.table import Throttle
 from thermodynamo.forecast.flows.admission import Claim
 from thermodynamo.forecast.flows.chain import Chain
+from thermodynamo.forecast.flows.observed_spread import ObservedSpread
 from thermodynamo.forecast.flows.retries import Retries
 from thermodynamo.forecast.flows.solving import in_batch, passing_at_random
-from thermodynamo.forecast.flows.spread import SortKeys, Span, Spread, collection_of
+from thermodynamo.forecast.flows.spread import SortKeys, Span, Spread, ValueSpread, collection_of
 from thermodynamo.forecast.workload.footprint import Footprint
 from thermodynamo.forecast.workload.key_values import numbered
-from thermodynamo.forecast.workload.scenario import Function, Runs, Source, Traffic
+from thermodynamo.forecast.workload.scenario import Function, Runs, Scenario, Source, Traffic
 from thermodynamo.forecast.workload.sdks import backoff_of
-from thermodynamo.forecast.world import START_US, Tally
+from thermodynamo.forecast.world import Tally
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
 _MOST_RUNS = 64  # With more in one step, they are as good as evenly spread.
@@ -33,11 +32,18 @@ Passing = Callable[[float], float]
 class Placement:
     """Where a source's requests go in one table or index."""
 
-    def __init__(self, source: Source, key: tuple[str, ...], in_index: bool) -> None:
+    def __init__(self, source: Source, key: tuple[str, ...], index: str | None) -> None:
+        in_index = index is not None
+        observed = source.observed.get(index) if isinstance(source, Traffic) else None
         self._attribute, sort = key[0], (key[1:] or (None,))[0]
         spec = source.values.get(key[0])
         self._sort = SortKeys(sort, source.values.get(sort or ""), in_index)
-        self.overall = self.now = Spread.of(key[0], spec, self._sort, not in_index)
+        self.overall: Spread = (
+            ObservedSpread(observed)
+            if observed
+            else ValueSpread.of(key[0], spec, self._sort, not in_index)
+        )
+        self.now = self.overall
         self.run_length = spec.length if isinstance(spec, Runs) else None
         self.runs_begun = 0
         self.hottest = sorted(self.now.named, key=lambda each: -each[1])[:10]
@@ -58,19 +64,19 @@ class Placement:
                 for n, part in parts
                 if part > 0
             ]
-            self.now = Spread(self.hottest, [0.0], self._sort)
+            self.now = ValueSpread(self.hottest, [0.0], self._sort)
 
 
 class Sender(ABC):
-    def __init__(self, source: Source, table: TableDescription) -> None:
+    def __init__(self, source: Source, scenario: Scenario) -> None:
+        table = scenario.tables[source.table]
         self.source = source
+        self.origin_us = scenario.start_us
         self.tally = Tally()
         self.footprint = Footprint(source, table)
-        self.placement = Placement(
-            source, self.footprint.key, self.footprint.index_name is not None
-        )
+        self.placement = Placement(source, self.footprint.key, self.footprint.index_name)
         self.in_indexes = {
-            each.index.name: Placement(source, table.key_names(each.index.name), in_index=True)
+            each.index.name: Placement(source, table.key_names(each.index.name), each.index.name)
             for each in self.footprint.entries
             if not each.index.local
         }
@@ -101,12 +107,14 @@ class Sender(ABC):
 
 
 class Stream(Sender):
-    def __init__(self, traffic: Traffic, table: TableDescription, settings: Settings) -> None:
-        super().__init__(traffic, table)
+    def __init__(self, traffic: Traffic, scenario: Scenario) -> None:
+        super().__init__(traffic, scenario)
         self._rate = traffic.rate
         self._batch = traffic.batch_items
         self._start_us, self._end_us = traffic.start_us, traffic.end_us
-        self._retries = Retries(backoff_of(traffic), settings.client_latency_us, traffic.timeout_us)
+        self._retries = Retries(
+            backoff_of(traffic), scenario.settings.client_latency_us, traffic.timeout_us
+        )
         self._fresh: dict[Partition, float] = {}
         self._refused: dict[Partition, float] = {}  # The shares of the items that are waiting.
 
@@ -114,22 +122,22 @@ class Stream(Sender):
         self._end_us = 0
 
     def step_end_us(self, now_us: int) -> int:
-        elapsed_us = now_us - START_US
+        elapsed_us = now_us - self.origin_us
         if elapsed_us >= self._end_us:
             return NEVER_US
         if elapsed_us < self._start_us:
-            return START_US + self._start_us
-        return START_US + min(self._end_us, self._rate.next_corner_us(elapsed_us))
+            return self.origin_us + self._start_us
+        return self.origin_us + min(self._end_us, self._rate.next_corner_us(elapsed_us))
 
     def pace(self, now_us: int) -> float | None:
-        if not self._start_us <= now_us - START_US < self._end_us:
+        if not self._start_us <= now_us - self.origin_us < self._end_us:
             return 0
-        rate = self._rate.constant_at(now_us - START_US)
+        rate = self._rate.constant_at(now_us - self.origin_us)
         in_runs = any(each.run_length for each in (self.placement, *self.in_indexes.values()))
         return None if rate and in_runs else rate
 
     def ask(self, resource: Resource, span: Span) -> tuple[dict[Partition, float], Passing]:
-        first_us, last_us = span[0] - START_US, span[1] - START_US
+        first_us, last_us = span[0] - self.origin_us, span[1] - self.origin_us
         fresh = 0.0
         if self._start_us <= first_us < self._end_us:
             fresh = max(0.0, self._rate.total(last_us) - self._rate.total(first_us))
@@ -209,9 +217,9 @@ class Stream(Sender):
 
 
 class Invoker(Sender):
-    def __init__(self, function: Function, table: TableDescription, settings: Settings) -> None:
-        super().__init__(function, table)
-        self._chain = Chain(function, settings, self.tally)
+    def __init__(self, function: Function, scenario: Scenario) -> None:
+        super().__init__(function, scenario)
+        self._chain = Chain(function, scenario, self.tally)
         self._throttled = 0.0
         self._speed = 0.0
         self._refusals: dict[Partition, Throttle] = {}

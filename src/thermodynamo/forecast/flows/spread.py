@@ -4,19 +4,19 @@ The commonest partition keys stand at their real hashes, as they do in the engin
 smeared evenly. So the share of any range of keys is known exactly, however it has been split.
 """
 
+from abc import ABC, abstractmethod
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import accumulate
 
 from thermodynamo.capacity.partitions.partition_map import Partition, PartitionMap
-from thermodynamo.forecast.workload.key_values import pool_of, random_text, text_at
+from thermodynamo.forecast.workload.key_values import NAMELESS, pool_of, random_text, text_at
 from thermodynamo.forecast.workload.scenario import ByPartition, Increasing, Runs, ValueSpec
 from thermodynamo.items import key_bytes
 
 Span = tuple[int, int]  # The times that increasing values are taken from.
 LATER: Span = (1 << 60, 1 << 60)  # After every boundary that there can be yet.
-NAMELESS = key_bytes.encode("S", "\0")  # The partition key of the smeared requests.
 
 _HASHES = 2**64
 _BOUNDARIES = 4096
@@ -64,28 +64,13 @@ class SortKeys:
         return round(low, 11)
 
 
-class Spread:
-    def __init__(
-        self, named: Iterable[tuple[bytes, float]], smeared: Sequence[float], sort: SortKeys
-    ) -> None:
-        """Collections with their shares, and the remaining share of each equal slice of hashes."""
-        self.named = sorted(named)
-        self._collections = [collection for collection, _ in self.named]
-        self._named_below = [0.0, *accumulate(share for _, share in self.named)]
-        self._smeared = smeared
-        self._smeared_below = [0.0, *accumulate(smeared)]
-        self._sort = sort
+class Spread(ABC):
+    """The share of a source's requests that each range of row keys gets."""
+
+    def __init__(self, named: Iterable[tuple[bytes, float]]) -> None:
+        self.named = sorted(named)  # The commonest partition keys, hashed, with their shares.
         self._shares: dict[Partition, float] = {}
         self._shares_of: tuple[PartitionMap, int] | None = None
-
-    @classmethod
-    def of(cls, attribute: str, spec: ValueSpec | None, sort: SortKeys, own_key: bool) -> "Spread":
-        if isinstance(spec, ByPartition) and own_key:
-            return cls([], spec.shares, sort)
-        pool = pool_of(attribute, spec) if spec else None
-        if pool is None:
-            return cls([], [1.0], sort)
-        return cls(((collection_of(text), share) for text, share in pool.named), [pool.rest], sort)
 
     def shares(self, partitions: PartitionMap) -> dict[Partition, float]:
         """Of the requests from now on, in each partition that gets any."""
@@ -97,9 +82,10 @@ class Spread:
             self._shares = {partition: share for partition, share in shares if share > 1e-12}
         return self._shares
 
-    def share(self, start: bytes, stop: bytes | None, span: Span) -> float:
-        return sum(high - low for low, high in self._parts(start, stop, span))
+    @abstractmethod
+    def share(self, start: bytes, stop: bytes | None, span: Span) -> float: ...
 
+    @abstractmethod
     def keys(
         self, start: bytes, stop: bytes | None, fractions: Iterable[float], edges: Span, span: Span
     ) -> list[tuple[bytes, bytes, bytes]]:
@@ -107,6 +93,37 @@ class Spread:
 
         `edges` places increasing values against the range, and `span` gives them their values.
         """
+
+
+class ValueSpread(Spread):
+    """The spread that a scenario's `values` imply."""
+
+    def __init__(
+        self, named: Iterable[tuple[bytes, float]], smeared: Sequence[float], sort: SortKeys
+    ) -> None:
+        """Collections with their shares, and the remaining share of each equal slice of hashes."""
+        super().__init__(named)
+        self._collections = [collection for collection, _ in self.named]
+        self._named_below = [0.0, *accumulate(share for _, share in self.named)]
+        self._smeared = smeared
+        self._smeared_below = [0.0, *accumulate(smeared)]
+        self._sort = sort
+
+    @classmethod
+    def of(cls, attribute: str, spec: ValueSpec | None, sort: SortKeys, own_key: bool) -> Spread:
+        if isinstance(spec, ByPartition) and own_key:
+            return cls([], spec.shares, sort)
+        pool = pool_of(attribute, spec) if spec else None
+        if pool is None:
+            return cls([], [1.0], sort)
+        return cls(((collection_of(text), share) for text, share in pool.named), [pool.rest], sort)
+
+    def share(self, start: bytes, stop: bytes | None, span: Span) -> float:
+        return sum(high - low for low, high in self._parts(start, stop, span))
+
+    def keys(
+        self, start: bytes, stop: bytes | None, fractions: Iterable[float], edges: Span, span: Span
+    ) -> list[tuple[bytes, bytes, bytes]]:
         (named_low, named_high), (low, high) = self._parts(start, stop, edges)
         named, found = named_high - named_low, []
         for fraction in fractions:

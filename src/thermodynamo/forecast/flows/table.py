@@ -4,12 +4,10 @@ from collections import defaultdict
 from random import Random
 
 from thermodynamo.capacity.access import WRITE, Access
-from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.partitions.heat import PEAK_WINDOW_S
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
-from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.table import TableModel, Throttle
 from thermodynamo.forecast.flows import heating
 from thermodynamo.forecast.flows.admission import Claim, Feed, admit, units_in
@@ -17,7 +15,6 @@ from thermodynamo.forecast.flows.counted_rows import CountedRows, Whole
 from thermodynamo.forecast.flows.senders import Invoker, Sender, Stream
 from thermodynamo.forecast.flows.spread import Span
 from thermodynamo.forecast.flows.steadiness import Steadiness
-from thermodynamo.forecast.world import START_US
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
 _CLOSING_US = 600 * SECOND_US  # The final state's hottest keys are those of the last few minutes.
@@ -26,23 +23,22 @@ _CLOSING_US = 600 * SECOND_US  # The final state's hottest keys are those of the
 class FlowTable:
     def __init__(
         self,
-        table: TableDescription,
+        model: TableModel,
         senders: list[Sender],
-        settings: Settings,
         random: Random,
         now_us: int,
         end_us: int,
     ) -> None:
         self._senders = senders
-        self._settings = settings
+        self._settings = model.base.settings
+        self._began_us = now_us
         self._random = random
         self._whole = Whole()
         self._recent_us = end_us - PEAK_WINDOW_S * SECOND_US
-        self.model = TableModel.empty(table, settings, now_us)
+        self.model = model
         self.rows = CountedRows(self.model, senders, now_us)
         self._steadiness = Steadiness(self.model)
         self._steady = False
-        self.pushing_back: set[str | None] = set()  # The indexes that refused in the last step.
 
     def horizon_us(self, now_us: int) -> int:
         """Until then, its capacity stays as it is and its governors need not look."""
@@ -74,7 +70,7 @@ class FlowTable:
             age_us for age_us in (settings.index_max_lag_us, settings.index_delay_us) if age_us
         ]
         if ages_us and any(backlog.entries for backlog in self.model.backlogs.values()):
-            least_us = max(SECOND_US // 10, (now_us - START_US) // 2000)
+            least_us = max(SECOND_US // 10, (now_us - self._began_us) // 2000)
             end_us = min(end_us, now_us + max(min(ages_us) // 8, least_us))
         return end_us
 
@@ -228,9 +224,6 @@ class FlowTable:
     def _count_refused(
         self, refused: list[tuple[Resource, Partition, Throttle, float]], span: Span
     ) -> None:
-        self.pushing_back.clear()
         for resource, partition, refusal, attempts in refused:
             if count := self._whole.of((partition, refusal.access, refusal.cause), attempts):
                 self.model.count_throttled(resource, partition, [refusal], span[1], count)
-            if refusal.resource is not resource and attempts:
-                self.pushing_back.add(refusal.resource.index_name)

@@ -1,5 +1,6 @@
 """Steps a scenario's tables through time, each by steps as long as it can take."""
 
+from collections.abc import Mapping
 from random import Random
 
 from msgspec.structs import replace
@@ -10,27 +11,21 @@ from thermodynamo.capacity.table import TableModel
 from thermodynamo.forecast.flows.senders import Invoker, Sender, Stream
 from thermodynamo.forecast.flows.table import FlowTable
 from thermodynamo.forecast.workload.scenario import Scenario
-from thermodynamo.forecast.world import START_US
 
 
 class FlowWorld:
-    def __init__(self, scenario: Scenario, seed: int) -> None:
+    def __init__(self, scenario: Scenario, models: Mapping[str, TableModel], seed: int) -> None:
         self._scenario = scenario
         self._random = Random(seed)
-        self._now_us = START_US
-        tables, settings = scenario.tables, scenario.settings
+        self._now_us = scenario.start_us
         self._senders: dict[str, Sender] = {
-            **{
-                n: Stream(each, tables[each.table], settings)
-                for n, each in scenario.traffic.items()
-            },
-            **{
-                n: Invoker(each, tables[each.table], settings)
-                for n, each in scenario.functions.items()
-            },
+            **{name: Stream(each, scenario) for name, each in scenario.traffic.items()},
+            **{name: Invoker(each, scenario) for name, each in scenario.functions.items()},
         }
         self.tallies = {name: sender.tally for name, sender in self._senders.items()}
-        self._tables = {name: self._create(table) for name, table in tables.items()}
+        self._tables = {
+            name: self._create(table, models.get(name)) for name, table in scenario.tables.items()
+        }
         self._marks: dict[
             tuple[str, int], tuple[dict[str | None, tuple[float, float]], list[float]]
         ] = {}
@@ -38,24 +33,17 @@ class FlowWorld:
     def _senders_to(self, table: str) -> list[Sender]:
         return [each for each in self._senders.values() if each.source.table == table]
 
-    def _create(self, table: TableDescription) -> FlowTable:
-        return FlowTable(
-            table,
-            self._senders_to(table.name),
-            self._scenario.settings,
-            self._random,
-            self._now_us,
-            START_US + self._scenario.duration_us,
-        )
+    def _create(self, table: TableDescription, live: TableModel | None = None) -> FlowTable:
+        scenario, now_us = self._scenario, self._now_us
+        model = live.fork() if live else TableModel.empty(table, scenario.settings, now_us)
+        end_us = scenario.start_us + scenario.duration_us
+        return FlowTable(model, self._senders_to(table.name), self._random, now_us, end_us)
 
     def model(self, table: str) -> TableModel:
         return self._tables[table].model
 
     def rows(self, table: str) -> Rows:
         return self._tables[table].rows
-
-    def is_blocking(self, table: str, index: str) -> bool:
-        return index in self._tables[table].pushing_back
 
     def horizon_us(self) -> int:
         for table in self._tables.values():

@@ -14,7 +14,8 @@ class Bill:
         self._prices = scenario.prices
         self._by_time = {"provisioned": 0.0, "storage": 0.0}
         self._restores = 0.0
-        self._deleted = 0.0  # On-demand requests to indexes that are gone.
+        # On-demand requests to indexes that are gone, less those from before the forecast began.
+        self._deleted = -self._all_requests()
 
     def add_time(self, duration_us: int) -> None:
         """Call it before playing a time in which no table's capacity will change."""
@@ -44,13 +45,12 @@ class Bill:
             return 0.0
         return sum(prices.on_demand_usd(a, lane.consumed) for a, lane in resource.lanes.items())
 
+    def _all_requests(self) -> float:
+        tables, model = self._scenario.tables, self._world.model
+        return sum(self._requests(t, index) for t in tables for index in model(t).governors)
+
     def parts(self) -> dict[str, dict[str, float]]:
         world, prices, functions = self._world, self._prices, self._scenario.functions
-        requests = sum(
-            self._requests(table, index)
-            for table in self._scenario.tables
-            for index in world.model(table).governors
-        )
         invocations = sum(world.tallies[name].invocations for name in functions)
         duration = sum(
             prices.duration_usd(world.tallies[name].busy_seconds, each.memory_bytes)
@@ -59,7 +59,7 @@ class Bill:
         return {
             "dynamodb": {
                 **self._by_time,
-                "on_demand": requests + self._deleted,
+                "on_demand": self._all_requests() + self._deleted,
                 "restore": self._restores,
             },
             "lambda": {"requests": prices.invocations_usd(invocations), "duration": duration},

@@ -9,7 +9,7 @@ from thermodynamo.forecast.outcome.evidence import Arrears, Evidence, indivisibl
 from thermodynamo.forecast.outcome.loads import Demand, Supply, note_load
 from thermodynamo.forecast.workload.footprint import Footprint
 from thermodynamo.forecast.workload.scenario import Function, Scenario, Source, Stop, Traffic
-from thermodynamo.forecast.world import START_US, Tally, World
+from thermodynamo.forecast.world import Tally, World
 from thermodynamo.quantities.durations import SECOND_US, format_duration
 
 _Lane = tuple[str, str | None, Access]  # Table, index and access.
@@ -32,7 +32,7 @@ class Observer:
         stops = (each for each in reversed(scenario.actions) if isinstance(each, Stop))
         self._stops_us = {each.source: each.at_us for each in stops}
         self._supplies: dict[_Lane, Supply] = {}  # At the last look.
-        self._seen_us = START_US
+        self._seen_us = self._start_us = scenario.start_us
         self._current_us: dict[tuple[str, str], int] = {}  # When each index was last up to date.
         self.evidence = {
             table: {
@@ -63,7 +63,7 @@ class Observer:
         demands: dict[_Lane, list[Demand]] = defaultdict(list)
         for name, source in self._sources.items():
             tally, footprint = self._world.tallies[name], self._footprints[name]
-            items = self._wanted(source, since_us - START_US, now_us - START_US)
+            items = self._wanted(source, since_us - self._start_us, now_us - self._start_us)
             self._before[name] = copy(tally)
             if not (items and seconds):
                 continue
@@ -118,8 +118,8 @@ class Observer:
         elif backlog.units and (seen.arrears is None or backlog.entries >= seen.arrears.entries):
             model = self._world.model(table)
             seen.arrears = Arrears.of(backlog, len(model.backlogs), now_us)
-            since_us = self._current_us.get((table, name), START_US)
-            seen.restore_to = format_duration((since_us - START_US) // SECOND_US)
+            since_us = self._current_us.get((table, name), self._start_us)
+            seen.restore_to = format_duration((since_us - self._start_us) // SECOND_US)
 
     def finish(self) -> dict[str, list[Evidence]]:
         for table, by_name in self.evidence.items():

@@ -1,12 +1,20 @@
 """What a forecast comes to."""
 
+from functools import partial
+
 from msgspec import Struct
 
-from thermodynamo.capacity.state import State
+from thermodynamo.capacity.description import TableDescription
+from thermodynamo.capacity.state import State, table_state
+from thermodynamo.capacity.table import TableModel
+from thermodynamo.forecast.outcome import paths
+from thermodynamo.forecast.outcome.episodes import Episode
 from thermodynamo.forecast.outcome.evidence import Evidence
 from thermodynamo.forecast.outcome.story import Happening
+from thermodynamo.forecast.workload.key_values import NAMELESS
 from thermodynamo.forecast.workload.scenario import Expectation, Scenario
 from thermodynamo.forecast.world import Tally
+from thermodynamo.items import key_bytes
 
 
 class Measured(Struct, frozen=True):
@@ -22,18 +30,22 @@ class Measured(Struct, frozen=True):
 
 
 class Outcome(Struct, kw_only=True):
+    """What a forecast found. Times are microseconds from the scenario's start, unless named."""
+
     scenario: Scenario
     exact: bool
     seed: int
-    traffic: dict[str, dict[str, int]]
-    functions: dict[str, dict[str, int]]
-    tables: dict[str, State]
+    played_us: int  # The scenario's duration, unless the forecast was told to stop sooner.
+    tallies: dict[str, Tally]  # By source: its totals.
+    last_rates: dict[str, Tally]  # By source: what each total grew by a second, in the last step.
+    episodes: list[Episode]  # In the order that they began.
+    models: dict[str, TableModel]  # By table, as they are at the end.
     cost_usd: dict[str, float]
     cost_parts_usd: dict[str, dict[str, float]]
-    tallies: dict[str, Tally]
     evidence: dict[str, list[Evidence]]  # By table: its own, then each global index's.
     outcomes: list[Measured]
     events: list[Happening]
+    # The rest is empty unless a timeline was asked for.
     seconds: list[float]
     series: dict[str, list[float]]  # By path, a value for each of `seconds`.
     # By the path of a table or an index, for each of `seconds`: the share of its cap that each
@@ -43,3 +55,43 @@ class Outcome(Struct, kw_only=True):
     @property
     def holds(self) -> bool:
         return all(outcome.holds for outcome in self.outcomes)
+
+    @property
+    def failed(self) -> int:
+        """The items that traffic gave up on, and the invocations that failed."""
+        return round(sum(each.failed + each.errors for each in self.tallies.values()))
+
+    @property
+    def throttled(self) -> int:
+        """The attempts that were throttled, retries included."""
+        return round(sum(each.throttled for each in self.tallies.values()))
+
+    @property
+    def traffic(self) -> dict[str, dict[str, int]]:
+        """Each one's totals, rounded."""
+        return {name: self.tallies[name].rounded(paths.TRAFFIC) for name in self.scenario.traffic}
+
+    @property
+    def functions(self) -> dict[str, dict[str, int]]:
+        """Each one's totals, rounded."""
+        return {n: self.tallies[n].rounded(paths.FUNCTION) for n in self.scenario.functions}
+
+    @property
+    def tables(self) -> dict[str, State]:
+        """Each table's state at the end, as the control API would give it."""
+        now_us = self.scenario.start_us + self.played_us
+        states = {
+            name: table_state(name, self.models[name], partial(_name_key, table), now_us)
+            for name, table in self.scenario.tables.items()
+        }
+        for index in (each for state in states.values() for each in state["indexes"].values()):
+            # Flows have no single moments, at which a full buffer might have room.
+            index["backlog"]["blocking_writes"] = index["backlog"]["pushing_back"]
+        return states
+
+
+def _name_key(table: TableDescription, index: str | None, collection: bytes) -> object:
+    if collection[key_bytes.HASH_BYTES :] == NAMELESS:
+        return None
+    attribute = table.key_names(index)[0]
+    return {attribute: {"S": key_bytes.decode("S", collection, key_bytes.HASH_BYTES)[0]}}

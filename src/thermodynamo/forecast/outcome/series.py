@@ -17,25 +17,13 @@ Numbers = dict[str, float]
 _ETA_STEPS = 50  # A sample's time to catch up is good to about one part in this many.
 
 
-def source_numbers(scenario: Scenario, world: World) -> dict[str, dict[str, dict[str, int]]]:
-    return {
-        kind: {
-            name: {field: round(getattr(world.tallies[name], field)) for field in fields}
-            for name in names
-        }
-        for kind, names, fields in (
-            ("traffic", scenario.traffic, paths.TRAFFIC),
-            ("functions", scenario.functions, paths.FUNCTION),
-        )
-    }
-
-
 def read_numbers(scenario: Scenario, world: World, bill: Bill, now_us: int) -> Numbers:
     """What is missing is 0: a reason that no request has met, or a deleted index."""
     numbers: Numbers = {f"cost_usd/{name}": round(usd, 6) for name, usd in bill.totals().items()}
-    for kind, sources in source_numbers(scenario, world).items():
-        for name, fields in sources.items():
-            numbers |= {f"{kind}/{name}/{field}": value for field, value in fields.items()}
+    for name, tally in world.tallies.items():
+        is_traffic = name in scenario.traffic
+        kind, fields = ("traffic", paths.TRAFFIC) if is_traffic else ("functions", paths.FUNCTION)
+        numbers |= {f"{kind}/{name}/{f}": value for f, value in tally.rounded(fields).items()}
     for table in scenario.tables:
         model = world.model(table)
         numbers |= _resource_numbers(f"tables/{table}", model.base, model.throttles(), now_us)
@@ -43,7 +31,6 @@ def read_numbers(scenario: Scenario, world: World, bill: Bill, now_us: int) -> N
             prefix, index = f"tables/{table}/indexes/{name}", backlog.index
             numbers |= _resource_numbers(prefix, index, index.throttles, now_us)
             numbers |= _backlog_numbers(f"{prefix}/backlog", backlog, now_us)
-            numbers[f"{prefix}/backlog/blocking_writes"] = int(world.is_blocking(table, name))
     return numbers
 
 
@@ -69,6 +56,7 @@ def _backlog_numbers(prefix: str, backlog: Backlog, now_us: int) -> Numbers:
     return {
         f"{prefix}/entries": backlog.entries,
         f"{prefix}/units": backlog.units,
+        f"{prefix}/blocking_writes": int(backlog.is_blocking(now_us)),
         f"{prefix}/lag_seconds": round(backlog.lag_us(now_us) / SECOND_US, 3),
         f"{prefix}/drain_per_second": round(backlog.drain_units_per_s() / per_entry, 3),
         f"{prefix}/eta_seconds": round((backlog.time_left_us(now_us, _ETA_STEPS) or 0) / SECOND_US),

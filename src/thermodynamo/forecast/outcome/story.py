@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from thermodynamo.capacity.events import Event
 from thermodynamo.forecast.workload.scenario import Scenario
-from thermodynamo.forecast.world import START_US, World
+from thermodynamo.forecast.world import World
 from thermodynamo.quantities.durations import SECOND_US
 
 _MOST_OF_A_KIND = 500
@@ -31,7 +31,7 @@ class Story:
         self._before: dict[tuple[str, str], float] = {}
         # Each state that is on: when it was last seen, and for how many samples it has not been.
         self._on: dict[tuple[str, str], tuple[int, int]] = {}
-        self._sampled_us = START_US
+        self._sampled_us = self._scenario.start_us
         for table in scenario.tables:
             self.listen(table)
 
@@ -42,7 +42,9 @@ class Story:
     def add(self, time_us: int, kind: str, subject: str, cause: str) -> None:
         count = self._counts[kind, subject] = self._counts.get((kind, subject), 0) + 1
         skipped = max(0, count - _MOST_OF_A_KIND - 1)
-        happening = Happening((time_us - START_US) / SECOND_US, kind, subject, cause, skipped)
+        happening = Happening(
+            (time_us - self._scenario.start_us) / SECOND_US, kind, subject, cause, skipped
+        )
         if count <= _MOST_OF_A_KIND:
             self._happenings.append(happening)
         else:

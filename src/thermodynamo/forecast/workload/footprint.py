@@ -1,7 +1,7 @@
 """What one of a source's requests costs, and changes, on average."""
 
 from functools import reduce
-from math import expm1, log1p
+from math import ceil, expm1, log1p
 
 from msgspec import Struct
 
@@ -15,7 +15,7 @@ from thermodynamo.capacity.units import (
 )
 from thermodynamo.forecast.workload.entries import entry_bytes, indexes_of
 from thermodynamo.forecast.workload.key_values import pool_of
-from thermodynamo.forecast.workload.scenario import READS, Source
+from thermodynamo.forecast.workload.scenario import READS, Source, Traffic
 from thermodynamo.items.definitions import IndexDefinition
 
 _MOST_BANDS = 64
@@ -27,10 +27,11 @@ class Entries(Struct, frozen=True):
     index: IndexDefinition
     size_bytes: int
     units: int  # For each write to the index.
-    per_overwrite: float  # Its writes when an item is replaced. A new or deleted item makes one.
+    per_overwrite: float  # Its writes when an item is replaced.
+    per_new: float = 1  # Its writes when an item is added or deleted.
 
     def writes(self, new_share: float) -> float:
-        return new_share + (1 - new_share) * self.per_overwrite
+        return new_share * self.per_new + (1 - new_share) * self.per_overwrite
 
 
 class Footprint:
@@ -42,7 +43,14 @@ class Footprint:
         self.index_name = read_index.name if read_index and not read_index.local else None
         self.key = table.key_names(source.index)
         self.entries: list[Entries] = []
-        if self.access == READ:
+        if isinstance(source, Traffic) and source.units is not None:
+            self._units: float = source.units[self.index_name]
+            self.entries = [
+                _measured_entries(source, table, table.indexes[name], units)
+                for name, units in source.units.items()
+                if name and units and self.access == WRITE
+            ]
+        elif self.access == READ:
             self._units = read_units(source.item_bytes, source.consistent)
         else:
             factor = TRANSACTION_FACTOR if source.operation == "transact-write" else 1
@@ -53,7 +61,7 @@ class Footprint:
             for name in table.key_names()
             if name in source.values
         ]
-        repeats = self.access == WRITE and not self.deletes and all(pools)
+        repeats = self.access == WRITE and not self.deletes and pools and all(pools)
         self._bands = reduce(_product, [p.bands() for p in pools if p]) if repeats else []
 
     def units(self, new_share: float) -> float:
@@ -85,6 +93,13 @@ def _entries(source: Source, table: TableDescription, index: IndexDefinition) ->
         for old_size, same in ((0, False), (size, True), (size, False))
     )
     return Entries(index, size, new, (same_key * in_place + (1 - same_key) * moved) / new)
+
+
+def _measured_entries(
+    source: Source, table: TableDescription, index: IndexDefinition, units: float
+) -> Entries:
+    each = ceil(units)  # A backlog holds entries of whole units.
+    return Entries(index, entry_bytes(source, table, index), each, units / each, units / each)
 
 
 def _product(

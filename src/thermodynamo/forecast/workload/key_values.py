@@ -7,8 +7,10 @@ from math import exp, log
 from random import Random
 
 from thermodynamo.forecast.workload.scenario import ValueSpec, Weights, Zipf
+from thermodynamo.items import key_bytes
 
 TEXT_BYTES = 16
+NAMELESS = key_bytes.encode("S", "\0")  # Stands for any partition key too rare to be named.
 _MOST_NAMED = 2048  # Any rarer value is too rare to heat a partition by itself.
 
 

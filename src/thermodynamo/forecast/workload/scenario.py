@@ -52,6 +52,22 @@ class ByPartition(Struct, frozen=True):
 ValueSpec = Unique | Increasing | Zipf | Weights | Runs | ByPartition
 
 
+class KeyRange(Struct, frozen=True):
+    """Row keys that share some demand evenly. If `low` is `high`, it is one item."""
+
+    low: bytes
+    high: bytes
+    share: float
+    collection: bytes | None = None  # Their partition key, if they have only one.
+    rising: bool = False  # Whether each request has a new sort key, just after the last.
+
+
+class ObservedKeys(Struct, frozen=True):
+    """Where requests fell on one live table or index. `observed.observed_keys` makes it."""
+
+    ranges: tuple[KeyRange, ...]  # Their shares sum to 1.
+
+
 class Source(Struct, frozen=True, kw_only=True):
     """What traffic and functions have in common."""
 
@@ -71,6 +87,11 @@ class Traffic(Source, frozen=True, kw_only=True):
     rate: Rate  # Its times count from the scenario's start too.
     end_us: int = NEVER_US
     timeout_us: int | None = None
+    # The measured mean units of one request, by global index; None is the table. They replace what
+    # `item_bytes` and `values` imply, and a write touches only the indexes that are here.
+    units: dict[str | None, float] | None = None
+    # In the same way, keys that replace `values`, which may then be empty.
+    observed: dict[str | None, ObservedKeys] = {}
 
     @property
     def batch_items(self) -> int:
@@ -154,3 +175,8 @@ class Scenario(Struct, frozen=True, kw_only=True):
     actions: tuple[Action, ...] = ()  # In order of time.
     expectations: tuple[Expectation, ...] = ()
     prices: Prices = Prices()
+    start_us: int = 1_767_225_600_000_000  # The date of time 0: by default 1 January 2026, in UTC.
+
+    @property
+    def sources(self) -> dict[str, Source]:
+        return {**self.traffic, **self.functions}
