@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.description import Scaling
+from thermodynamo.capacity.partitions.partition_map import Partition, PartitionMap
 from thermodynamo.capacity.resource import BORROWED, Resource
 
 Kind = Literal[
@@ -24,15 +25,34 @@ class Ceiling(NamedTuple):
 
 def ceiling(resource: Resource, access: Access, scaling: Scaling | None) -> Ceiling:
     """Its tightest limit once burst is spent and it has scaled, for keys that are spread evenly."""
-    buckets, quota = resource.lanes[access].buckets, resource.settings.quota_table_units
+    buckets, settings = resource.lanes[access].buckets, resource.settings
     limits = [
         Ceiling(buckets[b].units_per_s, k) for b, k in _KIND_OF_BUCKET.items() if b in buckets
     ]
     if provisioned := resource.throughput.of(access).provisioned:
-        if scaling is None or scaling.target_percent is None:
-            limits.append(Ceiling(provisioned, "provisioned"))
-        elif scaling.maximum <= quota:
-            limits.append(Ceiling(scaling.maximum, "scaling-maximum"))
-        else:
-            limits.append(Ceiling(quota, "quota"))
+        limits.append(_most_provisioned(provisioned, scaling, settings.quota_table_units))
+        if not settings.split_enabled:  # On demand, each new peak still adds partitions.
+            scaled = fully_scaled(resource, access, scaling)
+            most = len(scaled.partitions) * scaled.partition_limit(access, consistent=False)
+            if round(most, 3) < min(limits).units_per_s:
+                limits.append(Ceiling(most, "partitions"))
     return min(limits)
+
+
+def fully_scaled(resource: Resource, access: Access, scaling: Scaling | None) -> Resource:
+    """An idle copy, with the most capacity that auto scaling gives and the partitions for it."""
+    throughput, settings = resource.throughput, resource.settings
+    partitions = PartitionMap([Partition(each.number, each.start) for each in resource.partitions])
+    scaled = Resource(resource.index_name, throughput, settings, 0, partitions)
+    if provisioned := throughput.of(access).provisioned:
+        most = _most_provisioned(provisioned, scaling, settings.quota_table_units)
+        scaled.set_throughput(throughput.changed(access, provisioned=int(most.units_per_s)), 0)
+    return scaled
+
+
+def _most_provisioned(provisioned: int, scaling: Scaling | None, quota: int) -> Ceiling:
+    if scaling is None or not scaling.scales_out:
+        return Ceiling(provisioned, "provisioned")
+    if scaling.maximum <= quota:
+        return Ceiling(scaling.maximum, "scaling-maximum")
+    return Ceiling(quota, "quota")

@@ -8,6 +8,9 @@ from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.items.definitions import IndexDefinition, KeySchema, TableDefinition
 
+# Members of Application Auto Scaling's `SuspendedState`.
+OUT_SUSPENDED, IN_SUSPENDED = "DynamicScalingOutSuspended", "DynamicScalingInSuspended"
+
 
 class ScheduledAction(Struct, frozen=True, kw_only=True):
     """A change to auto scaling's range at set times. A limit of None stays as it is."""
@@ -33,6 +36,11 @@ class Scaling(Struct, frozen=True):
     suspended: frozenset[str] = frozenset()  # The members of `SuspendedState` that are true.
     scheduled: tuple[ScheduledAction, ...] = ()
     policy_name: str | None = None
+
+    @property
+    def scales_out(self) -> bool:
+        """Whether it ever raises capacity."""
+        return self.target_percent is not None and OUT_SUSPENDED not in self.suspended
 
 
 class ResourceDescription(Struct, frozen=True):

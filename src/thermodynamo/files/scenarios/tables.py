@@ -5,7 +5,12 @@ import re
 from msgspec.structs import replace
 
 from thermodynamo.capacity.access import ACCESSES, WRITE
-from thermodynamo.capacity.description import ResourceDescription, Scaling, TableDescription
+from thermodynamo.capacity.description import (
+    OUT_SUSPENDED,
+    ResourceDescription,
+    Scaling,
+    TableDescription,
+)
 from thermodynamo.capacity.partitions.partition_map import (
     WRITE_CAP_UNITS,
 )
@@ -22,10 +27,13 @@ from thermodynamo.items.definitions import (
     ProjectionType,
     TableDefinition,
 )
+from thermodynamo.quantities.durations import SECOND_US
 
 ITEM_BYTES = 400 * 1024
 _NAME = re.compile(r"[a-zA-Z0-9_.-]{3,255}")
 _MOST_INDEXES = {"local": 5, "global": 20}
+_CAPACITY_KEYS = ("read", "write", "partitions", "warm")
+_SCALING_KEYS = ("scale_out", "scale_in", "scale_out_cooldown", "scale_in_cooldown")
 
 
 def read_tables(node: Node, settings: Settings) -> dict[str, TableDescription]:
@@ -39,18 +47,30 @@ def read_tables(node: Node, settings: Settings) -> dict[str, TableDescription]:
     return tables
 
 
-def read_capacity(node: Node, settings: Settings) -> int | Scaling:
+def read_capacity(node: Node, settings: Settings, *more_keys: str) -> int | Scaling:
+    """Provisioned units, or auto scaling, in which the caller reads any `more_keys` itself."""
+
     def units(node: Node) -> int:
         return node.whole(1, settings.quota_table_units, "quota.table_units")
 
+    def seconds(node: Node) -> int | None:
+        return node.duration_us() // SECOND_US
+
     if not node.is_mapping:
         return units(node)
-    fields = node.fields("min", "max", "target")
+    fields = node.fields("min", "max", "target", *_SCALING_KEYS, *more_keys)
     minimum, maximum = units(fields["min"]), fields["max"].whole(1, 10**9)
     if minimum > maximum:
         raise fields["max"].must_be(f"at least min, which is {minimum:,}")
-    target = fields.read("target", lambda each: each.number(20, 90, "%"), 70.0)
-    return Scaling(minimum, maximum, target)
+    return Scaling(
+        minimum,
+        maximum,
+        fields.read("target", lambda each: each.number(20, 90, "%"), 70.0),
+        out_cooldown_s=fields.read("scale_out_cooldown", seconds, None),
+        in_cooldown_s=fields.read("scale_in_cooldown", seconds, None),
+        disable_in=not fields.read("scale_in", Node.switch, True),
+        suspended=frozenset([] if fields.read("scale_out", Node.switch, True) else [OUT_SUSPENDED]),
+    )
 
 
 def starting_partitions(resource: ResourceDescription) -> int:
@@ -60,7 +80,7 @@ def starting_partitions(resource: ResourceDescription) -> int:
 def _table(node: Node, settings: Settings) -> TableDescription:
     if "from" in node.entries():
         return _declared_table(node, settings)
-    fields = node.fields("key", "read", "write", "partitions", "indexes")
+    fields = node.fields("key", *_CAPACITY_KEYS, "indexes")
     table = TableDescription(
         resources={None: _resource(fields, settings)},
         definition=TableDefinition(name=_name(node), key=_key(fields["key"])),
@@ -73,7 +93,7 @@ def _table(node: Node, settings: Settings) -> TableDescription:
 def _declared_table(node: Node, settings: Settings) -> TableDescription:
     from thermodynamo.files.describing import describe  # It loads the engine.
 
-    fields = node.fields("from", "table", "vars", "partitions")
+    fields = node.fields("from", "table", "vars", "partitions", "warm")
     declared = read_declared(fields)
     table = describe(declared, replace(settings, enforced=False, quota_table_units=10**12))
     throughputs = table.throughputs().values()
@@ -86,12 +106,12 @@ def _declared_table(node: Node, settings: Settings) -> TableDescription:
     return replace(
         table,
         definition=replace(table.definition, name=_name(node)),
-        resources=table.resources | {None: _with_partitions(fields, table.resources[None])},
+        resources=table.resources | {None: _with_history(fields, table.resources[None])},
     )
 
 
 def _with_index(node: Node, table: TableDescription, settings: Settings) -> TableDescription:
-    fields = node.fields("key", "read", "write", "partitions", "projection", "local")
+    fields = node.fields("key", *_CAPACITY_KEYS, "projection", "local")
     key, local = _key(fields["key"]), fields.read("local", Node.switch, False)
     if local:
         _check_local(fields, key, table)
@@ -139,7 +159,7 @@ def _check_local(fields: Fields, key: KeySchema, table: TableDescription) -> Non
             f"A local index's key is its table's partition key, {table.key_names()[0]}, and a sort "
             "key."
         )
-    for name in ("read", "write", "partitions"):
+    for name in _CAPACITY_KEYS:
         if name in fields:
             raise fields[name].mistake(f"A local index uses its table's capacity; remove `{name}`.")
 
@@ -166,22 +186,32 @@ def _key(node: Node) -> KeySchema:
 
 
 def _resource(fields: Fields, settings: Settings) -> ResourceDescription:
-    if ("read" in fields) != ("write" in fields):
+    throughput, scaling = Throughput(), {}
+    for access in (each for each in ACCESSES if each in fields):
+        node = fields[access]
+        if node.is_mapping and "max_on_demand" in node.entries():
+            maximum = node.fields("max_on_demand")["max_on_demand"].whole(1, 10**9)
+            throughput = throughput.changed(access, maximum=maximum)
+            continue
+        capacity = read_capacity(node, settings, "start")
+        if isinstance(capacity, Scaling):
+            most = min(capacity.maximum, settings.quota_table_units)
+            start, scaling[access] = node.entries().get("start"), capacity
+            capacity = start.whole(capacity.minimum, most) if start else capacity.minimum
+        throughput = throughput.changed(access, provisioned=capacity)
+    if (throughput.read.provisioned is None) != throughput.on_demand:
         raise fields.owner.mistake(
             f"{fields.owner.name} needs both `read` and `write`, or neither for on-demand."
         )
-    throughput, scaling = Throughput(), {}
-    for access in ACCESSES:
-        if access in fields:
-            capacity = read_capacity(fields[access], settings)
-            if isinstance(capacity, Scaling):
-                scaling[access], capacity = capacity, capacity.minimum
-            throughput = throughput.changed(access, provisioned=capacity)
-    return _with_partitions(fields, ResourceDescription(throughput, scaling))
+    return _with_history(fields, ResourceDescription(throughput, scaling))
 
 
-def _with_partitions(fields: Fields, resource: ResourceDescription) -> ResourceDescription:
+def _with_history(fields: Fields, resource: ResourceDescription) -> ResourceDescription:
     """A table with a history has the partitions of the most capacity that it ever had."""
+    warm = fields.optional("warm").fields(*ACCESSES)
+    for access in (each for each in ACCESSES if each in warm):
+        warmed = resource.throughput.changed(access, warm=warm[access].whole(1, 10**9))
+        resource = replace(resource, throughput=warmed)
     if "partitions" not in fields:
         return resource
     least = starting_partitions(resource)

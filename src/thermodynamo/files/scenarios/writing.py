@@ -1,0 +1,197 @@
+"""Turns a Scenario into the plain data of a scenario file, which `read_scenario` reads back.
+
+A file has no place for the types of key attributes, or for the names of projected ones: keys become
+strings, a key of several attributes becomes one, and a projection becomes its size.
+"""
+
+from itertools import pairwise
+from typing import Any
+
+from msgspec.structs import asdict, fields
+
+from thermodynamo.capacity.access import ACCESSES
+from thermodynamo.capacity.description import (
+    IN_SUSPENDED,
+    ResourceDescription,
+    Scaling,
+    TableDescription,
+)
+from thermodynamo.capacity.prices import Prices
+from thermodynamo.capacity.settings import Settings, describe_settings
+from thermodynamo.files.scenarios.nodes import spell_us
+from thermodynamo.forecast.workload import scenario as spec
+from thermodynamo.forecast.workload.entries import projected_bytes
+from thermodynamo.forecast.workload.rates import Rate
+from thermodynamo.forecast.workload.scenario import Function, Scenario, Traffic
+from thermodynamo.items.definitions import IndexDefinition
+from thermodynamo.quantities.sizes import format_size
+
+Json = dict[str, Any]
+
+
+def scenario_document(scenario: Scenario) -> Json:
+    """The scenario as YAML or JSON would hold it. What has its default value is left out."""
+    usual_prices = asdict(Prices())
+    sections = {
+        "duration": spell_us(scenario.duration_us),
+        "model": _settings(scenario.settings),
+        "prices": {n: usd for n, usd in asdict(scenario.prices).items() if usd != usual_prices[n]},
+        "tables": {name: _table(each) for name, each in scenario.tables.items()},
+        "traffic": {name: _traffic(each) for name, each in scenario.traffic.items()},
+        "functions": {name: _function(each) for name, each in scenario.functions.items()},
+        "actions": [_action(each) for each in scenario.actions],
+        "expect": [_expectation(each) for each in scenario.expectations],
+    }
+    return {key: section for key, section in sections.items() if section}
+
+
+def _given(**members: object) -> Json:
+    return {key: value for key, value in members.items() if value is not None}
+
+
+def _settings(settings: Settings) -> Json:
+    pairs = zip(
+        describe_settings(settings), describe_settings(Settings(real_delays=True)), strict=True
+    )
+    return {str(own["name"]): own["value"] for own, usual in pairs if own != usual}
+
+
+def _table(table: TableDescription) -> Json:
+    indexes = {name: _index(table, index) for name, index in table.indexes.items()}
+    return _given(
+        key=list(table.key_names()), **_resource(table.resources[None]), indexes=indexes or None
+    )
+
+
+def _index(table: TableDescription, index: IndexDefinition) -> Json:
+    projection = "keys" if index.projection == "KEYS_ONLY" else None
+    if index.projection == "INCLUDE":
+        projection = format_size(projected_bytes(table, index))
+    capacity = {"local": True} if index.local else _resource(table.resources[index.name])
+    return _given(key=list(table.key_names(index.name)), **capacity, projection=projection)
+
+
+def _resource(resource: ResourceDescription) -> Json:
+    throughput, written, warm = resource.throughput, dict[str, Any](), {}
+    for access in ACCESSES:
+        allowance, scaling = throughput.of(access), resource.scaling.get(access)
+        if units := allowance.provisioned:
+            written[access] = _scaling(scaling, units) if scaling else units
+        elif allowance.maximum:
+            written[access] = {"max_on_demand": allowance.maximum}
+        if allowance.warm > throughput.cold().warmed().of(access).warm:
+            warm[access] = allowance.warm
+    return _given(**written, warm=warm or None)
+
+
+def _scaling(scaling: Scaling, start: int | None = None) -> Json:
+    target, out_s, in_s = scaling.target_percent, scaling.out_cooldown_s, scaling.in_cooldown_s
+    scales_in = target and not scaling.disable_in and IN_SUSPENDED not in scaling.suspended
+    return _given(
+        min=scaling.minimum,
+        max=scaling.maximum,
+        target=target and f"{target:g}%",
+        start=None if start == scaling.minimum else start,
+        scale_out=None if scaling.scales_out else False,
+        scale_in=None if scales_in else False,
+        scale_out_cooldown=f"{out_s}s" if out_s else None,
+        scale_in_cooldown=f"{in_s}s" if in_s else None,
+    )
+
+
+def _unusual(source: Traffic | Function, **keys: tuple[str, Any]) -> Json:
+    """Each file key is given with its field's name and a function that spells the value."""
+    defaults = {field.name: field.default for field in fields(source)}
+    values = asdict(source)
+    return {key: spell(values[f]) for key, (f, spell) in keys.items() if values[f] != defaults[f]}
+
+
+def _source(source: Traffic | Function) -> Json:
+    return _unusual(
+        source,
+        table=("table", str),
+        operation=("operation", str),
+        index=("index", str),
+        consistent=("consistent", bool),
+        item_size=("item_bytes", format_size),
+        values=("values", lambda values: {name: _value(each) for name, each in values.items()}),
+        **{"from": ("start_us", spell_us)},
+        retries=("retries", str),
+        timeout=("timeout_us", spell_us),
+    )
+
+
+def _traffic(traffic: Traffic) -> Json:
+    return _source(traffic) | _unusual(traffic, rate=("rate", _rate), until=("end_us", spell_us))
+
+
+def _function(function: Function) -> Json:
+    return _source(function) | _unusual(
+        function,
+        items=("items", int),
+        items_per_invocation=("items_per_invocation", int),
+        invoke_next=("invokes_first", lambda _: "before-writes"),
+        memory=("memory_bytes", format_size),
+        on_error=("raises", lambda _: "stop"),
+        async_retries=("async_retries", int),
+        concurrency=("concurrency", int),
+        max_event_age=("max_event_age_us", spell_us),
+    )
+
+
+def _value(value: spec.ValueSpec) -> object:
+    match value:
+        case spec.Unique():
+            return "unique"
+        case spec.Increasing():
+            return "increasing"
+        case spec.Zipf(1):
+            return "constant"
+        case spec.Zipf(count, exponent):
+            return {"zipf": count, "exponent": exponent} if exponent else {"uniform": count}
+        case spec.Runs(length):
+            return {"runs": length}
+        case spec.Weights(shares):
+            return {"weights": {text: _percent(share) for text, share in shares}}
+        case spec.ByPartition(shares):
+            return {"by_partition": list(map(_percent, shares))}
+    raise ValueError(f"A scenario file has no spelling for {type(value).__name__}.")
+
+
+def _percent(share: float) -> float:
+    return float(f"{100 * share:.6g}")
+
+
+def _rate(rate: Rate) -> object:
+    rates = {spell_us(time_us): f"{per_s:.12g}/s" for time_us, per_s in rate.points}
+    sloped = any(a[0] != b[0] and a[1] != b[1] for a, b in pairwise(rate.points))
+    if sloped:
+        return {"ramp": rates}
+    return rates["0s"] if list(rates) == ["0s"] else rates
+
+
+def _action(action: spec.Action) -> Json:
+    at = spell_us(action.at_us)
+    match action:
+        case spec.Stop(source=source):
+            return {"at": at, "stop": source}
+        case spec.DeleteIndex(table=table, index=index):
+            return {"at": at, "delete": f"{table}/{index}"}
+        case spec.Restore(table=table, to_us=to_us):
+            return {"at": at, "restore": table, "to": spell_us(to_us)}
+    read, write = (
+        _scaling(c) if isinstance(c, Scaling) else c for c in (action.read, action.write)
+    )
+    target = f"{action.table}/{action.index}" if action.index else action.table
+    return _given(at=at, update=target, read=read, write=write)
+
+
+def _expectation(expectation: spec.Expectation) -> Json:
+    times = [spell_us(t) for t in (expectation.since_us, expectation.at_us) if t is not None]
+    return _given(
+        value=expectation.path,
+        at=times[0] if len(times) == 1 else None,
+        between=times if len(times) == 2 else None,
+        min=expectation.minimum,
+        max=expectation.maximum,
+    )
