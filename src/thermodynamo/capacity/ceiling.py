@@ -11,11 +11,7 @@ Kind = Literal[
     "provisioned", "scaling-maximum", "on-demand-maximum", "quota", "partitions", "table-reads"
 ]
 
-_KIND_OF_BUCKET: dict[str, Kind] = {
-    "maximum": "on-demand-maximum",
-    "quota": "quota",
-    BORROWED: "table-reads",
-}
+_KIND_OF_BUCKET: dict[str, Kind] = {"maximum": "on-demand-maximum", "quota": "quota"}
 
 
 class Ceiling(NamedTuple):
@@ -26,17 +22,26 @@ class Ceiling(NamedTuple):
 def ceiling(resource: Resource, access: Access, scaling: Scaling | None) -> Ceiling:
     """Its tightest limit once burst is spent and it has scaled, for keys that are spread evenly."""
     buckets, settings = resource.lanes[access].buckets, resource.settings
-    limits = [
-        Ceiling(buckets[b].units_per_s, k) for b, k in _KIND_OF_BUCKET.items() if b in buckets
-    ]
-    if provisioned := resource.throughput.of(access).provisioned:
-        limits.append(_most_provisioned(provisioned, scaling, settings.quota_table_units))
-        if not settings.split_enabled:  # On demand, each new peak still adds partitions.
-            scaled = fully_scaled(resource, access, scaling)
-            most = len(scaled.partitions) * scaled.partition_limit(access, consistent=False)
-            if round(most, 3) < min(limits).units_per_s:
-                limits.append(Ceiling(most, "partitions"))
+    limits = [most_capacity(resource, access, scaling)]
+    if BORROWED in buckets:
+        limits.append(Ceiling(buckets[BORROWED].units_per_s, "table-reads"))
+    # On demand, each new peak adds partitions even without splits for heat.
+    if not (resource.throughput.on_demand or settings.split_enabled):
+        scaled = fully_scaled(resource, access, scaling)
+        most = len(scaled.partitions) * scaled.partition_limit(access, consistent=False)
+        if round(most, 3) < min(limits).units_per_s:
+            limits.append(Ceiling(most, "partitions"))
     return min(limits)
+
+
+def most_capacity(resource: Resource, access: Access, scaling: Scaling | None) -> Ceiling:
+    """The most that its own capacity can become, whatever its partitions and its table allow."""
+    if provisioned := resource.throughput.of(access).provisioned:
+        return _most_provisioned(provisioned, scaling, resource.settings.quota_table_units)
+    buckets = resource.lanes[access].buckets
+    return min(
+        Ceiling(buckets[b].units_per_s, k) for b, k in _KIND_OF_BUCKET.items() if b in buckets
+    )
 
 
 def fully_scaled(resource: Resource, access: Access, scaling: Scaling | None) -> Resource:

@@ -213,12 +213,10 @@ class Resource:
         buckets = {}
         if units is not None and not settings.adaptive_enabled:
             buckets["share"] = self._burst(Cause.PROVISIONED, units / len(self.partitions), now_us)
-        cap = self.partition_cap(access)
         if access == READ:
             # Consistent reads all go to the leader; the others have its replicas too.
-            buckets["leader"] = Bucket(Cause.KEY_RANGE, cap)
-            cap *= settings.partition_read_factor
-        buckets["cap"] = Bucket(Cause.KEY_RANGE, cap)
+            buckets["leader"] = Bucket(Cause.KEY_RANGE, self.partition_cap(READ))
+        buckets["cap"] = Bucket(Cause.KEY_RANGE, self.partition_cap(access, consistent=False))
         return buckets
 
     def _burst(self, cause: Cause, units_per_s: float, now_us: int) -> Bucket:
@@ -227,8 +225,10 @@ class Resource:
             bucket.set_balance(bucket.rate * SECOND_US, now_us)
         return bucket
 
-    def partition_cap(self, access: Access) -> float:
-        return self._caps[access]
+    def partition_cap(self, access: Access, consistent: bool = True) -> float:
+        """The most units a second that one partition serves, whatever the capacity."""
+        replicas = self.settings.partition_read_factor if access == READ and not consistent else 1
+        return self._caps[access] * replicas
 
     def partition_limit(self, access: Access, consistent: bool) -> float:
         """The units a second that one partition serves, and so one key that cannot be split.

@@ -75,6 +75,10 @@ class Director:
                 throughput = throughput.changed(access, provisioned=capacity)
             units = capacity if isinstance(capacity, int) else capacity.minimum
             least = least.changed(access, provisioned=units)
+        for access, units in action.warm.items():
+            throughput = throughput.changed(access, warm=units)
+        for access, units in action.maximum.items():
+            throughput = throughput.changed(access, maximum=units)
         path = _path(action.table, action.index)
         if refusal := self._refusal(governor, throughput, least, now_us):
             self._story.add(now_us, "action", path, refusal)

@@ -17,7 +17,7 @@ from thermodynamo.forecast.outcome.series import Numbers, read_numbers
 from thermodynamo.forecast.outcome.story import Story
 from thermodynamo.forecast.outcome.timeline import Timeline, sample_times_us
 from thermodynamo.forecast.workload.scenario import Expectation, Scenario
-from thermodynamo.forecast.world import World
+from thermodynamo.forecast.world import Probe, World
 from thermodynamo.quantities.durations import SECOND_US
 
 
@@ -29,6 +29,7 @@ def forecast(
     seed: int = 0,
     timeline: bool = False,
     stop: StopRule | None = None,
+    probe: Probe | None = None,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Outcome:
     """Plays a scenario, as flows or, with `exact`, request by request.
@@ -39,6 +40,7 @@ def forecast(
 
     `timeline` adds samples for charts, and changes nothing else. `stop` is asked after each step
     whether the question is answered: see `calm_for` and `on_first` in `outcome.episodes`.
+    A `probe` takes the place of the samples and of the evidence for findings, which is quicker.
     """
     assert not (exact and models), "A model has no items for the engine to play on."
     check_foreseen(scenario)
@@ -48,7 +50,7 @@ def forecast(
     sampled, observer = Timeline(scenario, world), Observer(scenario, world)
     director.begin(each for name, each in scenario.tables.items() if name not in models)
     log = EpisodeLog(scenario, world)
-    looks = observer.times_us()
+    looks = set() if probe else observer.times_us()
 
     def count_splits(table: str, event: Event) -> None:
         observer.evidence[table][event.index].heat_splits += event.kind == "split" and bool(
@@ -56,13 +58,13 @@ def forecast(
         )
 
     end_us, steps = scenario.duration_us, deque(director.steps())
-    samples = set(sample_times_us(end_us))
+    samples, probed = set(() if probe else sample_times_us(end_us)), probe.times_us if probe else []
     asked = {time_us for each in scenario.expectations for time_us in _times_us(each, end_us)}
     measured: dict[int, Numbers] = {}
     now_us = start_us = scenario.start_us
     before, seconds = world.tallies, 1.0
     for mark_us in sorted(
-        samples | asked | looks | {at_us for at_us, _ in steps if at_us <= end_us}
+        {*samples, *probed, *asked, *looks, *(at_us for at_us, _ in steps if at_us <= end_us)}
     ):
         while now_us < start_us + mark_us:
             next_us = max(now_us + 1, min(start_us + mark_us, world.horizon_us()))
@@ -87,7 +89,7 @@ def forecast(
             on_progress(mark_us / end_us)
         if mark_us in samples or mark_us in looks:
             observer.look(now_us)
-        if stop and stop(mark_us, log.episodes):
+        if (stop and stop(mark_us, log.episodes)) or (probe and probe.look(mark_us, world)):
             break
 
     return Outcome(

@@ -58,3 +58,12 @@ class World(Protocol):
 
     def restore(self, table: str, to_us: int) -> None:
         """Puts in the table's place a new one, with its capacity, and its items at a mark."""
+
+
+class Probe(Protocol):
+    """Follows a forecast for one question, at times of its own. Times count from the start."""
+
+    times_us: list[int]
+
+    def look(self, elapsed_us: int, world: World) -> bool:
+        """Returns whether the question is answered, so that the forecast may end."""

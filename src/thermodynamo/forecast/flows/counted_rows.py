@@ -9,6 +9,8 @@ from thermodynamo.capacity.table import TableModel
 from thermodynamo.forecast.flows.senders import Sender
 from thermodynamo.forecast.flows.spread import LATER, Span, Spread
 from thermodynamo.forecast.growth import check_reached
+from thermodynamo.forecast.workload.scenario import Traffic
+from thermodynamo.quantities.durations import SECOND_US
 
 _QUANTILES = [(n + 0.5) / 33 for n in range(33)]
 
@@ -116,13 +118,18 @@ class CountedRows:
         name = resource.index_name
         return [
             (
-                each.tally.accepted * each.source.item_bytes,
+                (each.tally.accepted or _first_rate(each)) * each.source.item_bytes,
                 (each.in_indexes[name] if name else each.placement).overall,
                 (each.origin_us + each.source.start_us, self.now_us),
             )
             for each in self._writers
             if name is None or name in each.in_indexes
         ]
+
+
+def _first_rate(sender: Sender) -> float:
+    """A table that starts from a model is taken to have been filled by its present traffic."""
+    return sender.source.items_between(0, SECOND_US) if isinstance(sender.source, Traffic) else 0
 
 
 def _families(partitions: list[Partition]) -> list[list[Partition]]:

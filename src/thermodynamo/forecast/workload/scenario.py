@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.description import Scaling, TableDescription
 from thermodynamo.capacity.prices import Prices
 from thermodynamo.capacity.settings import Settings
@@ -138,8 +139,10 @@ class Change(Struct, frozen=True):
     at_us: int
     table: str
     index: str | None
-    read: Capacity
-    write: Capacity
+    read: Capacity = None
+    write: Capacity = None
+    warm: dict[Access, int] = {}  # Warm throughput.
+    maximum: dict[Access, int] = {}  # On demand.
 
 
 class DeleteIndex(Struct, frozen=True):
