@@ -3,7 +3,7 @@ import time
 import pytest
 
 from thermodynamo.clock import Clock, parse_speed
-from thermodynamo.engine.records import Timeline
+from thermodynamo.engine.tables.records import Timeline
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import re
 import time
 from datetime import UTC, datetime
 
-from thermodynamo.engine.records import Timeline
+from thermodynamo.engine.tables.records import Timeline
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.quantities.durations import SECOND_US
 

@@ -20,7 +20,7 @@ import pytest
 from tests.support.engine import START_US, Engine
 from tests.support.requests import index, item, table
 from tests.support.server import Refused
-from thermodynamo.engine.api.operations import MODULES
+from thermodynamo.api.operations import MODULES
 from thermodynamo.engine.arns import index_arn, table_arn
 
 SEEDS = int(os.environ.get("FUZZ_SEEDS", "4"))

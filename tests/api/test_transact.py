@@ -3,7 +3,7 @@ import pytest
 from tests.support.engine import Engine
 from tests.support.requests import index, item, read_all, table, values
 from tests.support.server import Refused
-from thermodynamo.engine.records import TOKEN_SPACE
+from thermodynamo.engine.tables.records import TOKEN_SPACE
 
 
 def action(kind, key="a", **members):

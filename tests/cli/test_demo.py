@@ -4,9 +4,9 @@ from msgspec import json
 
 from tests.support.requests import set_index_units
 from tests.support.server import run_command, target
+from thermodynamo.api.control import control
+from thermodynamo.api.operations import execute
 from thermodynamo.cli.demo_shop import ORDERS, SPEED, Shop
-from thermodynamo.engine import control
-from thermodynamo.engine.api.operations import execute
 
 
 def state(shop):

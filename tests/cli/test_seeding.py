@@ -9,11 +9,12 @@ from msgspec import json
 
 from tests.support.requests import index, table
 from tests.support.server import COMMAND, target
+from thermodynamo.api.control import control
+from thermodynamo.api.operations import execute
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.cli.seeding import seeding
-from thermodynamo.engine import bulk, control
-from thermodynamo.engine.api.operations import execute
 from thermodynamo.engine.database import Database
+from thermodynamo.engine.items import bulk
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.store.sqlite import SqliteStore
 

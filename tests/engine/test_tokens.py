@@ -5,7 +5,7 @@ import pytest
 from tests.support.engine import Engine
 from tests.support.requests import item, read_all, table, values
 from tests.support.server import Refused
-from thermodynamo.engine.records import TOKEN_SPACE
+from thermodynamo.engine.tables.records import TOKEN_SPACE
 
 UPDATE = {
     "TableName": "orders",

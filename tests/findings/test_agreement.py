@@ -7,7 +7,7 @@ import pytest
 from tests.findings.test_live import created, eta, explained, fixes, spread, verdicts
 from tests.support.load import play, put
 from tests.support.requests import index, set_index_units
-from thermodynamo.engine.overview import overview
+from thermodynamo.api.control.overview import overview
 from thermodynamo.explain.explanation import warned
 
 FULL_SIZE = {"limits.scale": 1, "burst.seconds": 300}

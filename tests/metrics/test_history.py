@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from tests.support.engine import Engine
 from tests.support.requests import index, item, table, throughput
 from tests.support.server import Refused
+from thermodynamo.api.cloudwatch.math_expressions import Formulas
+from thermodynamo.api.cloudwatch.math_values import Line, Window
 from thermodynamo.engine.metrics import history
-from thermodynamo.engine.metrics.formulas import Formulas
-from thermodynamo.engine.metrics.values import Line, Window
 from thermodynamo.items.errors import ValidationException
 
 DAY_S = 86_400

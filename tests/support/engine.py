@@ -3,9 +3,9 @@
 from msgspec import json
 
 from tests.support.server import Refused, target
+from thermodynamo.api.control import control
+from thermodynamo.api.operations import execute
 from thermodynamo.capacity.settings import read_settings
-from thermodynamo.engine import control
-from thermodynamo.engine.api.operations import execute
 from thermodynamo.engine.database import Database
 from thermodynamo.items.errors import ApiError
 from thermodynamo.store.memory import MemoryStore

@@ -12,7 +12,7 @@ from botocore.session import get_session
 from tests.support.requests import item, table
 from tests.support.server import Server
 from tests.wire.test_http import exchange, raw
-from thermodynamo.engine.api.operations import DYNAMODB_OPERATIONS
+from thermodynamo.api.operations import DYNAMODB_OPERATIONS
 from thermodynamo.engine.faults.rules import LIMIT, OPERATIONS_WITH
 
 

@@ -2,13 +2,13 @@
 
 from msgspec import Struct, json
 
+from thermodynamo.api.operations import execute
 from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.description import Scaling
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.settings import Settings
-from thermodynamo.engine.api.operations import execute
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.table import GlobalIndex, Index
+from thermodynamo.engine.tables.table import GlobalIndex, Index
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.declared import DeclaredTable
 from thermodynamo.items.definitions import KeySchema

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from msgspec import json
 
+from thermodynamo.api.operations import execute
 from thermodynamo.capacity.settings import read_settings
 from thermodynamo.clock import Clock
-from thermodynamo.engine.api.operations import execute
 from thermodynamo.engine.database import Database
 from thermodynamo.items.errors import ApiError
 from thermodynamo.quantities.durations import SECOND_US

@@ -11,10 +11,10 @@ from msgspec import json
 from thermodynamo.cli.declaring import create_missing
 from thermodynamo.cli.progress import progress_bar
 from thermodynamo.cli.text import printable
-from thermodynamo.engine import bulk
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.index_entries import Version
-from thermodynamo.engine.write_kinds import check_new_item, put_write
+from thermodynamo.engine.indexes.index_entries import Version
+from thermodynamo.engine.items import bulk
+from thermodynamo.engine.items.write_kinds import check_new_item, put_write
 from thermodynamo.errors import StoreError, ThermodynamoError
 from thermodynamo.files.creation import discard
 from thermodynamo.files.declared import DeclaredTable

@@ -45,7 +45,7 @@ def one_router(
 ) -> Iterator["Router"]:
     """Only a router that finds no others running prepares the database."""
     try:
-        from thermodynamo.fleet.keeper import Keeper
+        from thermodynamo.fleet.leader import Keeper
     except ModuleNotFoundError as error:
         raise ThermodynamoError(
             f"--store needs {error.name}: pip install 'thermodynamo[postgres]'"

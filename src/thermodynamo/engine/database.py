@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from thermodynamo.capacity.settings import Settings
-from thermodynamo.engine.background import Background
-from thermodynamo.engine.catalog import Catalog
+from thermodynamo.engine.background.background import Background
+from thermodynamo.engine.catalog.catalog import Catalog
 from thermodynamo.engine.faults.rules import Faults
-from thermodynamo.engine.metrics.meter import Meter
+from thermodynamo.engine.requests.metrics import Meter
 from thermodynamo.store import Store
 
 

@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 from msgspec import Raw, Struct, json
 
 from thermodynamo.engine.arns import stream_arn
-from thermodynamo.engine.catalog import Catalog
-from thermodynamo.engine.index_entries import Version
-from thermodynamo.engine.records import StreamRecord, ViewType, first_stamp, stamp_time_us
-from thermodynamo.engine.table import Table
+from thermodynamo.engine.catalog.catalog import Catalog
+from thermodynamo.engine.indexes.index_entries import Version
+from thermodynamo.engine.tables.records import StreamRecord, ViewType, first_stamp, stamp_time_us
+from thermodynamo.engine.tables.table import Table
 from thermodynamo.items.values import Item, check_item
 from thermodynamo.quantities.durations import DAY_US, SECOND_US
 from thermodynamo.store import Store, Transaction

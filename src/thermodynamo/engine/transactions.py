@@ -11,13 +11,13 @@ from msgspec import structs
 from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.capacity.table import Throttle, read_throttles
 from thermodynamo.capacity.units import TRANSACTION_FACTOR, read_units
-from thermodynamo.engine import tokens, writes
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.faults import rules
-from thermodynamo.engine.faults.strikes import strike_items
-from thermodynamo.engine.reads import admit_read, charge_read
-from thermodynamo.engine.table import Table
-from thermodynamo.engine.writes import Change, Write
+from thermodynamo.engine.faults.injection import strike_items
+from thermodynamo.engine.items import tokens, writes
+from thermodynamo.engine.items.reads import admit_read, charge_read
+from thermodynamo.engine.items.writes import Change, Write
+from thermodynamo.engine.tables.table import Table
 from thermodynamo.items.errors import (
     ApiError,
     EmptyKey,

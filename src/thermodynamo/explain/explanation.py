@@ -1,10 +1,10 @@
 """What `explain` says of a live table: a verdict, its findings, and the headroom that is left."""
 
+from thermodynamo.api.control.control import find_table
 from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.capacity.state import State, burst_units
-from thermodynamo.engine.control import find_table
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.table import Table
+from thermodynamo.engine.tables.table import Table
 from thermodynamo.explain.live import Watch
 from thermodynamo.findings.finding import Finding, ranked
 from thermodynamo.findings.tables import table_findings

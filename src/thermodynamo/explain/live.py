@@ -4,15 +4,15 @@ from collections import Counter
 
 from msgspec.structs import replace
 
+from thermodynamo.api.control.control import name_key
 from thermodynamo.capacity.access import ACCESSES, READ, WRITE, Access
 from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.partitions.heat import AVERAGE_WINDOW_S, PEAK_WINDOW_S
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.partitions.split_points import Obstacle, alone, judge
 from thermodynamo.capacity.state import burst_units, may_be_on_burst
-from thermodynamo.engine import recovery
-from thermodynamo.engine.control import name_key
-from thermodynamo.engine.table import Table
+from thermodynamo.engine.backups import point_in_time as recovery
+from thermodynamo.engine.tables.table import Table
 from thermodynamo.explain.demand import Demand, Rates
 from thermodynamo.findings import what_if
 from thermodynamo.forecast.outcome.evidence import (

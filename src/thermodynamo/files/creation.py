@@ -5,12 +5,12 @@ from typing import Any
 
 from msgspec import json
 
+from thermodynamo.api.operations import execute
 from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.description import Scaling
-from thermodynamo.engine.api.operations import execute
 from thermodynamo.engine.arns import stream_arn
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.table import Table
+from thermodynamo.engine.tables.table import Table
 from thermodynamo.files.declared import DeclaredTable
 from thermodynamo.files.mistakes import mistake
 from thermodynamo.items.errors import ApiError

@@ -13,13 +13,13 @@ from msgspec import json
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.snapshots import PlansSnapshot
 from thermodynamo.engine.arns import table_name_in
-from thermodynamo.engine.background import Background
-from thermodynamo.engine.catalog import Catalog
+from thermodynamo.engine.background.background import Background
+from thermodynamo.engine.catalog.catalog import Catalog
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.faults.rules import Faults
-from thermodynamo.engine.metrics.meter import Meter
-from thermodynamo.engine.records import CATALOG_SPACE, TableRecord, Timeline
-from thermodynamo.engine.table import Table
+from thermodynamo.engine.requests.metrics import Meter
+from thermodynamo.engine.tables.records import CATALOG_SPACE, TableRecord, Timeline
+from thermodynamo.engine.tables.table import Table
 from thermodynamo.fleet import queues
 from thermodynamo.fleet.reporter import Reporter, TableRelay
 from thermodynamo.store import Store, Transaction

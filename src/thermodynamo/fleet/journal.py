@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from thermodynamo.fleet import notes
+from thermodynamo.fleet import journal_entries as notes
 from thermodynamo.store.postgres.link import Link
 
 ADD = "INSERT INTO journal (body) VALUES (%b)"

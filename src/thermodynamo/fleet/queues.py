@@ -2,9 +2,9 @@
 
 from msgspec import msgpack
 
-from thermodynamo.engine.model_rows import queue_key
-from thermodynamo.engine.records import MODEL_SPACE
-from thermodynamo.engine.table import GlobalIndex, Table
+from thermodynamo.engine.tables.model_rows import queue_key
+from thermodynamo.engine.tables.records import MODEL_SPACE
+from thermodynamo.engine.tables.table import GlobalIndex, Table
 from thermodynamo.store import Transaction
 
 # For each partition that is owed anything: its first key, its units, and its oldest entry's time.

@@ -7,13 +7,14 @@ from msgspec import json
 
 from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.capacity.table import Throttle
-from thermodynamo.engine import reads, throttles, writes
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.index_entries import EntryWrite, Version, entry_writes
+from thermodynamo.engine.indexes.index_entries import EntryWrite, Version, entry_writes
+from thermodynamo.engine.items import reads, writes
+from thermodynamo.engine.items.writes import Change
 from thermodynamo.engine.metrics.history import History
-from thermodynamo.engine.table import GlobalIndex, Table
-from thermodynamo.engine.writes import Change
-from thermodynamo.fleet import notes
+from thermodynamo.engine.requests import throttles
+from thermodynamo.engine.tables.table import GlobalIndex, Table
+from thermodynamo.fleet import journal_entries as notes
 from thermodynamo.items.keys import RowKey
 
 

@@ -10,14 +10,15 @@ from threading import Lock
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.table import Throttle
-from thermodynamo.engine.index_queue import write_entry
+from thermodynamo.engine.indexes.index_queue import write_entry
+from thermodynamo.engine.items.writes import Change
 from thermodynamo.engine.metrics.history import History
 from thermodynamo.engine.metrics.names import Key
-from thermodynamo.engine.relay import Place
-from thermodynamo.engine.table import LocalIndex
-from thermodynamo.engine.writes import Change
+from thermodynamo.engine.requests.relay import Place
+from thermodynamo.engine.tables.table import LocalIndex
 from thermodynamo.errors import StoreError
-from thermodynamo.fleet import calls, journal, notes
+from thermodynamo.fleet import calls, journal
+from thermodynamo.fleet import journal_entries as notes
 from thermodynamo.store import Transaction
 from thermodynamo.store.postgres.concurrent import ConcurrentTransaction
 from thermodynamo.store.postgres.link import Link

@@ -12,9 +12,10 @@ from contextlib import contextmanager, suppress
 
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.engine.faults.rules import ON_ITEMS
-from thermodynamo.engine.records import Timeline
+from thermodynamo.engine.tables.records import Timeline
 from thermodynamo.errors import StoreError
-from thermodynamo.fleet import calls, standing
+from thermodynamo.fleet import calls
+from thermodynamo.fleet import cluster_state as standing
 from thermodynamo.fleet.copy import DatabaseCopy
 from thermodynamo.fleet.failures import Failures
 from thermodynamo.fleet.reporter import Reporter

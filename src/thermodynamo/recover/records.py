@@ -10,8 +10,8 @@ from thermodynamo.capacity import snapshots
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.throughput import Throughput
-from thermodynamo.engine import model_rows
-from thermodynamo.engine.records import (
+from thermodynamo.engine.tables import model_rows
+from thermodynamo.engine.tables.records import (
     CATALOG_SPACE,
     MODEL_SPACE,
     TIMELINE_SPACE,

@@ -8,9 +8,11 @@ from functools import partial
 from msgspec import json
 
 from thermodynamo.capacity.settings import Settings
-from thermodynamo.engine import backups, expiry
+from thermodynamo.engine import ttl as expiry
+from thermodynamo.engine.backups import backups
+from thermodynamo.engine.catalog.registry import Registry
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.records import (
+from thermodynamo.engine.tables.records import (
     BACKUPS_SPACE,
     CATALOG_SPACE,
     STREAMS_SPACE,
@@ -21,8 +23,7 @@ from thermodynamo.engine.records import (
     TableRecord,
     Timeline,
 )
-from thermodynamo.engine.registry import Registry
-from thermodynamo.engine.table import Table
+from thermodynamo.engine.tables.table import Table
 from thermodynamo.items.definitions import KeySchema
 from thermodynamo.items.keys import decode_part
 from thermodynamo.items.values import Item

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from thermodynamo.capacity.settings import read_settings
-from thermodynamo.engine import notices
 from thermodynamo.engine.arns import REGION
+from thermodynamo.engine.requests import notices
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.quantities.durations import SECOND_US, parse_duration_us
 from thermodynamo.testing import routing

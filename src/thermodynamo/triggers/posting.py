@@ -15,7 +15,7 @@ from msgspec import DecodeError, json
 from xxhash import xxh3_128_digest
 
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.records import STAMP_BYTES, TRIGGERS_SPACE
+from thermodynamo.engine.tables.records import STAMP_BYTES, TRIGGERS_SPACE
 from thermodynamo.errors import StoreError, ThermodynamoError
 from thermodynamo.findings.finding import Finding
 from thermodynamo.triggers.dispatcher import Dispatcher, Invocation

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from thermodynamo.engine.api.streams import stream_record
+from thermodynamo.api.streams import stream_record
 from thermodynamo.engine.arns import stream_arn
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.records import STAMP_BYTES, StreamRecord, first_stamp
 from thermodynamo.engine.streams import RETENTION_US
+from thermodynamo.engine.tables.records import STAMP_BYTES, StreamRecord, first_stamp
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.quantities.durations import MINUTE_US, SECOND_US
 from thermodynamo.store import Row

@@ -6,9 +6,9 @@ from typing import Any, NoReturn
 import cbor2
 from msgspec import json
 
-from thermodynamo.engine.api.cloudwatch_shapes import CloudWatchError
-from thermodynamo.engine.api.operations import CLOUDWATCH_SERVICE, execute
-from thermodynamo.engine.api.shapes import Response
+from thermodynamo.api.cloudwatch.shapes import CloudWatchError
+from thermodynamo.api.operations import CLOUDWATCH_SERVICE, execute
+from thermodynamo.api.shapes import Response
 from thermodynamo.engine.database import Database
 from thermodynamo.items.errors import (
     ApiError,

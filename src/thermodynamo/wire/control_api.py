@@ -5,11 +5,11 @@ from urllib.parse import unquote
 import msgspec
 
 from thermodynamo import __version__
+from thermodynamo.api.control import control
+from thermodynamo.api.control.overview import overview
 from thermodynamo.capacity.settings import describe_settings
 from thermodynamo.clock import Clock
-from thermodynamo.engine import control
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.overview import overview
 from thermodynamo.errors import NotFoundError, StoreError, ThermodynamoError
 from thermodynamo.explain.explanation import explain, warned
 from thermodynamo.quantities.durations import SECOND_US, format_time

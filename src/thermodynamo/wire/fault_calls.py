@@ -10,7 +10,7 @@ def answer(db: Database, method: str, steps: list[str], body: bytes) -> object:
         case "GET", []:
             return {"faults": [_described(db, fault) for fault in db.faults.active]}
         case "POST", []:
-            from thermodynamo.engine.faults.reading import add_fault  # It would slow the start.
+            from thermodynamo.api.control.faults import add_fault  # It would slow the start.
 
             return _described(db, add_fault(db, body))
         case "DELETE", []:

@@ -2,12 +2,13 @@
 
 import msgspec
 
-from thermodynamo.engine import bulk, control
+from thermodynamo.api.control import control
+from thermodynamo.engine.catalog.lifecycle import table_status
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.lifecycle import table_status
-from thermodynamo.engine.table import Table
-from thermodynamo.engine.write_kinds import check_new_item, put_write
-from thermodynamo.engine.writes import Write
+from thermodynamo.engine.items import bulk
+from thermodynamo.engine.items.write_kinds import check_new_item, put_write
+from thermodynamo.engine.items.writes import Write
+from thermodynamo.engine.tables.table import Table
 from thermodynamo.errors import NotFoundError, ThermodynamoError
 from thermodynamo.items.errors import ApiError
 from thermodynamo.items.values import Item

@@ -4,8 +4,8 @@ from base64 import b64decode
 from collections.abc import Iterable, Mapping
 from hmac import compare_digest
 
+from thermodynamo.api.operations import CLOUDWATCH_SERVICE
 from thermodynamo.clock import real_time_s
-from thermodynamo.engine.api.operations import CLOUDWATCH_SERVICE
 from thermodynamo.wire import control_api
 from thermodynamo.wire.browsers import BrowserPolicy, is_from_another_site
 from thermodynamo.wire.credentials import Key

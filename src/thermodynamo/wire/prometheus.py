@@ -8,7 +8,7 @@ from thermodynamo.capacity.scaling.governor import Governor
 from thermodynamo.capacity.state import burst_units
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.metrics import names
-from thermodynamo.engine.table import Table
+from thermodynamo.engine.tables.table import Table
 from thermodynamo.items.keys import decode_part
 from thermodynamo.quantities.durations import SECOND_US
 from thermodynamo.wire.messages import Reply

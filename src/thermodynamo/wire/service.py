@@ -6,8 +6,8 @@ from contextlib import suppress
 
 from msgspec import json
 
+from thermodynamo.api.operations import CLOUDWATCH_SERVICE, execute
 from thermodynamo.clock import Clock
-from thermodynamo.engine.api.operations import CLOUDWATCH_SERVICE, execute
 from thermodynamo.engine.database import Database
 from thermodynamo.errors import StoreError
 from thermodynamo.items.errors import ApiError, InternalServerError

@@ -6,8 +6,8 @@ from typing import Any
 from msgspec import Struct, structs
 from xxhash import xxh3_64_intdigest
 
-from thermodynamo.engine.key_ranges import KeyRange
-from thermodynamo.engine.table import Index, Table
+from thermodynamo.engine.items.key_ranges import KeyRange
+from thermodynamo.engine.tables.table import Index, Table
 from thermodynamo.errors import NotFoundError, ThermodynamoError
 from thermodynamo.items import key_bytes
 from thermodynamo.items.definitions import KeySchema

@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec import json, structs
 
+from thermodynamo.api.dynamodb.tables.create_table import CreateTable, read_table
+from thermodynamo.api.shapes import decode
 from thermodynamo.capacity.access import ACCESSES
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.throughput import ON_DEMAND_WARM_UNITS
-from thermodynamo.engine.api.create_table import CreateTable, read_table
-from thermodynamo.engine.api.shapes import decode
 from thermodynamo.files.declared import DeclaredTable
 from thermodynamo.files.mistakes import quoted
 from thermodynamo.files.templates.drafts import Draft

@@ -10,12 +10,12 @@ from typing import Any
 from msgspec import json
 from msgspec.structs import replace
 
+from thermodynamo.api.operations import execute
 from thermodynamo.capacity.description import TableDescription
-from thermodynamo.engine.api.operations import execute
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.index_queue import write_entry
-from thermodynamo.engine.table import Table
-from thermodynamo.engine.write_kinds import check_new_item
+from thermodynamo.engine.indexes.index_queue import write_entry
+from thermodynamo.engine.items.write_kinds import check_new_item
+from thermodynamo.engine.tables.table import Table
 from thermodynamo.forecast.workload.entries import projected_bytes
 from thermodynamo.forecast.workload.key_values import numbered, pool_of, random_text, text_at
 from thermodynamo.forecast.workload.scenario import READS, ByPartition, Increasing, Runs, Source

@@ -9,11 +9,12 @@ from msgspec import structs
 
 from thermodynamo.capacity.splits import Rows
 from thermodynamo.capacity.table import TableModel
-from thermodynamo.engine import backups, recovery
+from thermodynamo.engine.backups import backups
+from thermodynamo.engine.backups import point_in_time as recovery
+from thermodynamo.engine.catalog.stored_rows import StoredRows
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.records import RecoveryRecord
-from thermodynamo.engine.stored_rows import StoredRows
-from thermodynamo.engine.table import GlobalIndex, Table
+from thermodynamo.engine.tables.records import RecoveryRecord
+from thermodynamo.engine.tables.table import GlobalIndex, Table
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.forecast.exact.clients import Caller, Client, Lambda
 from thermodynamo.forecast.exact.requests import Requests, definition_of

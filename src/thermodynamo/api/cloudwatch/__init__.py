@@ -1,0 +1,1 @@
+"""The CloudWatch operations that read a table's metrics, and metric math."""

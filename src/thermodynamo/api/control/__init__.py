@@ -1,0 +1,1 @@
+"""Operations that AWS does not have: a table's inner state, pausing an index, and faults."""

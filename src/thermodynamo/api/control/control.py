@@ -1,0 +1,94 @@
+"""Seeing and steering: what the control API can ask of a database, and DynamoDB's API cannot."""
+
+from collections.abc import Iterable
+from functools import partial
+
+from thermodynamo.capacity.state import State, backfill_state, table_state
+from thermodynamo.engine.database import Database
+from thermodynamo.engine.indexes import index_queue
+from thermodynamo.engine.tables.records import TOKEN_SPACE
+from thermodynamo.engine.tables.table import GlobalIndex, Table
+from thermodynamo.errors import NotFoundError, ThermodynamoError
+from thermodynamo.items.keys import decode_part
+from thermodynamo.items.values import Item
+
+
+def state(db: Database, table_name: str, now_us: int) -> State:
+    table = find_table(db, table_name)
+    described = table_state(table.name, table.model, partial(name_key, table), now_us)
+    for index in table.global_indexes():
+        filling = backfill_state(index.backfill, table.resource.items, now_us)
+        described["indexes"][index.name]["backfill"] = filling
+    return {
+        **described,
+        "local_indexes": {
+            index.name: {"items": index.items, "bytes": index.size_bytes}
+            for index in table.local_indexes()
+        },
+    }
+
+
+def name_key(table: Table, index_name: str | None, collection: bytes) -> Item:
+    schema = table.key if index_name is None else table.indexes[index_name].definition.key
+    return decode_part(schema.partition, collection)[0]
+
+
+def set_paused(db: Database, table_name: str, index_name: str, paused: bool, now_us: int) -> None:
+    table = find_table(db, table_name)
+    index = _global_index(table, index_name)
+    if paused and not db.settings.enforced:
+        raise ThermodynamoError(
+            "This server runs with --capacity off, so indexes have no queue to pause."
+        )
+    index.record.paused = paused
+    db.catalog.save(table)
+    index.backlog.set_paused(paused, now_us)
+    index.governor.wake(now_us)
+
+
+def drain(db: Database, table_name: str, index_name: str, now_us: int) -> int:
+    """Applies an index's whole queue free of charge, paused or not. Returns how many entries."""
+    index = _global_index(find_table(db, table_name), index_name)
+    counts = index.backlog.clear()
+    index_queue.apply_queued(db.store, index, counts)
+    index.governor.wake(now_us)
+    return sum(counts.values())
+
+
+def reset(db: Database) -> None:
+    """Returns the database to how it began. The clock stays."""
+    for table in list(db.catalog.tables.values()):
+        db.catalog.drop(table)
+    for registry in (db.catalog.streams, db.catalog.backups):
+        for arn in list(registry.by_arn):
+            registry.drop(arn)
+    db.store.run(lambda txn: txn.delete_range(TOKEN_SPACE))
+    db.faults.clear()
+    db.meter.history.clear()
+    db.after_reset(db.timeline.now_us)
+
+
+def find_table(db: Database, name: str) -> Table:
+    table = db.catalog.find(name)
+    if table is None:
+        raise NotFoundError(f"There is no table {name!r}. {_listing('tables', db.catalog.tables)}")
+    return table
+
+
+def _global_index(table: Table, name: str) -> GlobalIndex:
+    index = table.indexes.get(name)
+    if index is None:
+        others = _listing("global indexes", table.model.backlogs)
+        raise NotFoundError(f"Table {table.name} has no index {name!r}. {others}")
+    if not isinstance(index, GlobalIndex):
+        raise ThermodynamoError(
+            f"{name} is a local index, which is written with its item and has no queue."
+        )
+    return index
+
+
+def _listing(noun: str, names: Iterable[str]) -> str:
+    shown = sorted(names)
+    if not shown:
+        return f"There are no {noun}."
+    return f"The {noun} are {', '.join(shown[:10])}{' and more' if shown[10:] else ''}."

@@ -1,0 +1,55 @@
+"""Every table in a word and one in full, for the dashboard.
+
+The others' partitions are read only if there is reason to look for a warning.
+"""
+
+from collections.abc import Callable
+
+from thermodynamo.api.control import control
+from thermodynamo.capacity.access import ACCESSES
+from thermodynamo.capacity.partitions.heat import AVERAGE_WINDOW_S, PEAK_WINDOW_S
+from thermodynamo.capacity.state import State, may_be_on_burst
+from thermodynamo.engine.database import Database
+from thermodynamo.engine.tables.table import Table
+from thermodynamo.quantities.durations import SECOND_US
+
+_WORST_FIRST = ("blocked", "throttling", "paused", "behind", "strained", "ok")
+
+Warned = Callable[[Table, int], bool]  # Whether a table has a finding that is more than a note.
+
+
+def overview(db: Database, wanted: str | None, warned: Warned, now_us: int) -> State:
+    """If the table wanted is not there, the one in the worst condition takes its place."""
+    ranked = sorted(
+        (_WORST_FIRST.index(_condition(table, warned, now_us)), name)
+        for name, table in db.catalog.tables.items()
+    )
+    shown = wanted if wanted in db.catalog.tables else ranked[0][1] if ranked else None
+    return {
+        "seconds": now_us / SECOND_US,
+        "tables": [{"name": name, "condition": _WORST_FIRST[rank]} for rank, name in ranked],
+        "table": control.state(db, shown, now_us) if shown else None,
+    }
+
+
+def _condition(table: Table, warned: Warned, now_us: int) -> str:
+    model = table.model
+    backlogs = model.backlogs.values()
+    if any(each.is_throttling(now_us) for each in backlogs):
+        return "blocked"
+    throttled_us = max(
+        model.throttled_us(r, access) for r in model.resources() for access in ACCESSES
+    )
+    if now_us - throttled_us < AVERAGE_WINDOW_S * SECOND_US:
+        return "throttling"
+    if any(each.paused for each in backlogs):
+        return "paused"
+    if any(each.entries for each in backlogs):
+        return "behind"
+    suspect = any(
+        now_us - lane.throttled_us < PEAK_WINDOW_S * SECOND_US
+        or may_be_on_burst(resource, access, now_us)
+        for resource in model.resources()
+        for access, lane in resource.lanes.items()
+    )
+    return "strained" if suspect and warned(table, now_us) else "ok"

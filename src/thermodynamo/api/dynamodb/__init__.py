@@ -1,0 +1,1 @@
+"""DynamoDB's own operations, each with the shape of its request."""

@@ -1,0 +1,1 @@
+"""Reading and writing items: singly, in batches, in transactions, and by Query and Scan."""

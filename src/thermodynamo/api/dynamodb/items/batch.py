@@ -1,0 +1,197 @@
+"""BatchGetItem and BatchWriteItem. A batch is validated whole, and admitted item by item."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import Annotated, Any
+
+from msgspec import Meta, json, structs
+
+from thermodynamo.api.dynamodb.items import consumed_capacity as usage
+from thermodynamo.api.dynamodb.items.request_expressions import expressions_of, mixed_parameters
+from thermodynamo.api.dynamodb.items.write_item import report_changes
+from thermodynamo.api.shapes import (
+    REWORDED,
+    AttributeNames,
+    Attributes,
+    CapacityDetail,
+    MetricsDetail,
+    Response,
+    Shape,
+    TableName,
+)
+from thermodynamo.capacity.access import READ, WRITE
+from thermodynamo.capacity.partitions.partition_map import Partition
+from thermodynamo.engine.database import Database
+from thermodynamo.engine.faults.injection import strike_items
+from thermodynamo.engine.faults.rules import Target
+from thermodynamo.engine.indexes.index_entries import Version
+from thermodynamo.engine.items.reads import check_paths, present, read_item
+from thermodynamo.engine.items.write_kinds import check_new_item, delete_write, put_write
+from thermodynamo.engine.items.writes import Change, Write, perform
+from thermodynamo.engine.tables.table import Table
+from thermodynamo.items.errors import Throttled, ValidationException
+from thermodynamo.items.keys import RowKey, key_of_request
+from thermodynamo.items.values import MAX_ITEM_BYTES, Item, check_item
+
+_MAX_KEYS = 100
+_MAX_WRITES = 25
+# Documented: a BatchGetItem leaves the rest unprocessed past either of these.
+_MAX_RESPONSE_BYTES = 16 * 1024 * 1024
+_MAX_PARTITION_BYTES = 1024 * 1024
+
+
+class KeysAndAttributes(Shape, kw_only=True):
+    keys: Annotated[list[Attributes], Meta(min_length=1, max_length=_MAX_KEYS), REWORDED]
+    attributes_to_get: AttributeNames | None = None
+    consistent_read: bool | None = None
+    projection_expression: str | None = None
+    expression_attribute_names: dict[str, str] | None = None
+
+
+class BatchGetItem(Shape, kw_only=True):
+    request_items: Annotated[dict[TableName, KeysAndAttributes], Meta(min_length=1), REWORDED]
+    return_consumed_capacity: CapacityDetail | None = None
+
+
+class PutRequest(Shape, kw_only=True):
+    item: Attributes
+
+
+class DeleteRequest(Shape, kw_only=True):
+    key: Attributes
+
+
+class WriteRequest(Shape, kw_only=True):
+    put_request: PutRequest | None = None
+    delete_request: DeleteRequest | None = None
+
+
+_WriteRequests = Annotated[list[WriteRequest], Meta(min_length=1, max_length=_MAX_WRITES)]
+
+
+class BatchWriteItem(Shape, kw_only=True):
+    request_items: dict[TableName, _WriteRequests]
+    return_consumed_capacity: CapacityDetail | None = None
+    return_item_collection_metrics: MetricsDetail | None = None
+
+
+def batch_get_item(db: Database, request: BatchGetItem, now_us: int) -> Response:
+    asked = request.request_items
+    _check_batch_get(list(asked.values()))
+    projections = {name: expressions_of(part).projection for name, part in asked.items()}
+    reads: list[tuple[str, Item, Table, RowKey]] = []
+    for name, part in asked.items():
+        table = db.catalog.for_items(name)
+        reads += [(name, key, table, key_of_request(table.key, key)) for key in part.keys]
+        check_paths(table, projections[name])
+    _check_distinct([(table, row_key) for _, _, table, row_key in reads])
+    struck = {}
+    if db.faults.active:
+        struck = strike_items(db, [Target(table, key) for _, _, table, key in reads], READ, now_us)
+
+    found: dict[str, list[Any]] = {name: [] for name in asked}
+    left: dict[str, list[Item]] = {}
+    used: dict[str, usage.Usage] = {}
+    read_bytes: Counter[Partition] = Counter()
+    throttle = next(iter(struck.values()), None)
+    for position, (name, key, table, row_key) in enumerate(reads):
+        partition = table.resource.partitions.find(row_key.row)
+        if (
+            position in struck
+            or read_bytes[partition] > _MAX_PARTITION_BYTES
+            or read_bytes.total() + MAX_ITEM_BYTES > _MAX_RESPONSE_BYTES
+        ):
+            left.setdefault(name, []).append(key)
+            continue
+        try:
+            row, units = read_item(db, table, row_key, bool(asked[name].consistent_read), now_us)
+        except Throttled as error:
+            throttle = throttle or error
+            left.setdefault(name, []).append(key)
+            continue
+        used.setdefault(name, usage.Usage()).table_units += units
+        if row is not None:
+            read_bytes[partition] += row[2]
+            found[name].append(present(row, projections[name]))
+    if throttle and not used:
+        raise throttle
+    unprocessed = {name: structs.replace(asked[name], keys=keys) for name, keys in left.items()}
+    response = {"Responses": found, "UnprocessedKeys": unprocessed}
+    return response | usage.report_all(used, request.return_consumed_capacity)
+
+
+def _check_batch_get(parts: list[KeysAndAttributes]) -> None:
+    if sum(len(part.keys) for part in parts) > _MAX_KEYS:
+        raise ValidationException("Too many items requested for the BatchGetItem call")
+    for part in parts:
+        for key in part.keys:
+            check_item(key)
+        # Observed: this comes before the table is looked up.
+        _check_distinct([json.encode(key, order="sorted") for key in part.keys])
+    if any(part.attributes_to_get for part in parts) and any(
+        part.projection_expression for part in parts
+    ):
+        raise mixed_parameters("AttributesToGet", "ProjectionExpression")
+
+
+def batch_write_item(db: Database, request: BatchWriteItem, now_us: int) -> Response:
+    checked = [(name, each, _check_write(each)) for name, each in _write_requests(request)]
+    writes = [_write(db.catalog.for_items(name), subject) for name, _, subject in checked]
+    _check_distinct([(write.table, write.key) for write in writes])
+    struck = {}
+    if db.faults.active:
+        struck = strike_items(db, [Target(each.table, each.key) for each in writes], WRITE, now_us)
+
+    left: dict[str, list[WriteRequest]] = {}
+    done: list[tuple[str, Change]] = []
+    throttle = next(iter(struck.values()), None)
+    for position, ((name, each, _), write) in enumerate(zip(checked, writes, strict=True)):
+        if position in struck:
+            left.setdefault(name, []).append(each)
+            continue
+        try:
+            done.append((name, perform(db, write, now_us)))
+        except Throttled as error:
+            throttle = throttle or error
+            left.setdefault(name, []).append(each)
+    if throttle and not done:
+        raise throttle
+    return {"UnprocessedItems": left} | report_changes(
+        db, done, request.return_consumed_capacity, request.return_item_collection_metrics
+    )
+
+
+def _write_requests(request: BatchWriteItem) -> list[tuple[str, WriteRequest]]:
+    asked = request.request_items
+    if not asked:
+        raise ValidationException("The requestItems parameter is required for BatchWriteItem")
+    requests = [(name, each) for name, part in asked.items() for each in part]
+    if len(requests) > _MAX_WRITES:
+        raise ValidationException("Too many items requested for the BatchWriteItem call")
+    return requests
+
+
+def _check_write(request: WriteRequest) -> Version | Item:
+    """The item to put, or the key to delete."""
+    if request.put_request and not request.delete_request:
+        return check_new_item(request.put_request.item)
+    if request.delete_request and not request.put_request:
+        check_item(request.delete_request.key)
+        return request.delete_request.key
+    raise ValidationException(
+        "Supplied AttributeValue has more than one datatypes set, must contain exactly one of the "
+        "supported datatypes"
+    )
+
+
+def _write(table: Table, subject: Version | Item) -> Write:
+    if not isinstance(subject, Version):
+        return delete_write(table, subject)
+    # Observed: a batch words a put's bad key as it does a delete's.
+    key_of_request(table.key, {n: subject.item[n] for n in table.key_names & subject.item.keys()})
+    return put_write(table, subject)
+
+
+def _check_distinct(keys: Sequence[Hashable]) -> None:
+    if len(set(keys)) < len(keys):
+        raise ValidationException("Provided list of item keys contains duplicates")

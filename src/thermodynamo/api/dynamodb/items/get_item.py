@@ -1,0 +1,44 @@
+"""GetItem."""
+
+from thermodynamo.api.dynamodb.items import consumed_capacity as usage
+from thermodynamo.api.dynamodb.items.request_expressions import expressions_of
+from thermodynamo.api.shapes import (
+    AttributeNames,
+    Attributes,
+    CapacityDetail,
+    Response,
+    Shape,
+    TableName,
+)
+from thermodynamo.capacity.access import READ
+from thermodynamo.engine.database import Database
+from thermodynamo.engine.faults.injection import strike_whole
+from thermodynamo.engine.faults.rules import Target
+from thermodynamo.engine.items.reads import check_paths, present, read_item
+from thermodynamo.items.keys import key_of_request
+from thermodynamo.items.values import check_item
+
+
+class GetItem(Shape, kw_only=True):
+    table_name: TableName
+    return_consumed_capacity: CapacityDetail | None = None
+    attributes_to_get: AttributeNames | None = None
+    key: Attributes
+    consistent_read: bool | None = None
+    projection_expression: str | None = None
+    expression_attribute_names: dict[str, str] | None = None
+
+
+def get_item(db: Database, request: GetItem, now_us: int) -> Response:
+    check_item(request.key)
+    projection = expressions_of(request).projection
+    table = db.catalog.for_items(request.table_name)
+    key = key_of_request(table.key, request.key)
+    check_paths(table, projection)
+    if db.faults.active:
+        strike_whole(db, [Target(table, key)], READ, now_us)
+    row, units = read_item(db, table, key, bool(request.consistent_read), now_us)
+    response: Response = {} if row is None else {"Item": present(row, projection)}
+    if usage.wanted(detail := request.return_consumed_capacity):
+        response["ConsumedCapacity"] = usage.Usage(units).report(request.table_name, detail)
+    return response

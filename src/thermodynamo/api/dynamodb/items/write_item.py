@@ -1,0 +1,183 @@
+"""PutItem, UpdateItem and DeleteItem."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal
+
+from msgspec import Raw
+
+from thermodynamo.api.dynamodb.items import consumed_capacity as usage
+from thermodynamo.api.dynamodb.items.request_expressions import expressions_of
+from thermodynamo.api.shapes import (
+    UNNAMED,
+    Attributes,
+    CapacityDetail,
+    ConditionalOperator,
+    MetricsDetail,
+    OnConditionFailure,
+    Response,
+    Shape,
+    TableName,
+)
+from thermodynamo.api.validation import counted
+from thermodynamo.capacity.access import WRITE
+from thermodynamo.engine.database import Database
+from thermodynamo.engine.faults.injection import strike_whole
+from thermodynamo.engine.faults.rules import Target
+from thermodynamo.engine.items.item_collections import size_if_at_least
+from thermodynamo.engine.items.write_kinds import (
+    check_new_item,
+    delete_write,
+    put_write,
+    update_write,
+)
+from thermodynamo.engine.items.writes import Change, Write, perform
+from thermodynamo.expressions import AttributeValueUpdate, ExpectedAttributeValue, Update
+from thermodynamo.items.errors import ConditionalCheckFailedException, ValidationException
+from thermodynamo.items.keys import decode_part
+from thermodynamo.items.values import ItemTooLarge, TypelessValue, check_item
+
+_GIGABYTE = 1024**3
+
+_UpdateReturns = Literal["ALL_OLD", "UPDATED_OLD", "ALL_NEW", "UPDATED_NEW", "NONE"]
+
+
+class _WriteItem(Shape, kw_only=True):
+    table_name: TableName
+    return_consumed_capacity: CapacityDetail | None = None
+    return_values: Literal["ALL_NEW", "UPDATED_OLD", "ALL_OLD", "NONE", "UPDATED_NEW"] | None = None
+    return_item_collection_metrics: MetricsDetail | None = None
+    return_values_on_condition_check_failure: OnConditionFailure | None = None
+    conditional_operator: ConditionalOperator | None = None
+    expected: dict[str, ExpectedAttributeValue] | None = None
+    condition_expression: str | None = None
+    expression_attribute_names: dict[str, str] | None = None
+    expression_attribute_values: Attributes | None = None
+
+
+class PutItem(_WriteItem, kw_only=True):
+    item: Attributes
+
+
+class DeleteItem(_WriteItem, kw_only=True):
+    key: Attributes
+
+
+class UpdateItem(_WriteItem, kw_only=True):
+    first_fault_only = True
+
+    return_values: Annotated[_UpdateReturns, UNNAMED] | None = None
+    key: Attributes
+    update_expression: str | None = None
+    attribute_updates: dict[str, AttributeValueUpdate] | None = None
+
+
+def put_item(db: Database, request: PutItem, now_us: int) -> Response:
+    try:
+        new = check_new_item(request.item)
+        _check_returns_old(request)
+        condition = expressions_of(request).condition
+    except ValidationException as error:
+        raise _reworded(error) from None
+    table = db.catalog.for_items(request.table_name)
+    return _answer(db, request, put_write(table, new, condition), None, now_us)
+
+
+def delete_item(db: Database, request: DeleteItem, now_us: int) -> Response:
+    try:
+        check_item(request.key)
+        _check_returns_old(request)
+        condition = expressions_of(request).condition
+    except ValidationException as error:
+        raise _reworded(error) from None
+    table = db.catalog.for_items(request.table_name)
+    return _answer(db, request, delete_write(table, request.key, condition), None, now_us)
+
+
+def update_item(db: Database, request: UpdateItem, now_us: int) -> Response:
+    try:
+        check_item(request.key)
+        expressions = expressions_of(request)
+    except ValidationException as error:
+        raise _reworded(error) from None
+    table = db.catalog.for_items(request.table_name)
+    write = update_write(table, request.key, expressions.update, expressions.condition)
+    return _answer(db, request, write, expressions.update, now_us)
+
+
+def _reworded(error: ValidationException) -> ValidationException:
+    """Puts "1 validation error detected: " before an error that was found without the table.
+
+    Observed: these three operations do so for all but an item's size and a value's missing type.
+    """
+    return error if isinstance(error, ItemTooLarge | TypelessValue) else counted(error.message)
+
+
+def _check_returns_old(request: _WriteItem) -> None:
+    if request.return_values not in (None, "NONE", "ALL_OLD"):
+        raise ValidationException("ReturnValues can only be ALL_OLD or NONE")
+
+
+def _answer(
+    db: Database, request: _WriteItem, write: Write, update: Update | None, now_us: int
+) -> Response:
+    if db.faults.active:
+        strike_whole(db, [Target(write.table, write.key)], WRITE, now_us)
+    change = perform(db, write, now_us)
+    if not change.condition_held:
+        raise condition_failed(change, request.return_values_on_condition_check_failure)
+    response: Response = {}
+    if request.return_values and (returned := _returned(change, update, request.return_values)):
+        response["Attributes"] = returned
+    if usage.wanted(detail := request.return_consumed_capacity):
+        used = usage.Usage().add_change(change)
+        response["ConsumedCapacity"] = used.report(request.table_name, detail)
+    if request.return_item_collection_metrics == "SIZE" and change.table.local_indexes():
+        response["ItemCollectionMetrics"] = collection_metrics(db, change)
+    return response
+
+
+def condition_failed(change: Change, returns: str | None) -> ConditionalCheckFailedException:
+    item = {"Item": Raw(change.old.body)} if change.old and returns == "ALL_OLD" else {}
+    return ConditionalCheckFailedException("The conditional request failed", **item)
+
+
+def _returned(change: Change, update: Update | None, return_values: str) -> Any:
+    version = change.new if return_values.endswith("NEW") else change.old
+    if version is None or return_values == "NONE":
+        return None
+    if return_values.startswith("ALL"):
+        return Raw(version.body)
+    return update and update.touched(version.item)
+
+
+def report_changes(
+    db: Database,
+    changes: Iterable[tuple[str, Change]],
+    capacity_detail: str | None,
+    metrics_detail: str | None,
+    access: str = "",
+) -> Response:
+    """What a call of several writes reports of them, each under the table name it was given."""
+    used: dict[str, usage.Usage] = {}
+    metrics: dict[str, dict[bytes, Response]] = {}
+    for name, change in changes:
+        used.setdefault(name, usage.Usage()).add_change(change)
+        if metrics_detail == "SIZE" and change.table.local_indexes():
+            metrics.setdefault(name, {})[change.key.collection] = collection_metrics(db, change)
+    response = usage.report_all(used, capacity_detail, access)
+    if metrics:
+        response["ItemCollectionMetrics"] = {n: list(m.values()) for n, m in metrics.items()}
+    return response
+
+
+def collection_metrics(db: Database, change: Change) -> Response:
+    """The whole gigabytes between which an item's collection lies, local indexes included."""
+    table, collection = change.table, change.key.collection
+    size_bytes = db.store.run(
+        lambda txn: size_if_at_least(txn, table, change.partition, collection, _GIGABYTE)
+    )
+    gigabytes = float(size_bytes // _GIGABYTE)
+    return {
+        "ItemCollectionKey": decode_part(table.key.partition, collection)[0],
+        "SizeEstimateRangeGB": [gigabytes, gigabytes + 1],
+    }

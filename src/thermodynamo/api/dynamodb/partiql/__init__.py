@@ -1,0 +1,1 @@
+"""PartiQL's operations, which run statements as the reads and writes of the other operations."""

@@ -1,0 +1,229 @@
+"""Turns a SELECT into the Queries, or the one Scan, that answer it."""
+
+from typing import Any, NamedTuple
+
+from msgspec import structs
+
+from thermodynamo.api.dynamodb.partiql.single_item import check_key_type
+from thermodynamo.engine.items.key_ranges import KeyRange, key_range
+from thermodynamo.engine.items.pages import Reading
+from thermodynamo.engine.tables.table import GlobalIndex, Index, Table
+from thermodynamo.expressions import Condition, KeyComparison, compile_condition, compile_projection
+from thermodynamo.expressions.partiql import Select
+from thermodynamo.expressions.partiql.branches import (
+    TOO_MANY_READS,
+    Branch,
+    branches,
+    conjuncts,
+    equalities,
+    pins,
+)
+from thermodynamo.expressions.tree import Node, Operation, Path, attributes_of, walk
+from thermodynamo.items.definitions import KeySchema
+from thermodynamo.items.errors import ValidationException, invalid_parameter
+from thermodynamo.items.values import comparable
+
+_MAX_PARTITION_KEYS = 50  # Documented.
+
+
+class _Span(NamedTuple):
+    """The rows that one branch of a WHERE clause can match."""
+
+    start: bytes
+    stop: bytes
+    bounded: bool  # It has a key condition on the sort key.
+    sifted: bool  # It has a condition on the sort key that is no key condition, such as `<>`.
+
+
+class _Collection(NamedTuple):
+    partition_key: Any  # As it sorts.
+    prefix: bytes | None
+
+
+def index_for(table: Table, select: Select) -> Index | None:
+    if select.index is None:
+        return None
+    if (
+        select.index not in table.indexes
+    ):  # Observed: unlike a Query's, this message does not name it.
+        raise ValidationException("The table does not have the specified index")
+    index = table.readable_index(select.index)
+    if len(index.definition.key.partition) > 1 or len(index.definition.key.sort) > 1:
+        raise ValidationException(
+            "PartiQL statements cannot be executed on tables with multi-attribute HASH keys or "
+            "multi-attribute RANGE keys."
+        )
+    return index
+
+
+def plan_select(table: Table, select: Select, consistent: bool) -> list[Reading]:
+    """The readings in the order of their results. No two of them share a row."""
+    index, where = index_for(table, select), select.where
+    schema = table.key if index is None else index.definition.key
+    keyed = where is not None and pins(where, schema.partition[0].name)
+    if index is not None:
+        _check_index(index, select, consistent)
+    descending = _directions(schema, select, keyed)
+    whole = Reading(table, index, KeyRange(), consistent, filter=_filter(index, where))
+    if select.columns is not None:
+        whole.projection = compile_projection([Path((n,)) for n in select.columns.attributes])
+    if where is None or not keyed:
+        return [whole]
+
+    found = branches(where, [attribute.name for attribute in schema.attributes])
+    if all(_narrows(schema, each) for branch in found for each in branch):
+        whole.filter = None  # The ranges say it all, so no item need be decoded.
+    _check_filters(schema, where)
+    spans = _spans_by_collection(schema, found)
+    merged = {each: _merge(spans[each], bool(descending and schema.sort)) for each in spans}
+    collections = _in_order(schema, list(merged), descending)
+    # Observed: ordered by the partition key alone, each collection comes backwards.
+    whole.reverse = bool(descending and schema.sort and descending.get(schema.sort[0].name, True))
+    return [
+        structs.replace(whole, range=KeyRange(span.start, span.stop, collection.prefix))
+        for collection in collections
+        for span in merged[collection][:: -1 if whole.reverse else 1]
+    ]
+
+
+def _narrows(schema: KeySchema, clause: KeyComparison | Node) -> bool:
+    """Whether a range holds only rows that meet the clause. Partition keys are in no order."""
+    return isinstance(clause, KeyComparison) and (
+        clause.operator == "=" or clause.name != schema.partition[0].name
+    )
+
+
+def _check_index(index: Index, select: Select, consistent: bool) -> None:
+    if isinstance(index, GlobalIndex) and consistent:
+        raise ValidationException(
+            "Strongly consistent read is not supported on Global Secondary Indexes"
+        )
+    if index.projected is None:
+        return
+    if isinstance(index, GlobalIndex) and select.columns is not None:
+        lacking = [name for name in select.columns.attributes if name not in index.projected]
+        if lacking:
+            raise invalid_parameter(
+                f"Global secondary index {index.name} does not project [{', '.join(lacking)}]"
+            )
+    # Observed: a filter is refused only if the partition key is given beside it, outside any OR.
+    clauses = conjuncts(select.where)
+    if any(equalities(each, (index.definition.key.partition[0].name,)) for each in clauses):
+        read = dict.fromkeys(node.attribute for node in walk(*clauses) if isinstance(node, Path))
+        if lacking := [name for name in read if name not in index.projected]:
+            raise invalid_parameter(
+                f"Secondary index {index.name} does not project one or more filter attributes: "
+                f"[{', '.join(lacking)}]"
+            )
+
+
+def _filter(index: Index | None, where: Node | None) -> Condition | None:
+    if where is None:
+        return None
+    condition = compile_condition(where)
+    if index is None or index.projected is None:
+        return condition
+    # Observed: unlike a Scan's filter, it fetches nothing that a local index lacks.
+    return structs.replace(condition, attributes=condition.attributes & index.projected)
+
+
+def _check_filters(schema: KeySchema, where: Node) -> None:
+    """Observed: `NOT sk = 1 OR other = 2` ends up as a Query's filter, which refuses a key."""
+    sort = {attribute.name for attribute in schema.sort}
+    for clause in conjuncts(where):
+        if not isinstance(clause, Operation) or clause.operator != "OR":
+            continue
+        negates_key = any(
+            isinstance(each, Operation)
+            and each.operator == "NOT"
+            and equalities(each.operands[0], sort)
+            for each in clause.operands
+        )
+        if negates_key and attributes_of(walk(clause))[0] != sort:
+            raise ValidationException(
+                "Filter Expression can only contain non-primary key attributes: Primary key "
+                f"attribute: {schema.sort[0].name}"
+            )
+
+
+def _directions(schema: KeySchema, select: Select, keyed: bool) -> dict[str, bool]:
+    """Whether each attribute in ORDER BY descends."""
+    if select.order and select.where is None:
+        raise ValidationException(
+            "Must have WHERE clause in the statement when using ORDER BY clause."
+        )
+    if select.order and not keyed:
+        raise ValidationException(
+            "Must have at least one non-optional hash key condition in WHERE clause when using "
+            "ORDER BY clause."
+        )
+    descending: dict[str, bool] = {}
+    for path, descends in select.order:
+        if path.steps not in [(attribute.name,) for attribute in schema.attributes]:
+            raise ValidationException(
+                f"Attribute {path.attribute} in ORDER BY clause must be part of the primary key"
+            )
+        descending.setdefault(path.attribute, descends)
+    return descending
+
+
+def _spans_by_collection(schema: KeySchema, found: list[Branch]) -> dict[_Collection, list[_Span]]:
+    """A branch that contradicts itself has no span."""
+    (partition,) = schema.partition
+    attributes = {attribute.name: attribute for attribute in schema.attributes}
+    spans: dict[_Collection, list[_Span]] = {}
+    for branch in found:
+        comparisons = [each for each in branch if isinstance(each, KeyComparison)]
+        for each in comparisons:
+            if each.operator == "=":
+                check_key_type(attributes[each.name], each.values[0])
+        pinned = [c for c in comparisons if (c.name, c.operator) == (partition.name, "=")]
+        bounds = [c for c in comparisons if c.name != partition.name]
+        ranges = [key_range(schema, [each]) for each in pinned]
+        ranges += [key_range(schema, [pinned[0], each]) for each in bounds]
+        start, stop = max(each.start for each in ranges), min(each.stop or b"" for each in ranges)
+        if start < stop:
+            others = walk(*(each for each in branch if not isinstance(each, KeyComparison)))
+            sifted = any(each.name in attributes_of(others)[0] for each in schema.sort)
+            value = comparable(partition.type, pinned[0].values[0][partition.type])
+            collection = _Collection(value, ranges[0].collection)
+            spans.setdefault(collection, []).append(_Span(start, stop, bool(bounds), sifted))
+    if len(spans) > _MAX_PARTITION_KEYS:
+        raise ValidationException(TOO_MANY_READS)
+    return spans
+
+
+def _merge(spans: list[_Span], ordered: bool) -> list[_Span]:
+    """Observed: branches may not overlap, unless one has a condition such as `sk <> 1`.
+
+    Assumed: without ORDER BY, they may also if neither bounds the sort key.
+    """
+    merged: list[_Span] = []
+    plain: _Span | None = None
+    for span in sorted(spans):
+        if not span.sifted:
+            if plain and span.start < plain.stop and (ordered or span.bounded or plain.bounded):
+                raise ValidationException(
+                    "Overlapping conditions with range keys are not supported in where clause"
+                )
+            plain = span
+        if merged and span.start < merged[-1].stop:
+            merged[-1] = merged[-1]._replace(stop=max(merged[-1].stop, span.stop))
+        else:
+            merged.append(span)
+    return merged
+
+
+def _in_order(
+    schema: KeySchema, collections: list[_Collection], descending: dict[str, bool]
+) -> list[_Collection]:
+    """Assumed: without ORDER BY, they come in the order in which the statement names them."""
+    name = schema.partition[0].name
+    if name in descending:
+        return sorted(collections, reverse=descending[name])
+    if descending and len(collections) > 1:
+        raise ValidationException(
+            "Must have hash key in ORDER BY clause when more than one hash key condition "
+            "specified in WHERE clause."
+        )
+    return collections

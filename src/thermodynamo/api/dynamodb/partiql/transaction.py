@@ -1,0 +1,151 @@
+"""ExecuteTransaction."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, NamedTuple
+
+from msgspec import Meta
+
+from thermodynamo.api.dynamodb.items.transact import ClientRequestToken, report_reads
+from thermodynamo.api.dynamodb.items.write_item import report_changes
+from thermodynamo.api.dynamodb.partiql.single_item import Writing, item_write, key_to_read
+from thermodynamo.api.dynamodb.partiql.statement import ParameterizedStatement, write_failed
+from thermodynamo.api.shapes import CapacityDetail, Response, Shape
+from thermodynamo.engine import transactions
+from thermodynamo.engine.database import Database
+from thermodynamo.engine.items import tokens
+from thermodynamo.engine.items.reads import present
+from thermodynamo.engine.items.writes import Change, Write
+from thermodynamo.engine.transactions import MAX_ACTIONS, Reason, Target
+from thermodynamo.expressions import Projection
+from thermodynamo.expressions.partiql import (
+    Delete,
+    Select,
+    Update,
+    check_parameters,
+    read_statement,
+)
+from thermodynamo.items.errors import (
+    ApiError,
+    EmptyKey,
+    KeyMismatch,
+    ResourceNotFoundException,
+    ValidationException,
+)
+from thermodynamo.items.keys import key_of_request
+from thermodynamo.items.values import ItemTooLarge, text_bytes
+
+
+class ExecuteTransaction(Shape, kw_only=True):
+    transact_statements: Annotated[
+        list[ParameterizedStatement], Meta(min_length=1, max_length=MAX_ACTIONS)
+    ]
+    client_request_token: ClientRequestToken | None = None
+    return_consumed_capacity: CapacityDetail | None = None
+
+
+class _Reading(NamedTuple):
+    statement: Select
+    target: Target | ApiError
+    projection: Projection | None
+
+
+class _Writing(NamedTuple):
+    statement: Writing
+    write: Write | ApiError
+
+
+def execute_transaction(db: Database, request: ExecuteTransaction, now_us: int) -> Response:
+    """Observed: statements are checked one by one, and the first that is malformed is the error.
+
+    A missing table or a key that does not fit is kept until all have passed, and then cancels.
+    """
+    given = request.transact_statements
+    # Observed: a parameter's fault is not put down to its statement.
+    transactions.check_size(
+        sum(text_bytes(each.statement) + check_parameters(each.parameters or ()) for each in given)
+    )
+    reads: list[_Reading] = []
+    writes: list[_Writing] = []
+    for position, each in enumerate(given):
+        with _blaming(position):
+            statement = read_statement(each.statement, each.parameters or ())
+            if isinstance(statement, Select):
+                projection = statement.columns.as_projection() if statement.columns else None
+                reads.append(_Reading(statement, _target(db, statement), projection))
+            else:
+                writes.append(_Writing(statement, _write(db, statement)))
+        if reads and writes:
+            raise ValidationException(
+                "ExecuteTransaction API does not support both read and write operations in the "
+                "same request."
+            )
+    if reads:
+        return _read_all(db, reads, request.return_consumed_capacity, now_us)
+    return {"Responses": []} | _write_all(db, request, writes, now_us)
+
+
+@contextmanager
+def _blaming(position: int) -> Iterator[None]:
+    try:
+        yield
+    except ValidationException as error:
+        raise ValidationException(
+            f"Validation failed in TransactStatements[{position}]: {error.message}"
+        ) from None
+
+
+def _target(db: Database, select: Select) -> Target | ApiError:
+    try:
+        table = db.catalog.for_items(select.table)
+        if select.index is not None:
+            raise ValidationException("Reads on indices are not supported within transactions.")
+        return table, key_of_request(table.key, key_to_read(table, select, "ExecuteTransaction"))
+    except (ResourceNotFoundException, KeyMismatch) as error:
+        return error
+
+
+def _write(db: Database, statement: Writing) -> Write | ApiError:
+    try:
+        table = db.catalog.for_items(statement.table)
+    except ResourceNotFoundException as error:
+        return error
+    if isinstance(statement, Update | Delete) and statement.returning:
+        raise ValidationException("RETURNING clause is not supported in ExecuteTransaction.")
+    asked = item_write(table, statement)
+    try:
+        return asked.build()
+    except (EmptyKey, ItemTooLarge):  # Assumed: as in TransactWriteItems, these fail the request.
+        raise
+    except ValidationException as error:
+        return error
+
+
+def _read_all(db: Database, reads: list[_Reading], detail: str | None, now_us: int) -> Response:
+    results = transactions.read_all(db, [each.target for each in reads], now_us)
+    transactions.check_size(sum(row[2] for row, _ in results if row))
+    # Observed: paths keep their nesting here, and an item that has none of them comes back empty.
+    responses = [
+        {"Item": present(row, each.projection)} if row else {}
+        for each, (row, _) in zip(reads, results, strict=True)
+    ]
+    names, costs = [each.statement.table for each in reads], [units for _, units in results]
+    return {"Responses": responses} | report_reads(names, costs, detail)
+
+
+def _write_all(
+    db: Database, request: ExecuteTransaction, writes: list[_Writing], now_us: int
+) -> Response:
+    given, detail = request.transact_statements, request.return_consumed_capacity
+
+    def reason(position: int, change: Change) -> Reason:
+        error = write_failed(given[position], writes[position].statement, change)
+        code = type(error).__name__.removesuffix("Exception")
+        return {"Code": code, "Message": error.message, **error.members}
+
+    names, actions = [each.statement.table for each in writes], [each.write for each in writes]
+    token = tokens.token_for(request.client_request_token, given, detail)
+    changes = transactions.write_all(db, actions, token, reason, now_us)
+    if changes is None:
+        return report_reads(names, transactions.charge_repeat(db, actions, now_us), detail)
+    return report_changes(db, zip(names, changes, strict=True), detail, None, "Write")

@@ -1,0 +1,1 @@
+"""Creating, describing, changing and deleting tables, with their TTL, tags and policies."""

@@ -1,0 +1,159 @@
+"""A table's description, as every call on tables answers with it."""
+
+from thermodynamo.api.dynamodb.tables.throughput_shapes import HasThroughput
+from thermodynamo.api.shapes import Response
+from thermodynamo.api.times import timestamp, timestamps
+from thermodynamo.capacity.access import ACCESSES, Access
+from thermodynamo.capacity.scaling.governor import Governor
+from thermodynamo.capacity.throughput import Throughput
+from thermodynamo.engine.arns import derived_uuid, index_arn, stream_arn, table_arn
+from thermodynamo.engine.catalog import lifecycle
+from thermodynamo.engine.tables.records import TableRecord, ViewType
+from thermodynamo.engine.tables.table import GlobalIndex, LocalIndex, Table
+from thermodynamo.items.definitions import IndexDefinition, KeySchema
+
+
+def describe(table: Table, now_us: int, status: str | None = None) -> Response:
+    """The call that makes a change gives AWS's `status` for it, even if it is already over."""
+    record, definition, resource = table.record, table.definition, table.resource
+    types = definition.attribute_types()
+    status = status or lifecycle.table_status(table, now_us)
+    is_new = status == "CREATING"
+    description: Response = {
+        **identity(record),
+        "TableStatus": status,
+        "CreationDateTime": timestamp(record.created_us),
+        "AttributeDefinitions": [
+            {"AttributeName": name, "AttributeType": types[name]} for name in sorted(types)
+        ],
+        "KeySchema": key_schema(definition.key),
+        **_capacity(table.model.governors[None], now_us, is_new),
+        "ItemCount": resource.items,
+        "TableSizeBytes": resource.size_bytes,
+        "DeletionProtectionEnabled": record.protected,
+        **encryption(record),
+    }
+    # Observed: these summaries are there only once the default has been departed from.
+    if (since_us := resource.history.on_demand_since_us) is not None:
+        description["BillingModeSummary"] = {
+            "BillingMode": billing_mode(resource.throughput),
+            "LastUpdateToPayPerRequestDateTime": timestamp(since_us),
+        }
+    if record.table_class is not None:
+        changed = timestamps(LastUpdateDateTime=record.class_changed_us)
+        description["TableClassSummary"] = {"TableClass": record.table_class, **changed}
+    if table.stream is not None:
+        description["StreamSpecification"] = stream_specification(table.stream.view_type)
+    if record.stream_label is not None:
+        description["LatestStreamLabel"] = record.stream_label
+        description["LatestStreamArn"] = stream_arn(table.name, record.stream_label)
+    if is_new and (restore := record.restore):  # Observed: it goes when the table is active.
+        description["RestoreSummary"] = {
+            **({"SourceBackupArn": restore.backup_arn} if restore.backup_arn else {}),
+            "SourceTableArn": table_arn(restore.table_name),
+            "RestoreDateTime": timestamp(restore.time_us),
+            "RestoreInProgress": True,
+        }
+    for each in definition.indexes:
+        described = _index(table, table.indexes[each.name], now_us, is_new)
+        description.setdefault(index_list(each), []).append(described)
+    return description
+
+
+def _index(table: Table, index: LocalIndex | GlobalIndex, now_us: int, is_new: bool) -> Response:
+    described = {
+        **index_outline(index.definition),
+        "IndexArn": index_arn(table.name, index.name),
+        "ItemCount": index.items,
+        "IndexSizeBytes": index.size_bytes,
+    }
+    if isinstance(index, GlobalIndex):
+        status = "CREATING" if is_new else lifecycle.index_status(table, index, now_us)
+        described |= {"IndexStatus": status, **_capacity(index.governor, now_us, is_new)}
+        if index.backfill and status == "CREATING":
+            progress = index.backfill.progress
+            # With no delays it starts as it is asked for, but that first answer is still false.
+            shown_us = progress.started_us + (0 if index.resource.settings.real_delays else 1)
+            described["Backfilling"] = progress.items > 0 or now_us >= shown_us
+    return described
+
+
+def identity(record: TableRecord) -> Response:
+    name = record.definition.name
+    table_id = derived_uuid(f"{name} {record.space} {record.created_us}")
+    return {"TableName": name, "TableArn": table_arn(name), "TableId": table_id}
+
+
+def index_list(index: IndexDefinition) -> str:
+    return "LocalSecondaryIndexes" if index.local else "GlobalSecondaryIndexes"
+
+
+def index_outline(index: IndexDefinition) -> Response:
+    projection: Response = {"ProjectionType": index.projection}
+    if index.included:
+        projection["NonKeyAttributes"] = index.included
+    return {"IndexName": index.name, "KeySchema": key_schema(index.key), "Projection": projection}
+
+
+def key_schema(key: KeySchema) -> list[Response]:
+    return [
+        {"AttributeName": attribute.name, "KeyType": kind}
+        for kind, part in (("HASH", key.partition), ("RANGE", key.sort))
+        for attribute in part
+    ]
+
+
+def stream_specification(view_type: ViewType) -> Response:
+    return {"StreamEnabled": True, "StreamViewType": view_type}
+
+
+def encryption(record: TableRecord) -> Response:
+    if record.kms_key_arn is None:
+        return {}
+    described = {"Status": "ENABLED", "SSEType": "KMS", "KMSMasterKeyArn": record.kms_key_arn}
+    return {"SSEDescription": described}
+
+
+def billing_mode(throughput: Throughput) -> str:
+    return "PAY_PER_REQUEST" if throughput.on_demand else "PROVISIONED"
+
+
+def throughput_members(throughput: Throughput) -> Response:
+    allowances = {access.title(): throughput.of(access) for access in ACCESSES}
+    units = {f"{name}CapacityUnits": each.provisioned or 0 for name, each in allowances.items()}
+    maximums = {f"Max{name}RequestUnits": a.maximum for name, a in allowances.items() if a.maximum}
+    return {"ProvisionedThroughput": units} | ({"OnDemandThroughput": maximums} if maximums else {})
+
+
+def _capacity(governor: Governor, now_us: int, is_new: bool) -> Response:
+    throughput, history = governor.resource.throughput, governor.resource.history
+    warming = any(not each.after_peak for each in governor.agenda.warmings)
+    described = throughput_members(throughput)
+    described["ProvisionedThroughput"] |= {
+        "NumberOfDecreasesToday": history.decreases_today(now_us),
+        **timestamps(
+            LastIncreaseDateTime=history.last_increase_us,
+            LastDecreaseDateTime=history.last_decrease_us,
+        ),
+    }
+    if not is_new:  # Observed.
+        warm_units = {access: throughput.of(access).warm for access in ACCESSES}
+        status = "UPDATING" if warming else "ACTIVE"
+        described["WarmThroughput"] = _warm_throughput(warm_units, status)
+    return described
+
+
+def echo_warm_throughput(described: Response, request: HasThroughput) -> None:
+    """Observed: the reply that creates a table or an index repeats any warm throughput given."""
+    if units := request.warm_units():
+        described["WarmThroughput"] = _warm_throughput(units, "UPDATING")
+
+
+def _warm_throughput(units: dict[Access, int], status: str) -> Response:
+    members = {f"{access.title()}UnitsPerSecond": each for access, each in units.items()}
+    return {**members, "Status": status}
+
+
+def global_indexes(description: Response) -> dict[str, Response]:
+    """The global indexes in a table's description, by name."""
+    return {each["IndexName"]: each for each in description.get("GlobalSecondaryIndexes", ())}

@@ -1,0 +1,49 @@
+"""Finds the table or the stream that a call on tags or policies names by its ARN."""
+
+from collections.abc import Callable
+from typing import Annotated
+
+from msgspec import Meta
+
+from thermodynamo.api.shapes import Shape
+from thermodynamo.api.streams import find_stream
+from thermodynamo.engine.arns import resource_path, stream_arn
+from thermodynamo.engine.catalog import lifecycle
+from thermodynamo.engine.database import Database
+from thermodynamo.engine.tables.records import Labels
+from thermodynamo.items.errors import invalid_parameter
+
+# A resource's labels, and how to save them.
+Labelled = tuple[Labels, Callable[[], None]]
+
+
+class OnResource(Shape, kw_only=True):
+    resource_arn: Annotated[str, Meta(min_length=1, max_length=1283)]
+
+
+def find_labels(db: Database, arn: str, now_us: int, to_change: bool) -> Labelled | None:
+    """None for a missing table, which tags and policies report in different words.
+
+    Observed: a table that is CREATING is not found, and one that is DELETING takes no change.
+    """
+    match resource_path(arn):
+        case [name] if table := db.catalog.find(name):
+            status = lifecycle.table_status(table, now_us)
+            if status == "CREATING":
+                return None
+            if to_change and status == "DELETING":
+                raise lifecycle.busy(table, status)
+            return table.record.labels, lambda: db.catalog.save(table)
+        case [_]:
+            return None
+        case [name, "stream", label]:
+            stream = find_stream(db, arn, now_us)
+            return stream.labels, lambda: db.catalog.streams.save(stream_arn(name, label), stream)
+        case [_, "backup", _]:
+            raise invalid_parameter(f"Provided Arn is not a DynamoDB resource arn: {arn}")
+        case None if not arn.startswith("arn:"):
+            raise invalid_parameter(f"ARNs must start with 'arn:': {arn}")
+    raise invalid_parameter(
+        "Invalid resource arn provided, only table or stream is accepted. Provided resource arn: "
+        + arn
+    )

@@ -1,0 +1,78 @@
+"""DescribeTable, ListTables, DeleteTable and DescribeLimits."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from thermodynamo.api.dynamodb.tables.describe import describe
+from thermodynamo.api.shapes import Name, Response, Shape, TableName
+from thermodynamo.engine import streams
+from thermodynamo.engine.backups import backups
+from thermodynamo.engine.catalog import lifecycle
+from thermodynamo.engine.database import Database
+from thermodynamo.items.errors import ValidationException
+
+_MAX_LISTED = 100
+# Like the example in AWS's reference, the answer to DeleteTable has none of these.
+_GONE_WHEN_DELETING = (
+    "CreationDateTime",
+    "KeySchema",
+    "AttributeDefinitions",
+    "GlobalSecondaryIndexes",
+    "LocalSecondaryIndexes",
+)
+
+
+class OneTable(Shape, kw_only=True):
+    table_name: TableName
+
+
+class ListTables(Shape, kw_only=True):
+    limit: Annotated[int, Meta(ge=1, le=_MAX_LISTED)] | None = None
+    exclusive_start_table_name: Name | None = None
+
+
+def describe_table(db: Database, request: OneTable, now_us: int) -> Response:
+    return {"Table": describe(db.catalog.require(request.table_name), now_us)}
+
+
+def list_tables(db: Database, request: ListTables, now_us: int) -> Response:
+    after, limit = request.exclusive_start_table_name or "", request.limit or _MAX_LISTED
+    names = sorted(name for name in db.catalog.tables if name > after)
+    response: Response = {"TableNames": names[:limit]}
+    if len(names) > limit:
+        response["LastEvaluatedTableName"] = names[limit - 1]
+    return response
+
+
+def delete_table(db: Database, request: OneTable, now_us: int) -> Response:
+    table = db.catalog.require(request.table_name)
+    if table.record.protected:
+        raise ValidationException(
+            "Resource cannot be deleted as it is currently protected against deletion. Disable "
+            "deletion protection first."
+        )
+    lifecycle.check_active(table, now_us)
+    if any(lifecycle.index_status(table, i, now_us) != "ACTIVE" for i in table.global_indexes()):
+        raise lifecycle.in_use(
+            "Cannot delete table while indexes are being created, updated, or deleted."
+        )
+    description = describe(table, now_us, "DELETING")
+    for member in _GONE_WHEN_DELETING:
+        description.pop(member, None)
+    if table.record.recovery is not None:
+        backups.take(db.store, db.catalog, table, None, now_us)
+    streams.close_stream(db.catalog, table, now_us)
+    lifecycle.retire_table(table, now_us)
+    lifecycle.remove_retired(db.catalog, table, now_us)
+    db.background.wake(table)
+    return {"TableDescription": description}
+
+
+def describe_limits(db: Database, request: Shape, now_us: int) -> Response:
+    quotas = {"Account": db.settings.quota_account_units, "Table": db.settings.quota_table_units}
+    return {
+        f"{scope}Max{access}CapacityUnits": units
+        for scope, units in quotas.items()
+        for access in ("Read", "Write")
+    }

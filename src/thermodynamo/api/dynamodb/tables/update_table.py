@@ -1,0 +1,294 @@
+"""UpdateTable. All of a request is checked before any of it is applied."""
+
+from typing import Any
+
+from msgspec import field
+
+from thermodynamo.api.dynamodb.tables.describe import describe, echo_warm_throughput, global_indexes
+from thermodynamo.api.dynamodb.tables.index_updates import (
+    IndexUpdate,
+    check_index_updates,
+    read_index_updates,
+)
+from thermodynamo.api.dynamodb.tables.table_options import (
+    SSESpecification,
+    StreamSpecification,
+    check_table_class,
+    read_key_arn,
+)
+from thermodynamo.api.dynamodb.tables.table_shapes import AttributeDefinition
+from thermodynamo.api.dynamodb.tables.throughput_shapes import (
+    NO_MAXIMUM,
+    BillingMode,
+    HasThroughput,
+    no_units_on_demand,
+    read_throughput,
+)
+from thermodynamo.api.shapes import Response, TableName
+from thermodynamo.capacity.settings import Settings
+from thermodynamo.capacity.throughput import Throughput
+from thermodynamo.engine import streams
+from thermodynamo.engine.catalog import lifecycle
+from thermodynamo.engine.catalog.provisioning import check_change, set_capacity
+from thermodynamo.engine.database import Database
+from thermodynamo.engine.tables.records import Throughputs
+from thermodynamo.engine.tables.table import Table
+from thermodynamo.items.errors import ValidationException, invalid_parameter, not_supported
+
+
+class UpdateTable(HasThroughput, kw_only=True):
+    table_name: TableName
+    attribute_definitions: list[AttributeDefinition] | None = None
+    billing_mode: BillingMode | None = None
+    global_secondary_index_updates: list[IndexUpdate] | None = None
+    stream_specification: StreamSpecification | None = None
+    sse_specification: SSESpecification | None = field(default=None, name="SSESpecification")
+    table_class: str | None = None
+    deletion_protection_enabled: bool | None = None
+    replica_updates: Any = None
+    multi_region_consistency: Any = None
+    global_table_witness_updates: Any = None
+    global_table_settings_replication_mode: Any = None
+    disassociation_protection_enabled: Any = None
+    vector_index_updates: Any = None
+
+
+def update_table(db: Database, request: UpdateTable, now_us: int) -> Response:
+    _check_supported(request)
+    index_updates = request.global_secondary_index_updates or []
+    check_index_updates(index_updates, request.attribute_definitions)
+    _check_combination(request)
+    check_table_class(request.table_class)
+    kms_key_arn = read_key_arn(request.sse_specification)
+    table = lifecycle.require_restored(db.catalog, request.table_name, now_us)
+    _check_status(table, request, now_us)
+    record = table.record
+    _check_encryption(request.sse_specification, kms_key_arn, record.kms_key_arn)
+    throughput = _table_throughput(table, request, db.settings)
+    _check_stream(table, request.stream_specification)
+    indexes = read_index_updates(
+        table,
+        index_updates,
+        request.attribute_definitions or [],
+        throughput.on_demand,
+        db.settings,
+    )
+    throughputs: Throughputs = {None: throughput, **indexes.throughputs}
+    _check_changes(table, request, throughputs)
+    check_change(db, table, throughputs, now_us)
+
+    before = describe(table, now_us)
+    if request.sse_specification:
+        record.kms_key_arn = kms_key_arn
+    if request.table_class not in (None, record.table_class or "STANDARD"):
+        record.table_class, record.class_changed_us = request.table_class, now_us
+    if request.deletion_protection_enabled is not None:
+        record.protected = request.deletion_protection_enabled
+    if stream := request.stream_specification:
+        streams.close_stream(db.catalog, table, now_us)
+        if stream.stream_view_type is not None:
+            streams.open_stream(db.catalog, table, stream.stream_view_type, now_us)
+    if indexes.created is not None:
+        units = throughputs[indexes.created.name]
+        lifecycle.begin_index(db.catalog, table, indexes.created, units, now_us)
+    if indexes.deleted is not None:
+        lifecycle.retire_index(table, indexes.deleted, now_us)
+    set_capacity(db, table, throughputs, now_us)
+
+    description = _reply(table, request, before, now_us)
+    lifecycle.remove_retired(db.catalog, table, now_us)
+    db.background.wake(table)
+    return {"TableDescription": description}
+
+
+def _reply(table: Table, request: UpdateTable, before: Response, now_us: int) -> Response:
+    """Observed: only some changes make the table UPDATING, and an index's capacity makes only that
+    index so. A new table class shows only in later descriptions."""
+    index_updates = request.global_secondary_index_updates or []
+    updating = (
+        request.provisioned_throughput
+        or request.billing_mode
+        or request.stream_specification
+        or request.table_class
+        or any(each.create or each.delete for each in index_updates)
+    )
+    description = describe(table, now_us, "UPDATING" if updating else None)
+    description.pop("TableClassSummary", None)
+    if "TableClassSummary" in before:
+        description["TableClassSummary"] = before["TableClassSummary"]
+    _show_change(description, before, request)
+    indexes, indexes_before = global_indexes(description), global_indexes(before)
+    for each in index_updates:
+        if each.create:
+            echo_warm_throughput(indexes[each.create.index_name], each.create)
+        elif update := each.update:
+            index = indexes[update.index_name]
+            _show_change(index, indexes_before[update.index_name], update)
+            changes_units = update.provisioned_throughput or update.maximums()
+            if changes_units and index["IndexStatus"] == "ACTIVE":
+                index["IndexStatus"] = "UPDATING"
+    return description
+
+
+def _show_change(described: Response, before: Response, given: HasThroughput) -> None:
+    """Observed: the reply has a table's or an index's old units and old warm throughput, unless
+    the billing mode changes, but its new maximums, with -1 for one that was removed."""
+    if given.provisioned_throughput and before["ProvisionedThroughput"]["ReadCapacityUnits"]:
+        described["ProvisionedThroughput"] = before["ProvisionedThroughput"]
+        described["WarmThroughput"] = before["WarmThroughput"]
+    if given.warm_units():
+        described["WarmThroughput"] = before["WarmThroughput"] | {"Status": "UPDATING"}
+    for access, units in given.maximums().items():
+        if units == NO_MAXIMUM:
+            maximums = described.setdefault("OnDemandThroughput", {})
+            maximums[f"Max{access.title()}RequestUnits"] = NO_MAXIMUM
+
+
+def _indexes_given_units(request: UpdateTable) -> list[str]:
+    updates = (each.update for each in request.global_secondary_index_updates or ())
+    return [each.index_name for each in updates if each and each.provisioned_throughput]
+
+
+def _check_supported(request: UpdateTable) -> None:
+    if request.vector_index_updates:
+        raise not_supported("A vector index")
+    of_replicas = (
+        request.replica_updates,
+        request.multi_region_consistency,
+        request.global_table_witness_updates,
+        request.global_table_settings_replication_mode,
+        request.disassociation_protection_enabled,
+    )
+    if any(member is not None for member in of_replicas):
+        raise not_supported("A global table")
+
+
+def _check_combination(request: UpdateTable) -> None:
+    """Observed: many of the members may not be sent together."""
+    index_updates = request.global_secondary_index_updates or []
+    alone = {
+        "Server-Side Encryption": request.sse_specification,
+        "TableClass": request.table_class,
+        "DeletionProtection": request.deletion_protection_enabled is not None,
+    }
+    units, stream = request.provisioned_throughput, request.stream_specification
+    maximums, warm = request.maximums(), request.warm_units()
+    others = (units, request.billing_mode, stream, index_updates, maximums, warm)
+    count = sum(map(bool, (*alone.values(), *others)))
+    if not count:
+        raise ValidationException(
+            "At least one of ProvisionedThroughput, BillingMode, UpdateStreamEnabled, "
+            "GlobalSecondaryIndexUpdates, SSESpecification, ReplicaUpdates, "
+            "MultiAccountReplicaReady, ReplicaTransitRoleArn, MultiRegionConsistency, "
+            "DeletionProtectionEnabled, OnDemandThroughput, WarmThroughput or TableClass is "
+            "required"
+        )
+    creates = any(each.create for each in index_updates)
+    online = creates or any(each.delete for each in index_updates)
+    clashes = (
+        *(
+            (given and count > 1, f"{name} modification must be the only operation in the request")
+            for name, given in alone.items()
+        ),
+        (
+            maximums and (stream or warm),
+            "OnDemandThroughput can only be combined with BillingMode in an UpdateTable request",
+        ),
+        (stream and units, "You cannot modify stream status while updating table IOPS"),
+        (online and units, "You cannot create or delete index while updating table IOPS"),
+        (online and stream, "You cannot create or delete index while changing stream status"),
+        (
+            online and warm,
+            f"{'Create' if creates else 'Delete'} global secondary index cannot be specified when "
+            "updating WarmThroughput",
+        ),
+        (
+            warm and (units or request.billing_mode or stream),
+            "WarmThroughput must be the only operation in the request",
+        ),
+    )
+    for clash, message in clashes:
+        if clash:
+            raise invalid_parameter(message)
+
+
+def _check_status(table: Table, request: UpdateTable, now_us: int) -> None:
+    """Observed: a table that is UPDATING still takes a few kinds of change."""
+    if lifecycle.table_status(table, now_us) == "UPDATING":
+        if request.deletion_protection_enabled is not None:
+            return
+        if table.model.governors[None].agenda.change is not None:
+            if request.warm_units():
+                return
+            if request.stream_specification:
+                raise lifecycle.in_use(
+                    "Can't enable or disable stream while table IOPS are being updated. "
+                    f"Table: {table.name}"
+                )
+            if request.provisioned_throughput or request.billing_mode:
+                raise lifecycle.in_use(
+                    f"Table IOPS are currently being updated. Table: {table.name}"
+                )
+    lifecycle.check_active(table, now_us)
+
+
+def _check_encryption(
+    given: SSESpecification | None, key_arn: str | None, current_arn: str | None
+) -> None:
+    if given is None or key_arn != current_arn:
+        return
+    if key_arn is None:
+        raise invalid_parameter("Table is already encrypted by default")
+    # Observed: the same key is accepted by its alias or its id, and refused only by its ARN.
+    if given.key_id == current_arn:
+        raise invalid_parameter(
+            "Table is already encrypted with given KMSMasterKeyId. Use KMSMasterKeyId parameter "
+            "if you want to change Master Key"
+        )
+
+
+def _check_stream(table: Table, given: StreamSpecification | None) -> None:
+    if given is None:
+        return
+    if given.stream_enabled and given.stream_view_type is None:
+        raise invalid_parameter("If stream is being enabled then UpdateViewType is required")
+    if given.stream_enabled and table.stream:
+        raise ValidationException(f"Table already has an enabled stream: TableName: {table.name}")
+    if not given.stream_enabled and given.stream_view_type:
+        raise invalid_parameter(
+            "If stream is being disabled, then UpdateViewType must not be specified"
+        )
+    if not given.stream_enabled and not table.stream:
+        raise ValidationException(f"Table has no stream to disable: TableName: {table.name}")
+
+
+def _table_throughput(table: Table, request: UpdateTable, settings: Settings) -> Throughput:
+    current, mode = table.resource.throughput, request.billing_mode
+    on_demand = current.on_demand if mode is None else mode == "PAY_PER_REQUEST"
+    if on_demand and request.provisioned_throughput:
+        raise no_units_on_demand()
+    if mode == "PROVISIONED" and not request.provisioned_throughput:
+        raise invalid_parameter(
+            "ProvisionedThroughput must be specified when BillingMode is PROVISIONED"
+        )
+    return read_throughput(request, current, on_demand, None, settings)
+
+
+def _check_changes(table: Table, request: UpdateTable, throughputs: Throughputs) -> None:
+    """Refuses a request that gives provisioned units, but changes nothing."""
+    given = [None] if request.provisioned_throughput else []
+    names = [*given, *_indexes_given_units(request)]
+    if not names or throughputs != table.throughputs():
+        return
+    name, throughput = names[0], throughputs[names[0]]
+    owner = "the table" if name is None else f"index {name}"
+    figures = " ".join(
+        f"Current {access}CapacityUnits provisioned for {owner}: {allowance.provisioned}. "
+        f"Requested {access}CapacityUnits: {allowance.provisioned}."
+        for access, allowance in (("Read", throughput.read), ("Write", throughput.write))
+    )
+    raise ValidationException(
+        f"The provisioned throughput for the {owner.removeprefix('the ')} will not change. The "
+        f"requested value equals the current value. {figures} Refer to the Amazon DynamoDB "
+        "Developer Guide for current limits and how to request higher limits."
+    )

@@ -1,0 +1,67 @@
+"""Requests are declared as typed shapes, with the constraints of AWS's service model.
+
+msgspec decodes and checks a good request in one step. Only a bad one is walked, in `faults`, to
+word the complaint as AWS does. Members are declared in the order in which AWS lists their faults.
+"""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from thermodynamo.api import validation as faults
+from thermodynamo.items.errors import SerializationException
+
+Response = dict[str, Any]
+
+
+class Shape(Struct, kw_only=True, rename="pascal", omit_defaults=True):
+    """Subclasses repeat `kw_only=True`, which msgspec does not inherit."""
+
+    first_fault_only: ClassVar[bool] = False
+
+
+S = TypeVar("S", bound=Shape)
+
+# AWS has reworded the faults of some members: it names them as the API does, without the value.
+REWORDED = Meta(extra={faults.REWORDED: True})
+# Of others it gives neither the name nor the value.
+UNNAMED = Meta(extra={faults.UNNAMED: True})
+
+_NAME = "[a-zA-Z0-9_.-]{3,255}"
+_TABLE_ARN = f"arn:[a-z-]{{1,32}}:dynamodb:[a-z0-9-]{{1,32}}:[0-9]{{12}}:table/{_NAME}"
+TableName = Annotated[
+    str, Meta(pattern=rf"\A(?:{_NAME}|{_TABLE_ARN})\Z", extra={faults.TABLE_NAME: True})
+]
+Name = Annotated[str, Meta(min_length=3, max_length=255, pattern=r"\A[a-zA-Z0-9_.-]+\Z")]
+
+Attributes = dict[str, Any]  # Checked by `items.values`, which also measures them.
+AttributeNames = Annotated[list[str], Meta(min_length=1), REWORDED]
+CapacityDetail = Literal["INDEXES", "TOTAL", "NONE"]
+MetricsDetail = Literal["SIZE", "NONE"]
+ConditionalOperator = Literal["OR", "AND"]
+OnConditionFailure = Literal["ALL_OLD", "NONE"]
+
+
+@cache
+def _decoder(shape: type[Shape]) -> Callable[[bytes], Any]:
+    return msgspec.json.Decoder(shape).decode
+
+
+def decode(shape: type[S], body: bytes) -> S:
+    try:
+        try:
+            request: S = _decoder(shape)(body)
+        except msgspec.ValidationError:
+            untyped = msgspec.json.decode(body)
+            faults.mend_or_raise(shape, untyped, shape.first_fault_only)
+            request = _decoder(shape)(msgspec.json.encode(untyped))
+    except msgspec.ValidationError as error:
+        raise SerializationException(str(error)) from None
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise SerializationException(f"The request is not valid JSON: {error}") from None
+    except RecursionError:
+        raise SerializationException("The request's JSON is nested too deeply") from None
+    return request

@@ -1,1 +1,0 @@
-"""The API: a module for each family of operations, each with its requests' shapes."""

@@ -1,0 +1,1 @@
+"""Work that no request asks for: TTL deletes, backfills, index queues and scaling."""

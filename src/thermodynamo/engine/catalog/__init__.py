@@ -1,0 +1,1 @@
+"""Which tables exist, and creating, resizing and deleting them."""

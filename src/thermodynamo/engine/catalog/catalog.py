@@ -1,0 +1,220 @@
+"""The tables, streams and backups that exist, and the timeline: loaded, and saved."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from msgspec import json, structs
+
+from thermodynamo.capacity.indexes.backfill import BackfillProgress
+from thermodynamo.capacity.resource import Resource
+from thermodynamo.capacity.scaling.governor import Agenda
+from thermodynamo.capacity.settings import Settings
+from thermodynamo.capacity.snapshots import PlansSnapshot
+from thermodynamo.capacity.throughput import Throughput
+from thermodynamo.engine import ttl as expiry
+from thermodynamo.engine.arns import stream_arn, table_name_in
+from thermodynamo.engine.catalog import sampling
+from thermodynamo.engine.catalog.registry import Registry
+from thermodynamo.engine.indexes import index_queue
+from thermodynamo.engine.requests.metrics import Meter
+from thermodynamo.engine.tables import model_rows
+from thermodynamo.engine.tables.records import (
+    BACKUPS_SPACE,
+    CATALOG_SPACE,
+    STREAMS_SPACE,
+    TIMELINE_SPACE,
+    BackupRecord,
+    IndexRecord,
+    StreamRecord,
+    TableRecord,
+    Throughputs,
+    Timeline,
+)
+from thermodynamo.engine.tables.table import GlobalIndex, Index, LocalIndex, Table
+from thermodynamo.items.definitions import IndexDefinition, TableDefinition
+from thermodynamo.items.errors import LimitExceededException, ResourceNotFoundException
+from thermodynamo.quantities.durations import NEVER_US
+from thermodynamo.store import Store, Transaction
+
+
+class Catalog:
+    def __init__(self, store: Store, settings: Settings, meter: Meter) -> None:
+        self._meter = meter
+        self._store = store
+        self._settings = settings
+        self.touched: set[Table] = set()  # Used since background work last looked at their models.
+        self.on_save: Callable[[Transaction, Table], None] | None = None
+        self.streams = Registry(store, STREAMS_SPACE, StreamRecord)
+        self.backups = Registry(store, BACKUPS_SPACE, BackupRecord)
+        self.timeline, self.tables = store.run(self._load)
+        self._saved_ahead_us = self.timeline.ahead_us
+        self._used: set[Table] = set()  # Their models may have moved since they were saved.
+
+    def _load(self, txn: Transaction) -> tuple[Timeline, dict[str, Table]]:
+        row = txn.get(TIMELINE_SPACE, b"")
+        timeline = Timeline() if row is None else json.decode(row[1], type=Timeline)
+        records = [json.decode(body, type=TableRecord) for _, body, _ in txn.scan(CATALOG_SPACE)]
+        tables = (self._load_table(txn, record, timeline.now_us) for record in records)
+        return timeline, {table.name: table for table in tables}
+
+    def _load_table(self, txn: Transaction, record: TableRecord, now_us: int) -> Table:
+        plans = model_rows.load_plans(txn, record.space)
+        table = self._load_model(txn, record, plans, now_us)
+        for index in table.global_indexes():
+            index_queue.count_queue(txn, index, index.resource.partitions)
+            if index.backlog.entries or index.backfill:
+                index.governor.wake(now_us)
+        for governor in table.model.governors.values():
+            governor.check_sizes(now_us)
+        stream = self.streams.by_arn.get(stream_arn(table.name, record.stream_label or ""))
+        table.stream = stream if stream and stream.closed is None else None
+        expiry.plan_sweep(txn, table, now_us)
+        return table
+
+    def _load_model(
+        self, txn: Transaction, record: TableRecord, plans: PlansSnapshot, now_us: int
+    ) -> Table:
+        agendas = defaultdict(Agenda, plans.agendas)
+        base = model_rows.load_resource(txn, self._settings, record.space, None)
+        table = Table(record, base, agendas[None], self._meter, plans.events)
+        for definition in record.definition.indexes:
+            if definition.local:
+                table.attach(local := LocalIndex(record, definition), now_us)
+                model_rows.load_counts(txn, local)
+            else:
+                space = record.indexes[definition.name].space
+                resource = model_rows.load_resource(txn, self._settings, space, definition.name)
+                index = GlobalIndex(record, definition, resource, agendas[definition.name], now_us)
+                table.attach(index, now_us)
+        return table
+
+    def find(self, name_or_arn: str) -> Table | None:
+        table = self.tables.get(name_or_arn) or self.tables.get(table_name_in(name_or_arn))
+        if table is not None:
+            self._used.add(table)
+            self.touched.add(table)
+        return table
+
+    def for_items(self, name_or_arn: str) -> Table:
+        """The table of a read or a write. Observed: one that is being deleted still serves them."""
+        table = self.find(name_or_arn)
+        if table is None or table.record.ready_us > self.timeline.now_us:
+            raise ResourceNotFoundException("Requested resource not found")
+        return table
+
+    def require(self, name_or_arn: str) -> Table:
+        """The table of any other call, whose error names it."""
+        table = self.find(name_or_arn)
+        if table is None:
+            raise no_such_table(table_name_in(name_or_arn))
+        return table
+
+    def create(self, definition: TableDefinition, throughputs: Throughputs, now_us: int) -> Table:
+        if len(self.tables) >= self._settings.quota_tables:
+            raise LimitExceededException(
+                f"Subscriber limit exceeded: There is a limit of {self._settings.quota_tables} "
+                "tables per subscriber. Serve with --set quota.tables=N to raise it."
+            )
+        bare = structs.replace(definition, indexes=())
+        record = TableRecord(bare, self.timeline.new_space(), now_us)
+        base = Resource(None, throughputs[None], self._settings, now_us)
+        table = Table(record, base, Agenda(), self._meter)
+        for index in definition.indexes:
+            self.add_index(table, index, throughputs.get(index.name), now_us)
+        self.save(table)
+        self.tables[table.name] = table
+        table.model.outbox.rescheduled = True
+        return table
+
+    def add_index(
+        self,
+        table: Table,
+        definition: IndexDefinition,
+        throughput: Throughput | None,
+        now_us: int,
+        backfill: BackfillProgress | None = None,
+    ) -> None:
+        """A local index has no throughput. The caller saves the table's record."""
+        record, new_space = table.record, self.timeline.new_space
+        indexes = (*record.definition.indexes, definition)
+        record.definition = structs.replace(record.definition, indexes=indexes)
+        record.indexes[definition.name] = IndexRecord(new_space(), new_space(), backfill=backfill)
+        if throughput is None:
+            table.attach(LocalIndex(record, definition), now_us)
+        else:
+            resource = Resource(definition.name, throughput, self._settings, now_us)
+            table.attach(GlobalIndex(record, definition, resource, Agenda(), now_us), now_us)
+            table.model.outbox.rescheduled = True
+
+    def drop_index(self, table: Table, index: GlobalIndex, now_us: int) -> None:
+        """Its queue goes with it. The caller saves the table's record."""
+        self._store.run(lambda txn: _drop_index_rows(txn, index))
+        record = table.record
+        indexes = tuple(each for each in record.definition.indexes if each.name != index.name)
+        record.definition = structs.replace(record.definition, indexes=indexes)
+        del record.indexes[index.name]
+        sampling.sample(table, now_us)
+        table.detach(index, now_us)
+        self._meter.history.end(table.name, index.name, now_us)
+
+    def save(self, table: Table) -> None:
+        """Writes a table's record. Call it after changing one."""
+        body = json.encode(table.record)
+        self._store.run(lambda txn: txn.put(CATALOG_SPACE, table.name.encode(), body))
+        self.mark_used(table)
+
+    def drop(self, table: Table) -> None:
+        def body(txn: Transaction) -> None:
+            txn.delete(CATALOG_SPACE, table.name.encode())
+            txn.delete_range(table.space)
+            model_rows.forget(txn, table.space)
+            for index in table.indexes.values():
+                _drop_index_rows(txn, index)
+            for feature in (table.record.expiry, table.record.recovery):
+                if feature is not None:
+                    txn.delete_range(feature.space)
+
+        self._store.run(body)
+        del self.tables[table.name]
+        self._used.discard(table)
+        self.touched.discard(table)
+        gone_us = min(table.record.gone_us or NEVER_US, self.timeline.now_us)
+        sampling.sample(table, gone_us)
+        for index_name in table.model.governors:
+            self._meter.history.end(table.name, index_name or "", gone_us)
+
+    def mark_used(self, table: Table) -> None:
+        self._used.add(table)
+        self.touched.add(table)
+
+    def checkpoint(self) -> None:
+        """Writes the timeline, and whatever has moved in the model, ahead of a commit."""
+        timeline = self.timeline
+        changed = self._used or self._store.uncommitted or timeline.ahead_us != self._saved_ahead_us
+        if not changed:
+            return
+
+        def body(txn: Transaction) -> None:
+            txn.put(TIMELINE_SPACE, b"", json.encode(timeline))
+            for table in self._used:
+                model_rows.save(txn, table, timeline.now_us)
+                if self.on_save:
+                    self.on_save(txn, table)
+
+        self._store.run(body)
+        for table in self._used:
+            table.model.outbox.unsaved = False
+            for resource in table.model.resources():
+                resource.changed.clear()
+        self._used.clear()
+        self._saved_ahead_us = timeline.ahead_us
+
+
+def no_such_table(name: str) -> ResourceNotFoundException:
+    return ResourceNotFoundException(f"Requested resource not found: Table: {name} not found")
+
+
+def _drop_index_rows(txn: Transaction, index: Index) -> None:
+    txn.delete_range(index.space)
+    txn.delete_range(index.record.queue_space)
+    model_rows.forget(txn, index.space)

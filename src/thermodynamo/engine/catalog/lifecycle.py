@@ -1,0 +1,99 @@
+"""Tables and indexes coming and going, which under `control.delays=real` takes time."""
+
+from thermodynamo.capacity.delays import Delay
+from thermodynamo.capacity.indexes.backfill import BackfillProgress
+from thermodynamo.capacity.throughput import Throughput
+from thermodynamo.engine.catalog.catalog import Catalog, no_such_table
+from thermodynamo.engine.tables.records import RestoreRecord
+from thermodynamo.engine.tables.table import GlobalIndex, Table
+from thermodynamo.items.definitions import IndexDefinition
+from thermodynamo.items.errors import ResourceInUseException
+from thermodynamo.quantities.durations import NEVER_US
+
+
+def begin_index(
+    catalog: Catalog, table: Table, index: IndexDefinition, throughput: Throughput, now_us: int
+) -> None:
+    settings = table.resource.settings
+    start_us = now_us + Delay.ALLOCATE_INDEX.us(settings)
+    progress = BackfillProgress(start_us, start_us, now_us + Delay.CREATE_INDEX.us(settings))
+    catalog.add_index(table, index, throughput, now_us, progress)
+    table.model.governors[index.name].wake(now_us)
+
+
+def retire_index(table: Table, index: GlobalIndex, now_us: int) -> None:
+    index.record.gone_us = now_us + Delay.DELETE_INDEX.us(table.resource.settings)
+
+
+def retire_table(table: Table, now_us: int) -> None:
+    table.record.gone_us = now_us + Delay.DELETE_TABLE.us(table.resource.settings)
+
+
+def due_us(table: Table) -> int:
+    times_us = (table.record.gone_us, *(each.gone_us for each in table.record.indexes.values()))
+    return min(filter(None, times_us), default=NEVER_US)
+
+
+def remove_retired(catalog: Catalog, table: Table, now_us: int) -> None:
+    """Deletes what is due to go, and saves the rest."""
+    if table.record.gone_us is not None and table.record.gone_us <= now_us:
+        catalog.drop(table)
+        return
+    for index in table.global_indexes():
+        if index.record.gone_us is not None and index.record.gone_us <= now_us:
+            catalog.drop_index(table, index, now_us)
+    catalog.save(table)
+
+
+def table_status(table: Table, now_us: int) -> str:
+    if table.record.gone_us is not None:
+        return "DELETING"
+    if table.record.ready_us > now_us:
+        return "CREATING"
+    busy = table.model.governors[None].agenda.change is not None or any(
+        index.record.gone_us is not None
+        or (index.backfill and index.backfill.progress.started_us > now_us)
+        for index in table.global_indexes()
+    )
+    return "UPDATING" if busy else "ACTIVE"
+
+
+def index_status(table: Table, index: GlobalIndex, now_us: int) -> str:
+    if index.record.gone_us is not None:
+        return "DELETING"
+    if index.backfill or table.record.ready_us > now_us:
+        return "CREATING"
+    return "ACTIVE" if table.model.governors[index.name].agenda.change is None else "UPDATING"
+
+
+def restore_under_way(table: Table, now_us: int) -> RestoreRecord | None:
+    return table.record.restore if table.record.ready_us > now_us else None
+
+
+def require_restored(catalog: Catalog, name_or_arn: str, now_us: int) -> Table:
+    """Observed: the calls on a table's settings do not find one that is still being restored."""
+    table = catalog.require(name_or_arn)
+    if restore_under_way(table, now_us):
+        raise no_such_table(table.name)
+    return table
+
+
+def check_active(table: Table, now_us: int) -> None:
+    status = table_status(table, now_us)
+    if status != "ACTIVE":
+        raise busy(table, status)
+
+
+def busy(table: Table, status: str) -> ResourceInUseException:
+    """The error for a change that a table does not take in this status."""
+    return in_use(
+        {
+            "CREATING": f"Table is being created: {table.name}",
+            "DELETING": f"Table is being deleted: {table.name}",
+            "UPDATING": f"Table: {table.name} is in the process of being updated.",
+        }[status]
+    )
+
+
+def in_use(detail: str) -> ResourceInUseException:
+    return ResourceInUseException(f"Attempt to change a resource which is still in use: {detail}")

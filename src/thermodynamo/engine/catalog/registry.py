@@ -1,0 +1,32 @@
+"""Records of one kind that are held in memory, and written to the store when they change."""
+
+from typing import Generic, TypeVar
+
+from msgspec import json
+
+from thermodynamo.engine.tables.records import BackupRecord, StreamRecord
+from thermodynamo.store import Store, Transaction
+
+R = TypeVar("R", StreamRecord, BackupRecord)
+
+
+class Registry(Generic[R]):
+    """Each record, by its ARN, owns a space of rows."""
+
+    def __init__(self, store: Store, space: int, kind: type[R]) -> None:
+        self._store = store
+        self._space = space
+        rows = store.run(lambda txn: list(txn.scan(space)))
+        self.by_arn: dict[str, R] = {k.decode(): json.decode(b, type=kind) for k, b, _ in rows}
+
+    def save(self, arn: str, record: R) -> None:
+        self._store.run(lambda txn: txn.put(self._space, arn.encode(), json.encode(record)))
+        self.by_arn[arn] = record
+
+    def drop(self, arn: str) -> None:
+        def body(txn: Transaction) -> None:
+            txn.delete(self._space, arn.encode())
+            txn.delete_range(self.by_arn[arn].space)
+
+        self._store.run(body)
+        del self.by_arn[arn]

@@ -1,0 +1,1 @@
+"""Keeping secondary indexes in step with their table: entries, the queue, and backfills."""

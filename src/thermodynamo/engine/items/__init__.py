@@ -1,0 +1,1 @@
+"""Reading and writing items, and charging capacity for it."""

@@ -1,0 +1,51 @@
+"""Moves items in and out of a table free of charge, and never throttled."""
+
+from collections.abc import Sequence
+
+from thermodynamo.engine.database import Database
+from thermodynamo.engine.items import writes
+from thermodynamo.engine.items.writes import Change, Write
+from thermodynamo.engine.tables.table import Table
+from thermodynamo.store import Transaction
+
+PAGE_ITEMS = 1000
+PAGE_BYTES = 1024 * 1024
+
+
+def read_page(db: Database, table: Table, start: bytes) -> tuple[list[bytes], bytes | None]:
+    """Items as JSON, and the row to go on from, if there may be more."""
+
+    def body(txn: Transaction) -> tuple[list[bytes], bytes | None]:
+        items: list[bytes] = []
+        page_bytes = 0
+        for row, item, _ in txn.scan(table.space, start):
+            if len(items) == PAGE_ITEMS or page_bytes >= PAGE_BYTES:
+                return items, row
+            items.append(item)
+            page_bytes += len(item)
+        return items, None
+
+    return db.store.run(body)
+
+
+def load(db: Database, puts: Sequence[Write], now_us: int) -> list[Change]:
+    """Makes all the puts or none. But for their cost, they are like any others.
+
+    So an index entry keeps its place behind those that are queued, which may be for its item.
+    """
+
+    def body(txn: Transaction) -> list[Change]:
+        changes = []
+        for put in puts:
+            change = writes.plan(txn, put)
+            change.units = 0
+            for entry in change.entries:
+                entry.units = 0
+            writes.apply(db, txn, change, now_us)
+            changes.append(change)
+        return changes
+
+    changes = db.store.run(body)
+    for change in changes:
+        writes.charge(db, change, now_us)
+    return changes

@@ -1,0 +1,198 @@
+"""Reads one page of a table or an index, for a Query or a Scan, and charges for it."""
+
+from __future__ import annotations  # Or inner functions would build theirs for each request.
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import accumulate, groupby
+
+from msgspec import Raw, Struct, json
+
+from thermodynamo.api.dynamodb.items.consumed_capacity import Usage
+from thermodynamo.capacity.partitions.partition_map import Partition
+from thermodynamo.capacity.resource import Resource
+from thermodynamo.capacity.units import READ_UNIT_BYTES, read_units
+from thermodynamo.engine.database import Database
+from thermodynamo.engine.items.key_ranges import KeyRange
+from thermodynamo.engine.items.reads import admit_read, charge_read
+from thermodynamo.engine.tables.table import GlobalIndex, Index, LocalIndex, Table
+from thermodynamo.expressions import Condition, Projection
+from thermodynamo.items.keys import encode_key
+from thermodynamo.items.values import Item
+from thermodynamo.store import Row, Transaction
+
+MAX_PAGE_BYTES = 1024 * 1024
+
+_Cost = tuple[Partition, list[Row], float]  # A partition, the rows read from it, and its units.
+
+
+class Reading(Struct):
+    table: Table
+    index: Index | None
+    range: KeyRange
+    consistent: bool = False
+    reverse: bool = False
+    limit: int | None = None
+    filter: Condition | None = None
+    projection: Projection | None = None
+    whole_items: bool = False  # All attributes, even those that the index leaves out.
+
+
+class Page(Struct):
+    items: list[Item | Raw]
+    scanned: int
+    last_key: Item | None  # Set if the page stopped at a limit, even with nothing left after it.
+    usage: Usage
+
+
+def read_page(db: Database, reading: Reading, now_us: int) -> Page:
+    table, index, keys = reading.table, reading.index, reading.range
+    resource = index.resource if isinstance(index, GlobalIndex) else table.resource
+    consistent, reverse, limit = reading.consistent, reading.reverse, reading.limit
+
+    def body(txn: Transaction) -> tuple[list[Row], int, list[Row] | None]:
+        if table.stale and index is None and not consistent:
+            found = table.stale.scan(txn, keys.start, keys.stop, reverse, limit, now_us)
+        else:
+            found = txn.scan((index or table).space, keys.start, keys.stop, reverse, limit)
+        rows, size = fill_page(found)
+        return _fetch_items(txn, table, rows) if _needs_table(reading) else (rows, size, None)
+
+    if table.relay and resource is not table.resource:
+        table.relay.settle()
+    rows, size_bytes, fetched = db.store.run(body)
+    page_bytes = size_bytes
+    if fetched:
+        page_bytes = _rounded(size_bytes) + sum(_rounded(row[2]) for row in fetched)
+    is_full = len(rows) == limit or page_bytes >= MAX_PAGE_BYTES
+    if keys.collection is None:
+        stop = rows[-1][0] + b"\x00" if is_full else keys.stop
+        costs = _scan_costs(resource, keys.start, stop, rows, consistent)
+    else:
+        costs = _query_costs(resource, keys, rows, size_bytes, consistent)
+    usage = Usage()
+    if index is None:
+        usage.table_units = sum(units for _, _, units in costs)
+    else:
+        usage.add_index(index, sum(units for _, _, units in costs))
+    if fetched:
+        usage.table_units = sum(read_units(row[2], consistent) for row in fetched)
+        costs.append((resource.partitions.find(fetched[0][0]), [], usage.table_units))
+    # With no sort key, an index's entries for one key are not told apart: see `Resource.grain`.
+    ordered = index is None or bool(index.definition.key.sort)
+    for partition, its_rows, units in costs:
+        row = None
+        if ordered and keys.collection:
+            row = _paying_row(partition, its_rows) if its_rows else keys.start
+        place = (keys.collection, row)
+        admit_read(table, resource, partition, place, units, consistent, now_us)
+    for partition, _, units in costs:
+        charge_read(table, resource, partition, units, consistent, now_us)
+
+    last_key = None
+    if is_full:
+        last, names = json.decode(rows[-1][1]), (index or table).key_names
+        last_key = {name: value for name, value in last.items() if name in names}
+    return Page(_present(reading, fetched or rows, bool(fetched)), len(rows), last_key, usage)
+
+
+def fill_page(found: Iterator[Row]) -> tuple[list[Row], int]:
+    """Takes rows up to and including the one that fills a page."""
+    rows, size_bytes = [], 0
+    for row in found:
+        rows.append(row)
+        size_bytes += row[2]
+        if size_bytes >= MAX_PAGE_BYTES:
+            break
+    return rows, size_bytes
+
+
+def _needs_table(reading: Reading) -> bool:
+    """Documented: a local index fetches what it lacks from its table; a global one cannot."""
+    index = reading.index
+    if not isinstance(index, LocalIndex) or index.projected is None:
+        return False
+    projection = reading.projection
+    return reading.whole_items or bool(projection and projection.attributes - index.projected)
+
+
+def _fetch_items(
+    txn: Transaction, table: Table, entries: list[Row]
+) -> tuple[list[Row], int, list[Row]]:
+    """A local index's entries that fit a page with their items, their size, and those items.
+
+    Documented: each item counts against the 1 MB rounded up to 4 KB, and so do the entries in all.
+    """
+    items: list[Row] = []
+    entry_bytes = item_bytes = 0
+    for _, body, size_bytes in entries:
+        item = txn.get(table.space, encode_key(table.key, json.decode(body)).row)
+        assert item is not None
+        items.append(item)
+        entry_bytes += size_bytes
+        item_bytes += _rounded(item[2])
+        if _rounded(entry_bytes) + item_bytes >= MAX_PAGE_BYTES:
+            break
+    return entries[: len(items)], entry_bytes, items
+
+
+def _rounded(size_bytes: int) -> int:
+    return size_bytes + -size_bytes % READ_UNIT_BYTES
+
+
+def _scan_costs(
+    resource: Resource, start: bytes, stop: bytes | None, rows: list[Row], consistent: bool
+) -> list[_Cost]:
+    """Observed: a Scan pays for each partition that it passes through, even an empty one.
+
+    Assumed: that is because what it reads from each is rounded up separately.
+    """
+    read: dict[Partition, list[Row]] = {p: [] for p in resource.partitions.between(start, stop)}
+    for row in rows:
+        read[resource.partitions.find(row[0])].append(row)
+    return [
+        (partition, its_rows, read_units(sum(row[2] for row in its_rows), consistent))
+        for partition, its_rows in read.items()
+    ]
+
+
+def _query_costs(
+    resource: Resource, keys: KeyRange, rows: list[Row], size: int, consistent: bool
+) -> list[_Cost]:
+    """Documented: a page is rounded up once, and an empty one costs each partition searched."""
+    searched = resource.partitions.between(keys.start, keys.stop)
+    if len(searched) == 1 or not rows:
+        return [(partition, rows, read_units(size, consistent)) for partition in searched]
+    costs: list[_Cost] = []
+    size, paid = 0, 0.0
+    for partition, group in groupby(rows, lambda row: resource.partitions.find(row[0])):
+        its_rows = list(group)
+        size += sum(row[2] for row in its_rows)
+        costs.append((partition, its_rows, read_units(size, consistent) - paid))
+        paid = read_units(size, consistent)
+    return costs
+
+
+def _paying_row(partition: Partition, rows: list[Row]) -> bytes:
+    """The row at which one of a page's units begins, and another's for the next page.
+
+    So a page's heat is spread over its rows as its cost is, and a cut among them shares it out.
+    """
+    if len(rows) == 1:
+        return rows[0][0]
+    ends = list(accumulate(row[2] for row in rows))
+    offset = partition.sample.draw(-(-ends[-1] // READ_UNIT_BYTES)) * READ_UNIT_BYTES
+    return rows[bisect_right(ends, offset)][0]
+
+
+def _present(reading: Reading, rows: list[Row], from_table: bool) -> list[Item | Raw]:
+    keep, projection, index = reading.filter, reading.projection, reading.index
+    if keep is None and projection is None:
+        return [Raw(row[1]) for row in rows]
+    items: list[Item | Raw] = []
+    for _, body, _ in rows:
+        item = json.decode(body)
+        # Observed: a filter sees the index's entry. Assumed: even when the item was fetched.
+        if keep is None or keep.matches(index.project(item) if index and from_table else item):
+            items.append(Raw(body) if projection is None else projection.apply(item))
+    return items

@@ -1,0 +1,61 @@
+"""Idempotency tokens: which transactions have been applied in the last ten minutes (documented).
+
+Each has a row under its token, and another under its time, by which the expired are found.
+"""
+
+from msgspec import Struct, json
+from xxhash import xxh3_128_digest
+
+from thermodynamo.engine.tables.records import TOKEN_SPACE
+from thermodynamo.items.errors import IdempotentParameterMismatchException
+from thermodynamo.quantities.durations import SECOND_US
+from thermodynamo.store import Transaction
+
+_VALID_US = 600 * SECOND_US
+_BY_TIME, _BY_TOKEN = b"\x00", b"\x01"
+_TIME_BYTES = 8
+_FORGOTTEN_AT_ONCE = 4  # More than each transaction adds, so they never pile up.
+
+
+class Token(Struct, frozen=True):
+    text: bytes
+    request_digest: bytes
+
+
+def token_for(text: str | None, actions: object, *returns: str | None) -> Token | None:
+    """`returns` are the request's `Return*` members. Observed: a repeat must match in those too."""
+    if text is None:
+        return None
+    parts = (actions, [each or "NONE" for each in returns])
+    digests = (xxh3_128_digest(json.encode(part, order="sorted")) for part in parts)
+    return Token(text.encode(), b"".join(digests))
+
+
+def was_applied(txn: Transaction, token: Token, now_us: int) -> bool:
+    row = txn.get(TOKEN_SPACE, _BY_TOKEN + token.text, True)
+    if row is None:
+        return False
+    time, digest = row[1][:_TIME_BYTES], row[1][_TIME_BYTES:]
+    if int.from_bytes(time) < now_us - _VALID_US:
+        _forget(txn, time, token.text)
+        return False
+    if not token.request_digest.startswith(digest):  # Format 1 stored only the actions' digest.
+        raise IdempotentParameterMismatchException(
+            "Specified idempotent token was used with different request parameters within the "
+            "idempotency window"
+        )
+    return True
+
+
+def remember(txn: Transaction, token: Token, now_us: int) -> None:
+    expired = _BY_TIME + (now_us - _VALID_US).to_bytes(_TIME_BYTES)
+    for key, text, _ in list(txn.scan(TOKEN_SPACE, _BY_TIME, expired, limit=_FORGOTTEN_AT_ONCE)):
+        _forget(txn, key[1 : 1 + _TIME_BYTES], text)
+    time = now_us.to_bytes(_TIME_BYTES)
+    txn.put(TOKEN_SPACE, _BY_TIME + time + token.text, token.text)
+    txn.put(TOKEN_SPACE, _BY_TOKEN + token.text, time + token.request_digest)
+
+
+def _forget(txn: Transaction, time: bytes, text: bytes) -> None:
+    txn.delete(TOKEN_SPACE, _BY_TIME + time + text)
+    txn.delete(TOKEN_SPACE, _BY_TOKEN + text)

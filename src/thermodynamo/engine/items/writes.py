@@ -1,0 +1,234 @@
+"""The one path that every write takes: plan it, admit it, apply it, and charge for it.
+
+Planning and applying happen in a store transaction, which may be run again, so they leave the
+model alone. Charging happens once, afterwards.
+"""
+
+from __future__ import annotations  # Or inner functions would build theirs for each request.
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from msgspec import Struct, json
+
+from thermodynamo.capacity.access import WRITE
+from thermodynamo.capacity.partitions.partition_map import Partition
+from thermodynamo.capacity.table import Throttle
+from thermodynamo.capacity.units import item_write_units
+from thermodynamo.engine import streams
+from thermodynamo.engine import ttl as expiry
+from thermodynamo.engine.backups import point_in_time as recovery
+from thermodynamo.engine.indexes import index_queue
+from thermodynamo.engine.indexes.index_entries import EntryWrite, Version, entry_writes
+from thermodynamo.engine.items.item_collections import size_if_at_least
+from thermodynamo.engine.metrics import names
+from thermodynamo.engine.requests import notices, throttles
+from thermodynamo.engine.tables.table import GlobalIndex, Table
+from thermodynamo.expressions import Condition
+from thermodynamo.items.errors import ItemCollectionSizeLimitExceededException, Throttled
+from thermodynamo.items.keys import RowKey
+from thermodynamo.store import Transaction
+
+if TYPE_CHECKING:
+    from thermodynamo.engine.database import Database
+
+
+class Write(Struct):
+    """What a request asks of one item. `produce` gives the new version from the old."""
+
+    table: Table
+    key: RowKey
+    condition: Condition | None
+    produce: Callable[[Version | None], Version | None]
+
+
+class Change(Struct):
+    """What a write comes to. If its condition failed, `new` is `old`."""
+
+    table: Table
+    key: RowKey
+    partition: Partition
+    old: Version | None
+    new: Version | None
+    condition_held: bool
+    units: int  # For the item itself; each index entry has its own.
+    entries: list[EntryWrite]
+
+
+def perform(db: Database, write: Write, now_us: int) -> Change:
+    """Makes one write by itself. A failed condition is charged for, and left to the caller."""
+
+    def body(txn: Transaction) -> tuple[Change, list[Throttle]]:
+        change = plan(txn, write)
+        refusals = write.table.model.write_throttles(change.partition, now_us)
+        if not refusals:
+            apply(db, txn, change, now_us)
+        return change, refusals
+
+    change, refusals = db.store.run(body)
+    if refusals:
+        raise refuse(change, refusals, now_us)
+    charge(db, change, now_us)
+    if not change.condition_held:
+        db.meter.count(names.CONDITION_FAILED, write.table.name, 1, now_us)
+    return change
+
+
+def plan(txn: Transaction, write: Write, planned: Sequence[Change] = ()) -> Change:
+    """`planned` are the changes that will be applied together with this one."""
+    table, row_key, condition = write.table, write.key.row, write.condition
+    row = txn.get(table.space, row_key, True)
+    old = None if row is None else Version(json.decode(row[1]), row[1], row[2])
+    held = condition is None or condition.matches(old.item if old else {})
+    new = write.produce(old) if held else old
+    entries = []
+    if new is not old:
+        for index in table.indexes.values():
+            entries += entry_writes(index, row_key, old, new)
+    units = item_write_units(old.size_bytes if old else 0, new.size_bytes if new else 0)
+    partition = table.resource.partitions.find(row_key)
+    change = Change(table, write.key, partition, old, new, held, units, entries)
+    if table.resource.grain == "item-collection":
+        _check_collection(txn, change, planned)
+    return change
+
+
+def _check_collection(txn: Transaction, change: Change, planned: Sequence[Change]) -> None:
+    """Documented: a collection that is full still takes writes that do not make it larger."""
+    if _collection_growth(change) <= 0:
+        return
+    table, collection = change.table, change.key.collection
+    together = (
+        c for c in (*planned, change) if c.table is table and c.key.collection == collection
+    )
+    room = table.resource.settings.partition_max_bytes - sum(map(_collection_growth, together))
+    if size_if_at_least(txn, table, change.partition, collection, room) > room:
+        raise ItemCollectionSizeLimitExceededException("Collection size exceeded.")
+
+
+def _collection_growth(change: Change) -> int:
+    old, new = change.old, change.new
+    added = sum(entry.added_bytes for entry in change.entries if entry.index.definition.local)
+    return added + (new.size_bytes if new else 0) - (old.size_bytes if old else 0)
+
+
+def apply(
+    db: Database, txn: Transaction, change: Change, now_us: int, *, by_expiry: bool = False
+) -> None:
+    table, row, old, new = change.table, change.key.row, change.old, change.new
+    if new is old:
+        return
+    if new is None:
+        txn.delete(table.space, row)
+    else:
+        txn.put(table.space, row, new.body, new.size_bytes)
+    if table.relay is None:
+        propagate(db, txn, change, change.entries, now_us, by_expiry)
+    else:
+        table.relay.written(txn, change, now_us)
+
+
+def propagate(
+    db: Database,
+    txn: Transaction,
+    change: Change,
+    entries: list[EntryWrite],
+    now_us: int,
+    by_expiry: bool = False,
+) -> None:
+    """What follows from a change to an item: index entries, expiry, stream and recovery log."""
+    for entry in entries:
+        _apply_entry(db, txn, entry, now_us)
+
+    table, row, old, new = change.table, change.key.row, change.old, change.new
+    record = table.record
+    if record.expiry:
+        expiry.refile(txn, record.expiry, row, old, new)
+    # Documented: a write that changes nothing leaves no stream record.
+    if (table.stream or record.recovery) and not (old and new and old.item == new.item):
+        stamp = db.timeline.stamp(now_us)
+        if table.stream:
+            streams.append(txn, table.stream, stamp, old, new, by_expiry)
+        if record.recovery:
+            recovery.note(txn, record.recovery, stamp, row, old)
+
+
+def _apply_entry(db: Database, txn: Transaction, entry: EntryWrite, now_us: int) -> None:
+    index, row = entry.index, entry.key.row
+    if isinstance(index, GlobalIndex):
+        partition = index.resource.partitions.find(row)
+        entry.queued = index.backlog.must_wait(partition, now_us)
+        if entry.queued:
+            index_queue.enqueue(txn, entry, partition, db.timeline.stamp(now_us))
+            return
+        if index.backfill:  # The item's old entry may not have been written yet.
+            added = index_queue.replace_entry(txn, index.space, row, entry.body, entry.size_bytes)
+            entry.added_items, entry.added_bytes = added
+            return
+    index_queue.write_entry(txn, index.space, row, entry.body, entry.size_bytes)
+
+
+def charge(db: Database, change: Change, now_us: int) -> None:
+    table, partition, old, new = change.table, change.partition, change.old, change.new
+    if new is not old:
+        added_bytes = (new.size_bytes if new else 0) - (old.size_bytes if old else 0)
+        added_items = (new is not None) - (old is not None)
+        table.resource.count_rows(partition, added_items, added_bytes, now_us)
+        if table.stale:
+            row = change.key.row
+            table.stale.note(row, (row, old.body, old.size_bytes) if old else None, now_us)
+        if new and table.record.expiry:
+            expiry.expect(table, expiry.expires_us(new.item, table.record.expiry.attribute), now_us)
+            db.background.expect(table, table.sweep_us)
+    elif table.relay:
+        table.relay.unwritten(change, [], now_us)
+    units = _note_demand(change, now_us)
+    table.resource.charge(partition, WRITE, units, now_us, partition.lanes[WRITE].limits)
+    if units:  # An expiry is free, and is no request.
+        db.meter.consume(table.name, "", WRITE, units)
+    for entry in change.entries:
+        index = entry.index
+        if isinstance(index, GlobalIndex):
+            _charge_index(db, table, index, entry, now_us)
+        else:
+            index.items += entry.added_items
+            index.size_bytes += entry.added_bytes
+
+
+def _charge_index(
+    db: Database, table: Table, index: GlobalIndex, entry: EntryWrite, now_us: int
+) -> None:
+    backlog, partition = index.backlog, index.resource.partitions.find(entry.key.row)
+    backlog.accept(partition, entry.units, now_us, queued=entry.queued)
+    if entry.units:
+        db.meter.consume(table.name, index.name, WRITE, entry.units)
+    if entry.queued:
+        db.background.expect(table, backlog.due_us)
+        if backlog.is_short(partition, now_us):  # Otherwise it only waits out `index.delay`.
+            notices.fell_behind(table, index)
+    else:
+        index.resource.count_rows(partition, entry.added_items, entry.added_bytes, now_us)
+
+
+def refuse(change: Change, refusals: list[Throttle], now_us: int) -> Throttled:
+    _note_demand(change, now_us)
+    if change.table.relay:
+        change.table.relay.unwritten(change, refusals, now_us)
+    return throttles.refuse(change.table, change.table.resource, change.partition, refusals, now_us)
+
+
+def _note_demand(change: Change, now_us: int) -> int:
+    """Heats the table, and each global index that the write is bound for, even if it is refused.
+
+    Returns the table's units, which include its local indexes'.
+    """
+    units, (collection, row) = change.units, change.key
+    for entry in change.entries:
+        if isinstance(entry.index, GlobalIndex):
+            resource, (in_index, index_row) = entry.index.resource, entry.key
+            partition, index_key = resource.partitions.find(index_row), index_row[: -len(row)]
+            resource.note_demand(partition, WRITE, in_index, index_key, entry.units, now_us)
+        else:
+            units += entry.units
+    change.table.resource.note_demand(change.partition, WRITE, collection, row, units, now_us)
+    return units

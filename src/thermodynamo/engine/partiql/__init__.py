@@ -1,1 +1,0 @@
-"""Fits statements to their tables, as the reads and writes that the other operations make."""

@@ -1,0 +1,67 @@
+"""The log's one line on a table's first throttle, and on an index first falling behind.
+
+Many templates ask for 1 or 5 units and have never been held to it, so each line says how to turn
+the model off. Names of tables and indexes are plain by DynamoDB's rules; no key is ever logged.
+"""
+
+import logging
+
+from thermodynamo.capacity.access import WRITE
+from thermodynamo.capacity.bucket import Bucket
+from thermodynamo.capacity.reasons import Cause
+from thermodynamo.capacity.resource import BORROWED
+from thermodynamo.capacity.table import Throttle
+from thermodynamo.engine.tables.table import GlobalIndex, Table
+
+_log = logging.getLogger("thermodynamo")
+
+# How each line ends. A process that runs tests has no server, and sets its own.
+advice = "See `thermodynamo status {table}`, or serve with `--capacity off` to turn this off."
+
+
+def throttled(table: Table, refusal: Throttle) -> None:
+    if _first_time(table, ""):
+        index_name = refusal.resource.index_name
+        why = _limit(refusal)
+        if index_name is not None:
+            full = " is too far behind, and" if refusal.access == WRITE else ":"
+            if refusal.access == WRITE and table.model.backlogs[index_name].paused:
+                why = "it is paused"
+            why = f"index {index_name}{full} {why}"
+        _tell(table, f"Table {table.name} is throttling {refusal.access}s: {why}")
+
+
+def fell_behind(table: Table, index: GlobalIndex) -> None:
+    if _first_time(table, index.name):
+        partition, cause = index.backlog.bottleneck()
+        why = _limit(Throttle(index.resource, partition, WRITE, cause))
+        why = "it is paused" if index.backlog.paused else why
+        _tell(table, f"Index {index.name} of table {table.name} is falling behind: {why}")
+
+
+def _first_time(table: Table, subject: str) -> bool:
+    first = subject not in table.told
+    table.told.add(subject)
+    return first
+
+
+def _tell(table: Table, sentence: str) -> None:
+    _log.warning("%s. %s", sentence, advice.format(table=table.name))
+
+
+def _limit(refusal: Throttle) -> str:
+    resource, partition, access, cause = refusal
+    if cause is Cause.KEY_RANGE:
+        cap = resource.partition_cap(access)
+        return f"its partition {partition.name} is at the cap of {cap:,g} {access} units a second"
+    if cause is not Cause.PROVISIONED:
+        (bucket,) = (b for b in resource.lanes[access].buckets.values() if b.cause is cause)
+        limit = "quota" if cause is Cause.ACCOUNT else "maximum"
+        return f"it is at its on-demand {limit} of {bucket.units_per_s:,g} {access} units a second"
+    borrowed = resource.lanes[access].buckets.get(BORROWED)
+    if borrowed is max(partition.lanes[access].limits, key=Bucket.ready_us):
+        return "it has spent the read capacity that the table's readers leave"
+    capacity = f"its {access} capacity of {resource.throughput.of(access).provisioned:,} a second"
+    if resource.settings.adaptive_enabled:
+        return f"it has spent {capacity} and its burst"
+    return f"its partition {partition.name} has spent its even share of {capacity}"

@@ -1,0 +1,1 @@
+"""A table and its indexes: the objects in memory, and the records that are stored for them."""

@@ -1,0 +1,91 @@
+"""Keeps the capacity model in the store, so that counts and balances agree with the data.
+
+Under the number of each space there is a row for the whole, one for each partition, and for a table
+one for its events and plans. Only rows that have changed are written, once for each commit rather
+than for each request.
+"""
+
+from collections.abc import Iterable
+
+from msgspec import json
+
+from thermodynamo.capacity import snapshots
+from thermodynamo.capacity.partitions.partition_map import Partition
+from thermodynamo.capacity.resource import Resource
+from thermodynamo.capacity.settings import Settings
+from thermodynamo.capacity.snapshots import PartitionSnapshot, PlansSnapshot, ResourceSnapshot
+from thermodynamo.engine.tables.records import MODEL_SPACE
+from thermodynamo.engine.tables.table import LocalIndex, Table
+from thermodynamo.store import Transaction
+
+_PLANS = b"\xff"  # Sorts after every partition's number.
+
+
+def whole_key(space: int) -> bytes:
+    return space.to_bytes(8)
+
+
+def partition_key(space: int, number: int) -> bytes:
+    return whole_key(space) + number.to_bytes(4)
+
+
+def plans_key(space: int) -> bytes:
+    return whole_key(space) + _PLANS
+
+
+def queue_key(space: int) -> bytes:
+    """Where a fleet keeps its summary of an index's queue."""
+    return plans_key(space) + b"queue"
+
+
+def save(txn: Transaction, table: Table, now_us: int) -> None:
+    for space, resource in table.resources().items():
+        # The table's readers spend from a borrower's bucket without touching its partitions.
+        if resource.changed or resource.borrowed_units_per_s is not None:
+            whole = snapshots.save_resource(resource, now_us)
+            txn.put(MODEL_SPACE, whole_key(space), json.encode(whole))
+        for partition in resource.changed:
+            part = snapshots.save_partition(partition, now_us)
+            txn.put(MODEL_SPACE, partition_key(space, partition.number), json.encode(part))
+    if table.model.outbox.unsaved:
+        txn.put(MODEL_SPACE, plans_key(table.space), json.encode(snapshots.save_plans(table.model)))
+    for index in table.local_indexes():
+        txn.put(MODEL_SPACE, whole_key(index.space), json.encode((index.items, index.size_bytes)))
+
+
+def load_resource(
+    txn: Transaction, settings: Settings, space: int, index_name: str | None
+) -> Resource:
+    whole, *parts = (
+        body for _, body, _ in txn.scan(MODEL_SPACE, whole_key(space), plans_key(space))
+    )
+    return snapshots.restore_resource(
+        index_name,
+        settings,
+        json.decode(whole, type=ResourceSnapshot),
+        [json.decode(part, type=PartitionSnapshot) for part in parts],
+    )
+
+
+def load_plans(txn: Transaction, space: int) -> PlansSnapshot:
+    row = txn.get(MODEL_SPACE, plans_key(space))
+    assert row is not None
+    return json.decode(row[1], type=PlansSnapshot)
+
+
+def load_counts(txn: Transaction, index: LocalIndex) -> None:
+    row = txn.get(MODEL_SPACE, whole_key(index.space))
+    assert row is not None
+    index.items, index.size_bytes = json.decode(row[1], type=tuple[int, int])
+
+
+def forget(txn: Transaction, space: int) -> None:
+    txn.delete_range(MODEL_SPACE, whole_key(space), whole_key(space + 1))
+
+
+def recount(
+    txn: Transaction, space: int, resource: Resource, partitions: Iterable[Partition]
+) -> None:
+    for partition in partitions:
+        stop = resource.partitions.stop(partition)
+        partition.items, partition.size_bytes = txn.measure(space, partition.start, stop)

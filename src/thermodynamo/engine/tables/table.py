@@ -1,0 +1,147 @@
+"""A table and its indexes as the engine works with them: record, spaces and capacity model."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+from thermodynamo.capacity.description import TableDescription
+from thermodynamo.capacity.events import Event
+from thermodynamo.capacity.indexes.backfill import Backfill
+from thermodynamo.capacity.indexes.backlog import Backlog
+from thermodynamo.capacity.resource import Resource
+from thermodynamo.capacity.scaling.governor import Agenda, Governor
+from thermodynamo.capacity.table import TableModel
+from thermodynamo.engine.requests.metrics import Meter
+from thermodynamo.engine.tables.records import StreamRecord, TableRecord, Throughputs
+from thermodynamo.engine.tables.stale_rows import StaleRows
+from thermodynamo.items.definitions import IndexDefinition, TableDefinition
+from thermodynamo.items.errors import ValidationException
+from thermodynamo.items.values import Item
+from thermodynamo.quantities.durations import NEVER_US
+
+if TYPE_CHECKING:
+    from thermodynamo.engine.requests.relay import Relay
+
+
+class Index:
+    def __init__(self, table: TableRecord, definition: IndexDefinition) -> None:
+        self.definition = definition
+        self.name = definition.name
+        self.record = table.indexes[self.name]
+        self.space = self.record.space
+        self.key_names = table.definition.keys_in(definition)
+        self.projected = table.definition.projected_in(definition)
+
+    def project(self, item: Item) -> Item:
+        if self.projected is None:
+            return item
+        return {name: value for name, value in item.items() if name in self.projected}
+
+
+class LocalIndex(Index):
+    """It lives in its table's partitions, and spends its table's capacity."""
+
+    items = 0
+    size_bytes = 0
+
+
+class GlobalIndex(Index):
+    """A table of its own, fed by a queue."""
+
+    def __init__(
+        self,
+        table: TableRecord,
+        definition: IndexDefinition,
+        resource: Resource,
+        agenda: Agenda,
+        now_us: int,
+    ) -> None:
+        super().__init__(table, definition)
+        self.resource = resource
+        self.backlog = Backlog(resource, now_us)
+        self.backlog.set_paused(self.record.paused and resource.settings.enforced, now_us)
+        progress = self.record.backfill
+        self.backfill = None if progress is None else Backfill(resource, progress)
+        self.governor = Governor(resource, self.backlog, agenda)
+        self.governor.building = progress is not None
+
+    @property
+    def items(self) -> int:
+        return self.resource.items
+
+    @property
+    def size_bytes(self) -> int:
+        return self.resource.size_bytes
+
+
+class Table:
+    def __init__(
+        self,
+        record: TableRecord,
+        resource: Resource,
+        agenda: Agenda,
+        meter: Meter,
+        events: Iterable[Event] = (),
+    ) -> None:
+        self.record = record
+        self.name = record.definition.name
+        self.key = record.definition.key
+        self.key_names = frozenset(attribute.name for attribute in self.key.attributes)
+        self.space = record.space
+        self.resource = resource
+        self.model = TableModel(Governor(resource, None, agenda), events)
+        stale_us = resource.settings.stale_reads_us
+        self.stale = StaleRows(self.space, stale_us) if stale_us else None
+        self.indexes: dict[str, LocalIndex | GlobalIndex] = {}
+        self.stream: StreamRecord | None = None  # While one is open.
+        self.sweep_us = NEVER_US  # When a sweep will next find expired items.
+        self.told: set[str] = set()  # What the log has already said of this table.
+        self.meter = meter
+        self.relay: Relay | None = None
+        self.sample_us = NEVER_US  # When its levels are next taken for the metrics.
+        self.partitions_sampled: dict[str | None, int] = {None: len(resource.partitions)}
+        self.reported: list[Any] = []  # Findings that its model cannot show, from triggers.
+
+    @property
+    def definition(self) -> TableDefinition:
+        return self.record.definition
+
+    def attach(self, index: LocalIndex | GlobalIndex, now_us: int) -> None:
+        # By name, since an item that several indexes refuse is refused by the first (observed).
+        self.indexes = dict(sorted({**self.indexes, index.name: index}.items()))
+        if isinstance(index, GlobalIndex):
+            self.model.add_index(index.governor, now_us)
+            self.partitions_sampled[index.name] = len(index.resource.partitions)
+        else:
+            self.resource.grain = "item-collection"
+
+    def detach(self, index: GlobalIndex, now_us: int) -> None:
+        del self.indexes[index.name], self.partitions_sampled[index.name]
+        self.model.remove_index(index.name, now_us)
+        self.told.discard(index.name)
+
+    def readable_index(self, name: str) -> LocalIndex | GlobalIndex:
+        index = self.indexes.get(name)
+        if index is None:
+            raise ValidationException(f"The table does not have the specified index: {name}")
+        if index.record.backfill is not None:
+            raise ValidationException(
+                f"Cannot read from backfilling global secondary index: {name}"
+            )
+        return index
+
+    def global_indexes(self) -> list[GlobalIndex]:
+        return [index for index in self.indexes.values() if isinstance(index, GlobalIndex)]
+
+    def local_indexes(self) -> list[LocalIndex]:
+        return [index for index in self.indexes.values() if isinstance(index, LocalIndex)]
+
+    def resources(self) -> dict[int, Resource]:
+        """The table's model and each global index's, by the space that holds its rows."""
+        indexes = {index.space: index.resource for index in self.global_indexes()}
+        return {self.space: self.resource, **indexes}
+
+    def description(self) -> TableDescription:
+        return TableDescription(definition=self.definition, resources=self.model.describe())
+
+    def throughputs(self) -> Throughputs:
+        return {each.index_name: each.throughput for each in self.model.resources()}

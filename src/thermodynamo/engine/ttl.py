@@ -1,0 +1,59 @@
+"""The items that have a time to live, filed in the order in which they expire."""
+
+from decimal import Decimal
+
+from msgspec import json
+
+from thermodynamo.engine.indexes.index_entries import Version
+from thermodynamo.engine.tables.records import ExpiryRecord
+from thermodynamo.engine.tables.table import Table
+from thermodynamo.items.values import Item
+from thermodynamo.quantities.durations import NEVER_US, SECOND_US
+from thermodynamo.store import Store, Transaction, for_each_row
+
+TIME_BYTES = 8
+_LAST_S = 10**11  # Past the last year that the clock can reach.
+
+
+def expires_us(item: Item, attribute: str) -> int | None:
+    """Documented: only a number counts, and it is in seconds."""
+    number = item.get(attribute, {}).get("N")
+    if number is None or not 0 <= (seconds := Decimal(number)) < _LAST_S:
+        return None
+    return int(seconds * SECOND_US)
+
+
+def refile(
+    txn: Transaction, expiry: ExpiryRecord, row: bytes, old: Version | None, new: Version | None
+) -> None:
+    before, after = (
+        None if v is None else expires_us(v.item, expiry.attribute) for v in (old, new)
+    )
+    if before != after:
+        if before is not None:
+            txn.delete(expiry.space, before.to_bytes(TIME_BYTES) + row)
+        if after is not None:
+            txn.put(expiry.space, after.to_bytes(TIME_BYTES) + row, b"")
+
+
+def file_all(store: Store, table: Table, expiry: ExpiryRecord) -> None:
+    def file(txn: Transaction, row: bytes, body: bytes, size_bytes: int) -> None:
+        refile(txn, expiry, row, None, Version(json.decode(body), body, size_bytes))
+
+    for_each_row(store, table.space, file)
+
+
+def expect(table: Table, time_us: int | None, now_us: int) -> None:
+    """Makes sure of a sweep once this time has passed. Sweeps come at a fixed interval."""
+    expiry = table.record.expiry
+    if expiry is not None and time_us is not None:
+        interval_us = table.resource.settings.ttl_sweep_us
+        sweeps = (max(time_us, now_us) - expiry.enabled_us) // interval_us + 1
+        table.sweep_us = min(table.sweep_us, expiry.enabled_us + sweeps * interval_us)
+
+
+def plan_sweep(txn: Transaction, table: Table, now_us: int) -> None:
+    table.sweep_us = NEVER_US
+    if table.record.expiry is not None:
+        for key, _, _ in txn.scan(table.record.expiry.space, limit=1):
+            expect(table, int.from_bytes(key[:TIME_BYTES]), now_us)
