@@ -3,12 +3,11 @@
 import json
 import re
 import shlex
-import subprocess
 
 import pytest
 
 from tests.support.requests import table
-from tests.support.server import COMMAND
+from tests.support.server import run_command
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.items.column_types import ColumnTypes
 from thermodynamo.files.items.reader import find_items
@@ -57,10 +56,13 @@ def test_each_choice(read, option, first, noted):
     assert ["'ends' holds only numbers" in note for note in notes] == [True] * noted
 
 
-@pytest.mark.parametrize("last", ["n/a", "true", "007", "+4420", "1" * 39])
+@pytest.mark.parametrize("last", ["n/a", "#DIV/0!", "007", "+4420", "1" * 39])
 def test_one_late_cell_of_text_makes_a_column_text(read, last):
     text = "id,n\n" + "".join(f"{n},{n}\n" for n in range(300)) + f"z,{last}\n"
-    assert read(None, text) == read("infer", text) == read("strings", text)
+    items, (note,) = read(None, text)
+    assert (items, [note]) == read("infer", text)
+    assert (items, []) == read("strings", text)
+    assert f"items.csv:302: 'n' holds mostly numbers, but '{last}' here" in note
 
 
 def test_a_decimal_comma_is_a_number_too(read):
@@ -86,9 +88,7 @@ def test_serve_and_import_stop_for_types_and_check_does_not(start_server, tmp_pa
     (tmp_path / "items.csv").write_text(CONSOLE)
 
     def run(*arguments):
-        return subprocess.run(
-            [*COMMAND, *arguments], cwd=tmp_path, capture_output=True, text=True, timeout=60
-        )
+        return run_command(*arguments, cwd=tmp_path)
 
     def first():
         return server.client().get_item(TableName="orders", Key={"id": {"S": "1"}})["Item"]

@@ -2,11 +2,13 @@
 
 import re
 import shlex
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
 from thermodynamo.errors import ThermodynamoError
+from thermodynamo.files.csv_rows import Row
 from thermodynamo.files.mistakes import quoted, unknown
 from thermodynamo.items.values import TYPES
 
@@ -21,6 +23,7 @@ _LOCAL_NUMBER = re.compile(
     r"-?(?:0|[1-9][0-9]*|[1-9][0-9]{0,2}(?:[,.' \xa0\u202f][0-9]{3})+)(?:[.,][0-9]+)?"
 )
 _MOST_CHARACTERS = 50
+_STRAY_CELLS = 10
 
 
 @dataclass
@@ -64,22 +67,35 @@ class Survey:
     """Finds the columns in which every cell is a number, or every cell is true or false."""
 
     def __init__(self, positions: Iterable[int]) -> None:
-        # A column leaves at its first cell of text. None means that it has had no value yet.
-        self._kinds: dict[int, str | None] = dict.fromkeys(positions)
+        # The cells of each kind, with None for text. A column leaves once it is plainly text.
+        self._counts: dict[int, Counter[str | None]] = {each: Counter() for each in positions}
+        self._first_text: dict[int, Row] = {}
 
-    def add(self, cells: list[str]) -> None:
-        for position, so_far in list(self._kinds.items()):
-            cell = cells[position].strip() if position < len(cells) else ""
+    def add(self, row: Row) -> None:
+        for position, counts in list(self._counts.items()):
+            cell = row.cell(position).strip()
             if cell and cell.lower() != NULL_CELL:
                 kind = _kind_of(cell)
-                if kind and so_far in (None, kind):
-                    self._kinds[position] = kind
-                else:
-                    del self._kinds[position]
+                counts[kind] += 1
+                if kind is None:
+                    self._first_text.setdefault(position, row)
+                    if counts[None] > max(_STRAY_CELLS, counts["N"]):
+                        del self._counts[position]
 
     def kinds(self) -> dict[int, str]:
         """N or BOOL, by position."""
-        return {position: kind for position, kind in self._kinds.items() if kind}
+        only = {
+            position: [*counts] for position, counts in self._counts.items() if len(counts) == 1
+        }
+        return {position: kind for position, (kind,) in only.items() if kind}
+
+    def spoiled(self) -> dict[int, Row]:
+        """Columns of numbers but for some text, such as n/a, each with its first row of text."""
+        return {
+            position: self._first_text[position]
+            for position, counts in self._counts.items()
+            if 0 < counts[None] < counts["N"]
+        }
 
 
 def _kind_of(cell: str) -> str | None:

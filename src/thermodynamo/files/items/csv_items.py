@@ -39,27 +39,37 @@ def csv_items(
     rows = _checked_rows(file, rows, header, delimiter)
     untyped = [n for n, (name, kind) in enumerate(columns) if name and kind is None]
     survey = Survey(() if types.others == "strings" else untyped)
-    if types.others == "infer":
-        # A column's type depends on its last cell, and a pipe can't be read twice.
-        with TemporaryFile("w+", encoding="ascii") as kept:
-            for row in rows:
-                survey.add(row.cells)
-                kept.write(json.dumps(row) + "\n")
-            for position, kind in survey.kinds().items():
-                columns[position] = (columns[position][0], kind)
-            kept.seek(0)
-            for row in (Row(*json.loads(each)) for each in kept):
-                yield row.line, _item(file, row, columns, delimiter)
-        return
+    rows = _inferred(rows, survey, columns) if types.others == "infer" else _watched(rows, survey)
     for row in rows:
-        survey.add(row.cells)
         yield row.line, _item(file, row, columns, delimiter)
-    if kinds := {columns[position][0]: kind for position, kind in survey.kinds().items()}:
-        if types.others == "refuse":
-            raise file.mistake(header.line, untyped_message(kinds))
+    kinds = {columns[n][0]: kind for n, kind in survey.kinds().items() if columns[n][1] is None}
+    if kinds and types.others == "refuse":
+        raise file.mistake(header.line, untyped_message(kinds))
+    if kinds:
         types.notes.append(
             f"In {file.path}, {described(kinds)}. With no type in --types, those are strings."
         )
+    for position, row in survey.spoiled().items():
+        types.notes.append(
+            f"{file.path}:{row.line}: {quoted(columns[position][0])} holds mostly numbers, but "
+            f"{quoted(row.cell(position))} here, so all its values are strings."
+        )
+
+
+def _watched(rows: Iterable[Row], survey: Survey) -> Iterator[Row]:
+    for row in rows:
+        survey.add(row)
+        yield row
+
+
+def _inferred(rows: Iterable[Row], survey: Survey, columns: _Columns) -> Iterator[Row]:
+    """Fills in the types of `columns` before the first row. A pipe can't be read twice."""
+    with TemporaryFile("w+", encoding="ascii") as kept:
+        kept.writelines(json.dumps(row) + "\n" for row in _watched(rows, survey))
+        for position, kind in survey.kinds().items():
+            columns[position] = (columns[position][0], kind)
+        kept.seek(0)
+        yield from (Row(*json.loads(each)) for each in kept)
 
 
 def _checked_rows(

@@ -62,6 +62,8 @@ def read_templates(
         if any(each.drafts for each in own):
             _name_apart(own)
             notes += said
+            if given.is_dir() and (program := programs.project_file(given)):
+                notes.append(str(programs.refusal(program, "")))
         elif own or given.is_dir():
             absences.append(_absence(given, said, has_templates=bool(own)))
     used = {name for each in read for name in each.reading.used}

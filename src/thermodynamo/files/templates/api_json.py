@@ -73,7 +73,8 @@ def _modelled(table: Block) -> Draft:
     draft = Draft(
         table.required("TableName"), table.place, table, notes=AWS.notes("Workbench", table)
     )
-    draft.has_sample = any(each.get("TableData") for each in (table, *table.blocks("TableFacets")))
+    has_items = any(each.get("TableData") for each in (table, *table.blocks("TableFacets")))
+    draft.has_sample = has_items and table.place.path.is_file()  # A pipe can't be read again.
     capacity = table.block("ProvisionedCapacitySettings")
     if not capacity and table.get("BillingMode") != "PAY_PER_REQUEST":
         table["BillingMode"] = "PAY_PER_REQUEST"

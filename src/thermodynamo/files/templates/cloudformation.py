@@ -98,6 +98,8 @@ def _resources(stack: Stack, reading: Reading) -> Iterator[_Resource]:
             yield _Resource(name, kind, resource, resolved.block("Properties"), doubt)
         elif kind in TABLE_TYPES:
             reading.notes.append(f"{quoted(name)} is left out, as its condition is false.")
+        elif kind in NESTED_TYPES and (path := nested_file(resource, properties, reading)):
+            reading.included.add(path.resolve())  # So that a folder does not read it alone.
 
 
 def _table(resource: _Resource, stack: Stack, template: Block, region: Any) -> Draft:
@@ -121,7 +123,7 @@ def _nested(resource: _Resource, reading: Reading, region: Any, depth: int) -> l
     if depth > STACK_DEPTH:
         raise resource.written.place.mistake(f"Stacks may nest at most {STACK_DEPTH} deep.")
     given = resource.properties
-    path = nested_file(resource.written, given.get("TemplateURL", given.get("Location")), reading)
+    path = nested_file(resource.written, given, reading)
     template = path and documents.load(path, reading)
     if not (path and isinstance(template, Block) and "Resources" in template):
         reading.notes.append(

@@ -12,10 +12,11 @@ NESTED_TYPES = ("AWS::CloudFormation::Stack", "AWS::Serverless::Application")
 _CDK_ASSET = re.compile(r"([0-9a-f]{64})\.json")
 
 
-def nested_file(resource: Block, location: Any, reading: Reading) -> Path | None:
-    """`location` is its TemplateURL or Location, resolved. None if the file is not at hand."""
+def nested_file(resource: Block, properties: Any, reading: Reading) -> Path | None:
+    """None if it is not at hand. `properties` are the stack's, resolved if possible."""
     folder, metadata = resource.place.path.parent, resource.get("Metadata")
-    names = [location, metadata.get("aws:asset:path") if isinstance(metadata, Block) else None]
+    homes = ((properties, "TemplateURL"), (properties, "Location"), (metadata, "aws:asset:path"))
+    names = [owner.get(member) for owner, member in homes if isinstance(owner, Block)]
     if asset := _CDK_ASSET.search(repr(resource.get("Properties"))):
         names.append(_cdk_source(folder, asset[1], reading))
     paths = (folder / name for name in names if isinstance(name, str))

@@ -29,7 +29,9 @@ def is_program(path: Path) -> bool:
 
 
 def project_file(folder: Path) -> Path | None:
-    """The file, if any, that marks a folder as a program's."""
+    """The file, if any, that marks a folder as that of a program whose output is not there."""
+    if (folder / "cdk.out").is_dir():
+        return None
     return next((path for pattern in _PROJECT_FILES for path in folder.glob(pattern)), None)
 
 

@@ -35,7 +35,10 @@ def read_service(document: Block, reading: Reading) -> list[Draft]:
     template = Block(document.at("resources"))
     for part in given if isinstance(given, list) else [given]:
         if isinstance(part, Unknown):
-            reading.notes.append(f"Some resources are not read: {part}. {reading.advice}".strip())
+            how = " VALUE is JSON." if part.variable and _FILE.match(part.variable) else ""
+            reading.notes.append(
+                f"Some resources are not read: {part}.{how} {reading.advice}".strip()
+            )
         elif isinstance(part, Block):
             _merge(template, part)
         elif part is not None:
@@ -174,8 +177,8 @@ class _Service:
             if isinstance(value, str):
                 value = self.resolve(value)
             if isinstance(value, Unknown):
-                # Its own --var would stand for a whole mapping, and only this member is wanted.
-                is_whole = value.variable and _FILE.match(value.variable)
+                # An address's --var stands for a whole mapping, and only this member is wanted.
+                is_whole = value.variable and re.search("[:(]", value.variable)
                 return replace(value, variable=absent.variable) if is_whole else value
             if isinstance(value, list):
                 value = {str(position): each for position, each in enumerate(value)}

@@ -24,6 +24,7 @@ class Unknown:
     cause: str
     variable: str | None = None  # The --var that would settle it.
     failed: bool = False  # The template's own tool would find no value either.
+    direct: bool = False  # `variable` stands for this value itself, not for something it needs.
 
     def __str__(self) -> str:
         name = self.variable or ""

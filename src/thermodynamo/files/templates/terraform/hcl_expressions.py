@@ -46,9 +46,12 @@ class Scope:
         self.reading.spend()
         tree = bare(tree)
         try:
-            return self._value(tree, parts(tree))
+            value = self._value(tree, parts(tree))
         except MISUSE:
             return Unknown(f"the expression on line {tree.meta.line} has no value", failed=True)
+        if isinstance(value, Unknown) and tree.data != "get_attr_expr_term":
+            return replace(value, direct=False)
+        return value
 
     def _value(self, tree: Expression, children: list[Expression]) -> Any:
         match tree.data:
@@ -179,6 +182,8 @@ class Scope:
 
 
 def _member(owner: Any, key: Any) -> Any:
+    if isinstance(owner, Unknown) and owner.direct:
+        return Unknown(owner.cause, failed=owner.failed)  # Text from its --var has no members.
     for each in (owner, key):
         if isinstance(each, Unknown):
             return each

@@ -24,8 +24,8 @@ def parse_json(path: Path, text: str) -> Body:
     if not isinstance(document, Block):
         raise Place(path, 1).mistake("A .tf.json file must hold one object.")
     file = Body(document.place)
-    for kind in document.keys() & _TOP_BLOCKS.keys():
-        file.blocks += _bodies(kind, [], _TOP_BLOCKS[kind], document[kind])
+    for kind, label_count in _TOP_BLOCKS.items():
+        file.blocks += _bodies(kind, [], label_count, document.get(kind))
     return file
 
 

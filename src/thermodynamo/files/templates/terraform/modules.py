@@ -182,10 +182,15 @@ class Module:
             resolve = self._variable if steps[0] == "var" else self._local
             symbol = ".".join(steps[:2])
             value = self._reading.once(self, symbol, partial(resolve, steps[1]))
-            if isinstance(value, Unknown) and steps[2:] and value.variable in (symbol, steps[1]):
+            if (
+                isinstance(value, Unknown)
+                and steps[2:]
+                and (value.direct or value.variable == steps[1])
+            ):
                 # Its own --var would stand for a whole object, and only this member is wanted.
                 given = self._given(address)
-                return replace(value, variable=address) if given is None else given, []
+                narrower = replace(value, variable=address, direct=True)
+                return narrower if given is None else given, []
             return value, steps[2:]
         if (given := self._given(address)) is not None:
             return given, []
@@ -194,7 +199,7 @@ class Module:
             return self._reading.once(self, symbol, partial(self._resource, body)), steps[2:]
         if steps[0] == "module" and len(steps) > 1 and (body := self._bodies.get(tuple(steps[:2]))):
             return self._outputs(body, steps[2:], address)
-        return Unknown(f"{quoted(address)} is known only to Terraform", address), []
+        return Unknown(f"{quoted(address)} is known only to Terraform", address, direct=True), []
 
     def _given(self, address: str) -> Any:
         text = self._reading.override(address)
@@ -203,7 +208,7 @@ class Module:
     def _outputs(self, body: Body, steps: list[str], address: str) -> tuple[Any, list[str]]:
         children = self._called(body)
         if isinstance(children, Unknown):
-            return Unknown(children.cause, address), []
+            return Unknown(children.cause, address, direct=True), []
         values = [
             {
                 key[-1]: self._reading.once(
@@ -234,10 +239,10 @@ class Module:
         if variable and (given := self._given(variable)) is not None:
             return given
         if name not in self._locals:
-            return Unknown(f"there is no local {quoted(name)}", variable)
+            return Unknown(f"there is no local {quoted(name)}", variable, direct=True)
         value = self.scope.value(self._locals[name])
         if isinstance(value, Unknown) and not value.variable:
-            return replace(value, variable=variable)
+            return replace(value, variable=variable, direct=True)
         return value
 
     def _variable(self, name: str) -> Any:

@@ -76,7 +76,7 @@ def _instances(module: Block) -> Iterator[tuple[str, Block]]:
     """The resources that bear on tables, each with the start of addresses in its module."""
     prefix = f"{module.text('address')}." if module.get("address") else ""
     for each in module.blocks("resources"):
-        is_current = each.get("mode") == "managed" and "deposed_key" not in each
+        is_current = each.get("mode") != "data" and "deposed_key" not in each
         if is_current and each.required("type").startswith(OUR_TYPES):
             yield prefix, each
     for child in module.blocks("child_modules"):
