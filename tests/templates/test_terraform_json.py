@@ -84,6 +84,13 @@ def test_a_value_that_is_known_only_after_apply_is_named_and_can_be_given(read):
     assert table.scaling == {(None, "write"): Scaling(1, 9, 60)}
 
 
+def test_a_mask_that_is_no_mapping_is_a_mistake(read):
+    document = json.loads(plan())
+    document["resource_changes"][0]["change"]["after_unknown"] = True
+    with pytest.raises(ThermodynamoError, match="after_unknown must be a mapping"):
+        read({"plan.json": json.dumps(document)})
+
+
 def test_a_state_writes_out_every_default(read):
     values = VALUES | {
         "arn": "arn:aws:dynamodb:eu-north-1:111122223333:table/stock",

@@ -61,8 +61,8 @@ def read_plan(document: Block, reading: Reading) -> list[Draft]:
     for module, each in _instances(root.block("root_module")):
         address = each.required("address")
         written = expressions.get(_INSTANCE_KEY.sub("", address))
-        unknown = changes[address].get("after_unknown") if address in changes else None
-        masks = (unknown, each.get("sensitive_values"))
+        unknown = changes[address].block("after_unknown") if address in changes else None
+        masks = (unknown, each.block("sensitive_values"))
         values = _value(each.block("values"), *masks, written and [written], address, reading)
         name = re.sub(r"\bmodule\.|\baws_\w+\.|\[0\]|[\]\"]", "", address)
         found[address] = Resource(each.required("type"), name.replace(".", "-"), values)
