@@ -54,12 +54,14 @@ def test_moto_answers_and_starts_empty_in_each_test():
             assert buckets() == ["files"]
 
 
-def test_a_client_made_earlier_goes_to_moto_and_its_keys_are_not_refreshed(aws):
+def test_a_client_or_session_made_earlier_goes_to_moto_and_its_keys_are_not_refreshed(aws):
     session = Session()
-    session._credentials = DeferredRefreshableCredentials(lambda: pytest.fail("Refreshed"), "role")
-    s3 = session.create_client("s3", "us-east-1")
-    with mock_aws(), pytest.raises(s3.exceptions.NoSuchBucket):
-        s3.delete_object(Bucket="files", Key="a")
+    session._credentials = DeferredRefreshableCredentials(lambda: pytest.fail("Refreshed"), "sso")
+    early = session.create_client("s3", "us-east-1")
+    with mock_aws():
+        for s3 in (early, session.create_client("s3")):
+            with pytest.raises(s3.exceptions.NoSuchBucket):
+                s3.delete_object(Bucket="files", Key="a")
     assert aws.keys == []
 
 

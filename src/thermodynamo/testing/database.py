@@ -51,6 +51,8 @@ def _session() -> Any:
 
 
 def check_options(options: Mapping[str, object], *takers: Callable[..., object]) -> None:
+    if not options:  # As in most tests, and signatures are slow to read.
+        return
     known = [name for taker in takers for name in signature(taker).parameters if name != "self"]
     for name in options:
         if name not in known:

@@ -14,6 +14,9 @@ from thermodynamo.testing import routing
 from thermodynamo.testing.hooks import Method, hook, optional
 from thermodynamo.testing.other_services import keys
 
+# Sources that only a user's real credentials come from, and that may go out to refresh them.
+_USERS_OWN = ("iam-role", "container-role", "custom-process", "sso", "login")
+
 
 def install() -> None:
     @hook(Session, "get_credentials")
@@ -42,7 +45,7 @@ def _needs_fakes(session: Any) -> bool:
     """The session does not keep them, so it finds the user's own keys after the test."""
     if not routing.intercepting:
         return False
-    if session._credentials is None:
+    if session._credentials is None or any(_is(session, each) for each in _USERS_OWN):
         return True
     default = getattr(sys.modules.get("boto3"), "DEFAULT_SESSION", None)
     return session is getattr(default, "_session", None) and not _is(session, "explicit")

@@ -28,7 +28,7 @@ class Away(Enum):
 def route_call(client: Any, operation: str, params: dict[str, Any]) -> LocalService | Away:
     """Before a call is addressed and signed. It leaves `route_request` what that needs to know."""
     endpoint = client._endpoint
-    if "service_name" not in vars(endpoint):
+    if "made_in_test" not in vars(endpoint):
         endpoint.aimed_elsewhere = rules.aimed_elsewhere(client)
         endpoint.made_in_test = "test_session" in vars(client)
         endpoint.service_name = client.meta.service_model.service_name

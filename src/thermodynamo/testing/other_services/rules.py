@@ -72,10 +72,12 @@ def applied(rules: Rules) -> Iterator[None]:
 
 
 def passes_through(service_name: str, url: str) -> bool:
-    return any(
-        service_name in rules.services or any(re.match(each, url) for each in rules.urls)
-        for rules in in_force
-    )
+    for rules in in_force:  # Every call comes here twice, and a loop is quicker than `any`.
+        if service_name in rules.services:
+            return True
+        if rules.urls and any(re.match(each, url) for each in rules.urls):
+            return True
+    return False
 
 
 def is_aws(url: str) -> bool:
