@@ -61,8 +61,8 @@ def read_plan(document: Block, reading: Reading) -> list[Draft]:
     for module, each in _instances(root.block("root_module")):
         address = each.required("address")
         written = expressions.get(_INSTANCE_KEY.sub("", address))
-        unknown = changes[address].get("after_unknown") if address in changes else None
-        masks = (unknown, each.get("sensitive_values"))
+        unknown = changes[address].block("after_unknown") if address in changes else None
+        masks = (unknown, each.block("sensitive_values"))
         values = _value(each.block("values"), *masks, written and [written], address, reading)
         name = re.sub(r"\bmodule\.|\baws_\w+\.|\[0\]|[\]\"]", "", address)
         found[address] = Resource(each.required("type"), name.replace(".", "-"), values)
@@ -76,7 +76,7 @@ def _instances(module: Block) -> Iterator[tuple[str, Block]]:
     """The resources that bear on tables, each with the start of addresses in its module."""
     prefix = f"{module.text('address')}." if module.get("address") else ""
     for each in module.blocks("resources"):
-        is_current = each.get("mode") == "managed" and "deposed_key" not in each
+        is_current = each.get("mode") != "data" and "deposed_key" not in each
         if is_current and each.required("type").startswith(OUR_TYPES):
             yield prefix, each
     for child in module.blocks("child_modules"):
