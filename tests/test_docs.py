@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.server import target
 from thermodynamo.capacity.settings import Settings, describe_settings
-from thermodynamo.cli.serve import serve
+from thermodynamo.cli.server.serve import serve
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"

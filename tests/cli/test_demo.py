@@ -6,7 +6,7 @@ from tests.support.requests import set_index_units
 from tests.support.server import run_command, target
 from thermodynamo.api.control import control
 from thermodynamo.api.operations import execute
-from thermodynamo.cli.demo_shop import ORDERS, SPEED, Shop
+from thermodynamo.cli.server.demo_shop import ORDERS, SPEED, Shop
 
 
 def state(shop):

@@ -12,7 +12,7 @@ from tests.support.server import COMMAND, target
 from thermodynamo.api.control import control
 from thermodynamo.api.operations import execute
 from thermodynamo.capacity.settings import Settings
-from thermodynamo.cli.seeding import seeding
+from thermodynamo.cli.server.seeding import seeding
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.items import bulk
 from thermodynamo.errors import ThermodynamoError

@@ -6,7 +6,7 @@ from tests.support.engine import Engine
 from tests.support.load import play, put
 from tests.support.requests import drop_index, index, table
 from tests.support.scaling import scale
-from thermodynamo.cli.status_view import render_status
+from thermodynamo.cli.control.status_view import render_status
 
 KEY = "[red]x[/]\x1b[2J\u202e"
 

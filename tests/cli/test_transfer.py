@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.requests import index, read_all, table
 from tests.support.server import run_command
-from thermodynamo.cli.client import ControlClient
+from thermodynamo.cli.control.client import ControlClient
 from thermodynamo.cli.main import main
 
 EVERY_TYPE = {

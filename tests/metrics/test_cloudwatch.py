@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.programs import require
 from tests.support.requests import index, item, table
 from tests.support.server import Server
-from thermodynamo.wire.prometheus import MAX_SHOWN
+from thermodynamo.wire.metrics.prometheus import MAX_SHOWN
 
 ORDERS = [{"Name": "TableName", "Value": "orders"}]
 BY_STATUS = [*ORDERS, {"Name": "GlobalSecondaryIndexName", "Value": "by_status"}]

@@ -7,7 +7,7 @@ import pytest
 from msgspec import structs
 
 from thermodynamo.cli.main import main
-from thermodynamo.cli.text import printable
+from thermodynamo.cli.terminal.text import printable
 from thermodynamo.files.scenarios import read_scenario
 from thermodynamo.forecast.outcome.story import Happening
 from thermodynamo.simulate.report import plot

@@ -1,4 +1,4 @@
-"""What the server gives the dashboard. The page itself is tested in `tests/browser`."""
+"""What the server gives the dashboard. The page itself is tested in a browser."""
 
 import pytest
 
@@ -16,7 +16,7 @@ def test_the_page_is_at_the_root_locked_down(server, method, path):
     assert "unsafe" not in policy
 
 
-@pytest.mark.parametrize("name", ["../dashboard.py", "..%2Fdashboard.py", "", "nothing.js"])
+@pytest.mark.parametrize("name", ["../assets.py", "..%2Fassets.py", "", "nothing.js"])
 def test_only_the_pages_own_files_are_served(server, name):
     assert server.http("GET", f"/_thermo/page/{name}")[0].status == 404
 

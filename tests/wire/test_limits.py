@@ -21,11 +21,11 @@ from thermodynamo.capacity.settings import Settings
 from thermodynamo.clock import Clock
 from thermodynamo.engine.database import Database
 from thermodynamo.store.sqlite import SqliteStore
-from thermodynamo.wire import bodies, http
-from thermodynamo.wire.browsers import BrowserPolicy
-from thermodynamo.wire.connections import Connections
+from thermodynamo.wire.access.browsers import BrowserPolicy
 from thermodynamo.wire.messages import Reply, Request
 from thermodynamo.wire.service import Service
+from thermodynamo.wire.transport import bodies, http
+from thermodynamo.wire.transport.connections import Connections
 
 MB = 1024 * 1024
 LIST = {"X-Amz-Target": target("ListTables")}

@@ -22,11 +22,11 @@ from hypothesis import strategies as st
 from tests.support.keys import FILE, KEY, TEMPORARY, locked_server, variables
 from tests.support.requests import table
 from tests.support.server import run_command, target
-from thermodynamo.cli.serve import serve
+from thermodynamo.cli.server.serve import serve
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.wire.credentials import Key, read_keys
+from thermodynamo.wire.access.credentials import Key, read_keys
+from thermodynamo.wire.access.signatures import SignatureError, verify
 from thermodynamo.wire.messages import Request
-from thermodynamo.wire.signatures import SignatureError, verify
 
 LIST = {"X-Amz-Target": target("ListTables")}
 SECRETS = (KEY[1], *TEMPORARY[1:])

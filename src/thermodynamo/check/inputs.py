@@ -11,9 +11,9 @@ from thermodynamo.check.sample import Sample
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.items.reader import read_items
 from thermodynamo.files.mistakes import unknown
-from thermodynamo.files.scenarios.nodes import parse_number
 from thermodynamo.files.scenarios.sources import UNIT_SECONDS
 from thermodynamo.files.templates import read_templates
+from thermodynamo.files.yaml_fields import parse_number
 from thermodynamo.forecast.workload import limits
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from thermodynamo.cli.text import printable
+from thermodynamo.cli.terminal.text import printable
 from thermodynamo.errors import ThermodynamoError
 
 if TYPE_CHECKING:

@@ -7,8 +7,8 @@ from importlib import import_module
 import click
 
 from thermodynamo import __version__
-from thermodynamo.cli.serve import DYNAMODB_LOCAL_FLAGS
-from thermodynamo.cli.text import printable
+from thermodynamo.cli.server.serve import DYNAMODB_LOCAL_FLAGS
+from thermodynamo.cli.terminal.text import printable
 from thermodynamo.errors import ThermodynamoError
 
 _BAD_INPUT = 2
@@ -16,19 +16,19 @@ _INTERRUPTED = 130
 
 # Each command's module, which is imported only when it is asked for, to keep start-up short.
 _COMMANDS = {
-    "serve": "serve",
-    "demo": "demo",
-    "status": "steer",
-    "explain": "explain",
-    "index": "steer",
-    "clock": "steer",
-    "fault": "fault",
-    "simulate": "simulate",
-    "check": "check",
-    "export": "transfer",
-    "import": "transfer",
-    "recover": "recover",
-    "settings": "steer",
+    "serve": "server.serve",
+    "demo": "server.demo",
+    "status": "control.steer",
+    "explain": "control.explain",
+    "index": "control.steer",
+    "clock": "control.steer",
+    "fault": "control.fault",
+    "simulate": "predict.simulate",
+    "check": "predict.check",
+    "export": "data.transfer",
+    "import": "data.transfer",
+    "recover": "data.recover",
+    "settings": "control.steer",
 }
 
 

@@ -22,7 +22,7 @@ from thermodynamo.fleet.replay import replay
 from thermodynamo.store.postgres import schema
 from thermodynamo.store.postgres.link import Address, ConflictError, Link
 from thermodynamo.store.postgres.serial import SerialStore
-from thermodynamo.wire import control_api
+from thermodynamo.wire.control import control_api
 from thermodynamo.wire.messages import Reply, Request
 from thermodynamo.wire.service import Service
 

@@ -30,13 +30,14 @@ _File = str | PathLike[str]
 @cache
 def _hook_sdks() -> None:
     try:
-        from thermodynamo.testing import forks, sdk_calls, sdk_keys, sdk_memory, sdk_waits, sleeps
+        from thermodynamo.testing import forks, sleeps
+        from thermodynamo.testing.sdk import calls, client_state, signing, waits
     except ModuleNotFoundError as error:
         raise ThermodynamoError(f"{error}. Run: pip install boto3") from None
-    sdk_calls.install()
-    sdk_memory.install()
-    sdk_waits.install()
-    sdk_keys.install()
+    calls.install()
+    client_state.install()
+    waits.install()
+    signing.install()
     sleeps.install()
     forks.install()
     notices.advice = 'See `findings("{table}")`, or give capacity="off" to turn this off.'

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from thermodynamo.testing.local_service import LocalService
-from thermodynamo.wire import server
-from thermodynamo.wire.browsers import BrowserPolicy
+from thermodynamo.wire.access.browsers import BrowserPolicy
+from thermodynamo.wire.transport import server
 
 
 @contextmanager

@@ -22,7 +22,7 @@ from thermodynamo.testing.hooks import Method, when_imported
 from thermodynamo.testing.local_service import open_services
 
 # These modules sleep until something else is done, so for longer on a slower machine.
-_POLLERS = {"subprocess", "thermodynamo.wire.server"}
+_POLLERS = {"subprocess", "thermodynamo.wire.transport.server"}
 
 
 @contextmanager

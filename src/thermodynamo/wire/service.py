@@ -11,8 +11,9 @@ from thermodynamo.clock import Clock
 from thermodynamo.engine.database import Database
 from thermodynamo.errors import StoreError
 from thermodynamo.items.errors import ApiError, InternalServerError
-from thermodynamo.wire import control_api, prometheus
+from thermodynamo.wire.control import control_api
 from thermodynamo.wire.messages import MAX_BODY_BYTES, Reply, Request, Sender, api_error
+from thermodynamo.wire.metrics import prometheus
 from thermodynamo.wire.read_only import only_reads
 
 _DESCRIBE_ENDPOINTS = b"DynamoDB_20120810.DescribeEndpoints"
@@ -93,7 +94,7 @@ class Service:
             return reply
         target = request.headers.get(b"x-amz-target")
         if target is None or target.startswith(_CLOUDWATCH):
-            from thermodynamo.wire import cloudwatch  # Its encoders would slow the start.
+            from thermodynamo.wire.metrics import cloudwatch  # Its encoders would slow the start.
 
             return cloudwatch.answer(self.db, request, now_us)
         if target == _DESCRIBE_ENDPOINTS:  # Only the way in knows what the client calls us.

@@ -2,8 +2,8 @@
 
 from thermodynamo.capacity.access import ACCESSES
 from thermodynamo.files.mistakes import unknown
-from thermodynamo.files.scenarios.nodes import Fields, Node, spell_us
 from thermodynamo.files.scenarios.tables import read_capacity
+from thermodynamo.files.yaml_fields import Fields, Node, spell_us
 from thermodynamo.forecast.outcome.paths import series_paths
 from thermodynamo.forecast.workload import limits
 from thermodynamo.forecast.workload.scenario import (

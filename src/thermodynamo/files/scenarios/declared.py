@@ -3,9 +3,9 @@
 import logging
 import os
 
+from thermodynamo.files.data_files import no_such_file
 from thermodynamo.files.declared import DeclaredTable
-from thermodynamo.files.scenarios.data_files import no_such_file
-from thermodynamo.files.scenarios.nodes import Fields
+from thermodynamo.files.yaml_fields import Fields
 
 
 def read_declared(fields: Fields) -> DeclaredTable:

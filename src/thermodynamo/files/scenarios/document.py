@@ -8,9 +8,9 @@ from msgspec import structs
 from thermodynamo.capacity.prices import Prices
 from thermodynamo.capacity.settings import Settings, describe_settings, read_settings
 from thermodynamo.files.scenarios.actions import read_actions, read_expectations
-from thermodynamo.files.scenarios.nodes import Fields, Node, load
 from thermodynamo.files.scenarios.sources import read_function, read_traffic
 from thermodynamo.files.scenarios.tables import read_tables
+from thermodynamo.files.yaml_fields import Fields, Node, load
 from thermodynamo.forecast.workload import limits
 from thermodynamo.forecast.workload.scenario import Scenario
 from thermodynamo.quantities.durations import SECOND_US

@@ -3,11 +3,11 @@
 import json
 from collections import Counter
 
+from thermodynamo.files.data_files import named_path
 from thermodynamo.files.items.export_folders import parts_of
 from thermodynamo.files.items.reader import find_items
 from thermodynamo.files.mistakes import mistake, quoted, unknown
-from thermodynamo.files.scenarios.data_files import named_path
-from thermodynamo.files.scenarios.nodes import Node
+from thermodynamo.files.yaml_fields import Node
 from thermodynamo.forecast.workload import limits
 from thermodynamo.items.keys import MAX_PARTITION_KEY_BYTES
 

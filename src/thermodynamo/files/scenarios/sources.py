@@ -7,10 +7,10 @@ from msgspec import structs
 
 from thermodynamo.capacity.description import TableDescription
 from thermodynamo.files.mistakes import quoted, unknown
-from thermodynamo.files.scenarios.metrics import read_metrics
-from thermodynamo.files.scenarios.nodes import Fields, Node, parse_number, spell_us
+from thermodynamo.files.rates.metrics import read_metrics
 from thermodynamo.files.scenarios.tables import ITEM_BYTES
 from thermodynamo.files.scenarios.values import read_values
+from thermodynamo.files.yaml_fields import Fields, Node, parse_number, spell_us
 from thermodynamo.forecast.workload import limits
 from thermodynamo.forecast.workload.rates import Rate
 from thermodynamo.forecast.workload.scenario import (

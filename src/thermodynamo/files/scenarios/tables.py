@@ -18,7 +18,7 @@ from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.files.mistakes import quoted, unknown
 from thermodynamo.files.scenarios.declared import read_declared
-from thermodynamo.files.scenarios.nodes import Fields, Node
+from thermodynamo.files.yaml_fields import Fields, Node
 from thermodynamo.forecast.workload import limits
 from thermodynamo.items.definitions import (
     IndexDefinition,

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from thermodynamo.capacity.description import TableDescription
 from thermodynamo.files.mistakes import unknown
-from thermodynamo.files.scenarios.nodes import Fields, Node
 from thermodynamo.files.scenarios.samples import count_values
 from thermodynamo.files.scenarios.tables import starting_partitions
+from thermodynamo.files.yaml_fields import Fields, Node
 from thermodynamo.forecast.workload import limits
 from thermodynamo.forecast.workload.scenario import (
     ByPartition,

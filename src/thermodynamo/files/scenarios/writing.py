@@ -18,7 +18,7 @@ from thermodynamo.capacity.description import (
 )
 from thermodynamo.capacity.prices import Prices
 from thermodynamo.capacity.settings import Settings, describe_settings
-from thermodynamo.files.scenarios.nodes import spell_us
+from thermodynamo.files.yaml_fields import spell_us
 from thermodynamo.forecast.workload import scenario as spec
 from thermodynamo.forecast.workload.entries import projected_bytes
 from thermodynamo.forecast.workload.rates import Rate

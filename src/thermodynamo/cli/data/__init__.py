@@ -1,0 +1,1 @@
+"""The commands that move items: `export`, `import` and `recover`."""

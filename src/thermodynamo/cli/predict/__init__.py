@@ -1,0 +1,1 @@
+"""The commands that forecast from files, with no server: `simulate` and `check`."""

@@ -1,0 +1,97 @@
+"""`thermodynamo check`. It imports the checks late, so that other commands start quickly."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from thermodynamo.errors import ThermodynamoError
+
+_HAS_ERROR = 1
+_PATH = click.Path(path_type=Path, readable=False)
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, type=_PATH, metavar="FILE...")
+@click.option("--items", multiple=True, metavar="[TABLE=]FILE", help="A sample of a table's items.")
+@click.option(
+    "--writes", multiple=True, metavar="[TABLE=]RATE", help="Items written, such as 500/s."
+)
+@click.option("--reads", multiple=True, metavar="[TABLE=]RATE", help="Items read.")
+@click.option("--table", "tables", multiple=True, metavar="NAME", help="Check only this table.")
+@click.option(
+    "--var",
+    "variables",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="A value for one of the template's parameters or variables.",
+)
+@click.option(
+    "--set",
+    "assignments",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="A model setting. `thermodynamo settings` lists them.",
+)
+@click.option(
+    "--format",
+    "style",
+    type=click.Choice(["text", "json", "github"]),
+    help="github prints annotations for a workflow.  [default: text]",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
+@click.option(
+    "--emit-scenario", type=_PATH, metavar="FILE", help="Also write a scenario for `simulate`."
+)
+def check(
+    files: tuple[Path, ...],
+    items: tuple[str, ...],
+    writes: tuple[str, ...],
+    reads: tuple[str, ...],
+    tables: tuple[str, ...],
+    variables: tuple[str, ...],
+    assignments: tuple[str, ...],
+    style: str | None,
+    as_json: bool,
+    emit_scenario: Path | None,
+) -> int:
+    """Judge a table's design before it is deployed.
+
+    FILE is a CloudFormation, SAM, Serverless or Terraform template, `terraform show -json`'s
+    output, CreateTable or DescribeTable JSON, a NoSQL Workbench model, or a folder such as cdk.out.
+    The exit status is 1 if a finding is an error.
+    """
+    from thermodynamo.capacity.settings import read_settings
+    from thermodynamo.check.inputs import assess, read_designs
+    from thermodynamo.check.report import report
+    from thermodynamo.cli.predict.check_view import annotations, text_lines
+    from thermodynamo.cli.terminal.progress import progress_bar
+
+    if as_json and style not in (None, "json"):
+        raise ThermodynamoError(f"Choose one of --json and --format {style}.")
+    given = _pairs("--set", assignments)
+    designs = read_designs(files, _pairs("--var", variables), tables, read_settings(given))
+    with progress_bar("Reading items") as on_progress:
+        assessments = assess(designs, items, {"write": writes, "read": reads}, on_progress)
+    if emit_scenario is not None:
+        from thermodynamo.check.scenario_file import save_scenario
+
+        save_scenario(emit_scenario, assessments, given)
+    result = report(assessments)
+    if as_json or style == "json":
+        click.echo(json.dumps(result))
+    else:
+        for line in (annotations if style == "github" else text_lines)(result):
+            click.echo(line)
+    return _HAS_ERROR if any(each["severity"] == "error" for each in result["findings"]) else 0
+
+
+def _pairs(option: str, texts: Sequence[str]) -> dict[str, str]:
+    pairs = {}
+    for text in texts:
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise ThermodynamoError(f"{option} takes NAME=VALUE, not {text!r}.")
+        pairs[name.strip()] = value
+    return pairs

@@ -1,0 +1,156 @@
+"""`thermodynamo simulate`. It imports the simulator late, so that other commands start quickly."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from thermodynamo.cli.predict.examples import example_name, examples, find_scenario, summary
+from thermodynamo.cli.server.serve import assignment
+from thermodynamo.cli.terminal.text import printable
+from thermodynamo.errors import ThermodynamoError
+
+_EXPECTATION_FAILED = 1
+_LONG_RUN_S = 0.5
+
+
+def _list_examples(context: click.Context, _: click.Parameter, asked: bool) -> None:
+    if asked:
+        formatter = context.make_formatter()
+        formatter.write_dl([(name, summary(path)) for name, path in examples().items()])
+        click.echo(formatter.getvalue(), nl=False)
+        context.exit()
+
+
+def _print_example(context: click.Context, _: click.Parameter, given: str | None) -> None:
+    if given is not None:
+        from thermodynamo.files.mistakes import unknown
+
+        path = examples().get(example_name(Path(given)) or "")
+        if path is None:
+            raise ThermodynamoError(unknown("example", given, examples()))
+        click.echo(path.read_text("utf-8"), nl=False)
+        context.exit()
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path, readable=False))
+@click.option(
+    "--report",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="OUT.html",
+    help="Also write a report with charts, as one file that works offline.",
+)
+@click.option("--exact", is_flag=True, help="Play each request through the real engine. Slow.")
+@click.option(
+    "--seed",
+    type=click.IntRange(0, 2**63 - 1),
+    default=0,
+    metavar="N",
+    help="The same seed gives the same result.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
+@click.option(
+    "--set",
+    "assignments",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="A model setting, which wins over the file's; repeat for more.",
+)
+@click.option(
+    "--list-examples",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_list_examples,
+    help="List the examples, and exit.",
+)
+@click.option(
+    "--print-example",
+    metavar="NAME",
+    is_eager=True,
+    expose_value=False,
+    callback=_print_example,
+    help="Print an example to start your own from, and exit.",
+)
+def simulate(
+    file: Path,
+    report: Path | None,
+    exact: bool,
+    seed: int,
+    as_json: bool,
+    assignments: tuple[str, ...],
+) -> int:
+    """Play a scenario in virtual time.
+
+    FILE is a scenario in YAML, or an example's name. The exit status is 1 if an expectation fails.
+    """
+    from thermodynamo.files.scenarios import read_scenario
+    from thermodynamo.simulate import result as run
+    from thermodynamo.simulate.report.destination import check_destination, save
+
+    path = _scenario_path(file)
+    inputs: set[Path] = set()
+    scenario = read_scenario(path, dict(map(assignment, assignments)), inputs.add)
+    if report is not None:
+        check_destination(report, inputs)
+    with _silence(), _progress_bar() as on_progress:
+        result = run.simulate(scenario, exact=exact, seed=seed, on_progress=on_progress)
+
+    if as_json:
+        click.echo(json.dumps(result.as_json()))
+    else:
+        from thermodynamo.cli.predict.simulate_view import print_result
+
+        print_result(result)
+    if report is not None:
+        from thermodynamo.simulate.report.page import render_page
+
+        save(report, render_page(result, printable))
+        if not as_json:
+            click.echo(f"\nThe report is in {printable(str(report))}")
+    return 0 if result.holds else _EXPECTATION_FAILED
+
+
+def _scenario_path(given: Path) -> Path:
+    from thermodynamo.files.mistakes import unknown
+
+    path, name = find_scenario(given), example_name(given)
+    if name and not os.path.lexists(path):
+        hint = unknown("example", name, examples())
+        raise ThermodynamoError(f"{given}: Cannot read it: No such file. {hint}")
+    return path
+
+
+@contextmanager
+def _silence() -> Iterator[None]:
+    """The engine's notices are for a server's log. Here the result tells of the same things."""
+    import logging
+
+    logging.disable()
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[float], None]]:
+    if not sys.stderr.isatty():
+        yield lambda share: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task("Simulating", total=1, visible=False)
+
+        def show(share: float) -> None:
+            is_long = (bar.tasks[0].elapsed or 0) > _LONG_RUN_S
+            bar.update(task, completed=share, visible=is_long)
+
+        yield show

@@ -1,0 +1,220 @@
+"""`thermodynamo serve`."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from thermodynamo import __version__
+from thermodynamo.cli import declaring
+from thermodynamo.errors import ThermodynamoError
+
+if TYPE_CHECKING:
+    from thermodynamo.engine.database import Database
+
+_DEFAULT_FOLDER = Path(".thermodynamo")
+# With one of these first, `serve` may be left out, so that a script changes only its program.
+DYNAMODB_LOCAL_FLAGS = (
+    "-port",
+    "-inMemory",
+    "-dbPath",
+    "-sharedDb",
+    "-cors",
+    "-disableTelemetry",
+    "-optimizeDbBeforeStartup",
+    "-delayTransientStatuses",
+    "-help",
+    "-version",
+)
+
+
+@click.command(
+    context_settings={"show_default": True, "help_option_names": ["-h", "-help", "--help"]}
+)
+@click.option("--host", default="127.0.0.1", help="Address to listen on.")
+@click.option(
+    "--port", "-port", default=8000, type=click.IntRange(0, 65535), help="0 takes any free port."
+)
+@click.option(
+    "--data",
+    "-dbPath",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help=f"Folder for the data.  [default: {_DEFAULT_FOLDER}]",
+)
+@click.option("--in-memory", "-inMemory", is_flag=True, help="Keep nothing on disk.")
+@click.option("--store", metavar="URL", help="A postgresql:// database, which routers may share.")
+@click.option(
+    "--sync",
+    type=click.Choice(["on", "off"]),
+    default="on",
+    help="off answers before the disk has synced: safe against a kill, not a power cut.",
+)
+@click.option(
+    "--capacity",
+    type=click.Choice(["real", "off"]),
+    default="real",
+    help="off never throttles and never queues, but still counts.",
+)
+@click.option(
+    "--clock",
+    default="real",
+    metavar="[real|manual|60x]",
+    help="manual moves only when told. Every clock can be advanced.",
+)
+@click.option(
+    "--set",
+    "assignments",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="A model setting; repeat for more. `thermodynamo settings` lists them.",
+)
+@click.option(
+    "--tables",
+    "templates",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Create, if missing, the tables that a template declares; repeat for more.",
+)
+@declaring.var_option
+@click.option(
+    "--seed-items",
+    "seeds",
+    multiple=True,
+    metavar="TABLE=FILE",
+    help="Load an item file into a table that --tables has just created; repeat for more.",
+)
+@declaring.types_option
+@click.option(
+    "--trigger",
+    "triggers",
+    multiple=True,
+    metavar="TABLE=URL",
+    help="Post the table's stream records there, as Lambda events; repeat for more.",
+)
+@click.option(
+    "--report-batch-item-failures",
+    is_flag=True,
+    help="Retry from the first of the batchItemFailures that a --trigger returns.",
+)
+@click.option(
+    "--credentials",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Serve only those who have a key in this AWS credentials file.",
+)
+@click.option("--no-auth", is_flag=True, help="Allow any --host, with no --credentials.")
+@click.option(
+    "--allow-host", multiple=True, metavar="NAME", help="Another name that clients call us by."
+)
+@click.option(
+    "--cors",
+    "-cors",
+    multiple=True,
+    metavar="ORIGINS",
+    help="Origins whose web pages may call the server, with commas between, or *.",
+)
+@click.option("-delayTransientStatuses", "delay_statuses", is_flag=True, hidden=True)
+@click.version_option(__version__, "-version", prog_name="thermodynamo", hidden=True)
+# There is only ever one database, which needs no optimizing, and no telemetry.
+@click.option("-optimizeDbBeforeStartup", is_flag=True, hidden=True, expose_value=False)
+@click.option("-sharedDb", is_flag=True, hidden=True, expose_value=False)
+@click.option("-disableTelemetry", is_flag=True, hidden=True, expose_value=False)
+def serve(
+    host: str,
+    port: int,
+    data: Path | None,
+    in_memory: bool,
+    store: str | None,
+    sync: str,
+    capacity: str,
+    clock: str,
+    assignments: tuple[str, ...],
+    templates: tuple[Path, ...],
+    variables: dict[str, str],
+    seeds: tuple[str, ...],
+    types: str | None,
+    triggers: tuple[str, ...],
+    report_batch_item_failures: bool,
+    credentials: Path | None,
+    no_auth: bool,
+    allow_host: tuple[str, ...],
+    cors: tuple[str, ...],
+    delay_statuses: bool,
+) -> None:
+    """Run the database."""
+    # Imported here so that the other commands start quickly.
+    import logging
+
+    from thermodynamo.capacity.settings import read_settings
+    from thermodynamo.cli.server import stores
+    from thermodynamo.cli.server.access import choose_policy
+    from thermodynamo.clock import mode_of, parse_speed
+    from thermodynamo.wire.transport import server
+
+    if in_memory + (data is not None) + (store is not None) > 1:
+        raise ThermodynamoError("Give only one of --in-memory, --data and --store.")
+    folder = None if in_memory else data or _DEFAULT_FOLDER
+    if delay_statuses:
+        assignments = ("control.delays=real", *assignments)
+    settings = read_settings(dict(map(assignment, assignments)), enforced=capacity == "real")
+    speed = parse_speed(clock)
+    if types is not None and not seeds:
+        raise ThermodynamoError("--types is for a CSV file. Give one with --seed-items.")
+    declared = declaring.read_templates(templates, variables)
+    poster = None
+    if triggers:
+        if store is not None:
+            raise ThermodynamoError("--trigger is for a single server, so not with --store.")
+        from thermodynamo.triggers.posting import Poster
+        from thermodynamo.triggers.trigger import Options
+
+        poster = Poster(triggers, Options(report_batch_item_failures=report_batch_item_failures))
+    policy = choose_policy(credentials, no_auth, allow_host, cors)
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    is_prepared = not (declared or seeds)
+
+    def prepare(db: "Database", now_us: int) -> None:
+        nonlocal is_prepared
+        if poster:
+            poster.attach(db, now_us)
+        if not is_prepared:
+            from thermodynamo.cli.server.seeding import keep_for_reset, seeding
+
+            now_us = db.catch_up(now_us)
+            with seeding(db, seeds, now_us, types) as report:
+                report += declaring.create_missing(db, declared, now_us)
+            if in_memory:
+                keep_for_reset(db, declared)
+            is_prepared = True
+
+    with server.listen(host, port, loopback_only=not (no_auth or credentials)) as listener:
+        where = "PostgreSQL" if store is not None else folder or "memory"
+        greeting = (
+            f"Thermodynamo {__version__} is serving {server.url_of(listener)} "
+            f"(data in {where}, capacity {capacity}, clock {mode_of(speed)})"
+        )
+        greet, how = partial(click.echo, greeting), (sync == "on", settings, speed, prepare)
+        if store is None:
+            with stores.one_server(folder, *how) as service:
+                server.serve(
+                    listener,
+                    service,
+                    policy,
+                    greet,
+                    partial(poster.run, service) if poster else None,
+                )
+        else:
+            with stores.one_router(store, *how) as router:
+                if not is_prepared:
+                    click.echo("Other routers are running, so no table is created.", err=True)
+                server.serve(listener, router, policy, greet)
+
+
+def assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise ThermodynamoError(f"--set takes NAME=VALUE, such as limits.scale=0.01, not {text!r}.")
+    return name.strip(), value

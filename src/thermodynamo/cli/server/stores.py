@@ -1,0 +1,60 @@
+"""Opens the place where `serve` keeps its data."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from thermodynamo.capacity.settings import Settings
+from thermodynamo.clock import Clock
+from thermodynamo.engine.database import Database
+from thermodynamo.errors import ThermodynamoError
+from thermodynamo.store import Store
+from thermodynamo.wire.service import Service
+from thermodynamo.wire.transport.server import soon
+
+if TYPE_CHECKING:
+    from thermodynamo.fleet.router import Router
+
+Prepare = Callable[[Database, int], None]  # It is given the database and the time, before serving.
+
+
+@contextmanager
+def one_server(
+    folder: Path | None, sync: bool, settings: Settings, speed: int, prepare: Prepare
+) -> Iterator[Service]:
+    with closing(Database(_open_store(folder, sync), settings)) as db:
+        clock = Clock(speed, db.timeline)
+        prepare(db, clock.now_us())
+        yield Service(db, clock, soon)
+
+
+def _open_store(folder: Path | None, sync: bool) -> Store:
+    if folder is None:
+        from thermodynamo.store.memory import MemoryStore
+
+        return MemoryStore()
+    from thermodynamo.store.sqlite import SqliteStore
+
+    return SqliteStore(folder, sync=sync)
+
+
+@contextmanager
+def one_router(
+    url: str, sync: bool, settings: Settings, speed: int, prepare: Prepare
+) -> Iterator["Router"]:
+    """Only a router that finds no others running prepares the database."""
+    try:
+        from thermodynamo.fleet.leader import Keeper
+    except ModuleNotFoundError as error:
+        raise ThermodynamoError(
+            f"--store needs {error.name}: pip install 'thermodynamo[postgres]'"
+        ) from None
+    from thermodynamo.fleet.router import Router
+    from thermodynamo.store.postgres.link import Address
+
+    address = Address(url, sync=sync)
+    with closing(Keeper(address, settings, speed)) as keeper:
+        keeper.start(prepare)
+        with closing(Router(address, settings, speed)) as router:
+            yield router

@@ -1,0 +1,1 @@
+"""What every command needs to write to a terminal."""

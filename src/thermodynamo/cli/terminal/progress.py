@@ -1,0 +1,28 @@
+"""A progress bar, which only a terminal gets."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from thermodynamo.cli.terminal.text import printable
+
+
+@contextmanager
+def progress_bar(label: str, *, hidden: bool = False) -> Iterator[Callable[[float], None]]:
+    """Gives a function that takes the share that is done. The bar is on standard error."""
+    if hidden or not sys.stderr.isatty():
+        yield lambda share: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+    with Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task(printable(label), total=1)
+        yield lambda share: bar.update(task, completed=share)

@@ -1,0 +1,210 @@
+"""A rate from a CSV file: CloudWatch's export, or plain times and values.
+
+CloudWatch's console writes five rows above the data, with a column for each line of the graph:
+
+    Id,m1,e1
+    StatusCode,Complete,Complete
+    Messages,,
+    Full label,orders ConsumedWriteCapacityUnits,Write usage
+    Label,ConsumedWriteCapacityUnits,Write usage
+    2024/03/01 10:00:00,6000,100
+"""
+
+import re
+from itertools import pairwise
+from math import gcd
+from typing import NamedTuple
+
+from thermodynamo.files.csv_rows import HEAD_LINES, Row
+from thermodynamo.files.data_files import DataFile
+from thermodynamo.files.mistakes import quoted, unknown
+from thermodynamo.files.rates.cells import is_number, is_time, read_numbers, read_times_us
+from thermodynamo.files.yaml_fields import Fields, spell_us
+from thermodynamo.forecast.workload import limits
+from thermodynamo.forecast.workload.rates import Rate
+from thermodynamo.quantities.durations import SECOND_US
+
+_SAYS_RATE = re.compile(r"\b(rate|[rqt]ps|per sec(ond)?)\b|/ ?s(ec|econd)?\b")
+_SAYS_SUM = re.compile(r"\b(sum|count|total)\b")
+_SAYS_OTHER = re.compile(
+    r"\b(average|avg|minimum|maximum|p[0-9]{2})\b|(per |/)(m|min|minute|h|hour)\b"
+)
+_SAYS_TIME = re.compile(r"time|second|epoch|label")
+_SAYS_NOT_SECONDS = re.compile(r"\b(min|minute|hour|day)s?\b")
+_EXPRESSION_ID = re.compile(r"e[0-9]+")
+
+
+class Column(NamedTuple):
+    position: int
+    names: list[str]  # The header's cells above it, the nearest first.
+
+
+def read_metrics(options: Fields, start_us: int) -> Rate:
+    file = DataFile(options["csv"])
+    delimiter = file.delimiter(_is_data)
+    above, rows = _split(file, delimiter)
+    header = _cloudwatch_header(above)
+    from_cloudwatch = bool(header)
+    header = header or above[-1:]
+    time_column = _time_column(file, header, rows[0])
+    _check_widths(file, header, rows)
+    column = _column(options, header, rows, time_column)
+    if not any(row.cell(column.position) for row in rows):
+        raise file.mistake(rows[0].line, "The column of values is empty in every row.")
+    times_us = read_times_us(file, rows, time_column)
+    period_us = _period_us(file, rows, times_us, from_cloudwatch)
+    seconds = period_us / SECOND_US
+    if "values" in options:
+        sums = options["values"].choice("kind of values", ("sum", "rate")) == "sum"
+    else:
+        sums = seconds == 1 or _are_sums(options, column, from_cloudwatch)
+    divisor = seconds if sums else 1
+    rates: dict[int, float] = {}
+    values = read_numbers(file, rows, column.position, delimiter)
+    for row, time_us, value in zip(rows, times_us, values, strict=True):
+        if value / divisor > limits.ITEMS_PER_S:
+            raise file.mistake(row.line, f"A rate may be at most {limits.ITEMS_PER_S:,}/s.")
+        rates[start_us + time_us] = value / divisor
+        rates.setdefault(start_us + time_us + period_us, 0.0)
+    return Rate.steps(sorted(rates.items()))
+
+
+def _is_data(cells: list[str]) -> bool:
+    first, *rest = filter(None, cells) if any(cells) else [""]
+    # A row with a number is data even if its time is misspelled, and so gets a message.
+    return len(cells) > 1 and (
+        is_time(first) or (first[:1].isdigit() and any(map(is_number, rest)))
+    )
+
+
+def _split(file: DataFile, delimiter: str) -> tuple[list[Row], list[Row]]:
+    """The rows above the data, and the data."""
+    above: list[Row] = []
+    rows: list[Row] = []
+    for row in file.rows(delimiter):
+        if not rows and not _is_data(row.cells):
+            above.append(row)
+        elif all(row.cells != each.cells for each in above):  # Joined exports repeat the header.
+            rows.append(row)
+        if len(rows) > limits.RATE_ROWS:
+            raise file.mistake(
+                row.line, f"A CSV of rates may have at most {limits.RATE_ROWS:,} rows."
+            )
+        if len(above) > HEAD_LINES:
+            break
+    if not rows:
+        raise file.mistake(1, "No row has a time and then a value, like 2024-03-01 10:00,500.")
+    return above, rows
+
+
+def _cloudwatch_header(above: list[Row]) -> list[Row]:
+    """The rows that name the columns, or none if the file is not CloudWatch's."""
+    rows = {cell.casefold(): row for row in above for cell in row.cells}
+    if "label" not in rows:
+        return []
+    return [rows[name] for name in ("label", "full label", "id") if name in rows]
+
+
+def _time_column(file: DataFile, header: list[Row], first: Row) -> int:
+    filled = [position for position, cell in enumerate(first.cells) if cell]
+    for position in filled:
+        if is_time(first.cell(position)) and not is_number(first.cell(position)):
+            return position
+    headings = {each: _words([row.cell(each) for row in header]) for each in filled}
+    position = next((each for each in filled if _SAYS_TIME.match(headings[each])), filled[0])
+    if position == 0 and _may_number_rows(header, first):
+        raise file.mistake(
+            first.line,
+            "The first column has no heading, and could be row numbers or seconds. "
+            "Head the column of times `time`.",
+        )
+    if is_number(first.cell(position)) and _SAYS_NOT_SECONDS.search(headings[position]):
+        raise file.mistake(first.line, "A time with no unit is in seconds. Write it like 5m or 2h.")
+    return position
+
+
+def _may_number_rows(header: list[Row], first: Row) -> bool:
+    """pandas and R write row numbers first, under no heading, beside a time and a value."""
+    if len(header) != 1 or header[0].cell(0):
+        return False
+    return first.cell(0).isdigit() and sum(map(bool, header[0].cells)) > 1
+
+
+def _words(names: list[str]) -> str:
+    return re.sub("[_-]", " ", " ".join(names)).casefold()
+
+
+def _check_widths(file: DataFile, header: list[Row], rows: list[Row]) -> None:
+    width = max(2, *(len(row.cells) for row in header or rows[:1]))
+    for row in rows:
+        if any(row.cells[width:]):
+            raise file.mistake(
+                row.line, "This row is longer than the first. Write numbers like 1234.5."
+            )
+
+
+def _column(options: Fields, header: list[Row], rows: list[Row], time_column: int) -> Column:
+    width = max(len(row.cells) for row in header + rows[:1])
+    columns = [
+        Column(position, [row.cell(position) for row in header if row.cell(position)])
+        for position in range(1 if _may_number_rows(header, rows[0]) else 0, width)
+        if position != time_column
+    ]
+    if "column" in options:
+        wanted = options["column"].text()
+        chosen = [each for each in columns if wanted.casefold() in map(str.casefold, each.names)]
+        if not chosen:
+            names = dict.fromkeys(name for each in columns for name in each.names)
+            raise options["column"].mistake(unknown("column", wanted, names))
+    else:
+        chosen = [each for each in columns if any(is_number(r.cell(each.position)) for r in rows)]
+        chosen = chosen or columns[-1:]  # Whose first cell will then get the message.
+    if len(chosen) == 1:
+        return chosen[0]
+    choices = [" or ".join(map(quoted, dict.fromkeys(each.names))) for each in chosen[:10]]
+    fix = f"Choose one with `column:` {'; '.join(choices)}."
+    if len(set(choices)) < len(choices) or not all(choices):
+        listed = ", ".join(
+            f"column {each.position + 1} ({names or 'no heading'})"
+            for each, names in zip(chosen, choices, strict=False)
+        )
+        fix = f"They are {listed}. Give each its own heading, and choose one with `column:`."
+    raise options["csv"].mistake(f"{len(chosen)} columns could be the rate. {fix}")
+
+
+def _period_us(file: DataFile, rows: list[Row], times_us: list[int], from_cloudwatch: bool) -> int:
+    if len(rows) == 1:
+        raise file.mistake(rows[0].line, "One row doesn't show the period. Give at least two.")
+    ordered = sorted(zip(times_us, (row.line for row in rows), strict=True))
+    for (earlier_us, other), (later_us, line) in pairwise(ordered):
+        if earlier_us == later_us:
+            raise file.mistake(line, f"Line {other} has this time too. Keep one, or export in UTC.")
+        if later_us - earlier_us < SECOND_US:
+            raise file.mistake(line, f"Rows must be at least 1s apart, but line {other} is closer.")
+    if from_cloudwatch:  # Its times are on a grid, though no two neighbours need have data.
+        return gcd(*times_us)
+    period_us = min(later[0] - earlier[0] for earlier, later in pairwise(ordered))
+    for time_us, line in ordered:
+        if time_us % period_us:
+            raise file.mistake(
+                line,
+                f"The closest rows are {spell_us(period_us)} apart, and this one is not a whole "
+                "number of such periods from the first. Space the rows evenly.",
+            )
+    return period_us
+
+
+def _are_sums(options: Fields, column: Column, from_cloudwatch: bool) -> bool:
+    heading = _words(column.names)
+    says_rate, says_sum = bool(_SAYS_RATE.search(heading)), bool(_SAYS_SUM.search(heading))
+    if not _SAYS_OTHER.search(heading):
+        if says_rate != says_sum and not from_cloudwatch:
+            return says_sum
+        # Metric math is often a sum that is already divided by its period.
+        computed = any(map(_EXPRESSION_ID.fullmatch, map(str.casefold, column.names)))
+        if from_cloudwatch and not computed and not says_rate:
+            return True
+    raise options["csv"].mistake(
+        "The heading doesn't show what the values are. Add `values: sum` if each counts the items "
+        "in its period, or `values: rate` if it is items a second."
+    )

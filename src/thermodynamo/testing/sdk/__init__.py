@@ -1,0 +1,1 @@
+"""Hooks in botocore and aiobotocore, through which their clients reach a database."""

@@ -1,0 +1,1 @@
+"""Who may call the server: the checks on browsers, and on SigV4 signatures."""

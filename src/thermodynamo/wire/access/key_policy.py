@@ -1,0 +1,86 @@
+"""Keeps out whoever has no key, as well as web pages."""
+
+from base64 import b64decode
+from collections.abc import Iterable, Mapping
+from hmac import compare_digest
+
+from thermodynamo.api.operations import CLOUDWATCH_SERVICE
+from thermodynamo.clock import real_time_s
+from thermodynamo.wire.access.browsers import BrowserPolicy, is_from_another_site
+from thermodynamo.wire.access.credentials import Key
+from thermodynamo.wire.access.signatures import SignatureError, verify
+from thermodynamo.wire.access.sigv4 import normalized
+from thermodynamo.wire.control import control_api
+from thermodynamo.wire.messages import Reply, Request, api_error, control_reply
+
+_CHALLENGE = b'WWW-Authenticate: Basic realm="Thermodynamo: key id and secret", charset="UTF-8"\r\n'
+_CLOUDWATCH = CLOUDWATCH_SERVICE.encode()
+
+
+class KeyPolicy(BrowserPolicy):
+    def __init__(
+        self, keys: Mapping[bytes, Key], hosts: Iterable[str] = (), origins: Iterable[str] = ()
+    ) -> None:
+        # A page that points its own name at us gains nothing, as it has no key.
+        super().__init__([*hosts] or ["*"], origins)
+        self._keys = keys
+
+    def intercept(self, request: Request) -> Reply | None:
+        return super().intercept(request) or self._check_key(request)
+
+    def _check_key(self, request: Request) -> Reply | None:
+        if request.method == b"GET" and request.path == b"/_thermo/health":
+            return None
+        scheme, _, encoded = request.headers.get(b"authorization", b"").partition(b" ")
+        if scheme.lower() == b"basic":
+            return self._check_password(request, encoded)
+        service = _service(request)
+        if not scheme and service is None:
+            return _challenge("This server needs a key: sign the request, or use HTTP Basic.")
+        try:
+            verify(request, self._keys, service, real_time_s())
+        except SignatureError as error:
+            return _refusal(request, service, error)
+        request.path = normalized(request.path)  # The path that was signed is the one to serve.
+        return None
+
+    def _check_password(self, request: Request, encoded: bytes) -> Reply | None:
+        # A browser adds the password that it remembers, whichever page makes the request.
+        if is_from_another_site(request):
+            return control_reply({"error": "Another site's page must sign its requests."}, 403)
+        try:
+            key_id, _, secret = b64decode(encoded).partition(b":")
+        except ValueError:
+            key_id = secret = b""
+        key = self._keys.get(key_id)
+        if key and compare_digest(secret, key.secret):
+            return None
+        return _challenge("The key id or the secret is wrong.")
+
+
+def _service(request: Request) -> str | None:
+    """The name that the request's SDK signs with. None for the calls that are not AWS's."""
+    if request.method != b"POST" or request.path.startswith(control_api.PREFIX):
+        return None
+    target = request.headers.get(b"x-amz-target")
+    if target is None or target.startswith(_CLOUDWATCH):
+        return "monitoring"
+    return "application-autoscaling" if target.startswith(b"AnyScale") else "dynamodb"
+
+
+def _challenge(message: str) -> Reply:
+    reply = control_reply({"error": message}, 401)
+    reply.headers = _CHALLENGE
+    return reply
+
+
+def _refusal(request: Request, service: str | None, error: SignatureError) -> Reply:
+    if service is None:
+        return control_reply({"error": f"The key was refused. {error.message}"}, 403)
+    if service != "monitoring":
+        return api_error(error)
+    from thermodynamo.wire.metrics import cloudwatch  # Its encoders would slow the start.
+
+    reply = cloudwatch.refusal(request, error.query_code, error)
+    reply.status = error.query_status
+    return reply

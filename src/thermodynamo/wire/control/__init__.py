@@ -1,0 +1,1 @@
+"""The HTTP routes of the control API, under /_thermo."""

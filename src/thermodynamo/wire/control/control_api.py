@@ -1,0 +1,96 @@
+"""The control API, under /_thermo, and the way to the dashboard."""
+
+from urllib.parse import unquote
+
+import msgspec
+
+from thermodynamo import __version__
+from thermodynamo.api.control import control
+from thermodynamo.api.control.overview import overview
+from thermodynamo.capacity.settings import describe_settings
+from thermodynamo.clock import Clock
+from thermodynamo.dashboard import assets
+from thermodynamo.engine.database import Database
+from thermodynamo.errors import NotFoundError, StoreError, ThermodynamoError
+from thermodynamo.explain.explanation import explain, warned
+from thermodynamo.quantities.durations import SECOND_US, format_time
+from thermodynamo.wire.control import fault_calls, item_calls
+from thermodynamo.wire.messages import Reply, Request, control_reply
+
+PREFIX = b"/_thermo/"
+
+
+class _ForbiddenError(ThermodynamoError):
+    pass
+
+
+class _Advance(msgspec.Struct, forbid_unknown_fields=True):
+    seconds: float
+
+
+def answer(db: Database, clock: Clock, request: Request, now_us: int) -> Reply:
+    path = request.path.partition(b"?")[0].decode("latin-1")
+    steps = [unquote(step) for step in path.strip("/").split("/")]
+    if request.method in (b"GET", b"HEAD") and (file := assets.find(steps)):
+        return Reply(200, *file, assets.HEADERS)
+    try:
+        return control_reply(_route(db, clock, request, steps, now_us))
+    except StoreError:
+        raise
+    except ThermodynamoError as error:
+        status = {NotFoundError: 404, _ForbiddenError: 403}.get(type(error), 400)
+        return control_reply({"error": str(error)}, status)
+
+
+def _route(db: Database, clock: Clock, request: Request, steps: list[str], now_us: int) -> object:
+    match [request.method.decode(), *steps]:
+        case "GET", "_thermo", "health":
+            return _health(db, clock, now_us)
+        case "GET", "_thermo", "overview", *wanted if len(wanted) <= 1:
+            shown = overview(db, next(iter(wanted), None), warned, now_us)
+            return _health(db, clock, now_us) | shown
+        case "GET", "_thermo", "settings":
+            return {"settings": describe_settings(db.settings)}
+        case "GET", "_thermo", "tables":
+            return {"tables": sorted(db.catalog.tables)}
+        case "GET", "_thermo", "tables", table:
+            return control.state(db, table, now_us)
+        case "GET", "_thermo", "tables", table, "findings":
+            return explain(db, table, now_us)
+        case "POST", "_thermo", "tables", table, "indexes", index, "pause" | "resume" as verb:
+            control.set_paused(db, table, index, verb == "pause", now_us)
+            return control.state(db, table, db.catch_up(now_us))["indexes"][index]
+        case "POST", "_thermo", "tables", table, "indexes", index, "drain":
+            applied = control.drain(db, table, index, now_us)
+            return {**control.state(db, table, now_us)["indexes"][index], "applied": applied}
+        case method, "_thermo", "tables", table, "items", *rest:
+            return item_calls.answer(db, method, table, rest, request.body, now_us)
+        case "POST", "_thermo", "clock", "advance":
+            clock.advance(_seconds_us(request.body), db.timeline)
+            return _health(db, clock, db.catch_up(clock.now_us()))
+        case method, "_thermo", "faults", *rest:
+            return fault_calls.answer(db, method, rest, request.body)
+        case "POST", "_thermo", "reset":
+            if db.store.durable:
+                raise _ForbiddenError("Only a server started with --in-memory can be reset.")
+            control.reset(db)
+            return _health(db, clock, now_us)
+    asked = f"{request.method.decode()} /{'/'.join(steps)}"
+    raise NotFoundError(f"The control API has no call {asked[:200]!r}.")
+
+
+def _health(db: Database, clock: Clock, now_us: int) -> dict[str, object]:
+    return {
+        "status": "ok",
+        "version": __version__,
+        "now": format_time(now_us),
+        "clock": clock.mode,
+        "capacity": "real" if db.settings.enforced else "off",
+    }
+
+
+def _seconds_us(body: bytes) -> int:
+    try:
+        return round(msgspec.json.decode(body, type=_Advance).seconds * SECOND_US)
+    except (msgspec.DecodeError, OverflowError, UnicodeError) as error:
+        raise ThermodynamoError(f'Send a body like {{"seconds": 600}}: {error}') from None

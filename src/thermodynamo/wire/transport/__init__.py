@@ -1,0 +1,1 @@
+"""The HTTP server: listening, connections, parsing, and the limits on each."""
