@@ -10,6 +10,7 @@ ORDERS = {"TableName": "orders"}
 ARN = {"ResourceArn": "arn:aws:dynamodb:us-east-1:123456789012:table/orders"}
 TAG = ARN | {"Tags": [{"Key": "a", "Value": "b"}]}
 STREAM = {"StreamSpecification": {"StreamEnabled": True, "StreamViewType": "KEYS_ONLY"}}
+RECOVERY = {"PointInTimeRecoverySpecification": {"PointInTimeRecoveryEnabled": True}}
 TTL = {"TimeToLiveSpecification": {"Enabled": True, "AttributeName": "ends"}}
 
 
@@ -38,6 +39,8 @@ def engine_while(state):
         ("creating", "CreateTable", table(), "ResourceInUse.*Table is being created"),
         ("creating", "CreateBackup", ORDERS | {"BackupName": "all"}, "TableNotFoundException"),
         ("creating", "TagResource", TAG, "ResourceNotFoundException"),
+        ("creating", "UpdateTimeToLive", ORDERS | TTL, "ResourceNotFound.*Table: orders not found"),
+        ("creating", "UpdateContinuousBackups", ORDERS | RECOVERY, "TableNotFoundException"),
         ("creating", "DescribeTimeToLive", ORDERS, "Validation.*table is in CREATING state"),
         ("updating", "UpdateTable", ORDERS | {"BillingMode": "PAY_PER_REQUEST"}, "ResourceInUse.*Table IOPS are currently"),
         ("updating", "UpdateTable", ORDERS | STREAM, "ResourceInUse.*Can't enable or disable stream"),

@@ -168,7 +168,15 @@ def test_a_closed_stream_can_be_read_for_a_day_even_without_its_table(server, cl
             "ResourceNotFoundException: .*Shard does not exist",
         ),
         ({"ShardIteratorType": "AT_SEQUENCE_NUMBER"}, "invalid: SequenceNumber cannot be null"),
-        ({"ShardIteratorType": "AT_TIMESTAMP"}, "invalid: Timestamp cannot be null"),
+        ({"ShardIteratorType": "AT_TIMESTAMP"}, "invalid: Valid timestamp must be provided"),
+        ({"ShardIteratorType": "AT_TIMESTAMP", "SequenceNumber": "1" * 21}, "Valid timestamp must"),
+        ({"SequenceNumber": "1" * 21, "Timestamp": 5}, "Timestamp should not be passed"),
+        ({"SequenceNumber": "1" * 21, "ShardId": "s" * 30}, "Shard does not exist"),
+        ({"ShardId": None}, "detected: Value at 'shardId' failed .* must not be null"),
+        (
+            {"ShardId": "s", "ShardIteratorType": "NOW", "SequenceNumber": "1"},
+            "Value at 'sequenceNumber' .*; Value at 'shardIteratorType' .*; Value at 'shardId' ",
+        ),
         ({"StreamArn": "short"}, "ValidationException: Invalid StreamArn"),
         ({"StreamArn": f"{TABLES}/orders/stream/never"}, "not found: Stream does not exist"),
         ({"SequenceNumber": "1" * 21}, "SequenceNumber should not be passed for this iterator"),
@@ -196,7 +204,9 @@ def test_a_timestamp_may_be_old_but_not_in_the_future(server, client):
     stream, now = Stream(server), datetime.fromisoformat(server.advance(0)["now"])
     for time in (now - timedelta(days=9), now):
         assert ids(stream.records("AT_TIMESTAMP", Timestamp=time)) == "a"
-    with pytest.raises(client.exceptions.ClientError, match=r"ValidationException.*in the future"):
+    with pytest.raises(
+        client.exceptions.ClientError, match=r"ValidationException.*be greater than"
+    ):
         stream.iterator("AT_TIMESTAMP", Timestamp=now + timedelta(seconds=1))
 
 

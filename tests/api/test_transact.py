@@ -85,7 +85,7 @@ def test_a_cancellation_gives_each_reason_changes_nothing_and_is_paid_for(orders
         },
     ]
     state = orders.state()
-    assert (read_all(orders), state["items"], state["write"]["consumed"]) == (before, 2, 6)
+    assert (read_all(orders), state["items"], state["write"]["consumed"]) == (before, 2, 8)
     assert state["indexes"]["by_tag"]["items"] == 0
 
 

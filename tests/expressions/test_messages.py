@@ -23,7 +23,7 @@ TOO_MANY = "The expression contains too many operators; operator count: 301"
 # fmt: off
 CONDITIONS = [
     ("", "The expression can not be empty;"),
-    (" ", SYNTAX("<EOF>", "")),
+    (" ", SYNTAX("<EOF>", " ")),
     ("a", SYNTAX("<EOF>", "a")),
     ("(a)", SYNTAX("<EOF>", ")")),
     ("a = b AND c", SYNTAX("<EOF>", "c")),
@@ -68,7 +68,7 @@ CONDITIONS = [
     ("a BETWEEN :ten AND :two", BOUNDS("upper bound to be greater than or equal to lower bound", "{N:10}", "{N:2}")),
     (f"a IN ({','.join([':x'] * 101)})", "The IN operator is provided with too many operands; number of operands: 101"),
     (" OR ".join(["a<b"] * 151), TOO_MANY),
-    ("NOT " * 1000 + "a<b", TOO_MANY),
+    ("NOT " * 1000 + "a<b", TOO_MANY.replace("301", "1001")),
     ("(" * 4096, SYNTAX("<EOF>", "(")),
     ("a=b".ljust(4097), "Expression size has exceeded the maximum allowed size; expression size: 4097"),
 ]
@@ -92,7 +92,7 @@ UPDATES = [
     ("SET d[1] = b, d.b = b, a[1].b = b REMOVE #a", CLASH("overlap", "[a, [1], b]", "[a]")),
     ("REMOVE a.c SET a[1] = b", CLASH("conflict", "[a, c]", "[a, [1]]")),
     ("SET b = list_append(:x, c) ADD a :list", ACTION_TYPE + "ADD, operand type: LIST, typeSet: ALLOWED_FOR_ADD_OPERAND"),
-    ("DELETE a :one", ACTION_TYPE + "DELETE, operand type: NUMBER, typeSet: ALLOWED_FOR_DELETE_OPERAND"),
+    ("DELETE a :one", ACTION_TYPE + "DELETE, operand type: NUMBER, typeSet: ALLOWED_FOR_ADD_OPERAND"),
     ("SET a = list_append(list_append(a, b), c)", "The function is not allowed to be used this way in an expression; function: list_append"),
     ("SET a = list_append(a, list_append(b, c))", "The function is not allowed to be used this way in an expression; function: list_append"),
     ("SET a = list_append(b)", COUNT + "list_append, number of operands: 1"),

@@ -30,7 +30,7 @@ def test_bad_placeholder_maps(names, values, message):
 
 
 def test_expressions_are_judged_in_order():
-    keywords = ["update", "condition", "key_condition", "filter", "projection"]
+    keywords = ["condition", "update", "filter", "key_condition", "projection"]
     blamed = [refusal(read, **dict.fromkeys(keywords[n:], "")).split()[1] for n in range(5)]
     assert blamed == [f"{each.title().replace('_', '')}Expression:" for each in keywords]
 

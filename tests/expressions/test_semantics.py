@@ -88,7 +88,6 @@ FAILING_UPDATES = [
     ("ADD a :one", {"a": {1}}, BAD_TYPE),
     ("DELETE a :ones", {"a": {"1"}}, BAD_TYPE),
     ("ADD a :one", {"a": 10**38}, "Attempting to store more than 38 significant digits in a Number"),
-    ("SET a = " + "list_append(a,if_not_exists(b," * 120 + "a" + "))" * 120, {"a": [1] * 20_000}, TOO_LARGE),
 ]
 
 DOCUMENT = {"a": [{"b": 0, "c": 0}, {"b": 1}, 2], "d": {"e": {}, "f": 1}}

@@ -20,7 +20,6 @@ from thermodynamo.engine.table import Table
 from thermodynamo.engine.writes import Change, Write
 from thermodynamo.items.errors import (
     ApiError,
-    EmptyKey,
     ItemCollectionSizeLimitExceededException,
     KeyMismatch,
     ProvisionedThroughputExceededException,
@@ -52,8 +51,11 @@ class _Plan(NamedTuple):
 
     @property
     def may_apply(self) -> bool:
+        change = self.outcome
         return (
-            isinstance(self.outcome, Change) and self.outcome.condition_held and not self.refusals
+            isinstance(change, Change)
+            and change.condition_held
+            and not (change.failure or self.refusals)
         )
 
 
@@ -135,6 +137,8 @@ def write_all(
             reasons.append(_invalid_reason(outcome))
         elif refusals:
             reasons.append(_throttle_reason(writes.refuse(outcome, refusals, now_us)))
+        elif outcome.failure:
+            reasons.append(_invalid_reason(outcome.failure))
         elif throttled or outcome.condition_held:
             reasons.append(_NO_REASON)
         else:
@@ -170,9 +174,7 @@ def _cancel_for_errors(actions: Sequence[object], first_only: bool = False) -> N
 def _plan(txn: Transaction, action: Write, planned: list[Change], now_us: int) -> _Plan:
     try:
         change = writes.plan(txn, action, planned)
-    except EmptyKey:
-        raise
-    except (ValidationException, ItemCollectionSizeLimitExceededException) as error:
+    except ItemCollectionSizeLimitExceededException as error:
         return _Plan(error, [])
     change.units *= TRANSACTION_FACTOR
     return _Plan(change, action.table.model.write_refusals(change.partition, now_us))

@@ -19,7 +19,15 @@ from thermodynamo.items.keys import (
     key_of_item,
     key_of_request,
 )
-from thermodynamo.items.values import ITEM_TOO_LARGE, MAX_ITEM_BYTES, Item, ItemTooLarge, check_item
+from thermodynamo.items.values import (
+    ITEM_TOO_LARGE,
+    MAX_ITEM_BYTES,
+    TOO_DEEP,
+    Item,
+    ItemTooLarge,
+    TooDeep,
+    check_item,
+)
 
 
 def check_new_item(item: Item) -> Version:
@@ -61,7 +69,10 @@ def update_write(
             return None
         item = old.item if old else key
         item = update.apply(item) if update else item
-        size_bytes = check_item(item)
+        try:
+            size_bytes = check_item(item)
+        except TooDeep:  # Observed for PartiQL: an updated item gets the short sentence.
+            raise ValidationException(TOO_DEEP) from None
         new = Version(item, json.encode(item), size_bytes)
         # Observed: an item from before its index, whose key does not fit that, refuses every
         # update that leaves the key so.

@@ -20,7 +20,12 @@ from thermodynamo.engine.item_collections import size_if_at_least
 from thermodynamo.engine.metrics import names
 from thermodynamo.engine.table import GlobalIndex, Table
 from thermodynamo.expressions import Condition
-from thermodynamo.items.errors import ItemCollectionSizeLimitExceededException, Throttled
+from thermodynamo.items.errors import (
+    EmptyKey,
+    ItemCollectionSizeLimitExceededException,
+    Throttled,
+    ValidationException,
+)
 from thermodynamo.items.keys import RowKey
 from thermodynamo.store import Transaction
 
@@ -38,7 +43,7 @@ class Write(Struct):
 
 
 class Change(Struct):
-    """What a write comes to. If its condition failed, `new` is `old`."""
+    """What a write comes to. If it or its condition failed, `new` is `old`."""
 
     table: Table
     key: RowKey
@@ -48,10 +53,14 @@ class Change(Struct):
     condition_held: bool
     units: int  # For the item itself; each index entry has its own.
     entries: list[EntryWrite]
+    failure: ValidationException | None = None  # Why an update does not fit the stored item.
 
 
 def perform(db: Database, write: Write, now_us: int) -> Change:
-    """Makes one write by itself. A failed condition is charged for, and left to the caller."""
+    """Makes one write by itself. A `failure` or a failed condition is left to the caller.
+
+    Observed: either is charged for, by the size of the stored item.
+    """
 
     def body(txn: Transaction) -> tuple[Change, list[Refusal]]:
         change = plan(txn, write)
@@ -75,14 +84,19 @@ def plan(txn: Transaction, write: Write, planned: Sequence[Change] = ()) -> Chan
     row = txn.get(table.space, row_key, True)
     old = None if row is None else Version(json.decode(row[1]), row[1], row[2])
     held = condition is None or condition.matches(old.item if old else {})
-    new = write.produce(old) if held else old
+    try:
+        new, failure = write.produce(old) if held else old, None
+    except EmptyKey:
+        raise
+    except ValidationException as error:
+        new, failure = old, error
     entries = []
     if new is not old:
         for index in table.indexes.values():
             entries += entry_writes(index, row_key, old, new)
     units = write_units(max(old.size_bytes if old else 0, new.size_bytes if new else 0))
     partition = table.resource.partitions.find(row_key)
-    change = Change(table, write.key, partition, old, new, held, units, entries)
+    change = Change(table, write.key, partition, old, new, held, units, entries, failure)
     if table.resource.grain == "item-collection":
         _check_collection(txn, change, planned)
     return change

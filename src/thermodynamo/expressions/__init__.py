@@ -17,10 +17,9 @@ from thermodynamo.expressions.legacy import (
     LegacyCondition,
     read_legacy,
 )
-from thermodynamo.expressions.operators import UPDATE_TOO_LARGE
 from thermodynamo.expressions.projection import Projection, compile_projection
 from thermodynamo.expressions.request import Expressions, read_expressions
-from thermodynamo.expressions.update import Update, compile_update
+from thermodynamo.expressions.update import UPDATE_TOO_LARGE, Update, compile_update
 
 __all__ = [
     "UPDATE_TOO_LARGE",

@@ -31,8 +31,14 @@ MAX_OPERATORS = 300
 MAX_LIST_INDEX = 2**31 - 1
 
 
-def check_condition(tree: Node, names: Mapping[str, str], values: Item) -> list[Node]:
-    """Returns the nodes that it checked, as do the other two."""
+def check_condition(
+    tree: Node, names: Mapping[str, str], values: Item, *, count_all: bool = True
+) -> list[Node]:
+    """Returns the nodes that it checked, as do the other two.
+
+    Observed: an expression with too many operators is told how many it has. A statement is not,
+    and passes `count_all=False`.
+    """
     nodes = walk(tree)
     operations = [node for node in nodes if isinstance(node, Operation)]
     _check_function_names(operations, allowed=CONDITION_FUNCTIONS, where="a condition")
@@ -46,7 +52,7 @@ def check_condition(tree: Node, names: Mapping[str, str], values: Item) -> list[
             _check_defined(node, values)
         elif isinstance(node, Operation):
             check_operands(node, values)
-    _check_operator_count(operations)
+    _check_operator_count(operations, count_all)
     return nodes
 
 
@@ -76,7 +82,7 @@ def check_update(
         check_action_operand(action, values)
     for operation in operations:
         check_operands(operation, values)
-    _check_operator_count(operations)
+    _check_operator_count(operations, count_all=False)
     return nodes
 
 
@@ -135,10 +141,10 @@ def _check_function_places(tree: Node, operations: Iterable[Operation]) -> None:
 
 
 def _check_appends(operations: Iterable[Operation]) -> None:
-    """Observed: `list_append` may hold `if_not_exists`, but not itself. The wording is assumed."""
+    """Observed: `list_append` may hold `if_not_exists`, but can't be an operand itself."""
     for operation in operations:
         for node in operation.operands:
-            if isinstance(node, Operation) and node.operator == operation.operator == "list_append":
+            if isinstance(node, Operation) and node.operator == "list_append":
                 raise _misplaced(node)
 
 
@@ -192,13 +198,13 @@ def _check_defined(placeholder: Placeholder, values: Item) -> None:
         )
 
 
-def _check_operator_count(operations: Iterable[Operation]) -> None:
-    """Documented for updates and observed for filters. That AND and OR count is assumed."""
+def _check_operator_count(operations: Iterable[Operation], count_all: bool) -> None:
+    """Documented for updates and observed for conditions, in which AND and OR count too."""
     count = sum(
         len(each.operands) - 1 if each.operator in ("AND", "OR") else 1 for each in operations
     )
     if count > MAX_OPERATORS:
-        # Observed: AWS stops counting at the first one too many.
+        shown = count if count_all else MAX_OPERATORS + 1
         raise ValidationException(
-            f"The expression contains too many operators; operator count: {MAX_OPERATORS + 1}"
+            f"The expression contains too many operators; operator count: {shown}"
         )

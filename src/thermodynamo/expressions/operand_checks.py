@@ -20,7 +20,7 @@ MAX_IN_OPERANDS = 100
 CONTENT_CHECKED = frozenset({"BETWEEN", "attribute_type"})
 
 _INCORRECT_TYPE = "Incorrect operand type for operator or function"
-_OPERAND_COUNTS = CONDITION_FUNCTIONS | UPDATE_FUNCTIONS
+_OPERAND_COUNTS = CONDITION_FUNCTIONS | UPDATE_FUNCTIONS | dict.fromkeys(ARITHMETIC, 2)
 _NEED_A_PATH = frozenset({"attribute_exists", "attribute_not_exists", "if_not_exists"})
 _OPERAND_TYPES = {
     **dict.fromkeys((*ORDERINGS, "BETWEEN"), frozenset({"S", "N", "B"})),
@@ -33,8 +33,8 @@ _ACTION_TYPES = {"ADD": {"N", *SET_TYPES}, "DELETE": {*SET_TYPES}}
 _LONG_TYPE_NAMES = {
     "S": "STRING",
     "N": "NUMBER",
-    "B": "BINARY",
-    "BOOL": "BOOLEAN",
+    "B": "Binary",
+    "BOOL": "BOOL",
     "NULL": "NULL",
     "L": "LIST",
     "M": "MAP",
@@ -84,7 +84,7 @@ def check_action_operand(action: Action, values: Item) -> None:
     if kind and kind not in _ACTION_TYPES[action.verb]:
         raise ValidationException(
             f"{_INCORRECT_TYPE}; operator: {action.verb}, operand type: {_LONG_TYPE_NAMES[kind]}, "
-            f"typeSet: ALLOWED_FOR_{action.verb}_OPERAND"
+            "typeSet: ALLOWED_FOR_ADD_OPERAND"  # Observed: for DELETE too.
         )
 
 

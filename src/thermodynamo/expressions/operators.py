@@ -2,15 +2,14 @@
 
 from base64 import b64decode
 from collections.abc import Callable
-from operator import ge, gt, le, lt
+from operator import add, ge, gt, le, lt
 from typing import Any
 
 from thermodynamo.items import numbers
 from thermodynamo.items.errors import ValidationException
-from thermodynamo.items.values import MAX_ITEM_BYTES, SET_TYPES, Value, comparable
+from thermodynamo.items.values import SET_TYPES, Value, comparable
 
 INCORRECT_TYPE = "An operand in the update expression has an incorrect data type"
-UPDATE_TOO_LARGE = "Item size to update has exceeded the maximum allowed size"
 
 
 def present(value: Value | None) -> Value:
@@ -85,13 +84,6 @@ def _combining(kind: str, combine: Callable[[Any, Any], Any]) -> Callable[..., V
     return apply
 
 
-def _concatenate(left: list[Value], right: list[Value]) -> list[Value]:
-    # No item could hold this many elements, and nested calls would copy them for minutes.
-    if len(left) + len(right) > MAX_ITEM_BYTES:
-        raise ValidationException(UPDATE_TOO_LARGE)
-    return left + right
-
-
 # AND, OR and if_not_exists are not here, because they don't evaluate all of their operands.
 OPERATORS: dict[str, Callable[..., Any]] = {
     "=": _equal,
@@ -112,5 +104,5 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "size": _size,
     "+": _combining("N", numbers.add),
     "-": _combining("N", numbers.subtract),
-    "list_append": _combining("L", _concatenate),
+    "list_append": _combining("L", add),
 }

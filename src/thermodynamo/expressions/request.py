@@ -18,7 +18,7 @@ from thermodynamo.expressions.parser import Parser
 from thermodynamo.expressions.projection import Projection, compile_projection
 from thermodynamo.expressions.tree import Node, Operation
 from thermodynamo.expressions.update import Update, compile_update
-from thermodynamo.items.errors import ApiError, ValidationException
+from thermodynamo.items.errors import ApiError, BadValue, ValidationException
 from thermodynamo.items.values import Item, TypelessValue, check_value, text_bytes
 
 MAX_EXPRESSION_BYTES = 4096
@@ -76,8 +76,12 @@ def read_expressions(
     key_condition: str | None = None,
     filter: str | None = None,
     projection: str | None = None,
+    update_first: bool = False,
 ) -> Expressions:
-    """Validates as AWS does, and makes `values` canonical in place."""
+    """Validates as AWS does, and makes `values` canonical in place.
+
+    Observed: a transaction checks the update before the condition, and UpdateItem after it.
+    """
     given = {} if values is None else values
     values_bytes = 0
     typed_keys: list[str] = []
@@ -91,10 +95,11 @@ def read_expressions(
             typed_keys += value
     except ApiError as error:
         placeholders.check_maps(names, values)
+        placed = "ExpressionAttributeValues contains invalid value: {} for key {}".format
         if isinstance(error, TypelessValue):
-            raise TypelessValue(
-                f"ExpressionAttributeValues contains invalid value: {error.message} for key {key}"
-            ) from None
+            raise TypelessValue(placed(error.message, key)) from None
+        if isinstance(error, BadValue):
+            error.older = placed(error.older, key)
         raise
 
     shape = (
@@ -114,7 +119,7 @@ def read_expressions(
         raise placeholders.too_large(names_bytes, values_bytes)
     if plan is None:
         planner = _Planner(_Plan(names_bytes), names or {}, given)
-        plan = planner.read(update, condition, key_condition, filter, projection)
+        plan = planner.read(update, condition, key_condition, filter, projection, update_first)
         _plans.keep(shape, plan)
 
     for parameter, operation in plan.rechecks:
@@ -147,21 +152,22 @@ class _Planner:
         key_condition: str | None,
         filter: str | None,
         projection: str | None,
+        update_first: bool,
     ) -> _Plan:
-        plan, key_tree = self._plan, None
-        if update is not None:
+        plan = self._plan
+        if update is not None and update_first:
             plan.update = self._update(update)
         if condition is not None:
             plan.condition = compile_condition(self._tree("ConditionExpression", condition))
-        if key_condition is not None:
-            key_tree = self._tree("KeyConditionExpression", key_condition)
+        if update is not None and not update_first:
+            plan.update = self._update(update)
         if filter is not None:
             plan.filter = compile_condition(self._tree("FilterExpression", filter))
+        if key_condition is not None:
+            plan.key_clauses = key_clauses(self._tree("KeyConditionExpression", key_condition))
         if projection is not None:
             plan.projection = self._projection(projection)
         placeholders.check_all_used(self._names, self._values, self._nodes)
-        if key_tree is not None:
-            plan.key_clauses = key_clauses(key_tree)
         return plan
 
     def _update(self, text: str) -> Update:

@@ -32,12 +32,14 @@ def tokenize(text: str) -> list[Token]:
         if kind == "word" and match[0].upper() in KEYWORDS:
             kind = match[0].upper()
         tokens.append(Token(kind, match[0], *match.span()))
-    end = tokens[-1].end if tokens else 0
-    return [*tokens, Token(END, END, end, end)]
+    return [*tokens, Token(END, END, len(text), len(text))]
 
 
 def syntax_error(text: str, tokens: list[Token], position: int) -> ValidationException:
-    """Observed: `near` runs from the token before the bad one to the token after it."""
-    around = tokens[max(position - 1, 0) : position + 2]
-    near = text[around[0].start : around[-1].end]
+    """Observed: `near` runs from the token before the bad one to the token after it.
+
+    Where there is no such token, it runs to that end of the text, spaces included.
+    """
+    start = tokens[position - 1].start if position else 0
+    near = text[start : tokens[min(position + 1, len(tokens) - 1)].end]
     return ValidationException(f'Syntax error; token: "{tokens[position].text}", near: "{near}"')

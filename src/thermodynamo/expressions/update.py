@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import Struct
 
 from thermodynamo.expressions.evaluation import evaluator
-from thermodynamo.expressions.operators import INCORRECT_TYPE, UPDATE_TOO_LARGE, present
+from thermodynamo.expressions.operators import INCORRECT_TYPE, present
 from thermodynamo.expressions.projection import Branches, merge_paths, names_members, pick
 from thermodynamo.expressions.tree import (
     Action,
@@ -30,6 +30,7 @@ from thermodynamo.items.values import MAX_ITEM_BYTES, Item, Value, check_value, 
 # From what a path holds, the old item and the request's values, to what the path will hold.
 _Change = Callable[[Value | None, Item, Item], Value | None]
 
+UPDATE_TOO_LARGE = "Item size to update has exceeded the maximum allowed size"
 _RESULT_TYPES = {"+": "N", "-": "N", "list_append": "L"}
 
 
@@ -123,7 +124,7 @@ def _weigh(actions: Sequence[Action]) -> _Assigned:
             if isinstance(node, Placeholder):
                 keys.append(node.key)
             elif isinstance(node, Constant):
-                fixed_bytes += check_value(node.value)
+                fixed_bytes += check_value(node.value, 0)  # Its depth counts only if it is stored.
     return _Assigned(fixed_bytes, tuple(keys))
 
 

@@ -37,6 +37,14 @@ class EmptyKey(ValidationException):
     """An empty key value. It fails a transaction as a whole, however late it is found."""
 
 
+class BadValue(ValidationException):
+    """A number or a set that no attribute can hold. `older` is how some operations still put it."""
+
+    def __init__(self, message: str, older: str | None = None) -> None:
+        super().__init__(message)
+        self.older = older or message
+
+
 class SerializationException(ApiError):
     namespace = "com.amazon.coral.service"
     message_member = "Message"

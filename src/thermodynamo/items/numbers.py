@@ -7,11 +7,12 @@ zero that could be left out. Two numbers are therefore equal exactly when their 
 import re
 from decimal import Context, Decimal
 
-from thermodynamo.items.errors import ValidationException
+from thermodynamo.items.errors import BadValue
 
 MAX_DIGITS = 38
 MIN_EXPONENT = -130
 MAX_EXPONENT = 125
+UNCONVERTIBLE = "The parameter cannot be converted to a numeric value"
 
 _SPELLING = re.compile(r"([+-]?)([0-9]*+)(?:\.([0-9]*+))?(?:[eE]([+-]?)([0-9]++))?")
 _MAX_EXPONENT_DIGITS = 19  # AWS reads the exponent as a 64-bit integer (observed).
@@ -28,24 +29,24 @@ def decompose(text: str) -> tuple[bool, str, int]:
     sign, whole, fraction, power_sign, power = match.groups("") if match else ("",) * 5
     power = power.lstrip("0")
     if not (whole or fraction) or len(power) > _MAX_EXPONENT_DIGITS:
-        raise ValidationException(f"The parameter cannot be converted to a numeric value: {text}")
+        raise BadValue(f"{UNCONVERTIBLE}: {text}", None if text else UNCONVERTIBLE)
     from_first = (whole + fraction).lstrip("0")
     digits = from_first.rstrip("0")
     exponent = int(power_sign + (power or "0"))  # Observed: even zero's must be in range.
     if digits:
         exponent += len(from_first) - len(fraction) - 1
     if exponent > MAX_EXPONENT:
-        raise ValidationException(
+        raise BadValue(
             "Number overflow. Attempting to store a number with magnitude larger than supported "
             "range"
         )
     if exponent < MIN_EXPONENT:
-        raise ValidationException(
+        raise BadValue(
             "Number underflow. Attempting to store a number with magnitude smaller than supported "
             "range"
         )
     if len(digits) > MAX_DIGITS:
-        raise ValidationException("Attempting to store more than 38 significant digits in a Number")
+        raise BadValue("Attempting to store more than 38 significant digits in a Number")
     return sign == "-", digits, exponent
 
 

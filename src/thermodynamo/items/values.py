@@ -12,6 +12,7 @@ from typing import Any
 
 from thermodynamo.items import numbers
 from thermodynamo.items.errors import (
+    BadValue,
     SerializationException,
     ValidationException,
     invalid_parameter,
@@ -24,6 +25,7 @@ MAX_ITEM_BYTES = 400 * 1024
 MAX_DEPTH = 32
 MAX_NAME_BYTES = 65_535
 ITEM_TOO_LARGE = "Item size has exceeded the maximum allowed size"
+TOO_DEEP = "Nesting Levels have exceeded supported limits"
 # No request can use a value this large. An update can build a far larger one, by naming one
 # attribute hundreds of times, so measuring stops here.
 _HOPELESS_BYTES = 4 * 1024 * 1024
@@ -51,6 +53,10 @@ class TypelessValue(ValidationException):
 
 class ItemTooLarge(ValidationException):
     """An item that is over the limit as the request gives it, whatever its table."""
+
+
+class TooDeep(ValidationException):
+    """Lists and maps that nest more than 32 levels deep."""
 
 
 def text_bytes(text: str) -> int:
@@ -113,9 +119,8 @@ def check_value(value: Value, depth: int = 1) -> int:
         return _check_set(kind, content)
 
     if content and depth >= MAX_DEPTH:
-        raise ValidationException(
-            "Nesting Levels have exceeded supported limits: Attributes in the item have nested "
-            "levels beyond supported limit"
+        raise TooDeep(
+            f"{TOO_DEEP}: Attributes in the item have nested levels beyond supported limit"
         )
     size = _DOCUMENT_OVERHEAD_BYTES + len(content)
     if kind == "M":
@@ -204,7 +209,12 @@ def _duplicates(kind: str, members: list[str]) -> ValidationException:
     in_order = sorted(seen, key=partial(comparable, SET_TYPES[kind])) + members[len(seen) :]
     quoted = [f'"{member}"' for member in in_order]
     shown = {"SS": f"[{', '.join(quoted)}] ", "NS": "", "BS": f"[{','.join(quoted)}]of type BS "}
-    return invalid_parameter(f"Input collection {shown[kind]}contains duplicates.")
+    as_sent = f"[{', '.join(members)}]{'of type BS' if kind == 'BS' else ''} "
+    current, older = (
+        invalid_parameter(f"Input collection {each}contains duplicates.").message
+        for each in (shown[kind], as_sent)
+    )
+    return BadValue(current, "Input collection contains duplicates" if kind == "NS" else older)
 
 
 def type_of(value: Value) -> str:

@@ -52,6 +52,14 @@ def find_table(db: Database, name_or_arn: str, now_us: int) -> Table:
     return table
 
 
+def find_created_table(db: Database, name_or_arn: str, now_us: int) -> Table:
+    """Observed: the calls that start backups do not find a table that is still CREATING."""
+    table = find_table(db, name_or_arn, now_us)
+    if lifecycle.table_status(table, now_us) == "CREATING":
+        raise _no_table(table.name)
+    return table
+
+
 def _no_table(name: str) -> TableNotFoundException:
     return TableNotFoundException(f"Table not found: {name}")
 
@@ -78,9 +86,7 @@ def _split(arn: str) -> tuple[str, str]:
 
 
 def create_backup(db: Database, request: CreateBackup, now_us: int) -> Response:
-    table = find_table(db, request.table_name, now_us)
-    if lifecycle.table_status(table, now_us) == "CREATING":  # Observed.
-        raise _no_table(table.name)
+    table = find_created_table(db, request.table_name, now_us)
     backup = backups.take(db.store, db.catalog, table, request.backup_name, now_us)
     return {"BackupDetails": _details(backup, "CREATING")}
 

@@ -155,7 +155,10 @@ def batch_write_item(db: Database, request: BatchWriteItem, now_us: int) -> Resp
             left.setdefault(name, []).append(each)
     if throttle and not done:
         raise throttle
-    return {"UnprocessedItems": left} | report_changes(
+    response: Response = {"UnprocessedItems": left}
+    if request.return_item_collection_metrics == "SIZE":
+        response["ItemCollectionMetrics"] = {}  # Observed: even if no table has a local index.
+    return response | report_changes(
         db, done, request.return_consumed_capacity, request.return_item_collection_metrics
     )
 

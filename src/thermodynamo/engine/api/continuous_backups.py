@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from thermodynamo.engine import recovery
-from thermodynamo.engine.api.backups import find_table
+from thermodynamo.engine.api.backups import find_created_table, find_table
 from thermodynamo.engine.api.shapes import Response, Shape, TableName
 from thermodynamo.engine.api.tables import OneTable
 from thermodynamo.engine.api.times import exact_timestamp, timestamp
@@ -36,7 +36,7 @@ def update_continuous_backups(
             "Invalid Request: Cannot specify RecoveryPeriodInDays when disabling point-in-time "
             "recovery."
         )
-    table = find_table(db, request.table_name, now_us)
+    table = find_created_table(db, request.table_name, now_us)
     record, current = table.record, table.record.recovery
     if enabled and current:
         # A longer period cannot bring back what the shorter one has let go.

@@ -10,7 +10,7 @@ from thermodynamo.engine import lifecycle, streams
 from thermodynamo.engine.api.describe import describe, echo_warm_throughput, global_indexes
 from thermodynamo.engine.api.labels import Tag, with_tags
 from thermodynamo.engine.api.policies import attach_policy
-from thermodynamo.engine.api.shapes import Response, TableName
+from thermodynamo.engine.api.shapes import ManagedTableName, Response
 from thermodynamo.engine.api.table_options import (
     SSESpecification,
     StreamSpecification,
@@ -54,7 +54,7 @@ _MAX_LOCAL_INDEXES = 5
 
 
 class CreateTable(HasThroughput, kw_only=True):
-    table_name: TableName | None = None
+    table_name: ManagedTableName | None = None
     attribute_definitions: list[AttributeDefinition]
     billing_mode: BillingMode | None = None
     key_schema: TableKey

@@ -16,7 +16,9 @@ from thermodynamo.items.values import wrong_json_type
 # Keys of `Meta.extra`.
 REWORDED = "reworded"
 UNNAMED = "unnamed"
+VALUELESS = "valueless"
 TABLE_NAME = "table name"
+IN_UTF16 = "in UTF-16"
 
 _NAME_PATTERN = "[a-zA-Z0-9_.-]+"
 _MAX_LONG = 2**63 - 1
@@ -74,6 +76,8 @@ def _faults(hint: Any, value: Any, place: _Place) -> _Steps:
     for rule in broken:
         if extra.get(UNNAMED):
             yield place, f"Failed to satisfy constraint: {rule}"
+        elif extra.get(VALUELESS):
+            yield place, f"Value at '{'.'.join(place.camel)}' failed to satisfy constraint: {rule}"
         elif extra.get(REWORDED) and value is not None:
             subject = f"Value at '{'.'.join(place.pascal)}'"
             yield place, f"{subject} failed to satisfy constraint: {rule}"
@@ -161,7 +165,9 @@ def _broken_rules(kind: Any, metas: list[Meta], value: Any) -> Iterator[str]:
         yield f"Member must satisfy enum value set: [{', '.join(get_args(kind))}]"
     for meta in metas:
         if meta.pattern is not None and not re.search(meta.pattern, value):
-            if meta.extra and meta.extra.get(TABLE_NAME):
+            if meta.extra and meta.extra.get(IN_UTF16) and value:
+                yield from _broken_rules_in_utf16(value)
+            elif meta.extra and meta.extra.get(TABLE_NAME):
                 yield _broken_table_name_rule(value)
             else:
                 yield _matching(meta.pattern.removeprefix(r"\A").removesuffix(r"\Z"))
@@ -179,6 +185,14 @@ def _broken_table_name_rule(name: str) -> str:
     if len(name) < 3:
         return _at_least(3 if name else 1)
     return _at_most(255) if len(name) > 255 else _matching(_NAME_PATTERN)
+
+
+def _broken_rules_in_utf16(name: str) -> Iterator[str]:
+    length = len(name.encode("utf-16-le")) // 2
+    if not 3 <= length <= 255:
+        yield _at_least(3) if length < 3 else _at_most(255)
+    if not re.fullmatch(_NAME_PATTERN, name):
+        yield _matching(_NAME_PATTERN)
 
 
 def _at_least(length: int) -> str:

@@ -9,7 +9,7 @@ from thermodynamo.engine.api.shapes import Response, Shape, decode
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.faults.rules import ON_ITEMS
 from thermodynamo.engine.faults.strikes import strike_other
-from thermodynamo.items.errors import ApiError, UnknownOperationException
+from thermodynamo.items.errors import ApiError, BadValue, UnknownOperationException
 
 _Handler = Callable[[Database, Any, int], Response]
 
@@ -56,6 +56,8 @@ MODULES = {
     for operation in operations.split()
 }
 DYNAMODB_OPERATIONS = [each.partition(".")[2] for each in MODULES if each.startswith("DynamoDB")]
+# Observed: these keep their older sentences for a bad number or set, in most regions.
+_IN_OLDER_WORDS = frozenset({"BatchWriteItem", "TransactWriteItems", "TransactGetItems"})
 
 
 def execute(db: Database, target: str, body: bytes, now_us: int) -> Response:
@@ -72,6 +74,8 @@ def execute(db: Database, target: str, body: bytes, now_us: int) -> Response:
     except ApiError as error:
         if target.startswith("DynamoDB"):
             meter.count_error(error, now_us)
+        if isinstance(error, BadValue) and meter.operation in _IN_OLDER_WORDS:
+            raise BadValue(error.older) from None
         raise
     finally:
         meter.finish(succeeded, now_us)

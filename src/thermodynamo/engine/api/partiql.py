@@ -73,6 +73,10 @@ def read_outside_transaction(given: ParameterizedStatement) -> Select | Insert |
 
 
 def write_failed(given: ParameterizedStatement, statement: Writing, change: Change) -> ApiError:
+    if change.failure:
+        return change.failure
+    if isinstance(statement, Exists):  # Observed: it never gives the item back.
+        return condition_failed(change, None)
     if isinstance(statement, Insert):
         return DuplicateItemException("Duplicate primary key exists in table")
     return condition_failed(change, given.return_values_on_condition_check_failure)
@@ -125,7 +129,7 @@ def _write(
     if db.faults.active:
         strike_whole(db, [Target(write.table, write.key)], WRITE, now_us)
     change = perform(db, write, now_us)
-    if not change.condition_held:
+    if change.failure or not change.condition_held:
         raise write_failed(request, statement, change)
     item = returned(statement, change)
     return {"Items": [] if item is None else [item]}, usage.Usage().add_change(change)

@@ -133,14 +133,17 @@ def _plan(db: Database, given: BatchStatementRequest) -> _Read | _Write | _Faile
     return _Write(statement, write.table, write.key, write)
 
 
-def _plan_read(db: Database, select: Select) -> _Read:
+def _plan_read(db: Database, select: Select) -> _Read | _Failed:
     if select.columns:
         select.columns.as_projection()  # Observed: paths may not overlap, though they are lifted.
     table = db.catalog.for_items(select.table)
     index_for(table, select)  # Observed: an index's own faults come first.
     key = key_to_read(table, select, "BatchExecuteStatement")
     check_key_types(table, key)
-    return _Read(select, table, key_of_request(table.key, key))
+    try:
+        return _Read(select, table, key_of_request(table.key, key))
+    except ValidationException as error:
+        return _Failed({"TableName": select.table} | _failure(error), READ)
 
 
 def _run(
@@ -154,7 +157,7 @@ def _run(
             item = row and (columns.apply(json.decode(row[1])) if columns else Raw(row[1]))
         else:
             change = perform(db, plan.write, now_us)
-            if not change.condition_held:
+            if change.failure or not change.condition_held:
                 used.failed_units += change.units
                 raise write_failed(given, plan.statement, change)
             used.add_change(change)

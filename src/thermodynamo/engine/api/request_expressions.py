@@ -45,7 +45,7 @@ def _members(shape: type[Shape]) -> Callable[[Shape], tuple[object, ...]]:
     return attrgetter(*(name for name in (*_EXPRESSIONS, *_LEGACY, *placeholders) if name in own))
 
 
-def expressions_of(request: Shape) -> Expressions:
+def expressions_of(request: Shape, *, in_transaction: bool = False) -> Expressions:
     members = _members(type(request))(request)
     if members.count(None) == len(members):
         return _NONE
@@ -66,13 +66,15 @@ def expressions_of(request: Shape) -> Expressions:
 
     names = getattr(request, "expression_attribute_names", None)
     values = getattr(request, "expression_attribute_values", None)
+    if in_transaction and not texts:  # Observed: it ignores names and values that nothing can use.
+        return _NONE
     if names is not None and not texts:
         raise _needs_expressions("ExpressionAttributeNames")
     if values is not None and texts.keys() <= _WITHOUT_VALUES:
         raise _needs_expressions("ExpressionAttributeValues")
     if not texts:
         return read_legacy(**legacy)
-    expressions = read_expressions(names=names, values=values, **texts)
+    expressions = read_expressions(names=names, values=values, update_first=in_transaction, **texts)
     if legacy:
         return structs.replace(expressions, key_condition=read_legacy(**legacy).key_condition)
     return expressions

@@ -29,11 +29,16 @@ S = TypeVar("S", bound=Shape)
 REWORDED = Meta(extra={faults.REWORDED: True})
 # Of others it gives neither the name nor the value.
 UNNAMED = Meta(extra={faults.UNNAMED: True})
+# Streams name the member, and never show the value.
+VALUELESS = Meta(extra={faults.VALUELESS: True})
 
 _NAME = "[a-zA-Z0-9_.-]{3,255}"
 _TABLE_ARN = f"arn:[a-z-]{{1,32}}:dynamodb:[a-z0-9-]{{1,32}}:[0-9]{{12}}:table/{_NAME}"
-TableName = Annotated[
-    str, Meta(pattern=rf"\A(?:{_NAME}|{_TABLE_ARN})\Z", extra={faults.TABLE_NAME: True})
+_NAME_OR_ARN = rf"\A(?:{_NAME}|{_TABLE_ARN})\Z"
+TableName = Annotated[str, Meta(pattern=_NAME_OR_ARN, extra={faults.TABLE_NAME: True})]
+# Observed: the calls that manage a table count its name in UTF-16 units, and list every fault.
+ManagedTableName = Annotated[
+    str, Meta(pattern=_NAME_OR_ARN, extra={faults.TABLE_NAME: True, faults.IN_UTF16: True})
 ]
 Name = Annotated[str, Meta(min_length=3, max_length=255, pattern=r"\A[a-zA-Z0-9_.-]+\Z")]
 

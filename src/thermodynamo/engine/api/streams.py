@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 from msgspec import Meta, json
 from xxhash import xxh3_128_hexdigest
 
-from thermodynamo.capacity.durations import SECOND_US, format_time
+from thermodynamo.capacity.durations import SECOND_US
 from thermodynamo.engine import streams
 from thermodynamo.engine.api.describe import key_schema
-from thermodynamo.engine.api.shapes import Name, Response, Shape
+from thermodynamo.engine.api.shapes import VALUELESS, Name, Response, Shape
 from thermodynamo.engine.api.table_shapes import Arn, ParsedArn
 from thermodynamo.engine.api.times import Timestamp, is_future, timestamp, to_us
 from thermodynamo.engine.arns import REGION, resource_path, stream_arn
@@ -29,8 +29,8 @@ from thermodynamo.store import Row
 _MAX_LISTED = 100
 _MAX_RECORDS = 1000
 _NO_STREAM = "Stream does not exist"  # Observed: how the calls on iterators put it.
-_ShardId = Annotated[str, Meta(min_length=28, max_length=65)]
-_Limit = Annotated[int, Meta(ge=1, le=_MAX_LISTED)]
+_ShardId = Annotated[str, Meta(min_length=28, max_length=65), VALUELESS]
+_Limit = Annotated[int, Meta(ge=1, le=_MAX_LISTED), VALUELESS]
 _STREAM_ARN = re.compile(r"arn(?::[^:]*){4}:table/([^/]+)/stream/([^/]+)")
 # The stream, the first sequence number to read, and when the iterator was given out.
 _ITERATOR = re.compile(r"([^|]+)\|([0-9]{1,38})\|([0-9]{1,20})")
@@ -58,17 +58,20 @@ class DescribeStream(Shape, kw_only=True):
 
 class GetShardIterator(Shape, kw_only=True):
     stream_arn: ParsedArn
-    shard_id: _ShardId
-    shard_iterator_type: Literal[
-        "AFTER_SEQUENCE_NUMBER", "LATEST", "AT_SEQUENCE_NUMBER", "TRIM_HORIZON", "AT_TIMESTAMP"
+    sequence_number: Annotated[str, Meta(min_length=21, max_length=40), VALUELESS] | None = None
+    shard_iterator_type: Annotated[
+        Literal[
+            "AFTER_SEQUENCE_NUMBER", "LATEST", "AT_TIMESTAMP", "AT_SEQUENCE_NUMBER", "TRIM_HORIZON"
+        ],
+        VALUELESS,
     ]
-    sequence_number: Annotated[str, Meta(min_length=21, max_length=40)] | None = None
+    shard_id: _ShardId
     timestamp: Timestamp | None = None
 
 
 class GetRecords(Shape, kw_only=True):
-    shard_iterator: Annotated[str, Meta(min_length=1, max_length=2048)]
-    limit: Annotated[int, Meta(ge=1)] | None = None
+    shard_iterator: Annotated[str, Meta(min_length=1, max_length=2048), VALUELESS]
+    limit: Annotated[int, Meta(ge=1), VALUELESS] | None = None
 
 
 def find_stream(db: Database, arn: str, now_us: int, missing: str | None = None) -> StreamRecord:
@@ -138,20 +141,12 @@ def describe_stream(db: Database, request: DescribeStream, now_us: int) -> Respo
 
 def get_shard_iterator(db: Database, request: GetShardIterator, now_us: int) -> Response:
     kind = request.shard_iterator_type
-    for member, given, needed in (
-        ("SequenceNumber", request.sequence_number, kind.endswith("SEQUENCE_NUMBER")),
-        ("Timestamp", request.timestamp, kind == "AT_TIMESTAMP"),  # Its wording is assumed.
-    ):
-        if needed != (given is not None):
-            rule = "cannot be null" if needed else "should not be passed for this iterator type"
-            raise invalid_parameter(f"{member} {rule}")
-    if request.timestamp is not None and is_future(to_us(request.timestamp), now_us):  # Documented.
-        raise invalid_parameter(
-            f"Timestamp cannot be in the future. The time is now {format_time(now_us)}"
-        )
+    _check_position(request, now_us)
     stream = find_stream(db, request.stream_arn, now_us, _NO_STREAM)
     if request.shard_id != _shard_id(stream):
         raise ResourceNotFoundException("Requested resource not found: Shard does not exist")
+    if request.sequence_number is not None and not kind.endswith("SEQUENCE_NUMBER"):
+        raise _not_for_this_type("SequenceNumber")
 
     horizon = int.from_bytes(_horizon(now_us))
     latest = now_us << 64 | db.timeline.sequence + 1
@@ -166,6 +161,28 @@ def get_shard_iterator(db: Database, request: GetShardIterator, now_us: int) -> 
     else:
         position = latest if kind == "LATEST" else horizon
     return {"ShardIterator": _iterator(stream, position, now_us)}
+
+
+def _check_position(request: GetShardIterator, now_us: int) -> None:
+    """Observed: what is refused, and in which order, before the shard is looked up."""
+    kind, sequence_number = request.shard_iterator_type, request.sequence_number
+    if kind.endswith("SEQUENCE_NUMBER") and sequence_number is None:
+        raise invalid_parameter("SequenceNumber cannot be null")
+    if kind != "AT_TIMESTAMP":
+        if request.timestamp is not None:
+            raise _not_for_this_type("Timestamp")
+    elif not request.timestamp:
+        raise invalid_parameter(
+            "Valid timestamp must be provided when the iterator type is AT_TIMESTAMP"
+        )
+    elif sequence_number is not None:
+        raise _not_for_this_type("SequenceNumber")
+    elif is_future(to_us(request.timestamp), now_us):
+        raise invalid_parameter("Timestamp parameter cannot be greater than the current timestamp")
+
+
+def _not_for_this_type(member: str) -> ValidationException:
+    return invalid_parameter(f"{member} should not be passed for this iterator type")
 
 
 def _sequence_number(stream: StreamRecord, text: str, latest: int) -> int:

@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from thermodynamo.engine import backups, lifecycle, streams
 from thermodynamo.engine.api.describe import describe
-from thermodynamo.engine.api.shapes import Name, Response, Shape, TableName
+from thermodynamo.engine.api.shapes import ManagedTableName, Name, Response, Shape
 from thermodynamo.engine.database import Database
 from thermodynamo.items.errors import ValidationException
 
@@ -22,7 +22,7 @@ _GONE_WHEN_DELETING = (
 
 
 class OneTable(Shape, kw_only=True):
-    table_name: TableName
+    table_name: ManagedTableName
 
 
 class ListTables(Shape, kw_only=True):

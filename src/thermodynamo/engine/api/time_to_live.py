@@ -8,6 +8,7 @@ from thermodynamo.capacity.durations import SECOND_US
 from thermodynamo.engine import expiry, lifecycle
 from thermodynamo.engine.api.shapes import Response, Shape, TableName
 from thermodynamo.engine.api.tables import OneTable
+from thermodynamo.engine.catalog import no_such_table
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.records import ExpiryRecord, TableRecord
 from thermodynamo.items.errors import ValidationException
@@ -27,6 +28,8 @@ class UpdateTimeToLive(Shape, kw_only=True):
 
 def update_time_to_live(db: Database, request: UpdateTimeToLive, now_us: int) -> Response:
     table = lifecycle.require_restored(db.catalog, request.table_name, now_us)
+    if lifecycle.table_status(table, now_us) == "CREATING":  # Observed.
+        raise no_such_table(table.name)
     given = request.time_to_live_specification
     record, current = table.record, table.record.expiry
     if current is not None and current.attribute != given.attribute_name:

@@ -145,7 +145,7 @@ def _check(given: TransactWriteItem) -> _Checked:
         raise ValidationException(
             "TransactItems can only contain one of Check, Put, Update or Delete"
         )
-    expressions = expressions_of(action)
+    expressions = expressions_of(action, in_transaction=True)
     values = (action.expression_attribute_values or {}).values()
     values_bytes = sum(check_value(value, 0) for value in values)
     if isinstance(action, Put):
@@ -169,7 +169,7 @@ def transact_get_items(db: Database, request: TransactGetItems, now_us: int) -> 
     projections = []
     for get in gets:
         check_item(get.key)
-        projections.append(expressions_of(get).projection)
+        projections.append(expressions_of(get, in_transaction=True).projection)
     tables = [db.catalog.for_items(get.table_name) for get in gets]
     for table, projection in zip(tables, projections, strict=True):
         check_paths(table, projection)

@@ -13,7 +13,7 @@ from thermodynamo.engine.api.index_updates import (
     check_index_updates,
     read_index_updates,
 )
-from thermodynamo.engine.api.shapes import Response, TableName
+from thermodynamo.engine.api.shapes import ManagedTableName, Response
 from thermodynamo.engine.api.table_options import (
     SSESpecification,
     StreamSpecification,
@@ -36,7 +36,7 @@ from thermodynamo.items.errors import ValidationException, invalid_parameter, no
 
 
 class UpdateTable(HasThroughput, kw_only=True):
-    table_name: TableName
+    table_name: ManagedTableName
     attribute_definitions: list[AttributeDefinition] | None = None
     billing_mode: BillingMode | None = None
     global_secondary_index_updates: list[IndexUpdate] | None = None

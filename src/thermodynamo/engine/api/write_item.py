@@ -118,6 +118,8 @@ def _answer(
     if db.faults.active:
         strike_whole(db, [Target(write.table, write.key)], WRITE, now_us)
     change = perform(db, write, now_us)
+    if change.failure:
+        raise change.failure
     if not change.condition_held:
         raise condition_failed(change, request.return_values_on_condition_check_failure)
     response: Response = {}

@@ -15,6 +15,7 @@ from thermodynamo.items.keys import encode_key, key_in_index
 from thermodynamo.items.values import Item
 
 _INVALID_TOKEN = "Invalid NextToken"
+_READINGS_PER_PAGE = 10  # Observed, whatever the Limit.
 
 
 class Cursor(Struct, frozen=True, array_like=True):
@@ -37,7 +38,8 @@ def read_select_page(
 ) -> SelectPage:
     """Observed: each reading is paid for by itself, found or not, on the page that reaches it."""
     result = SelectPage([], Usage())
-    for position in range(cursor.reading if cursor else 0, len(readings)):
+    first = cursor.reading if cursor else 0
+    for position in range(first, len(readings)):
         reading = structs.replace(readings[position], limit=limit)
         if cursor and cursor.after_row and position == cursor.reading:
             reading.range = reading.range.after(cursor.after_row, reading.reverse)
@@ -53,7 +55,10 @@ def read_select_page(
             row = _row_of(reading, page.last_key)
             if not _is_finished(db, reading, row, is_last):
                 return structs.replace(result, cursor=Cursor(position, row), last_key=page.last_key)
-        if not is_last and (page.last_key or _is_full(result.usage, reading.consistent)):
+        is_full = position + 1 - first == _READINGS_PER_PAGE or _is_full(
+            result.usage, reading.consistent
+        )
+        if not is_last and (page.last_key or is_full):
             return structs.replace(result, cursor=Cursor(position + 1), last_key=page.last_key)
     return result
 

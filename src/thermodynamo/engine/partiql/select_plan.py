@@ -6,7 +6,7 @@ from msgspec import structs
 
 from thermodynamo.engine.key_ranges import KeyRange, key_range
 from thermodynamo.engine.pages import Reading
-from thermodynamo.engine.partiql.single_item import check_key_type
+from thermodynamo.engine.partiql import select_keys
 from thermodynamo.engine.table import GlobalIndex, Index, Table
 from thermodynamo.expressions import Condition, KeyComparison, compile_condition, compile_projection
 from thermodynamo.expressions.partiql import Select
@@ -18,7 +18,7 @@ from thermodynamo.expressions.partiql.branches import (
     equalities,
     pins,
 )
-from thermodynamo.expressions.tree import Node, Operation, Path, attributes_of, walk
+from thermodynamo.expressions.tree import Node, Path, walk
 from thermodynamo.items.definitions import KeySchema
 from thermodynamo.items.errors import ValidationException, invalid_parameter
 from thermodynamo.items.values import comparable
@@ -31,7 +31,7 @@ class _Span(NamedTuple):
 
     start: bytes
     stop: bytes
-    bounded: bool  # It has a key condition on the sort key.
+    exact: bool  # There is a sort key, and it has a key condition on that or no filter at all.
     sifted: bool  # It has a condition on the sort key that is no key condition, such as `<>`.
 
 
@@ -67,15 +67,25 @@ def plan_select(table: Table, select: Select, consistent: bool) -> list[Reading]
     whole = Reading(table, index, KeyRange(), consistent, filter=_filter(index, where))
     if select.columns is not None:
         whole.projection = compile_projection([Path((n,)) for n in select.columns.attributes])
-    if where is None or not keyed:
+    if where is None:
+        return [whole]
+    if index is None:
+        select_keys.check_no_path_into_key(schema, where)
+    select_keys.check_key_values(schema, where)
+    if not keyed:
         return [whole]
 
     found = branches(where, [attribute.name for attribute in schema.attributes])
+    select_keys.check_negated_sort_key(schema, where)
+    # Observed: `sk >= 1 AND sk <= 2` is checked, and with a mistyped partition key charged, as a
+    # Scan. Assumed: so it is with any partition key, unless there is an ORDER BY.
+    if not descending and not all(select_keys.is_plain_query(schema, each) for each in found):
+        return [whole]
     if all(_narrows(schema, each) for branch in found for each in branch):
         whole.filter = None  # The ranges say it all, so no item need be decoded.
-    _check_filters(schema, where)
     spans = _spans_by_collection(schema, found)
     merged = {each: _merge(spans[each], bool(descending and schema.sort)) for each in spans}
+    select_keys.check_filters(schema, found)
     collections = _in_order(schema, list(merged), descending)
     # Observed: ordered by the partition key alone, each collection comes backwards.
     whole.reverse = bool(descending and schema.sort and descending.get(schema.sort[0].name, True))
@@ -127,25 +137,6 @@ def _filter(index: Index | None, where: Node | None) -> Condition | None:
     return structs.replace(condition, attributes=condition.attributes & index.projected)
 
 
-def _check_filters(schema: KeySchema, where: Node) -> None:
-    """Observed: `NOT sk = 1 OR other = 2` ends up as a Query's filter, which refuses a key."""
-    sort = {attribute.name for attribute in schema.sort}
-    for clause in conjuncts(where):
-        if not isinstance(clause, Operation) or clause.operator != "OR":
-            continue
-        negates_key = any(
-            isinstance(each, Operation)
-            and each.operator == "NOT"
-            and equalities(each.operands[0], sort)
-            for each in clause.operands
-        )
-        if negates_key and attributes_of(walk(clause))[0] != sort:
-            raise ValidationException(
-                "Filter Expression can only contain non-primary key attributes: Primary key "
-                f"attribute: {schema.sort[0].name}"
-            )
-
-
 def _directions(schema: KeySchema, select: Select, keyed: bool) -> dict[str, bool]:
     """Whether each attribute in ORDER BY descends."""
     if select.order and select.where is None:
@@ -170,24 +161,20 @@ def _directions(schema: KeySchema, select: Select, keyed: bool) -> dict[str, boo
 def _spans_by_collection(schema: KeySchema, found: list[Branch]) -> dict[_Collection, list[_Span]]:
     """A branch that contradicts itself has no span."""
     (partition,) = schema.partition
-    attributes = {attribute.name: attribute for attribute in schema.attributes}
     spans: dict[_Collection, list[_Span]] = {}
     for branch in found:
         comparisons = [each for each in branch if isinstance(each, KeyComparison)]
-        for each in comparisons:
-            if each.operator == "=":
-                check_key_type(attributes[each.name], each.values[0])
         pinned = [c for c in comparisons if (c.name, c.operator) == (partition.name, "=")]
         bounds = [c for c in comparisons if c.name != partition.name]
         ranges = [key_range(schema, [each]) for each in pinned]
         ranges += [key_range(schema, [pinned[0], each]) for each in bounds]
         start, stop = max(each.start for each in ranges), min(each.stop or b"" for each in ranges)
         if start < stop:
-            others = walk(*(each for each in branch if not isinstance(each, KeyComparison)))
-            sifted = any(each.name in attributes_of(others)[0] for each in schema.sort)
+            sifted = any(each.name in select_keys.tested_attributes(branch) for each in schema.sort)
+            exact = bool(schema.sort and (bounds or len(comparisons) == len(branch)))
             value = comparable(partition.type, pinned[0].values[0][partition.type])
             collection = _Collection(value, ranges[0].collection)
-            spans.setdefault(collection, []).append(_Span(start, stop, bool(bounds), sifted))
+            spans.setdefault(collection, []).append(_Span(start, stop, exact, sifted))
     if len(spans) > _MAX_PARTITION_KEYS:
         raise ValidationException(TOO_MANY_READS)
     return spans
@@ -196,13 +183,13 @@ def _spans_by_collection(schema: KeySchema, found: list[Branch]) -> dict[_Collec
 def _merge(spans: list[_Span], ordered: bool) -> list[_Span]:
     """Observed: branches may not overlap, unless one has a condition such as `sk <> 1`.
 
-    Assumed: without ORDER BY, they may also if neither bounds the sort key.
+    Assumed: without ORDER BY, they may also if both only filter the same partition key.
     """
     merged: list[_Span] = []
     plain: _Span | None = None
     for span in sorted(spans):
         if not span.sifted:
-            if plain and span.start < plain.stop and (ordered or span.bounded or plain.bounded):
+            if plain and span.start < plain.stop and (ordered or span.exact or plain.exact):
                 raise ValidationException(
                     "Overlapping conditions with range keys are not supported in where clause"
                 )
@@ -217,7 +204,7 @@ def _merge(spans: list[_Span], ordered: bool) -> list[_Span]:
 def _in_order(
     schema: KeySchema, collections: list[_Collection], descending: dict[str, bool]
 ) -> list[_Collection]:
-    """Assumed: without ORDER BY, they come in the order in which the statement names them."""
+    """Observed: without ORDER BY, partition keys ascend."""
     name = schema.partition[0].name
     if name in descending:
         return sorted(collections, reverse=descending[name])
@@ -226,4 +213,4 @@ def _in_order(
             "Must have hash key in ORDER BY clause when more than one hash key condition "
             "specified in WHERE clause."
         )
-    return collections
+    return sorted(collections)

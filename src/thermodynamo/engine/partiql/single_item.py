@@ -17,7 +17,7 @@ from thermodynamo.expressions.partiql.branches import conjuncts, equalities, key
 from thermodynamo.expressions.tree import Node, Operation, Path
 from thermodynamo.items.definitions import KeyAttribute
 from thermodynamo.items.errors import KeyMismatch, ValidationException
-from thermodynamo.items.values import Item, Value, type_of
+from thermodynamo.items.values import TOO_DEEP, Item, TooDeep, Value, type_of
 
 Writing = Insert | Update | Delete | Exists
 
@@ -72,7 +72,10 @@ class ItemWrite(Struct, frozen=True):
         """Raises what PutItem, UpdateItem or DeleteItem would, before it reads the item."""
         table, statement = self.table, self.statement
         if isinstance(statement, Insert):
-            return put_write(table, check_new_item(self.subject), self.condition)
+            try:
+                return put_write(table, check_new_item(self.subject), self.condition)
+            except TooDeep:
+                raise ValidationException(TOO_DEEP) from None
         if isinstance(statement, Update):
             return update_write(table, self.subject, statement.update, self.condition)
         make = delete_write if isinstance(statement, Delete) else check_write
@@ -86,7 +89,7 @@ def item_write(table: Table, statement: Writing) -> ItemWrite:
     if isinstance(statement, Insert):
         return ItemWrite(table, statement, statement.item, compile_condition(absent))
 
-    key, others = _split(table, statement.where)
+    key, others = _split(table, statement)
     if isinstance(statement, Exists) and (not others or len(key) < len(table.key_names)):
         raise ValidationException(
             "EXISTS() must contain a single item read with additional condition"
@@ -111,15 +114,18 @@ def returned(statement: Writing, change: Change) -> Item | Raw | None:
     return Raw(version.body)
 
 
-def _split(table: Table, where: Node | None) -> tuple[Item, list[Node]]:
+def _split(table: Table, statement: Update | Delete | Exists) -> tuple[Item, list[Node]]:
     """As much of the key as the clause gives, and its other conditions."""
     key: Item = {}
     others = []
-    for clause in conjuncts(where):
+    for clause in conjuncts(statement.where):
         comparison = key_comparison(clause, table.key_names)
         if comparison is None or comparison.operator != "=":
             others.append(clause)
         elif key.setdefault(comparison.name, comparison.values[0]) != comparison.values[0]:
+            if isinstance(statement, Exists):  # Observed: the check is made, and fails.
+                others.append(clause)
+                continue
             raise ValidationException(
                 f"Multiple conditions on same key {comparison.name}. Only single item "
                 "Update/Insert/Delete are supported"
@@ -131,4 +137,5 @@ def check_key_types(table: Table, item: Item) -> None:
     for attribute in table.key.attributes:
         if attribute.name not in item:
             raise KeyMismatch(f"Key attribute should be present in the item: Key {attribute.name}")
+    for attribute in reversed(table.key.attributes):  # Observed: the sort key comes first.
         check_key_type(attribute, item[attribute.name])

@@ -7,11 +7,15 @@ from thermodynamo.expressions.partiql.syntax import Term
 from thermodynamo.expressions.partiql.tokens import INT32, scale_of
 from thermodynamo.items import numbers
 from thermodynamo.items.errors import ValidationException, invalid_parameter
-from thermodynamo.items.values import MAX_DEPTH, SET_TYPES, Item, Value, check_value, type_of
+from thermodynamo.items.values import MAX_DEPTH, TOO_DEEP, Item, Value, check_value, type_of
 
 LITERALS = frozenset({"Lit", "Parameter", "List", "Bag", "Struct", "Missing"})
 
-_UNCONVERTIBLE = "The parameter cannot be converted to a numeric value"
+WRONG_COUNT = "Number of parameters in request and statement don't match."
+SEVERAL_ITEMS = (
+    "Unsupported operation: Inserting multiple items in a single statement is not supported, "
+    'use "INSERT INTO tableName VALUE item" instead'
+)
 
 
 def check_parameters(parameters: Sequence[Value]) -> int:
@@ -42,10 +46,10 @@ def _numbers_in(value: Any, depth: int) -> Iterator[str]:
 def _check_readable(number: str) -> None:
     """Observed: a parameter's exponent is read in 32 bits, unlike an attribute's, and wraps."""
     if not number:
-        raise ValidationException(_UNCONVERTIBLE)
+        raise ValidationException(numbers.UNCONVERTIBLE)
     scale = scale_of(number)
     if scale is None:
-        raise ValidationException(f"{_UNCONVERTIBLE}: {number}")
+        raise ValidationException(f"{numbers.UNCONVERTIBLE}: {number}")
     if 1 - scale not in INT32:
         raise ValidationException(
             "Number underflow. Attempting to store a number with magnitude smaller than supported "
@@ -54,7 +58,12 @@ def _check_readable(number: str) -> None:
 
 
 def literal_value(term: Term, parameters: Sequence[Value]) -> Value:
-    value = _value(term, parameters, "root")
+    """Observed: a parameter is a whole value. It can't be part of a list, a map or a set."""
+    if term.kind == "Parameter":
+        if term.position >= len(parameters):
+            raise ValidationException(WRONG_COUNT)
+        return parameters[term.position]
+    value = _value(term, parameters, "root", 0)
     if term.parts:
         check_value(value, 0)
     return value
@@ -63,29 +72,33 @@ def literal_value(term: Term, parameters: Sequence[Value]) -> Value:
 def literal_item(term: Term, parameters: Sequence[Value]) -> Item:
     if term.kind == "Struct":
         # Observed: messages call each of an item's attributes the root.
-        return {name: _value(part, parameters, "root") for name, part in _members(term, parameters)}
-    if term.kind == "Parameter" and "M" in parameters[term.position]:  # Assumed.
-        return dict(parameters[term.position]["M"])
-    raise ValidationException(
-        "Unsupported operation: Inserting multiple items in a single statement is not supported, "
-        'use "INSERT INTO tableName VALUE item" instead'
-    )
+        return {
+            name: literal_value(part, parameters) for name, part in _members(term, parameters, None)
+        }
+    if term.kind == "Parameter" and "M" in (given := literal_value(term, parameters)):  # Assumed.
+        return dict(given["M"])
+    raise ValidationException(SEVERAL_ITEMS)
 
 
-def _value(term: Term, parameters: Sequence[Value], place: str) -> Value:
+def _value(term: Term, parameters: Sequence[Value], place: str, depth: int) -> Value:
+    def member(part: Term, step: str) -> Value:
+        return _value(part, parameters, place + step, depth + 1)
+
+    if depth >= MAX_DEPTH:
+        raise ValidationException(f"{TOO_DEEP} under {place}")
     match term.kind:
         case "Lit":
             return _scalar(term, place)
-        case "Parameter":
-            return parameters[term.position]
         case "List":
-            parts = enumerate(term.parts)
-            return {"L": [_value(part, parameters, f"{place}[{at}]") for at, part in parts]}
+            return {"L": [member(part, f"[{at}]") for at, part in enumerate(term.parts)]}
         case "Struct":
-            members = _members(term, parameters)
-            return {"M": {key: _value(part, parameters, f"{place}.{key}") for key, part in members}}
+            return {
+                "M": {
+                    key: member(part, f".{key}") for key, part in _members(term, parameters, place)
+                }
+            }
         case "Bag":
-            return _set([_value(part, parameters, place) for part in term.parts])
+            return _set(term.parts, place)
         case _:
             raise ValidationException(
                 f"Unsupported data type: {term.name or term.kind} under key {place} at "
@@ -104,24 +117,35 @@ def _scalar(term: Term, place: str) -> Value:
         raise ValidationException(f"{error.message} under {place}") from None
 
 
-def _members(term: Term, parameters: Sequence[Value]) -> list[tuple[str, Term]]:
-    members = []
+def _members(term: Term, parameters: Sequence[Value], place: str | None) -> list[tuple[str, Term]]:
+    """A map's names and values. `place` is None for the item that an INSERT gives."""
+    members: dict[str, Term] = {}
     for key, part in zip(term.parts[::2], term.parts[1::2], strict=True):
-        name = _value(key, parameters, "root") if key.kind in ("Lit", "Parameter") else {}
+        name = literal_value(key, parameters) if key.kind in ("Lit", "Parameter") else {}
         if "S" not in name:
             raise ValidationException(f"Key of a tuple must be a string at {key.token.place}")
-        members.append((name["S"], part))
-    return members
+        if name["S"] in members:
+            blamed = key if place is None else term  # Observed.
+            raise ValidationException(
+                f"Duplicate keys in tuple. Key: {name['S']} under {place or 'root'} at "
+                f"{blamed.token.place}"
+            )
+        members[name["S"]] = part
+    return list(members.items())
 
 
-def _set(members: list[Value]) -> Value:
-    if not members:
+def _set(parts: Sequence[Term], place: str) -> Value:
+    if not parts:
         raise ValidationException("Empty bags are not supported")
+    for part in parts:
+        is_scalar = part.kind == "Lit" and part.token.kind in ("string", "number")
+        if not is_scalar or part.token.kind != parts[0].token.kind:
+            raise ValidationException(
+                "Unsupported data type in Bag. DynamoDB only supports either numbers or strings in "
+                f"bags at {part.token.place}"
+            )
+    members = [_scalar(part, place) for part in parts]
     kind = type_of(members[0])
-    if f"{kind}S" not in SET_TYPES or any(kind not in member for member in members):
-        raise ValidationException(
-            "Unsupported data type in Bag. DynamoDB only supports either numbers or strings in bags"
-        )
     contents = [member[kind] for member in members]
     if len(set(contents)) < len(contents):
         raise invalid_parameter(f"Input collection [{', '.join(contents)}] contains duplicates.")

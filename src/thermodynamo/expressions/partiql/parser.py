@@ -4,6 +4,7 @@ from functools import lru_cache
 
 from msgspec import structs
 
+from thermodynamo.expressions.partiql.literals import SEVERAL_ITEMS
 from thermodynamo.expressions.partiql.syntax import Assignment, Ordering, Syntax, Term
 from thermodynamo.expressions.partiql.terms import TermParser
 from thermodynamo.expressions.partiql.tokens import malformed
@@ -57,8 +58,9 @@ class _Parser(TermParser):
         return ValidationException(f"Unsupported operation: {kind}")
 
     def _select(self) -> Syntax:
-        if self.peek().word in ("DISTINCT", "VALUE"):
+        if self.peek().word in ("DISTINCT", "VALUE") and self.peek(1).word != "FROM":
             raise ValidationException(f"Unsupported token in expression: {self.peek().word}")
+        self.accept("VALUE")  # Only with nothing to select, which is then a syntax error.
         self.accept("ALL")
         columns: list[Term] = []
         if not self.accept("*"):
@@ -79,7 +81,10 @@ class _Parser(TermParser):
 
     def _insert(self) -> Syntax:
         target = self.simple_path()
-        self.expect("VALUE", _LEFT_OVER)
+        if not self.accept("VALUE"):
+            self.term()
+            self._finish()
+            raise ValidationException(SEVERAL_ITEMS)
         item = self.term()
         return Syntax("INSERT", _names(target), item=item, returning=self._returning())
 
@@ -104,7 +109,7 @@ class _Parser(TermParser):
         return _names(term)
 
     def _alias(self) -> None:
-        introduced = self.accept("AS")
+        introduced = self.accept("AS") or self.accept("AT") or self.accept("BY")
         if self.peek().kind in ("name", "quoted"):
             self.take()
             self._aliased = True

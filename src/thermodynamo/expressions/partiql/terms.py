@@ -17,21 +17,50 @@ _PRECEDENCE = {
     **dict.fromkeys(("+", "-", "||"), _SUM),
     **dict.fromkeys(("*", "/", "%"), _PRODUCT),
 }
+_CLOSERS = {")": "RIGHT_PAREN", "]": "RIGHT_BRACKET", ">>": "RIGHT_DOUBLE_ANGLE_BRACKET"}
 _CLAUSE_WORDS = frozenset({"SELECT", "FROM", "WHERE", "SET", "REMOVE", "VALUE", "VALUES"})
-_TWO_WORD_TYPES = {"DOUBLE": "PRECISION", "CHARACTER": "VARYING"}
-_TYPE_NAMES = {
-    "S": "STRING VARCHAR CHAR CHARACTER SYMBOL",
-    "N": "DECIMAL DEC NUMERIC INT INTEGER SMALLINT INT2 INT4 INT8 BIGINT FLOAT REAL DOUBLE",
-    "B": "BLOB",
-    "BOOL": "BOOL BOOLEAN",
-    "NULL": "NULL",
-    "L": "LIST",
-    "M": "TUPLE STRUCT",
+# The types that IS can test for, as `attribute_type` names them.
+TESTED_TYPES = {
     "MISSING": "MISSING",
-    "BAG": "BAG",
+    "NULL": "NULL",
+    "BOOL": "BOOL",
+    "BOOLEAN": "BOOL",
+    "BLOB": "B",
+    "STRING": "S",
+    "NUMERIC": "N",
+    "STRUCT": "M",
+    "TUPLE": "M",
+    "LIST": "L",
 }
-# Observed for NULL, MISSING, BOOL and STRING. What the other names stand for is assumed.
-_TYPES = {name: kind for kind, names in _TYPE_NAMES.items() for name in names.split()}
+_ONE_SPELLING = (
+    "Any",
+    "Bag",
+    "Clob",
+    "Date",
+    "Float",
+    "Real",
+    "Sexp",
+    "Symbol",
+    "Time",
+    "Timestamp",
+)
+# The grammar's other types, each with its name in AWS's refusal. Observed for ten of them.
+_OTHER_TYPES = {
+    spelling: f"{name}Type"
+    for name, spellings in {
+        "Smallint": ("SMALLINT", "INT2", "INTEGER2"),
+        "Integer4": ("INT4", "INTEGER4"),
+        "Integer8": ("BIGINT", "INT8", "INTEGER8"),
+        "Integer": ("INT", "INTEGER"),
+        "Decimal": ("DECIMAL", "DEC"),
+        "DoublePrecision": ("DOUBLE PRECISION",),
+        "CharacterVarying": ("CHARACTER VARYING", "VARCHAR"),
+        "Character": ("CHARACTER", "CHAR"),
+        "TimeWithTimeZone": ("TIME WITH TIME ZONE",),
+        **{name: (name.upper(),) for name in _ONE_SPELLING},
+    }.items()
+    for spelling in spellings
+}
 
 
 class TermParser:
@@ -60,7 +89,7 @@ class TermParser:
             raise malformed(detail or f"Expected {word}")
 
     def at_end(self) -> bool:
-        return self.peek().kind == "end" or self.peek().word == ";"
+        return self.peek().kind == "end"
 
     def term(self, above: int = 0) -> Term:
         """Reads up to the first operator that binds no tighter than `above`."""
@@ -97,19 +126,22 @@ class TermParser:
         else:
             parts = [left, self.term(precedence)]
         if operator == "BETWEEN":
-            self.expect("AND", "Expected AND after BETWEEN")
+            self.expect("AND", "Expected AND keyword")
+            if self.at_end():
+                raise malformed("Expected expression after AND")
             parts.append(self.term(precedence))
         if operator in ("AND", "OR"):  # A long chain is one level, however it is bracketed.
             parts = [each for part in parts for each in _chained(part, operator)]
         return _compound("Operator", token, parts, operator)
 
     def _type(self) -> str:
-        name = self.take().word
-        if name not in _TYPES:
-            raise malformed("Expected type name")
-        if name in _TWO_WORD_TYPES:
-            self.accept(_TWO_WORD_TYPES[name])
-        return _TYPES[name]
+        """A key of `TESTED_TYPES`, or the name by which another type is refused."""
+        for spelling in (*TESTED_TYPES, *_OTHER_TYPES):
+            if self.accept(*spelling.split()):
+                if self.accept("("):  # A length or a precision.
+                    self._terms_until(")")
+                return _OTHER_TYPES.get(spelling, spelling)
+        raise malformed("Expected type name")
 
     def _prefixed(self) -> Term:
         token = self.take()
@@ -155,9 +187,12 @@ class TermParser:
             return Term("Parameter", token, position=self.parameter_count - 1)
         if word == "FROM":  # Observed: AWS takes it for the start of an update.
             raise malformed("Expected data manipulation")
+        if word == "SELECT":
+            raise ValidationException(f"Unsupported token in expression: SELECT at {token.place}")
         if word in _PRECEDENCE:
             raise malformed("Unexpected operator")
-        raise malformed("Unexpected keyword" if token.kind == "keyword" else "Unexpected term")
+        is_keyword = token.kind == "keyword" and word not in ("ASC", "DESC")
+        raise malformed("Unexpected keyword" if is_keyword else "Unexpected term")
 
     def _path(self, first: Token) -> Term:
         steps: list[Step] = [first.text]
@@ -176,7 +211,7 @@ class TermParser:
         terms: list[Term] = []
         while not self.accept(closer):
             if terms:
-                self.expect(",", f"Expected COMMA or {closer}")
+                self.expect(",", f"Expected {_CLOSERS[closer]}")
             terms.append(self.term())
         return terms
 

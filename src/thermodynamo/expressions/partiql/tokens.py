@@ -13,7 +13,7 @@ INT32 = range(-(2**31), 2**31)
 
 _TOKEN = re.compile(
     r"""(?P<space>\s++|--[^\n]*+|/\*.*?\*/)
-      | (?P<name>[A-Za-z_$][A-Za-z0-9_$]*+)
+      | (?P<name>@?[A-Za-z_$][A-Za-z0-9_$]*+)
       | (?P<quoted>"(?:[^"]|"")*+")
       | (?P<string>'(?:[^']|'')*+')
       | (?P<number>(?:[0-9]++(?:\.[0-9]*+)?|\.[0-9]++)(?:[eE][+-]?[0-9]++)?)
@@ -68,7 +68,7 @@ def _classify(group: str | None, written: str) -> tuple[Kind, str]:
         case "name" if written.upper() in _keywords():
             return "keyword", written.upper()
         case "name":
-            return "name", written
+            return "name", written.removeprefix("@")
         case "quoted":
             return "quoted", written[1:-1].replace('""', '"')
         case "string":
@@ -97,6 +97,6 @@ def scale_of(number: str) -> int | None:
 
 @cache
 def _keywords() -> frozenset[str]:
-    """Observed: not the words that expressions reserve. Assumed: SQL-92's and PartiQL's own."""
+    """Observed: SQL-92's words and PartiQL's own, not those that expressions reserve."""
     with open(join(dirname(__file__), "keywords.txt"), encoding="ascii") as file:
         return frozenset(file.read().split())

@@ -5,7 +5,12 @@ from collections.abc import Sequence
 
 from thermodynamo.expressions.checks import check_condition, check_projection, check_update
 from thermodynamo.expressions.evaluation import evaluator
-from thermodynamo.expressions.partiql.literals import LITERALS, literal_item, literal_value
+from thermodynamo.expressions.partiql.literals import (
+    LITERALS,
+    WRONG_COUNT,
+    literal_item,
+    literal_value,
+)
 from thermodynamo.expressions.partiql.parser import parse
 from thermodynamo.expressions.partiql.statements import (
     Columns,
@@ -17,6 +22,7 @@ from thermodynamo.expressions.partiql.statements import (
     Update,
 )
 from thermodynamo.expressions.partiql.syntax import Assignment, Syntax, Term
+from thermodynamo.expressions.partiql.terms import TESTED_TYPES
 from thermodynamo.expressions.tree import (
     ARITHMETIC,
     COMPARATORS,
@@ -43,21 +49,28 @@ _TESTS = CONDITION_FUNCTIONS.keys() - {"size"}
 def read_statement(text: str, parameters: Sequence[Value]) -> Statement:
     """Takes parameters that have passed `check_parameters`."""
     syntax = parse(text)
+    statement = _translate(syntax, parameters)
     if syntax.parameter_count != len(parameters):
-        raise ValidationException("Number of parameters in request and statement don't match.")
+        raise ValidationException(WRONG_COUNT)
+    return statement
+
+
+def _translate(syntax: Syntax, parameters: Sequence[Value]) -> Statement:
+    """Observed: faults are found in this order, and a missing parameter where it is needed."""
     if syntax.aliased:
         raise ValidationException("Aliasing is not supported")
     table, index = _source(syntax)
+    columns = _columns(syntax.columns) if syntax.verb == "SELECT" else None
     translator = _Translator(parameters)
     where = None
     if syntax.where is not None:
         where = translator.condition(syntax.where)
-        check_condition(where, {}, {})
+        check_condition(where, {}, {}, count_all=False)
     _check_returning(syntax)
     match syntax.verb:
         case "SELECT":
             order = tuple((_path(each.key), each.descending) for each in syntax.order)
-            return Select(table, index, where, _columns(syntax.columns), order)
+            return Select(table, index, where, columns, order)
         case "EXISTS":
             return Exists(table, where)
         case "INSERT":
@@ -75,21 +88,21 @@ def read_statement(text: str, parameters: Sequence[Value]) -> Statement:
 
 def _source(syntax: Syntax) -> tuple[str, str | None]:
     table, *rest = syntax.source
-    if "" in syntax.source:
-        raise ValidationException(_EMPTY_STEP)
     if rest and syntax.verb == "INSERT":
         raise ValidationException("FROM clause may only contain a single table name")
+    if "" in syntax.source and syntax.verb != "INSERT":
+        raise ValidationException(_EMPTY_STEP)
     if len(rest) > 1:
         raise ValidationException("A path may contain at most 2 components in the FROM clause")
-    if rest and syntax.verb == "EXISTS":
-        raise ValidationException("Operations on indices are not supported in transactions")
-    if rest and syntax.verb != "SELECT":
-        raise ValidationException("This operation is not supported on an index")
-    if not _TABLE_NAME.fullmatch(table):
+    if not all(map(_TABLE_NAME.fullmatch, syntax.source)):
         raise ValidationException(
             "Table name should be within the length [3, 255] and only contain "
             "'a-z', 'A-Z', '0-9', '-', '_', '.'."
         )
+    if rest and syntax.verb == "EXISTS":
+        raise ValidationException("Operations on indices are not supported in transactions")
+    if rest and syntax.verb != "SELECT":
+        raise ValidationException("This operation is not supported on an index")
     return table, rest[0] if rest else None
 
 
@@ -136,7 +149,7 @@ def _is_test(term: Term) -> bool:
 def _unsupported(term: Term, where: str) -> ValidationException:
     if term.kind == "Call" and term.name not in CONDITION_FUNCTIONS:
         return ValidationException(f"Unrecognized function: {term.name} at {term.token.place}")
-    name = "IS" if term.kind == "IsType" else term.name
+    name = "IS" if term.kind == "IsType" else term.name.replace("LIKE", "like")
     return ValidationException(f"Unsupported operator in {where} Expression. Operator: {name}")
 
 
@@ -152,6 +165,8 @@ class _Translator:
             return self._type_test(term)
         if term.kind == "Call":
             if name not in CONDITION_FUNCTIONS:
+                for part in parts:  # Observed: an argument's fault comes before the name's.
+                    self._operand(part)
                 raise _unsupported(term, "Condition")
         elif name in CONNECTIVES:
             return Operation(name, tuple([self.condition(part) for part in parts]))
@@ -164,12 +179,21 @@ class _Translator:
         return Operation(name, tuple([self._operand(part) for part in parts]))
 
     def _type_test(self, term: Term) -> Node:
-        subject = self._operand(term.parts[0])
-        if term.name == "MISSING":
+        (tested,) = term.parts
+        if tested.kind == "Parameter":
+            raise ValidationException(
+                "The left hand side argument to IS must be a Variable Reference, Literal, or Path"
+            )
+        subject, kind = self._operand(tested), TESTED_TYPES.get(term.name)
+        if kind is None:
+            raise ValidationException(
+                f"Unsupported data type for IS operator: {term.name}. Supported data types are "
+                "[MISSING, NULL, BOOLEAN, BLOB, STRING, NUMERIC, STRUCT, TUPLE, LIST] at "
+                f"{tested.token.place}"
+            )
+        if kind == "MISSING":
             return Operation("attribute_not_exists", (subject,))
-        kinds = SET_TYPES if term.name == "BAG" else (term.name,)
-        tests = tuple(Operation("attribute_type", (subject, Constant({"S": k}))) for k in kinds)
-        return tests[0] if len(tests) == 1 else Operation("OR", tests)
+        return Operation("attribute_type", (subject, Constant({"S": kind})))
 
     def _membership(self, subject: Term, choices: Term) -> Node:
         if subject.kind in LITERALS or choices.kind not in ("List", "Bag") or not choices.parts:
@@ -230,7 +254,9 @@ class _Translator:
             return _path(term)
         if term.kind in LITERALS:
             return Constant(literal_value(term, self._parameters))
-        is_sum = term.name in ARITHMETIC and len(term.parts) == 2
+        if term.kind == "IsType":
+            raise ValidationException("IS operator is not supported in update expressions")
+        is_sum = term.name in ARITHMETIC
         # Observed: a condition's function is refused as in an expression, by `check_update`.
         is_function = term.kind == "Call" and term.name in UPDATE_FUNCTIONS | CONDITION_FUNCTIONS
         if not is_sum and not is_function:

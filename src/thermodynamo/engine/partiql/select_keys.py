@@ -1,0 +1,103 @@
+"""What a SELECT may say about the key of the table or the index that it reads. All observed."""
+
+from itertools import takewhile
+
+from thermodynamo.engine.partiql.single_item import check_key_type
+from thermodynamo.expressions import KeyComparison
+from thermodynamo.expressions.partiql.branches import Branch, branches, conjuncts, equalities, pins
+from thermodynamo.expressions.tree import COMPARATORS, Node, Operation, Path, attributes_of, walk
+from thermodynamo.items.definitions import KeyAttribute, KeySchema
+from thermodynamo.items.errors import ValidationException
+
+
+def check_no_path_into_key(schema: KeySchema, where: Node) -> None:
+    _, nested = attributes_of(walk(where))
+    for attribute in reversed(schema.attributes):
+        if attribute.name in nested:
+            raise ValidationException(
+                "Key attributes must be scalars; list random access '[]' and map lookup '.' are "
+                f"not allowed: Key {attribute.name}"
+            )
+
+
+def check_key_values(schema: KeySchema, where: Node) -> None:
+    """Refuses a key value of the wrong type, up to the first alternative that is no plain Query."""
+    alternatives = (
+        where.operands if isinstance(where, Operation) and where.operator == "OR" else (where,)
+    )
+    names = [attribute.name for attribute in schema.attributes]
+    for alternative in takewhile(lambda each: pins(each, names[0]), alternatives):
+        for branch in branches(alternative, names):
+            if not is_plain_query(schema, branch):
+                return
+            for attribute in reversed(schema.attributes):
+                for comparison in _comparisons(attribute, branch):
+                    check_key_type(attribute, comparison.values[0])
+
+
+def tested_attributes(branch: Branch) -> frozenset[str]:
+    """Those in a branch's conditions that are neither key conditions nor left to a filter."""
+    tests = (n for n in branch if not isinstance(n, KeyComparison) and not _is_left_to_filter(n))
+    return attributes_of(walk(*tests))[0]
+
+
+def check_filters(schema: KeySchema, found: list[Branch]) -> None:
+    """Some conditions end up in a Query's filter, which refuses a key attribute."""
+    filters = [
+        clause
+        for branch in found
+        if is_plain_query(schema, branch)
+        for clause in branch
+        if not isinstance(clause, KeyComparison)
+    ]
+    filtered, _ = attributes_of(walk(*filters))
+    for attribute in reversed(schema.attributes):
+        if attribute.name in filtered:
+            raise _key_in_filter(attribute)
+
+
+def check_negated_sort_key(schema: KeySchema, where: Node) -> None:
+    """`NOT sk = 1 OR other = 2` ends up in a filter as a whole."""
+    sort = {attribute.name for attribute in schema.sort}
+    for clause in conjuncts(where):
+        if not isinstance(clause, Operation) or clause.operator != "OR":
+            continue
+        negates_key = any(
+            isinstance(each, Operation)
+            and each.operator == "NOT"
+            and equalities(each.operands[0], sort)
+            for each in clause.operands
+        )
+        if negates_key and attributes_of(walk(clause))[0] != sort:
+            raise _key_in_filter(schema.sort[0])
+
+
+def is_plain_query(schema: KeySchema, branch: Branch) -> bool:
+    """Whether it has one distinct key condition, at most, on each key attribute, and no other."""
+    tested = tested_attributes(branch)
+    for attribute in schema.attributes:
+        comparisons = _comparisons(attribute, branch)
+        if attribute.name in tested or any(each != comparisons[0] for each in comparisons):
+            return False
+    return True
+
+
+def _comparisons(attribute: KeyAttribute, branch: Branch) -> list[KeyComparison]:
+    return [c for c in branch if isinstance(c, KeyComparison) and c.name == attribute.name]
+
+
+def _is_left_to_filter(clause: Node) -> bool:
+    """Whether it compares two paths, or negates an AND or an OR."""
+    match clause:
+        case Operation("NOT", (Operation("AND" | "OR"),)):
+            return True
+        case Operation(operator, (Path(), Path())):
+            return operator in COMPARATORS
+    return False
+
+
+def _key_in_filter(attribute: KeyAttribute) -> ValidationException:
+    return ValidationException(
+        "Filter Expression can only contain non-primary key attributes: Primary key attribute: "
+        f"{attribute.name}"
+    )
