@@ -10,8 +10,7 @@ from thermodynamo.items.definitions import KeyAttribute, KeySchema
 from thermodynamo.items.errors import ValidationException
 
 
-def check_no_path_into_key(schema: KeySchema, where: Node) -> None:
-    _, nested = attributes_of(walk(where))
+def check_no_path_into_key(schema: KeySchema, nested: frozenset[str]) -> None:
     for attribute in reversed(schema.attributes):
         if attribute.name in nested:
             raise ValidationException(
@@ -20,40 +19,38 @@ def check_no_path_into_key(schema: KeySchema, where: Node) -> None:
             )
 
 
-def check_key_values(schema: KeySchema, where: Node) -> None:
-    """Refuses a key value of the wrong type, up to the first alternative that is no plain Query."""
-    alternatives = (
-        where.operands if isinstance(where, Operation) and where.operator == "OR" else (where,)
-    )
+def leading_branches(schema: KeySchema, where: Node) -> list[Branch]:
+    """The branches before the first alternative that does not give the partition key."""
+    is_or = isinstance(where, Operation) and where.operator == "OR"
+    alternatives = where.operands if isinstance(where, Operation) and is_or else (where,)
     names = [attribute.name for attribute in schema.attributes]
-    for alternative in takewhile(lambda each: pins(each, names[0]), alternatives):
-        for branch in branches(alternative, names):
-            if not is_plain_query(schema, branch):
-                return
-            for attribute in reversed(schema.attributes):
-                for comparison in _comparisons(attribute, branch):
-                    check_key_type(attribute, comparison.values[0])
+    keyed = takewhile(lambda each: pins(each, names[0]), alternatives)
+    return [branch for alternative in keyed for branch in branches(alternative, names)]
+
+
+def check_plain_queries(schema: KeySchema, found: list[Branch]) -> list[Branch]:
+    """The branches before the first that is no plain Query. Refuses their mistyped key values."""
+    plain = list(takewhile(lambda branch: _is_plain_query(schema, branch), found))
+    for branch in plain:
+        for attribute in reversed(schema.attributes):
+            for comparison in _comparisons(attribute, branch):
+                check_key_type(attribute, comparison.values[0])
+    return plain
 
 
 def tested_attributes(branch: Branch) -> frozenset[str]:
     """Those in a branch's conditions that are neither key conditions nor left to a filter."""
-    tests = (n for n in branch if not isinstance(n, KeyComparison) and not _is_left_to_filter(n))
-    return attributes_of(walk(*tests))[0]
+    tests = [each for each in _others(branch) if not _is_left_to_filter(each)]
+    return attributes_of(walk(*tests))[0] if tests else frozenset()
 
 
-def check_filters(schema: KeySchema, found: list[Branch]) -> None:
-    """Some conditions end up in a Query's filter, which refuses a key attribute."""
-    filters = [
-        clause
-        for branch in found
-        if is_plain_query(schema, branch)
-        for clause in branch
-        if not isinstance(clause, KeyComparison)
-    ]
-    filtered, _ = attributes_of(walk(*filters))
-    for attribute in reversed(schema.attributes):
-        if attribute.name in filtered:
-            raise _key_in_filter(attribute)
+def check_filters(schema: KeySchema, plain: list[Branch]) -> None:
+    """What is not a plain Query's key condition is its filter, which refuses a key attribute."""
+    if filters := [clause for branch in plain for clause in _others(branch)]:
+        filtered, _ = attributes_of(walk(*filters))
+        for attribute in reversed(schema.attributes):
+            if attribute.name in filtered:
+                raise _key_in_filter(attribute)
 
 
 def check_negated_sort_key(schema: KeySchema, where: Node) -> None:
@@ -72,7 +69,7 @@ def check_negated_sort_key(schema: KeySchema, where: Node) -> None:
             raise _key_in_filter(schema.sort[0])
 
 
-def is_plain_query(schema: KeySchema, branch: Branch) -> bool:
+def _is_plain_query(schema: KeySchema, branch: Branch) -> bool:
     """Whether it has one distinct key condition, at most, on each key attribute, and no other."""
     tested = tested_attributes(branch)
     for attribute in schema.attributes:
@@ -80,6 +77,10 @@ def is_plain_query(schema: KeySchema, branch: Branch) -> bool:
         if attribute.name in tested or any(each != comparisons[0] for each in comparisons):
             return False
     return True
+
+
+def _others(branch: Branch) -> list[Node]:
+    return [clause for clause in branch if not isinstance(clause, KeyComparison)]
 
 
 def _comparisons(attribute: KeyAttribute, branch: Branch) -> list[KeyComparison]:

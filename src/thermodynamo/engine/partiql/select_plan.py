@@ -69,23 +69,24 @@ def plan_select(table: Table, select: Select, consistent: bool) -> list[Reading]
         whole.projection = compile_projection([Path((n,)) for n in select.columns.attributes])
     if where is None:
         return [whole]
-    if index is None:
-        select_keys.check_no_path_into_key(schema, where)
-    select_keys.check_key_values(schema, where)
+    if index is None and whole.filter and whole.filter.nested:
+        select_keys.check_no_path_into_key(schema, whole.filter.nested)
     if not keyed:
+        select_keys.check_plain_queries(schema, select_keys.leading_branches(schema, where))
         return [whole]
 
     found = branches(where, [attribute.name for attribute in schema.attributes])
+    plain = select_keys.check_plain_queries(schema, found)
     select_keys.check_negated_sort_key(schema, where)
     # Observed: `sk >= 1 AND sk <= 2` is checked, and with a mistyped partition key charged, as a
     # Scan. Assumed: so it is with any partition key, unless there is an ORDER BY.
-    if not descending and not all(select_keys.is_plain_query(schema, each) for each in found):
+    if not descending and len(plain) < len(found):
         return [whole]
     if all(_narrows(schema, each) for branch in found for each in branch):
         whole.filter = None  # The ranges say it all, so no item need be decoded.
     spans = _spans_by_collection(schema, found)
     merged = {each: _merge(spans[each], bool(descending and schema.sort)) for each in spans}
-    select_keys.check_filters(schema, found)
+    select_keys.check_filters(schema, plain)
     collections = _in_order(schema, list(merged), descending)
     # Observed: ordered by the partition key alone, each collection comes backwards.
     whole.reverse = bool(descending and schema.sort and descending.get(schema.sort[0].name, True))
