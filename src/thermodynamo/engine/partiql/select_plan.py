@@ -167,8 +167,8 @@ def _spans_by_collection(schema: KeySchema, found: list[Branch]) -> dict[_Collec
         comparisons = [each for each in branch if isinstance(each, KeyComparison)]
         pinned = [c for c in comparisons if (c.name, c.operator) == (partition.name, "=")]
         bounds = [c for c in comparisons if c.name != partition.name]
-        ranges = [key_range(schema, [each]) for each in pinned]
-        ranges += [key_range(schema, [pinned[0], each]) for each in bounds]
+        ranges = [key_range(schema, [pinned[0], each]) for each in bounds]
+        ranges += [key_range(schema, [each]) for each in (pinned[1:] if bounds else pinned)]
         start, stop = max(each.start for each in ranges), min(each.stop or b"" for each in ranges)
         if start < stop:
             sifted = any(each.name in select_keys.tested_attributes(branch) for each in schema.sort)
