@@ -199,6 +199,6 @@ def test_a_request_that_fails_validation_is_free():
     engine = created(table("id", (1, 1)))
     with pytest.raises(Refused, match="ValidationException"):
         engine.call(
-            "UpdateItem", TableName="orders", Key=item(id="a"), UpdateExpression="SET a = b"
+            "UpdateItem", TableName="orders", Key=item(id="a"), UpdateExpression="SET id = b"
         )
     assert engine.state()["write"] | {"consumed": 0, "burst": 300} == engine.state()["write"]
