@@ -33,7 +33,7 @@ from thermodynamo.api.dynamodb.tables.throughput_shapes import (
     no_units_on_demand,
     read_throughput,
 )
-from thermodynamo.api.shapes import Response, TableName
+from thermodynamo.api.shapes import ManagedTableName, Response
 from thermodynamo.capacity.delays import Delay
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.engine import streams
@@ -55,7 +55,7 @@ _MAX_LOCAL_INDEXES = 5
 
 
 class CreateTable(HasThroughput, kw_only=True):
-    table_name: TableName | None = None
+    table_name: ManagedTableName | None = None
     attribute_definitions: list[AttributeDefinition]
     billing_mode: BillingMode | None = None
     key_schema: TableKey

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from thermodynamo.api.dynamodb.tables.describe import describe
-from thermodynamo.api.shapes import Name, Response, Shape, TableName
+from thermodynamo.api.shapes import ManagedTableName, Name, Response, Shape
 from thermodynamo.engine import streams
 from thermodynamo.engine.backups import backups
 from thermodynamo.engine.catalog import lifecycle
@@ -24,7 +24,7 @@ _GONE_WHEN_DELETING = (
 
 
 class OneTable(Shape, kw_only=True):
-    table_name: TableName
+    table_name: ManagedTableName
 
 
 class ListTables(Shape, kw_only=True):

@@ -24,7 +24,7 @@ from thermodynamo.api.dynamodb.tables.throughput_shapes import (
     no_units_on_demand,
     read_throughput,
 )
-from thermodynamo.api.shapes import Response, TableName
+from thermodynamo.api.shapes import ManagedTableName, Response
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.engine import streams
@@ -37,7 +37,7 @@ from thermodynamo.items.errors import ValidationException, invalid_parameter, no
 
 
 class UpdateTable(HasThroughput, kw_only=True):
-    table_name: TableName
+    table_name: ManagedTableName
     attribute_definitions: list[AttributeDefinition] | None = None
     billing_mode: BillingMode | None = None
     global_secondary_index_updates: list[IndexUpdate] | None = None
