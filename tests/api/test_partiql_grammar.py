@@ -111,7 +111,6 @@ def test_a_missing_parameter_is_found_where_it_is_needed(engine, condition, star
         ("id = 'a' AND sk = 1 AND sk IS NOT MISSING", 0),
         ("id = 'a' AND (id = 1 OR n = 2)", 0),
         ("id = 'a' OR n = 2 OR id = 1", 1),
-        ("id = 'a' AND sk IN [s]", 1),
         ("sk = s AND @n = 1", 1),
     ],
 )

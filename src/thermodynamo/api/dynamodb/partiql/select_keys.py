@@ -38,6 +38,15 @@ def check_plain_queries(schema: KeySchema, found: list[Branch]) -> list[Branch]:
     return plain
 
 
+def has_mistyped_key(schema: KeySchema, found: list[Branch]) -> bool:
+    return any(
+        attribute.type not in comparison.values[0]
+        for branch in found
+        for attribute in schema.attributes
+        for comparison in _comparisons(attribute, branch)
+    )
+
+
 def tested_attributes(branch: Branch) -> frozenset[str]:
     """Those in a branch's conditions that are neither key conditions nor left to a filter."""
     tests = [each for each in _others(branch) if not _is_left_to_filter(each)]

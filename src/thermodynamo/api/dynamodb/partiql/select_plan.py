@@ -78,9 +78,9 @@ def plan_select(table: Table, select: Select, consistent: bool) -> list[Reading]
     found = branches(where, [attribute.name for attribute in schema.attributes])
     plain = select_keys.check_plain_queries(schema, found)
     select_keys.check_negated_sort_key(schema, where)
-    # Observed: `sk >= 1 AND sk <= 2` is checked, and with a mistyped partition key charged, as a
-    # Scan. Assumed: so it is with any partition key, unless there is an ORDER BY.
-    if not descending and len(plain) < len(found):
+    # Documented: giving the partition key avoids a Scan. Observed: beside a second condition on a
+    # key, a key value of the wrong type is not refused, and the statement is charged as a Scan.
+    if not descending and select_keys.has_mistyped_key(schema, found[len(plain) :]):
         return [whole]
     if all(_narrows(schema, each) for branch in found for each in branch):
         whole.filter = None  # The ranges say it all, so no item need be decoded.
