@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.support.in_process import keys, orders, put
 from thermodynamo import Database, RunawayFunctionError, ThermodynamoError
 from thermodynamo.triggers.dispatcher import Dispatcher
-from thermodynamo.triggers.trigger import Options, Trigger
+from thermodynamo.triggers.trigger import Trigger, TriggerOptions
 
 
 @pytest.fixture
@@ -251,7 +251,7 @@ def test_a_function_that_writes_back_and_settles_is_left_alone(
 def test_a_steady_writer_beside_a_slow_function_is_not_taken_for_a_loop(dynamo, client):
     service = dynamo._service
     dispatcher = Dispatcher(service.db)
-    dispatcher.add(Trigger("orders", "slow", Options(batch_size=1, max_hops=3)), 0)
+    dispatcher.add(Trigger("orders", "slow", TriggerOptions(batch_size=1, max_hops=3)), 0)
     put(client, "first")
     for n in range(50):
         invocation = dispatcher.begin(service.now_us())

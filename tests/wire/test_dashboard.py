@@ -36,6 +36,8 @@ def test_the_overview_puts_the_worst_table_first(start_server):
     for name in ("behind", "throttling", "blocked"):
         put(name, 350)
     put("blocked", 10)
+    with pytest.raises(Refused):
+        put("blocked", 1)
     server.call("PutItem", TableName="behind", Item=item(id="b", status="NEW"))
     with pytest.raises(Refused):
         put("throttling", 1)

@@ -84,7 +84,7 @@ def test_a_conflict_cancels_a_transaction_and_spares_plain_reads(server, client)
     assert client.scan(TableName="orders")["Count"] == 0
 
 
-def test_other_operations_are_struck_only_by_name(server, client):
+def test_other_operations_get_faults_only_by_name(server, client):
     server.control("POST", "faults", error="InternalServerError")
     server.control("POST", "faults", table="orders", operation="DescribeTable", error="Throttling")
     assert client.list_tables()["TableNames"] == ["orders"]
@@ -165,5 +165,5 @@ def test_the_command(server, client):
     assert put(client, key) == "ThrottlingException"
     listed = server.command("fault", "list")
     assert listed.rstrip().isprintable()
-    assert "Struck 1 so far" in listed
+    assert "Injected 1 time so far" in listed
     assert server.command("fault", "clear", str(added["id"])) == "Cleared 1 fault.\n"

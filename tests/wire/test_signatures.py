@@ -24,13 +24,13 @@ from tests.support.requests import table
 from tests.support.server import run_command, target
 from thermodynamo.cli.server.serve import serve
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.wire.access.credentials import Key, read_keys
+from thermodynamo.wire.access.credentials import AccessKey, read_keys
 from thermodynamo.wire.access.signatures import SignatureError, verify
 from thermodynamo.wire.messages import Request
 
 LIST = {"X-Amz-Target": target("ListTables")}
 SECRETS = (KEY[1], *TEMPORARY[1:])
-KEYS = {key[0].encode(): Key(*map(str.encode, key)) for key in (KEY, TEMPORARY)}
+KEYS = {key[0].encode(): AccessKey(*map(str.encode, key)) for key in (KEY, TEMPORARY)}
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@ DELIMITERS = "\t;|,"  # The comma is last, as it is also a decimal mark.
 HEAD_LINES = 100
 
 
-class Row(NamedTuple):
+class CsvRow(NamedTuple):
     line: int
     cells: list[str]
 
@@ -22,17 +22,17 @@ class Row(NamedTuple):
         return self.cells[column] if column < len(self.cells) else ""
 
 
-def splittings(head: Iterable[str]) -> Iterator[tuple[str, Row]]:
+def splittings(head: Iterable[str]) -> Iterator[tuple[str, CsvRow]]:
     """Each line split by each delimiter, to find the header by. A title defeats csv.Sniffer."""
     for (number, line), delimiter in product(enumerate(head, 1), DELIMITERS):
         with suppress(csv.Error):
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            yield delimiter if len(cells) > 1 else ",", Row(number, [*map(str.strip, cells)])
+            yield delimiter if len(cells) > 1 else ",", CsvRow(number, [*map(str.strip, cells)])
 
 
 def read_rows(
     path: Path, lines: Iterable[str], delimiter: str, *, padded: bool, first_line: int = 1
-) -> Iterator[Row]:
+) -> Iterator[CsvRow]:
     """Those that are not empty. If the file is `padded`, spaces around a cell are no part of it."""
     csv.field_size_limit(MAX_RECORD_CHARACTERS)  # The default is less than an item may hold.
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=padded, strict=True)
@@ -40,7 +40,7 @@ def read_rows(
     try:
         for cells in reader:
             if any(map(str.strip, cells)):
-                yield Row(line, [*map(str.strip, cells)] if padded else cells)
+                yield CsvRow(line, [*map(str.strip, cells)] if padded else cells)
             line = first_line + reader.line_num
     except csv.Error as error:
         raise mistake(path, line, f"This is not valid CSV: {error}. Check its quotes.") from None

@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.files.csv_rows import HEAD_LINES, Row, read_rows, splittings
+from thermodynamo.files.csv_rows import HEAD_LINES, CsvRow, read_rows, splittings
 from thermodynamo.files.mistakes import mistake, quoted
 from thermodynamo.files.text_file import open_text
 from thermodynamo.files.yaml_fields import Node
@@ -48,6 +48,6 @@ class DataFile:
             head = list(islice(file.lines(), HEAD_LINES))
         return next((delimiter for delimiter, row in splittings(head) if fits(row.cells)), ",")
 
-    def rows(self, delimiter: str) -> Iterator[Row]:
+    def rows(self, delimiter: str) -> Iterator[CsvRow]:
         with open_text(self.path) as file:
             yield from read_rows(self.path, file.lines(), delimiter, padded=True)

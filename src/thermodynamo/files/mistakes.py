@@ -1,4 +1,4 @@
-"""The wording that messages about a file share."""
+"""Errors about a user's file, in the words that all the readers share."""
 
 from collections.abc import Collection
 from difflib import get_close_matches
@@ -12,6 +12,18 @@ _QUOTED_CHARACTERS = 100
 
 def mistake(path: Path, line: int, cause: str) -> ThermodynamoError:
     return ThermodynamoError(" ".join(f"{path}:{line}: {cause}".splitlines()))
+
+
+def unreadable(path: Path | str, error: OSError) -> ThermodynamoError:
+    return ThermodynamoError(f"{path}: Cannot read it: {error.strerror or error}.")
+
+
+def read_at_most(path: Path, size_bytes: int) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(size_bytes)
+    except OSError as error:
+        raise unreadable(path, error) from None
 
 
 def quoted(text: str) -> str:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.files.mistakes import mistake
+from thermodynamo.files.mistakes import mistake, unreadable
 
 MAX_RECORD_CHARACTERS = 16 * 1024**2  # Room for the largest item, however it is spelled.
 NOT_UTF8 = "This has a NUL or is not UTF-8. Save it as UTF-8."
@@ -83,4 +83,4 @@ def open_text(path: Path) -> Iterator[TextFile]:
             finally:
                 file.close()
     except OSError as error:
-        raise ThermodynamoError(f"{path}: Cannot read it: {error.strerror or error}.") from None
+        raise unreadable(path, error) from None

@@ -14,7 +14,7 @@ from typing import NamedTuple, TypeVar
 import yaml
 
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.files.mistakes import mistake, quoted, unknown
+from thermodynamo.files.mistakes import mistake, quoted, read_at_most, unknown
 from thermodynamo.files.yaml_nodes import MERGE, NULL, compose
 from thermodynamo.forecast.workload import limits
 from thermodynamo.quantities.durations import SECOND_US, format_duration, parse_duration_us
@@ -199,11 +199,7 @@ class Fields(dict[str, Node]):
 
 def load(path: Path, on_input: Callable[[Path], None]) -> Node:
     on_input(path)
-    try:
-        with path.open("rb") as file:
-            data = file.read(limits.FILE_BYTES + 1)
-    except OSError as error:
-        raise ThermodynamoError(f"{path}: Cannot read it: {error.strerror}.") from None
+    data = read_at_most(path, limits.FILE_BYTES + 1)
     if len(data) > limits.FILE_BYTES:
         raise mistake(path, 1, f"A scenario may be at most {format_size(limits.FILE_BYTES)}.")
     root = compose(path, data, limits.DEPTH, limits.NODES)

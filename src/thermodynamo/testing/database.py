@@ -22,7 +22,7 @@ from thermodynamo.testing.local_service import LocalService
 from thermodynamo.testing.other_services import keys, rules
 from thermodynamo.testing.streams import Handler, Handlers
 from thermodynamo.testing.usage import Usage, throttling
-from thermodynamo.triggers.trigger import Options, Trigger
+from thermodynamo.triggers.trigger import Trigger, TriggerOptions
 
 _File = str | PathLike[str]
 
@@ -234,8 +234,8 @@ class Database:
     def on_stream(self, table: str, handler: Handler, **options: Any) -> Trigger:
         """Calls a Lambda handler with the table's changes whenever the clock is advanced."""
         self._check_not_forked("on_stream")
-        check_options(options, Options)
-        return self._handlers.add(table, handler, Options(**options))
+        check_options(options, TriggerOptions)
+        return self._handlers.add(table, handler, TriggerOptions(**options))
 
     @contextmanager
     def usage(self) -> Iterator[Usage]:

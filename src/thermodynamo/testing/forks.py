@@ -14,7 +14,7 @@ from thermodynamo.testing import routing
 from thermodynamo.testing.local_service import LocalService, open_services
 
 
-class _Line:
+class _ForkPipe:
     """The pipe between one child and its parent."""
 
     def __init__(self, services: list[LocalService]) -> None:
@@ -65,16 +65,16 @@ def install() -> None:
 
     def before() -> None:
         services = open_services()
-        forking.line = _Line(services) if services else None
+        forking.pipe = _ForkPipe(services) if services else None
 
     def after_in_parent() -> None:
-        if line := vars(forking).pop("line", None):
-            line.open_in_parent()
+        if pipe := vars(forking).pop("pipe", None):
+            pipe.open_in_parent()
 
     def after_in_child() -> None:
         routing.lock = threading.RLock()  # A thread that the child lacks may hold it.
-        if line := vars(forking).pop("line", None):
-            line.open_in_child()
+        if pipe := vars(forking).pop("pipe", None):
+            pipe.open_in_child()
 
     if hasattr(os, "register_at_fork"):  # Windows does not fork.
         os.register_at_fork(

@@ -20,6 +20,7 @@ from thermodynamo.engine.database import Database
 from thermodynamo.engine.faults.rules import never_strikes
 from thermodynamo.errors import NotFoundError, ThermodynamoError
 from thermodynamo.quantities.durations import SECOND_US, format_duration
+from thermodynamo.quantities.numbers import counted
 from thermodynamo.store.memory import MemoryStore
 from thermodynamo.testing.usage import Meter, Reading, throttling
 from thermodynamo.wire.messages import Reply, Request, Sender
@@ -59,7 +60,7 @@ class LocalService(Service):
         self.lock = threading.RLock()
         self.meter = Meter(db)
         self.jitter = Random(0)  # For the SDK's back-off, so that a run repeats.
-        self.sdk_memory = WeakKeyDictionary[object, dict[str, Any]]()
+        self.client_state = WeakKeyDictionary[object, dict[str, Any]]()
         self.closed = False
         self.url: str | None = None  # If it is served on a port.
         self.parent: _Parent | None = None
@@ -77,7 +78,7 @@ class LocalService(Service):
         """In a forked child: from now on the parent's database is used, not this copy."""
         self.parent = parent
         self.lock = threading.RLock()
-        self.sdk_memory = WeakKeyDictionary()
+        self.client_state = WeakKeyDictionary()
 
     def handle(self, request: Request, send: Sender) -> None:
         with self.lock:
@@ -177,9 +178,9 @@ class LocalService(Service):
                 backlog = index.backlog
                 if backlog.entries:
                     lag = format_duration(backlog.lag_us(now_us) / SECOND_US)
-                    noun = "entry" if backlog.entries == 1 else "entries"
+                    entries = counted(backlog.entries, "entry", "entries")
                     lines.append(
-                        f"{table.name}/{index.name} is behind by {backlog.entries:,} {noun} "
+                        f"{table.name}/{index.name} is behind by {entries} "
                         f"and {lag}{', and is paused' if backlog.paused else ''}"
                     )
         return lines + self.stray_faults()

@@ -16,7 +16,7 @@ from thermodynamo.testing import routing
 from thermodynamo.testing.local_service import LocalService
 from thermodynamo.triggers.dispatcher import Dispatcher, Invocation
 from thermodynamo.triggers.runaways import MEMORY_MB
-from thermodynamo.triggers.trigger import Options, Trigger, no_stream
+from thermodynamo.triggers.trigger import Trigger, TriggerOptions, no_stream
 
 Handler = Callable[[dict[str, Any], Any], object]
 
@@ -57,7 +57,7 @@ class Handlers:
         self._handlers: dict[Trigger, Handler] = {}
         self._running = threading.Lock()
 
-    def add(self, table: str, handler: Handler, options: Options) -> Trigger:
+    def add(self, table: str, handler: Handler, options: TriggerOptions) -> Trigger:
         if not callable(handler) or iscoroutinefunction(handler):
             raise ThermodynamoError("A handler is a plain function of an event and a context.")
         service = self._service

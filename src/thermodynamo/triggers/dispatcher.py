@@ -12,7 +12,7 @@ from thermodynamo.findings.finding import Finding
 from thermodynamo.quantities.durations import NEVER_US
 from thermodynamo.triggers.expired import expiry_finding
 from thermodynamo.triggers.runaways import Lineage, Spending, finding, spent_usd
-from thermodynamo.triggers.trigger import Batch, Trigger, oldest_stamp
+from thermodynamo.triggers.trigger import RecordBatch, Trigger, oldest_stamp
 
 _INVOCATIONS_PRICED = 20
 
@@ -20,7 +20,7 @@ _INVOCATIONS_PRICED = 20
 @dataclass(frozen=True)
 class Invocation:
     trigger: Trigger
-    batch: Batch
+    batch: RecordBatch
     began: int  # The least sequence number that a write made during it can have.
     began_us: int
     spent_usd: float

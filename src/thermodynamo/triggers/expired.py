@@ -1,11 +1,12 @@
 """The finding for stream records that expired before their function had handled them."""
 
 from thermodynamo.findings.finding import Finding
+from thermodynamo.quantities.numbers import counted
 from thermodynamo.triggers.trigger import Trigger
 
 
 def expiry_finding(trigger: Trigger) -> Finding:
-    records = f"{trigger.expired:,} record{'s' * (trigger.expired != 1)}"
+    records = counted(trigger.expired, "record")
     cause = "It was not called in time."
     if trigger.attempts and trigger.last_error:
         cause = f"A failing batch held up the stream: {trigger.last_error!r:.200}."

@@ -19,7 +19,7 @@ from thermodynamo.engine.tables.records import STAMP_BYTES, TRIGGERS_SPACE
 from thermodynamo.errors import StoreError, ThermodynamoError
 from thermodynamo.findings.finding import Finding
 from thermodynamo.triggers.dispatcher import Dispatcher, Invocation
-from thermodynamo.triggers.trigger import Options, Trigger, no_stream
+from thermodynamo.triggers.trigger import Trigger, TriggerOptions, no_stream
 from thermodynamo.wire.service import Service
 
 _POLL_S = 0.05
@@ -31,7 +31,7 @@ _log = logging.getLogger("thermodynamo")
 
 
 class Poster:
-    def __init__(self, assignments: Iterable[str], options: Options) -> None:
+    def __init__(self, assignments: Iterable[str], options: TriggerOptions) -> None:
         """Each assignment is TABLE=URL."""
         self._urls = dict(_parse(each, options) for each in dict.fromkeys(assignments))
         self._warned: set[str] = set()
@@ -125,7 +125,7 @@ class Poster:
             _log.warning("%s", warning)
 
 
-def _parse(assignment: str, options: Options) -> tuple[Trigger, SplitResult]:
+def _parse(assignment: str, options: TriggerOptions) -> tuple[Trigger, SplitResult]:
     table, _, address = assignment.partition("=")
     with suppress(ValueError):
         url = urlsplit(address)

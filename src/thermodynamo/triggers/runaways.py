@@ -11,6 +11,7 @@ from thermodynamo.capacity.prices import Prices
 from thermodynamo.engine.database import Database
 from thermodynamo.findings.finding import Finding, fix
 from thermodynamo.quantities.durations import DAY_US, SECOND_US
+from thermodynamo.quantities.numbers import dollars, figure
 from thermodynamo.triggers.trigger import Trigger
 
 MEMORY_MB = 128  # Lambda's default.
@@ -84,12 +85,12 @@ def finding(trigger: Trigger, hops: int, recent: list[Spending]) -> Finding:
         table=trigger.table,
         message=f"{trigger.name} keeps triggering itself through the stream of {trigger.table}, "
         f"and was stopped after {hops:,} hops. On AWS nothing would stop it: about "
-        f"{a_day:,.0f} invocations and ${usd:,.2f} a day (DynamoDB ${dynamodb_usd:,.2f}, Lambda "
-        f"${lambda_usd:,.2f}), and more for each other item that joins the loop.",
+        f"{figure(a_day)} invocations and {dollars(usd)} a day (DynamoDB {dollars(dynamodb_usd)}, "
+        f"Lambda {dollars(lambda_usd)}), and more for each other item that joins the loop.",
         fixes=[
             fix(
                 "skip-own-writes",
-                f"ends the loop, and saves ${usd:,.2f} a day",
+                f"ends the loop, and saves {dollars(usd)} a day",
                 usd_per_day=usd,
             )
         ],

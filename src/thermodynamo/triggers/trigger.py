@@ -20,7 +20,7 @@ _LONGEST_WAIT_US = MINUTE_US
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class TriggerOptions:
     """Those that Lambda has keep its meanings, limits and defaults."""
 
     batch_size: int = 100
@@ -46,7 +46,7 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Batch:
+class RecordBatch:
     stream: StreamRecord
     rows: list[Row]
 
@@ -68,7 +68,7 @@ class Batch:
 
 
 class Trigger:
-    def __init__(self, table: str, name: str, options: Options) -> None:
+    def __init__(self, table: str, name: str, options: TriggerOptions) -> None:
         self.table = table
         self.name = name
         self.options = options
@@ -83,7 +83,7 @@ class Trigger:
         self.retry_us = 0
         self._batch_ends: list[int] = []  # Of batches that are to be retried, the next one last.
 
-    def read(self, db: Database, now_us: int, start: int | None = None) -> Batch | None:
+    def read(self, db: Database, now_us: int, start: int | None = None) -> RecordBatch | None:
         """The next batch. A table's streams follow one another, so one position serves them all."""
         position = (self.position if start is None else start).to_bytes(STAMP_BYTES)
         first = max(position, oldest_stamp(now_us))
@@ -94,7 +94,7 @@ class Trigger:
         stop = self._batch_ends[-1].to_bytes(STAMP_BYTES) if retried else None
         for stream in self._streams(db):
             if rows := self._rows(db, stream, first, stop):
-                return Batch(stream, rows)
+                return RecordBatch(stream, rows)
         return None
 
     def skip_expired(self, db: Database, now_us: int) -> int:
@@ -123,7 +123,9 @@ class Trigger:
                 return rows[:count]
         return rows
 
-    def settle(self, batch: Batch, result: object, error: Exception | None, now_us: int) -> None:
+    def settle(
+        self, batch: RecordBatch, result: object, error: Exception | None, now_us: int
+    ) -> None:
         """Takes a function's answer. Until a failed record is done with, none after it is sent."""
         self.invocations += 1
         numbers, options = batch.numbers, self.options

@@ -8,7 +8,7 @@ from urllib.parse import quote, urlsplit
 from thermodynamo.errors import NotFoundError, ThermodynamoError
 
 if TYPE_CHECKING:
-    from thermodynamo.wire.access.credentials import Key
+    from thermodynamo.wire.access.credentials import AccessKey
 
 DEFAULT_ENDPOINT = "http://127.0.0.1:8000"
 _TIMEOUT_S = 120  # Advancing the clock returns only when the work that it brings due is done.
@@ -25,7 +25,7 @@ class ControlClient:
             raise ThermodynamoError(f"--endpoint takes a URL like {DEFAULT_ENDPOINT}.")
         self._host = host
         self.endpoint = f"{url.scheme}://{url.netloc.rpartition('@')[2]}"
-        self._key: Key | None = None
+        self._key: AccessKey | None = None
 
     def get(self, *steps: str) -> dict[str, Any]:
         return self._call("GET", steps, None)

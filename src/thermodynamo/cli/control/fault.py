@@ -9,7 +9,7 @@ from thermodynamo.cli.control.client import ControlClient
 from thermodynamo.cli.control.steer import server_options
 from thermodynamo.cli.terminal.text import printable
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.quantities.numbers import counted
+from thermodynamo.quantities.numbers import counted, in_full
 
 
 @click.group()
@@ -18,8 +18,8 @@ def fault() -> None:
 
 
 @fault.command()
-@click.option("--error", metavar="NAME", help="What a request that is struck gets.")
-@click.option("--latency", metavar="DURATION", help="How late its answer is, such as 250ms.")
+@click.option("--error", metavar="NAME", help="The error to inject.")
+@click.option("--latency", metavar="DURATION", help="The delay to inject, such as 250ms.")
 @click.option("--table", metavar="NAME", help="Only this table.")
 @click.option("--operation", metavar="NAME", help="Only this operation, such as PutItem.")
 @click.option(
@@ -29,9 +29,9 @@ def fault() -> None:
     metavar="NAME=VALUE",
     help="Only this partition key. Repeat it for the sort key.",
 )
-@click.option("--count", type=click.IntRange(1), help="Strike so many requests, and end.")
-@click.option("--share", metavar="SHARE", help="Strike this share of them, such as 0.1 or 10%.")
-@click.option("--seed", type=click.IntRange(0), help="Chooses which are in the share.")
+@click.option("--count", type=click.IntRange(1), help="Inject it so many times, and end.")
+@click.option("--share", metavar="SHARE", help="Inject it into this share, like 0.1 or 10%.")
+@click.option("--seed", type=click.IntRange(0), help="Seeds the choice of requests for --share.")
 @server_options
 def add(
     key_parts: tuple[str, ...],
@@ -64,7 +64,10 @@ def add(
 def list_faults(server: ControlClient, as_json: bool) -> None:
     """List the faults that are set, oldest first."""
     listed = server.get("faults")
-    lines = [f"{_sentence(each)} Struck {each['struck']:,} so far." for each in listed["faults"]]
+    lines = [
+        f"{_sentence(each)} Injected {counted(each['struck'], 'time')} so far."
+        for each in listed["faults"]
+    ]
     click.echo(json.dumps(listed) if as_json else "\n".join(lines) or "No fault is set.")
 
 
@@ -96,14 +99,14 @@ def _share(text: str) -> float:
 
 def _sentence(described: dict[str, Any]) -> str:
     latency, share, count = described["latency"], described["share"], described["count"]
-    effects = [described["error"], latency and f"a delay of {latency * 1000:,.10g} ms"]
-    which = "all" if share is None else f"{share * 100:g}% (seed {described['seed']}) of"
+    effects = [described["error"], latency and f"a delay of {in_full(latency * 1000)} ms"]
+    which = "all" if share is None else f"{in_full(share * 100)}% (seed {described['seed']}) of"
     words = f"{which} {described['operation'] or 'read and write'} requests"
     if described["table"]:
         words += f" to {described['table']}"
     if described["key"]:
         words += f" with the key {json.dumps(described['key'], ensure_ascii=False)}"
     if count:
-        words += f", until it has struck {count:,}"
+        words += f", at most {counted(count, 'time')}"
     sentence = f"Fault {described['id']}: {' and '.join(filter(None, effects))} for {words}."
     return printable(" ".join(filter(None, [sentence, described.get("warning")])))

@@ -19,7 +19,7 @@ from thermodynamo.quantities.durations import format_duration
 from thermodynamo.quantities.numbers import counted, figure
 from thermodynamo.quantities.sizes import rough_size
 
-State = dict[str, Any]
+_Json = dict[str, Any]
 
 _ACCESSES = ("write", "read")
 _BAR_CELLS = 12
@@ -32,7 +32,7 @@ _LEAST_KEY_SHARE = 0.05
 _KEY_CHARACTERS = 44
 
 
-def render_status(endpoint: str, server: State) -> RenderableType:
+def render_status(endpoint: str, server: _Json) -> RenderableType:
     modes = f"clock {server['clock']}, capacity {server['capacity']}"
     parts: list[RenderableType] = [Text(f"{endpoint}  {server['now']}  {modes}", "dim")]
     if not server["tables"]:
@@ -51,7 +51,7 @@ def render_status(endpoint: str, server: State) -> RenderableType:
     return Group(*parts)
 
 
-def _is_well(table: State) -> bool:
+def _is_well(table: _Json) -> bool:
     behind = any(index["backlog"]["entries"] for index in table["indexes"].values())
     return not (behind or _table_verdict(table).plain)
 
@@ -60,17 +60,17 @@ def _indented(part: RenderableType, columns: int) -> Padding:
     return Padding(part, (0, 0, 0, columns), expand=False)
 
 
-def _contents(state: State) -> str:
+def _contents(state: _Json) -> str:
     return f"{counted(state['items'], 'item')}, {rough_size(state['bytes'])}"
 
 
-def _heading(kind: str, state: State, verdict: Text) -> Text:
+def _heading(kind: str, state: _Json, verdict: Text) -> Text:
     mode = "provisioned" if state["billing_mode"] == "PROVISIONED" else "on demand"
     details = (f"  {mode}, {_contents(state)}  ", "dim")
     return Text.assemble(kind, (state["name"], "bold"), details, verdict)
 
 
-def _table_verdict(table: State) -> Text:
+def _table_verdict(table: _Json) -> Text:
     full = [
         name
         for name, index in table["indexes"].items()
@@ -81,12 +81,12 @@ def _table_verdict(table: State) -> Text:
     return _throttling(table, *table["indexes"].values())
 
 
-def _throttling(*states: State) -> Text:
+def _throttling(*states: _Json) -> Text:
     lately = [f"{a}s" for a in _ACCESSES if any(state[a]["throttling"] for state in states)]
     return Text(f"THROTTLING {' and '.join(lately)}" if lately else "", "bold red")
 
 
-def _index_verdict(index: State) -> Text:
+def _index_verdict(index: _Json) -> Text:
     backlog, backfill = index["backlog"], index["backfill"]
     if backlog["paused"]:
         return Text("PAUSED", "bold red" if backlog["pushing_back"] else "bold yellow")
@@ -100,20 +100,23 @@ def _index_verdict(index: State) -> Text:
     return Text("BEHIND", "bold yellow") if backlog["entries"] else Text("up to date", "green")
 
 
-def _figures(state: State) -> Table:
+def _grid() -> Table:
     grid = Table.grid(padding=(0, 2))
     grid.add_column(style="dim", no_wrap=True)
     grid.add_column(overflow="fold")
+    return grid
+
+
+def _figures(state: _Json) -> Table:
+    grid = _grid()
     rows = (*_backlog_rows(state.get("backlog")), *_capacity_rows(state), *_heat_rows(state))
     for label, content in (*rows, *_key_rows(state["hot_keys"])):
         grid.add_row(Text(label), Text(content) if isinstance(content, str) else content)
     return grid
 
 
-def _events(events: list[State]) -> Table:
-    grid = Table.grid(padding=(0, 2))
-    grid.add_column(style="dim", no_wrap=True)
-    grid.add_column(overflow="fold")
+def _events(events: list[_Json]) -> Table:
+    grid = _grid()
     for event in events[-_MOST_EVENTS:]:
         where = f" of {event['index']}" if event["index"] else ""
         key = f" Busiest key: {_key(event['key'])}" if event["key"] else ""
@@ -125,7 +128,7 @@ def _events(events: list[State]) -> Table:
 _Rows = Iterator[tuple[str, str | Text]]
 
 
-def _backlog_rows(backlog: State | None) -> _Rows:
+def _backlog_rows(backlog: _Json | None) -> _Rows:
     if not backlog or not backlog["entries"]:
         return
     entries = counted(backlog["entries"], "entry", "entries")
@@ -140,7 +143,7 @@ def _backlog_rows(backlog: State | None) -> _Rows:
     yield "drain", Text.assemble(f"{rate} ({units}), ", eta)
 
 
-def _capacity_rows(state: State) -> _Rows:
+def _capacity_rows(state: _Json) -> _Rows:
     for access in _ACCESSES:
         lane = state[access]
         line = f"demand {figure(lane['demand'])}/s, capacity {figure(lane['capacity'])}/s"
@@ -154,12 +157,12 @@ def _capacity_rows(state: State) -> _Rows:
         yield "" if position else "throttled", Text(f"{count:,} {reason}", "red")
 
 
-def _heat(partition: State, access: str) -> float:
+def _heat(partition: _Json, access: str) -> float:
     """Demand in the busiest second of the last minute, as a share of the partition's cap."""
     return float(partition[access]["peak"] / partition[access]["capacity"])
 
 
-def _hottest(partition: State) -> float:
+def _hottest(partition: _Json) -> float:
     return max(_heat(partition, access) for access in _ACCESSES)
 
 
@@ -167,7 +170,7 @@ def _colour(heat: float) -> str:
     return "red" if heat >= 1 else "yellow" if heat >= 0.7 else "green"
 
 
-def _heat_rows(state: State) -> _Rows:
+def _heat_rows(state: _Json) -> _Rows:
     partitions = state["partitions"]
     if len(partitions) > _MOST_PARTITIONS:
         strip = Text()
@@ -192,13 +195,13 @@ def _heat_rows(state: State) -> _Rows:
             yield "", Text(f"no split can help: {split['why']}", "red")
 
 
-def _key_rows(hot_keys: list[State]) -> _Rows:
+def _key_rows(hot_keys: list[_Json]) -> _Rows:
     shown = [each for each in hot_keys if each["share"] >= _LEAST_KEY_SHARE][:_MOST_KEYS]
     for position, hot in enumerate(shown):
         line = f"{_key(hot['key'])}  {hot['share']:.0%} of {hot['access']}s, on {hot['partition']}"
         yield "" if position else "hot keys", line
 
 
-def _key(key: State) -> str:
+def _key(key: _Json) -> str:
     text = ", ".join(f"{name}={key_value(value)}" for name, value in key.items())
     return printable(text[:_KEY_CHARACTERS]) + "…" * (len(text) > _KEY_CHARACTERS)

@@ -7,13 +7,12 @@ from typing import Any
 import click
 
 from thermodynamo.cli.control.client import DEFAULT_ENDPOINT, ControlClient
+from thermodynamo.cli.options import json_option
 from thermodynamo.errors import NotFoundError
 from thermodynamo.quantities.durations import SECOND_US, format_duration, parse_duration_us
 from thermodynamo.quantities.numbers import counted
 
 _WATCH_INTERVAL_S = 1
-
-_as_json = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
 
 
 def server_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -28,7 +27,7 @@ def server_options(command: Callable[..., None]) -> Callable[..., None]:
         type=ControlClient,
         help="The server.",
     )
-    return endpoint(_as_json(command))
+    return endpoint(json_option(command))
 
 
 @click.command()
@@ -80,7 +79,7 @@ def status(table: str | None, watch: bool, server: ControlClient, as_json: bool)
 @click.argument("index_name", metavar="INDEX")
 @server_options
 def index(action: str, table: str, index_name: str, server: ControlClient, as_json: bool) -> None:
-    """Steer a global index's background work.
+    """Pause, resume or drain a global index's backlog.
 
     \b
     pause   holds all its entries in its queue
@@ -128,7 +127,7 @@ def advance(duration: str, server: ControlClient, as_json: bool) -> None:
     type=ControlClient,
     help="Show this server's values, rather than the defaults.",
 )
-@_as_json
+@json_option
 def settings(server: ControlClient | None, as_json: bool) -> None:
     """List each model setting: its value, its reason and its evidence."""
     from thermodynamo.capacity.settings import Settings, describe_settings

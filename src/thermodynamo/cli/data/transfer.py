@@ -11,7 +11,7 @@ import click
 
 from thermodynamo.cli.control.client import ControlClient
 from thermodynamo.cli.control.steer import server_options
-from thermodynamo.cli.declaring import types_option
+from thermodynamo.cli.options import types_option
 from thermodynamo.cli.terminal.progress import progress_bar
 from thermodynamo.cli.terminal.text import printable
 from thermodynamo.errors import ThermodynamoError
@@ -149,7 +149,7 @@ def _is_in_doubt(error: BaseException) -> bool:
     """Whether the server may have done what it was asked, without our hearing so."""
     if isinstance(error, KeyboardInterrupt):
         return True
-    behind = error.__context__  # The client's own failure; a refusal has none.
+    behind = error.__context__  # The client's own failure. An error reply has none.
     return behind is not None and not isinstance(behind, ConnectionRefusedError)
 
 

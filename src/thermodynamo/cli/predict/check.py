@@ -1,11 +1,11 @@
 """`thermodynamo check`. It imports the checks late, so that other commands start quickly."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
+from thermodynamo.cli.options import json_option, set_option, var_option
 from thermodynamo.errors import ThermodynamoError
 
 _HAS_ERROR = 1
@@ -20,27 +20,15 @@ _PATH = click.Path(path_type=Path, readable=False)
 )
 @click.option("--reads", multiple=True, metavar="[TABLE=]RATE", help="Items read.")
 @click.option("--table", "tables", multiple=True, metavar="NAME", help="Check only this table.")
-@click.option(
-    "--var",
-    "variables",
-    multiple=True,
-    metavar="NAME=VALUE",
-    help="A value for one of the template's parameters or variables.",
-)
-@click.option(
-    "--set",
-    "assignments",
-    multiple=True,
-    metavar="NAME=VALUE",
-    help="A model setting. `thermodynamo settings` lists them.",
-)
+@var_option
+@set_option
 @click.option(
     "--format",
     "style",
     type=click.Choice(["text", "json", "github"]),
     help="github prints annotations for a workflow.  [default: text]",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
+@json_option
 @click.option(
     "--emit-scenario", type=_PATH, metavar="FILE", help="Also write a scenario for `simulate`."
 )
@@ -50,8 +38,8 @@ def check(
     writes: tuple[str, ...],
     reads: tuple[str, ...],
     tables: tuple[str, ...],
-    variables: tuple[str, ...],
-    assignments: tuple[str, ...],
+    variables: dict[str, str],
+    assignments: dict[str, str],
     style: str | None,
     as_json: bool,
     emit_scenario: Path | None,
@@ -70,8 +58,8 @@ def check(
 
     if as_json and style not in (None, "json"):
         raise ThermodynamoError(f"Choose one of --json and --format {style}.")
-    given = _pairs("--set", assignments)
-    designs = read_designs(files, _pairs("--var", variables), tables, read_settings(given))
+    given = assignments
+    designs = read_designs(files, variables, tables, read_settings(given))
     with progress_bar("Reading items") as on_progress:
         assessments = assess(designs, items, {"write": writes, "read": reads}, on_progress)
     if emit_scenario is not None:
@@ -85,13 +73,3 @@ def check(
         for line in (annotations if style == "github" else text_lines)(result):
             click.echo(line)
     return _HAS_ERROR if any(each["severity"] == "error" for each in result["findings"]) else 0
-
-
-def _pairs(option: str, texts: Sequence[str]) -> dict[str, str]:
-    pairs = {}
-    for text in texts:
-        name, equals, value = text.partition("=")
-        if not equals:
-            raise ThermodynamoError(f"{option} takes NAME=VALUE, not {text!r}.")
-        pairs[name.strip()] = value
-    return pairs

@@ -2,20 +2,19 @@
 
 import json
 import os
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
+from thermodynamo.cli.options import json_option, set_option
 from thermodynamo.cli.predict.examples import example_name, examples, find_scenario, summary
-from thermodynamo.cli.server.serve import assignment
+from thermodynamo.cli.terminal.progress import progress_bar
 from thermodynamo.cli.terminal.text import printable
 from thermodynamo.errors import ThermodynamoError
 
 _EXPECTATION_FAILED = 1
-_LONG_RUN_S = 0.5
 
 
 def _list_examples(context: click.Context, _: click.Parameter, asked: bool) -> None:
@@ -53,14 +52,8 @@ def _print_example(context: click.Context, _: click.Parameter, given: str | None
     metavar="N",
     help="The same seed gives the same result.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
-@click.option(
-    "--set",
-    "assignments",
-    multiple=True,
-    metavar="NAME=VALUE",
-    help="A model setting, which wins over the file's; repeat for more.",
-)
+@json_option
+@set_option
 @click.option(
     "--list-examples",
     is_flag=True,
@@ -83,11 +76,12 @@ def simulate(
     exact: bool,
     seed: int,
     as_json: bool,
-    assignments: tuple[str, ...],
+    assignments: dict[str, str],
 ) -> int:
     """Play a scenario in virtual time.
 
-    FILE is a scenario in YAML, or an example's name. The exit status is 1 if an expectation fails.
+    FILE is a scenario in YAML, or an example's name. --set wins over the file's settings. The exit
+    status is 1 if an expectation fails.
     """
     from thermodynamo.files.scenarios import read_scenario
     from thermodynamo.simulate import result as run
@@ -95,10 +89,10 @@ def simulate(
 
     path = _scenario_path(file)
     inputs: set[Path] = set()
-    scenario = read_scenario(path, dict(map(assignment, assignments)), inputs.add)
+    scenario = read_scenario(path, assignments, inputs.add)
     if report is not None:
         check_destination(report, inputs)
-    with _silence(), _progress_bar() as on_progress:
+    with _silence(), progress_bar("Simulating") as on_progress:
         result = run.simulate(scenario, exact=exact, seed=seed, on_progress=on_progress)
 
     if as_json:
@@ -136,21 +130,3 @@ def _silence() -> Iterator[None]:
         yield
     finally:
         logging.disable(logging.NOTSET)
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Callable[[float], None]]:
-    if not sys.stderr.isatty():
-        yield lambda share: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Simulating", total=1, visible=False)
-
-        def show(share: float) -> None:
-            is_long = (bar.tasks[0].elapsed or 0) > _LONG_RUN_S
-            bar.update(task, completed=share, visible=is_long)
-
-        yield show

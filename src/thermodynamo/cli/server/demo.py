@@ -11,7 +11,7 @@ A shop is writing orders, and nine in ten have the status NEW, which is the key 
 by_status. Time runs {speed} times as fast, and partitions have a hundredth of DynamoDB's caps.
 
   At once     the index's one partition cannot keep up, and a backlog grows.
-  After 8 s   the backlog fills its buffer, and writes to the table are refused.
+  After 8 s   the backlog fills its buffer, and writes to the table are throttled.
   After 20 s  the partition splits. That helps until the index has spent its burst.
 
 Drain the index for quick relief, or give it 40 write units for a cure. Ctrl-C stops the demo."""

@@ -70,7 +70,7 @@ class Shop:
             key = {"id": {"S": f"order-{number:04}"}}
             status = _STATUSES[number % len(_STATUSES)]
             order = {**key, "status": {"S": status}, "version": {"N": str(self._writes)}}
-            with suppress(ApiError):  # Refusals are what the demo is there to show.
+            with suppress(ApiError):  # Throttles are what the demo is there to show.
                 self._call("PutItem", {"Item": order})
             if self._writes % _WRITES_PER_READ == 0:
                 with suppress(ApiError):

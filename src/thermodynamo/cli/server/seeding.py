@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 from msgspec import json
 
-from thermodynamo.cli.declaring import create_missing
+from thermodynamo.cli.server.declaring import create_missing
 from thermodynamo.cli.terminal.progress import progress_bar
 from thermodynamo.cli.terminal.text import printable
 from thermodynamo.engine.database import Database

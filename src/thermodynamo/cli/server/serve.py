@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import click
 
 from thermodynamo import __version__
-from thermodynamo.cli import declaring
+from thermodynamo.cli.options import set_option, types_option, var_option
+from thermodynamo.cli.server import declaring
 from thermodynamo.errors import ThermodynamoError
 
 if TYPE_CHECKING:
@@ -63,13 +64,7 @@ DYNAMODB_LOCAL_FLAGS = (
     metavar="[real|manual|60x]",
     help="manual moves only when told. Every clock can be advanced.",
 )
-@click.option(
-    "--set",
-    "assignments",
-    multiple=True,
-    metavar="NAME=VALUE",
-    help="A model setting; repeat for more. `thermodynamo settings` lists them.",
-)
+@set_option
 @click.option(
     "--tables",
     "templates",
@@ -78,7 +73,7 @@ DYNAMODB_LOCAL_FLAGS = (
     metavar="FILE",
     help="Create, if missing, the tables that a template declares; repeat for more.",
 )
-@declaring.var_option
+@var_option
 @click.option(
     "--seed-items",
     "seeds",
@@ -86,7 +81,7 @@ DYNAMODB_LOCAL_FLAGS = (
     metavar="TABLE=FILE",
     help="Load an item file into a table that --tables has just created; repeat for more.",
 )
-@declaring.types_option
+@types_option
 @click.option(
     "--trigger",
     "triggers",
@@ -131,7 +126,7 @@ def serve(
     sync: str,
     capacity: str,
     clock: str,
-    assignments: tuple[str, ...],
+    assignments: dict[str, str],
     templates: tuple[Path, ...],
     variables: dict[str, str],
     seeds: tuple[str, ...],
@@ -158,8 +153,8 @@ def serve(
         raise ThermodynamoError("Give only one of --in-memory, --data and --store.")
     folder = None if in_memory else data or _DEFAULT_FOLDER
     if delay_statuses:
-        assignments = ("control.delays=real", *assignments)
-    settings = read_settings(dict(map(assignment, assignments)), enforced=capacity == "real")
+        assignments = {"control.delays": "real", **assignments}
+    settings = read_settings(assignments, enforced=capacity == "real")
     speed = parse_speed(clock)
     if types is not None and not seeds:
         raise ThermodynamoError("--types is for a CSV file. Give one with --seed-items.")
@@ -169,9 +164,11 @@ def serve(
         if store is not None:
             raise ThermodynamoError("--trigger is for a single server, so not with --store.")
         from thermodynamo.triggers.posting import Poster
-        from thermodynamo.triggers.trigger import Options
+        from thermodynamo.triggers.trigger import TriggerOptions
 
-        poster = Poster(triggers, Options(report_batch_item_failures=report_batch_item_failures))
+        poster = Poster(
+            triggers, TriggerOptions(report_batch_item_failures=report_batch_item_failures)
+        )
     policy = choose_policy(credentials, no_auth, allow_host, cors)
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     is_prepared = not (declared or seeds)
@@ -211,10 +208,3 @@ def serve(
                 if not is_prepared:
                     click.echo("Other routers are running, so no table is created.", err=True)
                 server.serve(listener, router, policy, greet)
-
-
-def assignment(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise ThermodynamoError(f"--set takes NAME=VALUE, such as limits.scale=0.01, not {text!r}.")
-    return name.strip(), value

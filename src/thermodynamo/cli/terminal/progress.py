@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 from thermodynamo.cli.terminal.text import printable
 
+_SHOWN_AFTER_S = 0.5
+
 
 @contextmanager
 def progress_bar(label: str, *, hidden: bool = False) -> Iterator[Callable[[float], None]]:
@@ -24,5 +26,7 @@ def progress_bar(label: str, *, hidden: bool = False) -> Iterator[Callable[[floa
         transient=True,
         redirect_stdout=False,
     ) as bar:
-        task = bar.add_task(printable(label), total=1)
-        yield lambda share: bar.update(task, completed=share)
+        task = bar.add_task(printable(label), total=1, visible=False)
+        yield lambda share: bar.update(
+            task, completed=share, visible=(bar.tasks[0].elapsed or 0) > _SHOWN_AFTER_S
+        )

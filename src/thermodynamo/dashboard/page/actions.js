@@ -1,6 +1,6 @@
 // What each control does. Each returns a sentence that says what came of it.
 
-import { post, Refusal, updateTable } from "./server.js";
+import { post, RequestError, updateTable } from "./server.js";
 import { counted, duration } from "./text.js";
 
 const steer = (verb, { table, index }) => post(["tables", table.name, "indexes", index, verb]);
@@ -29,7 +29,7 @@ export const ACTIONS = {
 
   async capacity({ control: form, table, index }) {
     const [read, write] = ["read", "write"].map((name) => form.elements[name].valueAsNumber || undefined);
-    if (!read && !write) throw new Refusal("Type the write units, the read units or both.");
+    if (!read && !write) throw new RequestError("Type the write units, the read units or both.");
     const change = capacityChange(index ? table.indexes[index] : table, read, write);
     await updateTable({
       TableName: table.name,

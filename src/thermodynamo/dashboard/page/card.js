@@ -1,4 +1,4 @@
-// One table or global index: its backlog, capacity, heat and refusals, and their controls.
+// One table or global index: its backlog, capacity, heat and throttles, and their controls.
 
 import { bar, trend } from "./charts.js";
 import { el } from "./dom.js";
@@ -99,9 +99,9 @@ function hotKeys(keys) {
 
 function throttles(byReason, history) {
   const reasons = Object.entries(byReason).sort((a, b) => b[1] - a[1]);
-  const refused = history.rates.refused;
+  const throttled = history.rates.throttled;
   return el("section", { "data-key": "throttles" },
-    el("h4", {}, "Throttles", refused.at(-1) > 0 && el("span.quiet", {}, ` ${rate(refused)}/s now`)),
+    el("h4", {}, "Throttles", throttled.at(-1) > 0 && el("span.quiet", {}, ` ${rate(throttled)}/s now`)),
     reasons.length
       ? el("dl.rows", {}, reasons.map(([reason, count]) => fact(reason, figure(count))))
       : el("p.quiet", {}, "None so far."));

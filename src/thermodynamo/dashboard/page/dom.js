@@ -1,4 +1,4 @@
-// Builds elements, and brings the page into line with them. A string only ever becomes text.
+// Builds elements, and updates the page to match them. A string only ever becomes text.
 
 const SVG_TAGS = new Set(["svg", "polyline", "polygon", "line", "rect"]);
 

@@ -4,13 +4,13 @@ export const SAMPLES = 60;
 const TOTALS = {
   read: (state) => state.read.consumed,
   write: (state) => state.write.consumed,
-  refused: (state) => state.read.throttled + state.write.throttled,
+  throttled: (state) => state.read.throttled + state.write.throttled,
 };
 
 export class History {
   #last;
   /** Oldest first, by the second of the server's clock. They wait for that clock to move. */
-  rates = { read: [], write: [], refused: [] };
+  rates = { read: [], write: [], throttled: [] };
   /** Queued entries at each refresh. */
   backlog = [];
 

@@ -1,10 +1,10 @@
-// Holds what is known, keeps it fresh, and hands presses to their actions.
+// The page's entry point: holds its state, polls the server, and handles clicks.
 
 import { ACTIONS } from "./actions.js";
 import { update } from "./dom.js";
 import { History } from "./history.js";
 import { Poller } from "./poller.js";
-import { getFindings, getOverview, Refusal } from "./server.js";
+import { getFindings, getOverview, RequestError } from "./server.js";
 import { title, view } from "./view.js";
 
 const NOTICE_MS = { good: 4000, bad: 15_000 };
@@ -49,7 +49,7 @@ const findings = new Poller({
     return table && !known.failure ? getFindings(table.name) : null;
   },
   show(outcome) {
-    if (outcome.answer || outcome.error instanceof Refusal) known.found = { ...outcome, at: known.overview.now };
+    if (outcome.answer || outcome.error instanceof RequestError) known.found = { ...outcome, at: known.overview.now };
     draw();
   },
 });
@@ -85,7 +85,7 @@ async function act(control) {
   try {
     tell("good", await ACTIONS[control.dataset.action]({ control, table: known.overview.table, index }));
   } catch (error) {
-    tell("bad", error instanceof Refusal ? error.message : "The server did not answer.");
+    tell("bad", error instanceof RequestError ? error.message : "The server did not answer.");
   }
   overviews.now();
   findings.now();

@@ -1,4 +1,4 @@
-// Asks again and again, but never so often that the answers take much of the server's time.
+// Polls the server, and slows down if the answers take much of its time.
 
 export class Poller {
   #timer;

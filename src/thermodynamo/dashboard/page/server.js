@@ -2,14 +2,14 @@
 
 const PATIENCE_MS = 10_000;
 
-/** The server answered, and said no. Any other error means that it did not answer. */
-export class Refusal extends Error {}
+/** A request that the server or the page rejects. Any other error means that no answer came. */
+export class RequestError extends Error {}
 
 async function send(path, options) {
   // The page's own address may hold a key, and fetch refuses an address that does.
   const response = await fetch(location.origin + path, { cache: "no-store", ...options });
   const answer = await response.json();
-  if (!response.ok) throw new Refusal(answer.error ?? answer.message ?? answer.Message);
+  if (!response.ok) throw new RequestError(answer.error ?? answer.message ?? answer.Message);
   return answer;
 }
 

@@ -1,4 +1,4 @@
-// The server's own account of a table: its findings, and what has happened to it.
+// The panels that list a table's findings and events.
 
 import { el } from "./dom.js";
 import { counted, figure, keyText, printable, time } from "./text.js";
@@ -8,9 +8,9 @@ const TONES = { error: "bad", warning: "warn", note: "plain" };
 const EVENTS = {
   "split": "Split",
   "split-refused": "No split",
-  "isolation": "Hot key set apart",
+  "isolation": "Hot key isolated",
   "scaling": "Auto scaling",
-  "scaling-refused": "Auto scaling refused",
+  "scaling-refused": "Auto scaling failed",
   "back-pressure-on": "Writes blocked",
   "back-pressure-off": "Writes resumed",
 };

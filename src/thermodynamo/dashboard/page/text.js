@@ -19,7 +19,7 @@ export function size(bytes) {
   return `${figure(bytes / 1024 ** power)} ${["B", "KB", "MB", "GB"][power]}`;
 }
 
-/** In its two largest units. */
+/** A duration in its two largest units, such as 2h 5m. */
 export function duration(seconds) {
   let rest = Math.ceil(seconds);
   const parts = [];

@@ -44,7 +44,7 @@ export function verdict(table, condition, enforced) {
   if (condition === "blocked") {
     const index = indexes.find(blocks);
     const state = index.backlog.paused ? "is paused" : "is too far behind";
-    return banner(tone, `Writes to ${table.name} are blocked: index ${index.name} ${state}`, owed(index));
+    return banner(tone, `Writes to ${table.name} are blocked: index ${index.name} ${state}`, backlogText(index));
   }
   if (condition === "throttling") {
     const accesses = ["write", "read"].filter((access) => [table, ...indexes].some((each) => each[access].throttling));
@@ -62,12 +62,12 @@ export function verdict(table, condition, enforced) {
   }
   const index = indexes.find(({ backlog }) => (condition === "paused" ? backlog.paused : backlog.entries));
   const outlook = index.backlog.pushing_back ? `and the next write to ${table.name} will be throttled` : `but ${table.name} still takes writes`;
-  return banner(tone, `Index ${index.name} is ${condition}, ${outlook}`, owed(index));
+  return banner(tone, `Index ${index.name} is ${condition}, ${outlook}`, backlogText(index));
 }
 
-function owed({ backlog }) {
-  const queued = `It owes ${counted(backlog.entries, "entry", "entries")}`;
-  if (backlog.paused) return `${queued}, and applies none until it is resumed or drained.`;
+function backlogText({ backlog }) {
+  const queued = `Its backlog is ${counted(backlog.entries, "entry", "entries")}`;
+  if (backlog.paused) return `${queued}, and it applies none until it is resumed or drained.`;
   const lag = `the oldest from ${duration(backlog.lag_seconds)} ago`;
   return `${queued}, ${lag}. If writes stopped, it would catch up in ${duration(backlog.eta_seconds)}.`;
 }

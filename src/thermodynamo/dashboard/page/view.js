@@ -1,8 +1,8 @@
-// The whole page, from what is known.
+// Draws the whole page from its state.
 
 import { card } from "./card.js";
 import { el } from "./dom.js";
-import { Refusal } from "./server.js";
+import { RequestError } from "./server.js";
 import { events, findings } from "./story.js";
 import { counted, duration, figure, printable, time } from "./text.js";
 import { banner, conditionBadge, conditionWords, verdict } from "./verdict.js";
@@ -63,7 +63,7 @@ function tableLinks({ tables, table }, filter) {
 
 function silence({ overview, failure }) {
   const since = overview ? ` What is shown is from ${time(overview.now)} UTC.` : "";
-  const reason = failure instanceof Refusal ? failure.message : `Is it still running at ${location.origin}?`;
+  const reason = failure instanceof RequestError ? failure.message : `Is it still running at ${location.origin}?`;
   return banner("bad", "The server is not answering", `${reason}${since} This page keeps trying.`);
 }
 

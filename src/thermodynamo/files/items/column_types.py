@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.files.csv_rows import Row
+from thermodynamo.files.csv_rows import CsvRow
 from thermodynamo.files.mistakes import quoted, unknown
 from thermodynamo.items.values import TYPES
 
@@ -63,15 +63,15 @@ class ColumnTypes:
                 raise ThermodynamoError(f"--types: {cause}")
 
 
-class Survey:
+class ColumnSurvey:
     """Finds the columns in which every cell is a number, or every cell is true or false."""
 
     def __init__(self, positions: Iterable[int]) -> None:
         # The cells of each kind, with None for text. A column leaves once it is plainly text.
         self._counts: dict[int, Counter[str | None]] = {each: Counter() for each in positions}
-        self._first_text: dict[int, Row] = {}
+        self._first_text: dict[int, CsvRow] = {}
 
-    def add(self, row: Row) -> None:
+    def add(self, row: CsvRow) -> None:
         for position, counts in list(self._counts.items()):
             cell = row.cell(position).strip()
             if cell and cell.lower() != NULL_CELL:
@@ -89,7 +89,7 @@ class Survey:
         }
         return {position: kind for position, (kind,) in only.items() if kind}
 
-    def spoiled(self) -> dict[int, Row]:
+    def spoiled(self) -> dict[int, CsvRow]:
         """Columns of numbers but for some text, such as n/a, each with its first row of text."""
         return {
             position: self._first_text[position]

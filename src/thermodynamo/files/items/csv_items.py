@@ -11,9 +11,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from tempfile import TemporaryFile
 
-from thermodynamo.files.csv_rows import HEAD_LINES, Row, read_rows, splittings
+from thermodynamo.files.csv_rows import HEAD_LINES, CsvRow, read_rows, splittings
 from thermodynamo.files.items import csv_cells
-from thermodynamo.files.items.column_types import ColumnTypes, Survey, described, untyped_message
+from thermodynamo.files.items.column_types import (
+    ColumnSurvey,
+    ColumnTypes,
+    described,
+    untyped_message,
+)
 from thermodynamo.files.mistakes import quoted, unknown
 from thermodynamo.files.text_file import TextFile
 from thermodynamo.items.values import TYPES, Item
@@ -38,7 +43,7 @@ def csv_items(
     rows = read_rows(file.path, below, delimiter, padded=padded, first_line=header.line + 1)
     rows = _checked_rows(file, rows, header, delimiter)
     untyped = [n for n, (name, kind) in enumerate(columns) if name and kind is None]
-    survey = Survey(() if types.others == "strings" else untyped)
+    survey = ColumnSurvey(() if types.others == "strings" else untyped)
     rows = _inferred(rows, survey, columns) if types.others == "infer" else _watched(rows, survey)
     for row in rows:
         yield row.line, _item(file, row, columns, delimiter)
@@ -56,25 +61,25 @@ def csv_items(
         )
 
 
-def _watched(rows: Iterable[Row], survey: Survey) -> Iterator[Row]:
+def _watched(rows: Iterable[CsvRow], survey: ColumnSurvey) -> Iterator[CsvRow]:
     for row in rows:
         survey.add(row)
         yield row
 
 
-def _inferred(rows: Iterable[Row], survey: Survey, columns: _Columns) -> Iterator[Row]:
+def _inferred(rows: Iterable[CsvRow], survey: ColumnSurvey, columns: _Columns) -> Iterator[CsvRow]:
     """Fills in the types of `columns` before the first row. A pipe can't be read twice."""
     with TemporaryFile("w+", encoding="ascii") as kept:
         kept.writelines(json.dumps(row) + "\n" for row in _watched(rows, survey))
         for position, kind in survey.kinds().items():
             columns[position] = (columns[position][0], kind)
         kept.seek(0)
-        yield from (Row(*json.loads(each)) for each in kept)
+        yield from (CsvRow(*json.loads(each)) for each in kept)
 
 
 def _checked_rows(
-    file: TextFile, rows: Iterable[Row], header: Row, delimiter: str
-) -> Iterator[Row]:
+    file: TextFile, rows: Iterable[CsvRow], header: CsvRow, delimiter: str
+) -> Iterator[CsvRow]:
     width, row = len(header.cells), header
     for row in rows:
         if len(row.cells) != width:
@@ -85,7 +90,7 @@ def _checked_rows(
         raise file.mistake(row.line, "This last row looks like a total. Remove it, or move it up.")
 
 
-def _item(file: TextFile, row: Row, columns: _Columns, delimiter: str) -> Item:
+def _item(file: TextFile, row: CsvRow, columns: _Columns, delimiter: str) -> Item:
     line, cells = row
     item: Item = {}
     for (name, kind), cell in zip(columns, cells, strict=False):
@@ -107,14 +112,14 @@ def _item(file: TextFile, row: Row, columns: _Columns, delimiter: str) -> Item:
     return item
 
 
-def _find_header(file: TextFile, head: list[str], keys: Mapping[str, str]) -> tuple[str, Row]:
+def _find_header(file: TextFile, head: list[str], keys: Mapping[str, str]) -> tuple[str, CsvRow]:
     """The first line to name most keys. With no keys, the first of the usual width."""
     choices = [(delimiter, row) for delimiter, row in splittings(head) if any(row.cells)]
     if not choices:
         raise file.mistake(1, "There is no header to name the attributes.")
     folded = {name.casefold() for name in keys}
 
-    def named(choice: tuple[str, Row]) -> int:
+    def named(choice: tuple[str, CsvRow]) -> int:
         return len(folded.intersection(name.casefold() for name, _ in _headings(choice[1])))
 
     if named(best := max(choices, key=named)):
@@ -129,7 +134,7 @@ def _find_header(file: TextFile, head: list[str], keys: Mapping[str, str]) -> tu
     return delimiter, header
 
 
-def _headings(header: Row) -> _Columns:
+def _headings(header: CsvRow) -> _Columns:
     typed = [_TYPED_HEADING.fullmatch(cell) for cell in header.cells]
     if all(match or not cell for match, cell in zip(typed, header.cells, strict=True)):
         return [(match[1], match[2]) if match else ("", None) for match in typed]
@@ -137,7 +142,7 @@ def _headings(header: Row) -> _Columns:
 
 
 def _columns(
-    file: TextFile, header: Row, key_types: Mapping[str, str], types: ColumnTypes
+    file: TextFile, header: CsvRow, key_types: Mapping[str, str], types: ColumnTypes
 ) -> _Columns:
     headings = _headings(header)
     names = {name for name, _ in headings}
@@ -159,12 +164,12 @@ def _columns(
     return columns
 
 
-def _is_header(cells: list[str], header: Row) -> bool:
+def _is_header(cells: list[str], header: CsvRow) -> bool:
     """Joined exports repeat it, each perhaps with its byte-order mark."""
     return [cells[0].lstrip("\ufeff").strip('"'), *cells[1:]] == header.cells
 
 
-def _check_width(file: TextFile, row: Row, width: int, delimiter: str) -> None:
+def _check_width(file: TextFile, row: CsvRow, width: int, delimiter: str) -> None:
     if any(row.cells[width:]):
         raise file.mistake(
             row.line,

@@ -14,18 +14,18 @@ _PLACES = ("", "*/", "AWSDynamoDB/*/")
 _DATA_SUFFIXES = (".json.gz", ".json", ".ion.gz", ".ion")
 
 
-class Part(NamedTuple):
+class ExportFile(NamedTuple):
     path: Path
     items: int | None = None  # As the manifest says.
     manifest: Path | None = None
 
 
-def parts_of(path: Path) -> list[Part]:
+def data_files_of(path: Path) -> list[ExportFile]:
     """The files that hold the items. Any file but a manifest is its own only part."""
     if path.name in (_MANIFEST, _SUMMARY) and path.is_file():
         return _listed(path.with_name(_MANIFEST))
     if not path.is_dir():
-        return [Part(path)]
+        return [ExportFile(path)]
     manifests = sorted(found for place in _PLACES for found in path.glob(place + _MANIFEST))
     if len(manifests) > 1:
         raise ThermodynamoError(
@@ -40,10 +40,10 @@ def parts_of(path: Path) -> list[Part]:
             f"{path}: This folder is not an export, which has {_MANIFEST} or only data files. "
             "Name a file in it."
         )
-    return [Part(each) for each in files]
+    return [ExportFile(each) for each in files]
 
 
-def _listed(manifest: Path) -> list[Part]:
+def _listed(manifest: Path) -> list[ExportFile]:
     parts = []
     with open_text(manifest) as file:
         for line, record in read_records(file):
@@ -56,5 +56,5 @@ def _listed(manifest: Path) -> list[Part]:
             found = next(filter(Path.is_file, map(manifest.parent.joinpath, names)), None)
             if found is None:
                 raise file.mistake(line, f"data/{name} is missing. Download the whole export.")
-            parts.append(Part(found, int(count[:20]), manifest))
+            parts.append(ExportFile(found, int(count[:20]), manifest))
     return parts

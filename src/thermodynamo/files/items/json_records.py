@@ -28,7 +28,7 @@ _PAGE_START = re.compile(rf'\{{\s*"({"|".join(map(re.escape, _PAGE_MEMBERS))})"'
 _TOKEN = re.compile(r"[^ \t\r\n]")
 _AHEAD_CHARACTERS = 256 * 1024
 _HALF_CHARACTER = r"A \u escape here is half of a character, as when an emoji is cut in two."
-_LONGEST_TOKEN = 16  # A fault this near the end of what has been read may be only that end.
+_LONGEST_TOKEN = 16  # An error this near the end of what has been read may be only that end.
 
 
 def _without_repeats(members: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -166,10 +166,10 @@ class _Cursor:
         if self._ended or not cut:
             start = self.line()
             self._at = error.pos
-            fault = error.msg.removesuffix(" at").removesuffix(" starting")
+            problem = error.msg.removesuffix(" at").removesuffix(" starting")
             where = f", in the item that starts on line {start}" if self.line() > start else ""
             raise self.mistake(
-                f"This is not valid JSON: {fault} at {self._next()}{where}."
+                f"This is not valid JSON: {problem} at {self._next()}{where}."
             ) from None
         if len(self._text) - self._at > MAX_RECORD_CHARACTERS:
             raise self.mistake(

@@ -8,9 +8,9 @@ from msgspec import Struct
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.items.column_types import ColumnTypes
 from thermodynamo.files.items.csv_items import csv_items
-from thermodynamo.files.items.export_folders import parts_of
+from thermodynamo.files.items.export_folders import data_files_of
 from thermodynamo.files.items.json_items import json_items
-from thermodynamo.files.mistakes import mistake, quoted
+from thermodynamo.files.mistakes import mistake, quoted, unreadable
 from thermodynamo.files.text_file import NOT_UTF8, TextFile, open_text
 from thermodynamo.items.errors import ApiError
 from thermodynamo.items.values import MAX_ITEM_BYTES, Item, check_item
@@ -58,10 +58,10 @@ def find_items(
 ) -> Iterator[Found]:
     """As `read_items`, with each item's file and size. With no `types`, CSV cells are strings."""
     try:
-        parts = parts_of(path)
+        parts = data_files_of(path)
         sizes = [part.path.stat().st_size or 1 for part in parts]
     except OSError as error:
-        raise ThermodynamoError(f"{path}: Cannot read it: {error.strerror}.") from None
+        raise unreadable(path, error) from None
     total, done = sum(sizes), 0
     for part, size in zip(parts, sizes, strict=True):
         count, line = 0, 1
@@ -96,7 +96,7 @@ def _size_bytes(file: TextFile, line: int, item: Item) -> int:
     try:
         size_bytes = check_item(item)
     except ApiError as error:
-        raise file.mistake(line, _name_fault(item, error)) from None
+        raise file.mistake(line, _invalid_attribute(item, error)) from None
     except UnicodeError:
         raise file.mistake(line, NOT_UTF8) from None
     if size_bytes > MAX_ITEM_BYTES:
@@ -104,11 +104,11 @@ def _size_bytes(file: TextFile, line: int, item: Item) -> int:
     return size_bytes
 
 
-def _name_fault(item: Item, error: ApiError) -> str:
+def _invalid_attribute(item: Item, error: ApiError) -> str:
     for name, value in item.items():
         try:
             check_item({name: value})
-        except ApiError as fault:
-            cause = fault.message[:_MESSAGE_CHARACTERS].rstrip(".")
+        except ApiError as invalid:
+            cause = invalid.message[:_MESSAGE_CHARACTERS].rstrip(".")
             return f"DynamoDB refuses {quoted(name)}. {cause}."
     return error.message.rstrip(".") + "."

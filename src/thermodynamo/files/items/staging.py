@@ -29,7 +29,7 @@ _SCHEMA = """
 """
 
 
-class Batch(NamedTuple):
+class StagedBatch(NamedTuple):
     place: str  # FILE:LINE of the first item.
     items: list[Item]
 
@@ -54,11 +54,11 @@ class Staged:
             )
         self.repeats += 1
 
-    def batches(self) -> Iterator[Batch]:
+    def batches(self) -> Iterator[StagedBatch]:
         """In the file's order."""
         batch, batch_bytes = None, 0
         for place, body in self._db.execute("SELECT place, body FROM items ORDER BY rowid"):
-            batch = batch or Batch(place.decode(), [])
+            batch = batch or StagedBatch(place.decode(), [])
             batch.items.append(json.decode(body))
             batch_bytes += len(body)
             if len(batch.items) == _BATCH_ITEMS or batch_bytes >= _BATCH_BYTES:

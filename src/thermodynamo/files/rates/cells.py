@@ -13,7 +13,7 @@ from typing import TypeVar
 from dateutil import parser  # type: ignore[import-untyped]
 
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.files.csv_rows import Row
+from thermodynamo.files.csv_rows import CsvRow
 from thermodynamo.files.data_files import DataFile
 from thermodynamo.files.mistakes import quoted
 from thermodynamo.quantities.durations import DAY_US, parse_duration_us
@@ -42,7 +42,7 @@ def is_number(text: str) -> bool:
     return bool(text) and (_number(text) is not None or _comma_number(text) is not None)
 
 
-def read_times_us(file: DataFile, rows: Sequence[Row], column: int) -> list[int]:
+def read_times_us(file: DataFile, rows: Sequence[CsvRow], column: int) -> list[int]:
     """From the earliest."""
     readings: list[Callable[[str], int | None]] = [lambda text: _time_us(text, r"\1/\2")]
     if any(_YEAR_LAST.search(row.cell(column)) for row in rows):
@@ -57,13 +57,15 @@ def read_times_us(file: DataFile, rows: Sequence[Row], column: int) -> list[int]
     return _agreed(file, rows, column, choices, doubt)
 
 
-def _check_one_day(file: DataFile, rows: Sequence[Row], times_us: list[int]) -> None:
+def _check_one_day(file: DataFile, rows: Sequence[CsvRow], times_us: list[int]) -> None:
     for row, (before_us, time_us) in zip(rows[1:], pairwise(times_us), strict=True):
         if abs(time_us - before_us) > DAY_US // 2:
             raise file.mistake(row.line, "This may be another day. Write it like 2024-03-01 10:00.")
 
 
-def read_numbers(file: DataFile, rows: Sequence[Row], column: int, delimiter: str) -> list[float]:
+def read_numbers(
+    file: DataFile, rows: Sequence[CsvRow], column: int, delimiter: str
+) -> list[float]:
     """An empty cell is 0."""
     readings = [_number]
     if delimiter != "," or any("," in row.cell(column) for row in rows):
@@ -75,7 +77,7 @@ def read_numbers(file: DataFile, rows: Sequence[Row], column: int, delimiter: st
 
 def _read(
     file: DataFile,
-    rows: Sequence[Row],
+    rows: Sequence[CsvRow],
     column: int,
     readings: Sequence[Callable[[str], T | None]],
     expected: str,
@@ -94,7 +96,7 @@ def _read(
 
 
 def _agreed(
-    file: DataFile, rows: Sequence[Row], column: int, choices: list[list[T]], doubt: str
+    file: DataFile, rows: Sequence[CsvRow], column: int, choices: list[list[T]], doubt: str
 ) -> list[T]:
     for row, one, other in zip(rows, choices[0], choices[-1], strict=True):
         if one != other:

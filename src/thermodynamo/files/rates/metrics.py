@@ -15,7 +15,7 @@ from itertools import pairwise
 from math import gcd
 from typing import NamedTuple
 
-from thermodynamo.files.csv_rows import HEAD_LINES, Row
+from thermodynamo.files.csv_rows import HEAD_LINES, CsvRow
 from thermodynamo.files.data_files import DataFile
 from thermodynamo.files.mistakes import quoted, unknown
 from thermodynamo.files.rates.cells import is_number, is_time, read_numbers, read_times_us
@@ -77,10 +77,10 @@ def _is_data(cells: list[str]) -> bool:
     )
 
 
-def _split(file: DataFile, delimiter: str) -> tuple[list[Row], list[Row]]:
+def _split(file: DataFile, delimiter: str) -> tuple[list[CsvRow], list[CsvRow]]:
     """The rows above the data, and the data."""
-    above: list[Row] = []
-    rows: list[Row] = []
+    above: list[CsvRow] = []
+    rows: list[CsvRow] = []
     for row in file.rows(delimiter):
         if not rows and not _is_data(row.cells):
             above.append(row)
@@ -97,7 +97,7 @@ def _split(file: DataFile, delimiter: str) -> tuple[list[Row], list[Row]]:
     return above, rows
 
 
-def _cloudwatch_header(above: list[Row]) -> list[Row]:
+def _cloudwatch_header(above: list[CsvRow]) -> list[CsvRow]:
     """The rows that name the columns, or none if the file is not CloudWatch's."""
     rows = {cell.casefold(): row for row in above for cell in row.cells}
     if "label" not in rows:
@@ -105,7 +105,7 @@ def _cloudwatch_header(above: list[Row]) -> list[Row]:
     return [rows[name] for name in ("label", "full label", "id") if name in rows]
 
 
-def _time_column(file: DataFile, header: list[Row], first: Row) -> int:
+def _time_column(file: DataFile, header: list[CsvRow], first: CsvRow) -> int:
     filled = [position for position, cell in enumerate(first.cells) if cell]
     for position in filled:
         if is_time(first.cell(position)) and not is_number(first.cell(position)):
@@ -123,7 +123,7 @@ def _time_column(file: DataFile, header: list[Row], first: Row) -> int:
     return position
 
 
-def _may_number_rows(header: list[Row], first: Row) -> bool:
+def _may_number_rows(header: list[CsvRow], first: CsvRow) -> bool:
     """pandas and R write row numbers first, under no heading, beside a time and a value."""
     if len(header) != 1 or header[0].cell(0):
         return False
@@ -134,7 +134,7 @@ def _words(names: list[str]) -> str:
     return re.sub("[_-]", " ", " ".join(names)).casefold()
 
 
-def _check_widths(file: DataFile, header: list[Row], rows: list[Row]) -> None:
+def _check_widths(file: DataFile, header: list[CsvRow], rows: list[CsvRow]) -> None:
     width = max(2, *(len(row.cells) for row in header or rows[:1]))
     for row in rows:
         if any(row.cells[width:]):
@@ -143,7 +143,7 @@ def _check_widths(file: DataFile, header: list[Row], rows: list[Row]) -> None:
             )
 
 
-def _column(options: Fields, header: list[Row], rows: list[Row], time_column: int) -> Column:
+def _column(options: Fields, header: list[CsvRow], rows: list[CsvRow], time_column: int) -> Column:
     width = max(len(row.cells) for row in header + rows[:1])
     columns = [
         Column(position, [row.cell(position) for row in header if row.cell(position)])
@@ -172,7 +172,9 @@ def _column(options: Fields, header: list[Row], rows: list[Row], time_column: in
     raise options["csv"].mistake(f"{len(chosen)} columns could be the rate. {fix}")
 
 
-def _period_us(file: DataFile, rows: list[Row], times_us: list[int], from_cloudwatch: bool) -> int:
+def _period_us(
+    file: DataFile, rows: list[CsvRow], times_us: list[int], from_cloudwatch: bool
+) -> int:
     if len(rows) == 1:
         raise file.mistake(rows[0].line, "One row doesn't show the period. Give at least two.")
     ordered = sorted(zip(times_us, (row.line for row in rows), strict=True))

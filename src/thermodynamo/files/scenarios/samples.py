@@ -4,7 +4,7 @@ import json
 from collections import Counter
 
 from thermodynamo.files.data_files import named_path
-from thermodynamo.files.items.export_folders import parts_of
+from thermodynamo.files.items.export_folders import data_files_of
 from thermodynamo.files.items.reader import find_items
 from thermodynamo.files.mistakes import mistake, quoted, unknown
 from thermodynamo.files.yaml_fields import Node
@@ -41,7 +41,7 @@ def count_values(node: Node, attribute: str) -> Counter[str]:
         raise first.mistake(unknown("attribute", attribute, first.item))
     if not counts:
         raise mistake(path, 1, f"No item here has a value for {attribute}.")
-    for part in parts_of(path):
+    for part in data_files_of(path):
         for each in filter(None, (part.path, part.manifest)):
             node.origin.on_input(each)
     return counts

@@ -13,7 +13,7 @@ from thermodynamo.files.mistakes import mistake, quoted
 from thermodynamo.files.templates import formats, programs
 from thermodynamo.files.templates.drafts import Draft
 from thermodynamo.files.templates.folders import templates_in
-from thermodynamo.files.templates.reading import TABLES, Reading
+from thermodynamo.files.templates.reading import TABLES, TemplateReading
 from thermodynamo.files.templates.requests import declare
 from thermodynamo.files.templates.values import Unresolved
 
@@ -23,7 +23,7 @@ _NOTES_IN_ERROR = 5
 @dataclass
 class _File:
     given: Path  # The file itself, or the folder that it was found in.
-    reading: Reading
+    reading: TemplateReading
     drafts: list[Draft] = field(default_factory=list)
     error: ThermodynamoError | None = None  # No matter, if it turns out to be part of another.
 
@@ -47,7 +47,7 @@ def read_templates(
     `overrides` are values for their variables. `on_input` gets each file that is read.
     """
     read = [
-        _read(given, Reading(path, overrides, on_input))
+        _read(given, TemplateReading(path, overrides, on_input))
         for given in dict.fromkeys(paths)
         for path in (templates_in(given) if given.is_dir() else [given])
     ]
@@ -63,7 +63,7 @@ def read_templates(
             _name_apart(own)
             notes += said
             if given.is_dir() and (program := programs.project_file(given)):
-                notes.append(str(programs.refusal(program, "")))
+                notes.append(str(programs.cannot_run(program, "")))
         elif own or given.is_dir():
             absences.append(_absence(given, said, has_templates=bool(own)))
     used = {name for each in read for name in each.reading.used}
@@ -82,7 +82,7 @@ def read_templates(
     return tables
 
 
-def _read(given: Path, reading: Reading) -> _File:
+def _read(given: Path, reading: TemplateReading) -> _File:
     file = _File(given, reading)
     try:
         found = formats.read_drafts(reading.place.path, reading)
@@ -101,7 +101,7 @@ def _read(given: Path, reading: Reading) -> _File:
 
 def _absence(given: Path, notes: list[str], *, has_templates: bool) -> str:
     if not has_templates and (program := programs.project_file(given)):
-        return str(programs.refusal(program, ""))
+        return str(programs.cannot_run(program, ""))
     more = notes[:_NOTES_IN_ERROR] if has_templates else [formats.KNOWN]
     return str(mistake(given, 1, " ".join(["It declares no DynamoDB table.", *more])))
 

@@ -2,7 +2,7 @@
 
 from thermodynamo.capacity.access import ACCESSES
 from thermodynamo.files.declared import Contents
-from thermodynamo.files.templates.drafts import Draft, Scaled, region_in
+from thermodynamo.files.templates.drafts import Draft, ScaledCapacity, region_in
 from thermodynamo.files.templates.members import AWS
 from thermodynamo.files.templates.values import Block
 
@@ -98,7 +98,7 @@ def _modelled(table: Block) -> Draft:
                 index = None if owner is table else owner.required("IndexName")
                 policy = scaling.block("ScalingPolicyConfiguration") or None
                 draft.scaled.append(
-                    Scaled(index, access, scaling.block("ScalableTargetRequest"), policy)
+                    ScaledCapacity(index, access, scaling.block("ScalableTargetRequest"), policy)
                 )
     table["AttributeDefinitions"] = list(attributes.values())
     return draft

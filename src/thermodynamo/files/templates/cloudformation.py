@@ -10,7 +10,7 @@ from thermodynamo.files.templates.drafts import Draft
 from thermodynamo.files.templates.intrinsics import Stack
 from thermodynamo.files.templates.members import AWS
 from thermodynamo.files.templates.nested_stacks import NESTED_TYPES, nested_file
-from thermodynamo.files.templates.reading import STACK_DEPTH, Reading, unless_unknown
+from thermodynamo.files.templates.reading import STACK_DEPTH, TemplateReading, unless_unknown
 from thermodynamo.files.templates.scaling import (
     ScalingResource,
     attach_scaling,
@@ -39,7 +39,7 @@ class _Resource(NamedTuple):
 
 def read_stack(
     template: Block,
-    reading: Reading,
+    reading: TemplateReading,
     pseudo: dict[str, Any] | None = None,
     passed: dict[str, Any] | None = None,
     depth: int = 0,
@@ -73,7 +73,7 @@ def read_stack(
     return drafts
 
 
-def _note_macros(template: Block, reading: Reading) -> None:
+def _note_macros(template: Block, reading: TemplateReading) -> None:
     given = template.get("Transform") or []
     for macro in given if isinstance(given, list) else [given]:
         name = str(macro.get("Name") if isinstance(macro, Block) else macro)
@@ -81,7 +81,7 @@ def _note_macros(template: Block, reading: Reading) -> None:
             reading.notes.append(f"The macro {quoted(name)} is not run, and may change tables.")
 
 
-def _resources(stack: Stack, reading: Reading) -> Iterator[_Resource]:
+def _resources(stack: Stack, reading: TemplateReading) -> Iterator[_Resource]:
     """Those that bear on tables, unless their condition is false."""
     for name, resource in stack.resources.items():
         kind, properties = resource.get("Type"), resource.get("Properties")
@@ -119,7 +119,7 @@ def _table(resource: _Resource, stack: Stack, template: Block, region: Any) -> D
     return draft
 
 
-def _nested(resource: _Resource, reading: Reading, region: Any, depth: int) -> list[Draft]:
+def _nested(resource: _Resource, reading: TemplateReading, region: Any, depth: int) -> list[Draft]:
     if depth > STACK_DEPTH:
         raise resource.written.place.mistake(f"Stacks may nest at most {STACK_DEPTH} deep.")
     given = resource.properties
@@ -140,7 +140,7 @@ def _nested(resource: _Resource, reading: Reading, region: Any, depth: int) -> l
     return drafts
 
 
-def _scaling(resources: list[_Resource], reading: Reading) -> list[ScalingResource]:
+def _scaling(resources: list[_Resource], reading: TemplateReading) -> list[ScalingResource]:
     targets = {each.name: each.properties for each in resources if each.kind == _TARGET}
     found = []
     for name, kind, written, properties, doubt in resources:
@@ -171,7 +171,7 @@ def _add_address(policy: Block, written: Any, targets: dict[str, Block]) -> None
         policy.take(policy, ResourceId="ScalingTargetId", ScalableDimension="ScalingTargetId")
 
 
-def _gather(resources: Block, stack: Stack, reading: Reading) -> None:
+def _gather(resources: Block, stack: Stack, reading: TemplateReading) -> None:
     for name, resource in resources.items():
         if name.startswith("Fn::ForEach::"):
             if not (isinstance(resource, list) and len(resource) == 3):
@@ -189,7 +189,7 @@ def _gather(resources: Block, stack: Stack, reading: Reading) -> None:
             reading.notes.append(f"The resource {quoted(name)} is not read: {unknown}.")
 
 
-def _filled(value: Any, name: Any, item: str, reading: Reading) -> Any:
+def _filled(value: Any, name: Any, item: str, reading: TemplateReading) -> Any:
     """One turn of Fn::ForEach."""
     if isinstance(value, str):
         reading.spend([item] * value.count(f"{{{name}}}"))

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from thermodynamo.files.mistakes import mistake, quoted
-from thermodynamo.files.templates.reading import DEPTH, VALUES, Reading
-from thermodynamo.files.templates.values import Block, Place
+from thermodynamo.files.templates.reading import DEPTH, VALUES, TemplateReading
+from thermodynamo.files.templates.values import Block, FileLine
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+(?:"(?P<key>\s*:)?)?|[][{},]', re.DOTALL)
 _JSON_START = re.compile(r'\s*(\[|\{\s*["}])')
 
 
-def load(path: Path, reading: Reading) -> Any:
+def load(path: Path, reading: TemplateReading) -> Any:
     text = reading.text_of(path)
     if not text.strip():
         return None
@@ -28,7 +28,7 @@ def from_json(path: Path, text: str, *, typed: bool = False) -> Any:
     lines = iter(_object_lines(path, text))
 
     def block(pairs: list[tuple[str, Any]]) -> Block:
-        first, *rest = (Place(path, line) for line in next(lines))
+        first, *rest = (FileLine(path, line) for line in next(lines))
         made = Block(first, pairs)
         made.places = {key: place for (key, _), place in zip(pairs, rest, strict=True)}
         return made
@@ -73,13 +73,13 @@ def _object_lines(path: Path, text: str) -> list[list[int]]:
     return closed
 
 
-def _from_yaml(path: Path, text: str, reading: Reading) -> Any:
+def _from_yaml(path: Path, text: str, reading: TemplateReading) -> Any:
     import yaml
 
     from thermodynamo.files.yaml_nodes import MERGE, NULL, compose
 
-    def place(node: yaml.Node) -> Place:
-        return Place(path, node.start_mark.line + 1)
+    def place(node: yaml.Node) -> FileLine:
+        return FileLine(path, node.start_mark.line + 1)
 
     def mapping(node: yaml.Node) -> Block:
         block = Block(place(node))

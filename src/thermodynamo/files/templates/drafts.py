@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from thermodynamo.capacity.access import Access
 from thermodynamo.engine.arns import table_name_in
 from thermodynamo.files.declared import Contents
-from thermodynamo.files.templates.values import Block, Place, as_text, is_scalar
+from thermodynamo.files.templates.values import Block, FileLine, as_text, is_scalar
 
 
-class Scaled(NamedTuple):
+class ScaledCapacity(NamedTuple):
     index_name: str | None
     access: Access
     limits: Block  # MinCapacity, MaxCapacity, SuspendedState and ScheduledActions.
@@ -20,9 +20,9 @@ class Scaled(NamedTuple):
 @dataclass
 class Draft:
     resource: str  # Its name in the template.
-    place: Place
+    place: FileLine
     properties: Block
-    scaled: list[Scaled] = field(default_factory=list)
+    scaled: list[ScaledCapacity] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     stack: str = ""  # The nested stacks that it is in, with hyphens between.
     region: str | None = None

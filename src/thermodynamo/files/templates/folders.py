@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from thermodynamo.errors import ThermodynamoError
+from thermodynamo.files.mistakes import read_at_most, unreadable
 from thermodynamo.files.templates.reading import TOTAL_BYTES
 
 _SUFFIXES = (".json", ".yaml", ".yml", ".template", ".tfstate")
@@ -29,7 +29,7 @@ def templates_in(folder: Path) -> list[Path]:
         found = [each for each in files if _may_declare(each, has_source)]
         outputs = [stack for name in _CDK_OUTPUTS for stack in _cdk_stacks(folder / name)]
     except OSError as error:
-        raise ThermodynamoError(f"{error.filename}: Cannot read it: {error.strerror}.") from None
+        raise unreadable(error.filename, error) from None
     return [folder] * has_source + found + outputs
 
 
@@ -48,8 +48,7 @@ def _may_declare(path: Path, has_terraform_source: bool) -> bool:
         return False
     if path.stem.lower() == "serverless":
         return True
-    with path.open("rb") as file:
-        data = file.read(TOTAL_BYTES)
+    data = read_at_most(path, TOTAL_BYTES)
     if _TERRAFORM_OUTPUT in data:
         return not has_terraform_source  # A plan or a state repeats its source's tables.
     return bool(_TABLE_WORDS.search(data))

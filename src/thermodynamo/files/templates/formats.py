@@ -6,7 +6,7 @@ from thermodynamo.files.templates import api_json, documents, programs
 from thermodynamo.files.templates.cloudformation import read_stack
 from thermodynamo.files.templates.drafts import Draft
 from thermodynamo.files.templates.folders import is_terraform
-from thermodynamo.files.templates.reading import Reading
+from thermodynamo.files.templates.reading import TemplateReading
 from thermodynamo.files.templates.serverless import has_variables, read_included, read_service
 from thermodynamo.files.templates.terraform import plans
 from thermodynamo.files.templates.values import Block
@@ -18,7 +18,7 @@ KNOWN = (
 )
 
 
-def read_drafts(path: Path, reading: Reading) -> list[Draft] | str:
+def read_drafts(path: Path, reading: TemplateReading) -> list[Draft] | str:
     """The file's tables or, if it is no template, a sentence that says so."""
     if path.is_dir() or is_terraform(path):
         # Its parser loads slowly.
@@ -26,7 +26,7 @@ def read_drafts(path: Path, reading: Reading) -> list[Draft] | str:
 
         return read_folder(path, reading)
     if programs.is_program(path):
-        raise programs.refusal(path, reading.text_of(path))
+        raise programs.cannot_run(path, reading.text_of(path))
     document = documents.load(path, reading)
     listed = document if isinstance(document, list) else [document]
     if listed and all(isinstance(each, Block) and api_json.is_table(each) for each in listed):

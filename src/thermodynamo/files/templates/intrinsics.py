@@ -6,7 +6,7 @@ from typing import Any
 from thermodynamo.files.mistakes import quoted
 from thermodynamo.files.templates.documents import from_variable
 from thermodynamo.files.templates.drafts import table_name
-from thermodynamo.files.templates.reading import Reading
+from thermodynamo.files.templates.reading import TemplateReading
 from thermodynamo.files.templates.table_types import TABLE_TYPES
 from thermodynamo.files.templates.values import Block, Unknown, as_text, first_unknown, joined
 
@@ -16,7 +16,11 @@ _PLACEHOLDER = re.compile(r"\$\{([^${}]*)\}")
 
 class Stack:
     def __init__(
-        self, template: Block, reading: Reading, pseudo: dict[str, Any], passed: dict[str, Any]
+        self,
+        template: Block,
+        reading: TemplateReading,
+        pseudo: dict[str, Any],
+        passed: dict[str, Any],
     ) -> None:
         """`pseudo` holds pseudo parameters, and `passed` those that a parent stack gives."""
         self._template, self._reading = template, reading

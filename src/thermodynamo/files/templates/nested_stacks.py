@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from thermodynamo.files.templates import documents
-from thermodynamo.files.templates.reading import Reading
+from thermodynamo.files.templates.reading import TemplateReading
 from thermodynamo.files.templates.values import Block
 
 NESTED_TYPES = ("AWS::CloudFormation::Stack", "AWS::Serverless::Application")
 _CDK_ASSET = re.compile(r"([0-9a-f]{64})\.json")
 
 
-def nested_file(resource: Block, properties: Any, reading: Reading) -> Path | None:
+def nested_file(resource: Block, properties: Any, reading: TemplateReading) -> Path | None:
     """None if it is not at hand. `properties` are the stack's, resolved if possible."""
     folder, metadata = resource.place.path.parent, resource.get("Metadata")
     homes = ((properties, "TemplateURL"), (properties, "Location"), (metadata, "aws:asset:path"))
@@ -23,7 +23,7 @@ def nested_file(resource: Block, properties: Any, reading: Reading) -> Path | No
     return next(filter(reading.may_include, paths), None)
 
 
-def _cdk_source(folder: Path, digest: str, reading: Reading) -> Any:
+def _cdk_source(folder: Path, digest: str, reading: TemplateReading) -> Any:
     """CDK names a template in S3 by a digest, and lists each digest's file in its assets."""
 
     def sources() -> dict[str, Any]:

@@ -35,7 +35,7 @@ def project_file(folder: Path) -> Path | None:
     return next((path for pattern in _PROJECT_FILES for path in folder.glob(pattern)), None)
 
 
-def refusal(path: Path, text: str) -> ThermodynamoError:
+def cannot_run(path: Path, text: str) -> ThermodynamoError:
     words = f"{path.name}\n{text}".lower()
     advice = next(
         (advice for pattern, advice in _ADVICE.items() if re.search(pattern, words)),

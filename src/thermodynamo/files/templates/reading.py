@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.files.mistakes import mistake, quoted
-from thermodynamo.files.templates.values import Place, Unknown, Unresolved
+from thermodynamo.files.mistakes import mistake, quoted, read_at_most
+from thermodynamo.files.templates.values import FileLine, Unknown, Unresolved
 from thermodynamo.quantities.sizes import format_size
 
 TOTAL_BYTES = 8 * 1024**2
@@ -20,11 +20,11 @@ _ZIP = b"PK\x03\x04"
 _ARCHIVE = "This is an archive. If it is Terraform's plan, give what `terraform show -json` prints."
 
 
-class Reading:
+class TemplateReading:
     def __init__(
         self, path: Path, overrides: Mapping[str, str], on_input: Callable[[Path], None]
     ) -> None:
-        self.place = Place(path, 1)
+        self.place = FileLine(path, 1)
         self.notes: list[str] = []  # On the template as a whole.
         self.gaps: list[str] = []  # Notes too, of scaling or indexes that had to be left out.
         self.advice = ""  # Another way to give the template, for when a value can't be resolved.
@@ -36,11 +36,7 @@ class Reading:
 
     def text_of(self, path: Path) -> str:
         self._on_input(path)
-        try:
-            with path.open("rb") as file:
-                data = file.read(TOTAL_BYTES - self._bytes + 1)
-        except OSError as error:
-            raise ThermodynamoError(f"{path}: Cannot read it: {error.strerror}.") from None
+        data = read_at_most(path, TOTAL_BYTES - self._bytes + 1)
         self._bytes += len(data)
         if self._bytes > TOTAL_BYTES:
             limit = format_size(TOTAL_BYTES)

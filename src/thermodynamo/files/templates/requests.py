@@ -73,7 +73,7 @@ def declare(draft: Draft) -> DeclaredTable:
     table.contents, table.has_sample = draft.contents, draft.has_sample
     if draft.is_deployed:
         for owner in (request, *request.get("GlobalSecondaryIndexes", ())):
-            _keep_raised_warmth(owner)
+            _drop_default_warm_throughput(owner)
     try:
         read_table(decode(CreateTable, json.encode(request)), _NO_QUOTAS)
     except (ApiError, UnicodeError) as error:
@@ -148,7 +148,7 @@ def _capacity(owner: Block, mode: str, notes: list[str], gaps: list[str]) -> dic
     return {member: value for member, value in found.items() if value}
 
 
-def _keep_raised_warmth(owner: dict[str, Any]) -> None:
+def _drop_default_warm_throughput(owner: dict[str, Any]) -> None:
     """A description also gives the warm throughput that a table or an index has anyway."""
     warm, units = owner.pop("WarmThroughput", {}), owner.get("ProvisionedThroughput", {})
     for access in ACCESSES:

@@ -10,8 +10,8 @@ from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.description import Scaling, ScheduledAction
 from thermodynamo.files.declared import DeclaredTable
 from thermodynamo.files.mistakes import quoted
-from thermodynamo.files.templates.drafts import Draft, Scaled
-from thermodynamo.files.templates.reading import Reading, unless_unknown
+from thermodynamo.files.templates.drafts import Draft, ScaledCapacity
+from thermodynamo.files.templates.reading import TemplateReading, unless_unknown
 from thermodynamo.files.templates.values import Block
 
 POLICY = "TargetTrackingScalingPolicyConfiguration"
@@ -25,7 +25,9 @@ class ScalingResource(NamedTuple):
     notes: list[str]  # On its members that are left out.
 
 
-def attach_scaling(drafts: list[Draft], resources: list[ScalingResource], reading: Reading) -> None:
+def attach_scaling(
+    drafts: list[Draft], resources: list[ScalingResource], reading: TemplateReading
+) -> None:
     groups: dict[tuple[str, Access], list[ScalingResource]] = {}
     for each in resources:
         with unless_unknown(reading.gaps, f"That auto scaling {each.kind} is left out."):
@@ -74,14 +76,16 @@ def _attach(
     with unless_unknown(gaps, "That scaling policy is left out."):
         if policies:
             tracking = policies[-1].block(POLICY).take(policies[-1], PolicyName="PolicyName")
-    draft.scaled.append(Scaled(index, access, targets[-1], tracking))
+    draft.scaled.append(ScaledCapacity(index, access, targets[-1], tracking))
 
 
 def _scaled_part(index: str | None, access: Access) -> str:
     return f"its {access}s" if index is None else f"the {access}s of {quoted(index)}"
 
 
-def add_scaling(table: DeclaredTable, scaled: Scaled, notes: list[str], gaps: list[str]) -> None:
+def add_scaling(
+    table: DeclaredTable, scaled: ScaledCapacity, notes: list[str], gaps: list[str]
+) -> None:
     index, access, limits, policy = scaled
     if table.request["BillingMode"] != "PROVISIONED":
         notes.append("Its auto scaling is ignored, as the table is on demand.")

@@ -9,7 +9,7 @@ from thermodynamo.files.templates import documents
 from thermodynamo.files.templates.cloudformation import read_stack
 from thermodynamo.files.templates.drafts import Draft
 from thermodynamo.files.templates.programs import SERVERLESS_PRINT
-from thermodynamo.files.templates.reading import Reading
+from thermodynamo.files.templates.reading import TemplateReading
 from thermodynamo.files.templates.values import (
     TEXT_CHARACTERS,
     TOO_LONG,
@@ -29,7 +29,7 @@ _TABLE_PLUGIN = re.compile(r"dynamo(db)?-(auto-?scaling|ttl|pitr)|global-(dynamo
 _DEFAULTS = {"stage": "dev", "region": "us-east-1"}
 
 
-def read_service(document: Block, reading: Reading) -> list[Draft]:
+def read_service(document: Block, reading: TemplateReading) -> list[Draft]:
     service = _Service(document, reading)
     given = service.resolve(document.get("resources"))
     template = Block(document.at("resources"))
@@ -61,7 +61,7 @@ def has_variables(value: Any) -> bool:
     return isinstance(value, str) and bool(_SURE_VARIABLE.search(value))
 
 
-def read_included(document: Block, reading: Reading) -> list[Draft]:
+def read_included(document: Block, reading: TemplateReading) -> list[Draft]:
     """A file of resources, given without the serverless.yml that includes it."""
     return read_stack(_Service(document, reading, included=True).resolve(document), reading)
 
@@ -80,7 +80,9 @@ def _is_given(value: Any) -> bool:
 
 
 class _Service:
-    def __init__(self, document: Block, reading: Reading, *, included: bool = False) -> None:
+    def __init__(
+        self, document: Block, reading: TemplateReading, *, included: bool = False
+    ) -> None:
         self._document, self._reading, self._included = document, reading, included
         self._files: dict[str, Any] = {}
 

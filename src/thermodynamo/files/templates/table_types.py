@@ -5,7 +5,7 @@ from typing import Any
 
 from thermodynamo.capacity.access import ACCESSES
 from thermodynamo.files.mistakes import quoted
-from thermodynamo.files.templates.drafts import Draft, Scaled
+from thermodynamo.files.templates.drafts import Draft, ScaledCapacity
 from thermodynamo.files.templates.scaling import POLICY
 from thermodynamo.files.templates.values import Block
 
@@ -87,7 +87,7 @@ def _localize_capacity(draft: Draft, index: str | None, shared: Block, replica: 
         units.take(provisioned, **{member: member})
         most.take(settings(f"{word}OnDemandThroughputSettings"), **{maximum: maximum})
         if limits := provisioned.block(f"{word}CapacityAutoScalingSettings"):
-            draft.scaled.append(Scaled(index, access, limits, limits.block(POLICY) or None))
+            draft.scaled.append(ScaledCapacity(index, access, limits, limits.block(POLICY) or None))
             if units[member] is None:
                 start = "SeedCapacity" if limits.get("SeedCapacity") else "MinCapacity"
                 units.take(limits, **{member: start})

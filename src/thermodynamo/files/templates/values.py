@@ -9,7 +9,7 @@ from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.mistakes import mistake, quoted
 
 
-class Place(NamedTuple):
+class FileLine(NamedTuple):
     path: Path
     line: int
 
@@ -37,7 +37,7 @@ class Unknown:
 class Unresolved(ThermodynamoError):
     """A value that is needed is unknown."""
 
-    def __init__(self, place: Place, name: str, unknown: Unknown) -> None:
+    def __init__(self, place: FileLine, name: str, unknown: Unknown) -> None:
         self.cause = f"{name} can't be resolved: {unknown}."
         super().__init__(str(place.mistake(self.cause)))
 
@@ -45,13 +45,13 @@ class Unresolved(ThermodynamoError):
 class Block(dict[str, Any]):
     """A mapping. Its readers give None for what is left out, and refuse what is unknown."""
 
-    def __init__(self, place: Place, entries: Iterable[tuple[str, Any]] = ()) -> None:
+    def __init__(self, place: FileLine, entries: Iterable[tuple[str, Any]] = ()) -> None:
         super().__init__(entries)
         self.place = place
-        self.places: dict[str, Place] = {}
+        self.places: dict[str, FileLine] = {}
         self.spellings: dict[str, str] = {}  # The file's own word for a member that we renamed.
 
-    def at(self, key: str) -> Place:
+    def at(self, key: str) -> FileLine:
         return self.places.get(key, self.place)
 
     def like(self, entries: Iterable[tuple[str, Any]]) -> "Block":

@@ -1,7 +1,7 @@
 """Hooks in botocore and aiobotocore that hand a request to a database or to moto, not a socket.
 
 They are set on the classes, so they catch clients that already exist. They stay once set, and pass
-on whatever `sdk_routes` lets out. All between a call and its socket runs as it always does:
+on whatever `routes` lets out. All between a call and its socket runs as it always does:
 validation, serializing, the user's event handlers, parsing and retries.
 """
 
@@ -28,7 +28,7 @@ from thermodynamo.testing.hooks import Method, hook, optional
 from thermodynamo.testing.local_service import LocalService, open_services
 from thermodynamo.testing.other_services import moto_bridge, rules
 from thermodynamo.testing.sdk import signing
-from thermodynamo.testing.sdk.routes import HOST, URL, Away, route_call, route_request
+from thermodynamo.testing.sdk.routes import HOST, URL, Elsewhere, route_call, route_request
 from thermodynamo.wire.messages import MAX_BODY_BYTES, Request, api_error, too_large
 
 # botocore 1.33.2 added the endpoint's properties to its URL and headers.
@@ -52,7 +52,7 @@ def install() -> None:
         place = _prepare(client, credentials.Credentials, *args, **kwargs)
         if isinstance(place, LocalService):
             return (URL, {}, {})[:_ADDRESS_PARTS]
-        if place is Away.OUT:
+        if place is Elsewhere.OUT:
             if signing.lacks_own_keys(client):
                 with signing.own_key_lookup(client, credentials) as resolver:
                     client.own_keys = resolver.load_credentials()
@@ -64,7 +64,9 @@ def install() -> None:
         place = route_request(endpoint, request.url)
         if isinstance(place, LocalService):
             return _respond(place, endpoint, request, AWSResponse)
-        if place is Away.MOTO and (response := moto_bridge.answer(endpoint.service_name, request)):
+        if place is Elsewhere.MOTO and (
+            response := moto_bridge.answer(endpoint.service_name, request)
+        ):
             return response
         return original(endpoint, request)
 
@@ -107,7 +109,7 @@ def _install_async() -> None:
         place = _prepare(client, credentials.AioCredentials, *args, **kwargs)
         if isinstance(place, LocalService):
             return (URL, {}, {})[:_ADDRESS_PARTS]
-        if place is Away.OUT:
+        if place is Elsewhere.OUT:
             if signing.lacks_own_keys(client):
                 with signing.own_key_lookup(client, credentials) as resolver:
                     client.own_keys = await resolver.load_credentials()
@@ -117,11 +119,11 @@ def _install_async() -> None:
     @hook(AioEndpoint, "_send")
     async def _send(original: Method, endpoint: Any, request: Any) -> Any:
         place = route_request(endpoint, request.url)
-        if place is not Away.OUT:
+        if place is not Elsewhere.OUT:
             await asyncio.sleep(0)  # Other tasks run while a real request is under way.
         if isinstance(place, LocalService):
             return _respond(place, endpoint, request, AioAWSResponse)
-        if place is Away.MOTO and (
+        if place is Elsewhere.MOTO and (
             response := await moto_async.answer(endpoint.service_name, request)
         ):
             return response
@@ -159,23 +161,25 @@ def _prepare(
     request_context: Any,
     *_: Any,
     **__: Any,
-) -> LocalService | Away:
+) -> LocalService | Elsewhere:
     """Routes a call, and makes it ready for a database or for moto."""
     place = route_call(client, operation_model.name, params)
     if isinstance(place, LocalService):
         # Both AWS's address, which may name the account, and a signature would need credentials.
         request_context["auth_type"] = "none"
         client._endpoint.read_timeout_s = client.meta.config.read_timeout or inf
-    elif place is Away.NOWHERE:
+    elif place is Elsewhere.NOWHERE:
         signing.sign_with_fakes(client, credentials_class)
-    elif place is Away.MOTO:
+    elif place is Elsewhere.MOTO:
         signing.sign_for_moto(client, credentials_class)
         if client._endpoint.service_name in ("cloudformation", "lambda"):
             from thermodynamo.testing.other_services import moto_resources
 
             moto_resources.install()
         if any(each.urls for each in rules.in_force):
-            return Away.OUT  # It may be, once its whole URL is known, so it needs the user's keys.
+            return (
+                Elsewhere.OUT
+            )  # It may be, once its whole URL is known, so it needs the user's keys.
     return place
 
 

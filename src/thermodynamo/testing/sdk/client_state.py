@@ -76,9 +76,9 @@ def _keep_apart(
         if service is None or name not in own:  # The constructor sets the object's own.
             return own
         with service.lock:
-            if owner not in service.sdk_memory:
-                service.sdk_memory[owner] = fresh(owner, service)
-            return service.sdk_memory[owner]
+            if owner not in service.client_state:
+                service.client_state[owner] = fresh(owner, service)
+            return service.client_state[owner]
 
     def read(name: str, owner: object) -> Any:
         return holder(owner, name)[name]

@@ -17,7 +17,7 @@ _NAMESPACES = ("AWS/DynamoDB", "Thermodynamo")
 _METRIC_READS = {"GetMetricData", "GetMetricStatistics", "ListMetrics"}
 
 
-class Away(Enum):
+class Elsewhere(Enum):
     """Where a call goes that no database answers."""
 
     MOTO = auto()
@@ -25,7 +25,7 @@ class Away(Enum):
     NOWHERE = auto()  # It is for AWS, from a client whose test is over. A stub may yet answer it.
 
 
-def route_call(client: Any, operation: str, params: dict[str, Any]) -> LocalService | Away:
+def route_call(client: Any, operation: str, params: dict[str, Any]) -> LocalService | Elsewhere:
     """Before a call is addressed and signed. It leaves `route_request` what that needs to know."""
     endpoint = client._endpoint
     if "made_in_test" not in vars(endpoint):
@@ -35,13 +35,13 @@ def route_call(client: Any, operation: str, params: dict[str, Any]) -> LocalServ
     return _route(endpoint, endpoint.host, _is_about_tables(endpoint, operation, params))
 
 
-def route_request(endpoint: Any, url: str) -> LocalService | Away:
+def route_request(endpoint: Any, url: str) -> LocalService | Elsewhere:
     """At each attempt to send a call's request."""
     vars(endpoint).setdefault("service_name", endpoint._endpoint_prefix)
     addressed_to_us = url.partition("://")[2].startswith(HOST)
     place = _route(endpoint, url, addressed_to_us or endpoint.service_name in _TABLE_SERVICES)
     # A call that was addressed to us and is now to go out has outlasted its test too.
-    if place is Away.NOWHERE or (place is Away.OUT and addressed_to_us):
+    if place is Elsewhere.NOWHERE or (place is Elsewhere.OUT and addressed_to_us):
         raise ThermodynamoError(
             "This client belongs to a test that is over, so its call was not sent to AWS. "
             "Use it under the dynamo fixture or thermodynamo.intercept(), or make a new one."
@@ -49,18 +49,18 @@ def route_request(endpoint: Any, url: str) -> LocalService | Away:
     return place
 
 
-def _route(endpoint: Any, url: str, about_tables: bool) -> LocalService | Away:
-    place: LocalService | Away | None = routing.bound_to(endpoint)
+def _route(endpoint: Any, url: str, about_tables: bool) -> LocalService | Elsewhere:
+    place: LocalService | Elsewhere | None = routing.bound_to(endpoint)
     if place is None:
         place = routing.current()
         outlived_test = place is None and vars(endpoint).get("made_in_test")
         if outlived_test and not _stays_off_aws(endpoint, url):
-            place = Away.NOWHERE
+            place = Elsewhere.NOWHERE
         elif place is None or rules.passes_through(endpoint.service_name, url):
-            place = Away.OUT
+            place = Elsewhere.OUT
         elif not about_tables:
-            place = Away.OUT if _stays_off_aws(endpoint, url) else Away.MOTO
-    routing.answer_with(None if isinstance(place, Away) else place)
+            place = Elsewhere.OUT if _stays_off_aws(endpoint, url) else Elsewhere.MOTO
+    routing.answer_with(None if isinstance(place, Elsewhere) else place)
     return place
 
 

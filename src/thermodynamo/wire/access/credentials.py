@@ -7,21 +7,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from thermodynamo.errors import ThermodynamoError
+from thermodynamo.files.mistakes import read_at_most
 
 _MAX_FILE_BYTES = 1024 * 1024
 _ID, _SECRET, _TOKEN = "aws_access_key_id", "aws_secret_access_key", "aws_session_token"
 
 
 @dataclass(frozen=True)
-class Key:
+class AccessKey:
     id: bytes
     secret: bytes = field(repr=False)
     token: bytes = field(default=b"", repr=False)
 
 
-def read_keys(path: Path) -> dict[bytes, Key]:
+def read_keys(path: Path) -> dict[bytes, AccessKey]:
     """Every profile's key, by its id."""
-    keys: dict[bytes, Key] = {}
+    keys: dict[bytes, AccessKey] = {}
     for name, profile in _profiles(path).items():
         key = _key(profile, f"{path}: The profile {name!r}")
         if key and keys.setdefault(key.id, key) != key:
@@ -33,7 +34,7 @@ def read_keys(path: Path) -> dict[bytes, Key]:
     return keys
 
 
-def own_key() -> Key | None:
+def own_key() -> AccessKey | None:
     """The key that an SDK would take from the environment, or else from the profile."""
     variables = {name: os.environ.get(name.upper(), "") for name in (_ID, _SECRET, _TOKEN)}
     if key := _key(variables, "The environment"):
@@ -52,14 +53,11 @@ def own_key() -> Key | None:
 
 
 def _profiles(path: Path) -> dict[str, dict[str, str]]:
+    data = read_at_most(path, _MAX_FILE_BYTES + 1)
+    if len(data) > _MAX_FILE_BYTES:
+        raise ThermodynamoError(f"{path}: A credentials file may be at most 1 MB.")
     try:
-        with path.open("rb") as file:
-            data = file.read(_MAX_FILE_BYTES + 1)
-        if len(data) > _MAX_FILE_BYTES:
-            raise ThermodynamoError(f"{path}: A credentials file may be at most 1 MB.")
         lines = data.decode("utf-8-sig").splitlines()
-    except OSError as error:
-        raise ThermodynamoError(f"{path}: Cannot read it: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise ThermodynamoError(f"{path}: This is not UTF-8 text. Save it as UTF-8.") from None
     # With no default section, a profile named DEFAULT lends nothing to the others.
@@ -79,7 +77,7 @@ def _profiles(path: Path) -> dict[str, dict[str, str]]:
     return {name.strip(): dict(parser[name]) for name in parser.sections()}
 
 
-def _key(profile: dict[str, str], where: str) -> Key | None:
+def _key(profile: dict[str, str], where: str) -> AccessKey | None:
     written_token = profile.get(_TOKEN) or profile.get("aws_security_token", "")
     key_id, secret, token = (
         value.strip().strip("\"'").encode(errors="replace")
@@ -93,4 +91,4 @@ def _key(profile: dict[str, str], where: str) -> Key | None:
         raise ThermodynamoError(f"{where} has an {_ID} that is not letters, digits and _.@+-")
     if not re.fullmatch(rb"[!-~]*", token):
         raise ThermodynamoError(f"{where} has an {_TOKEN} with a space or a strange character.")
-    return Key(key_id, secret, token)
+    return AccessKey(key_id, secret, token)

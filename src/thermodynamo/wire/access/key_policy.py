@@ -7,7 +7,7 @@ from hmac import compare_digest
 from thermodynamo.api.operations import CLOUDWATCH_SERVICE
 from thermodynamo.clock import real_time_s
 from thermodynamo.wire.access.browsers import BrowserPolicy, is_from_another_site
-from thermodynamo.wire.access.credentials import Key
+from thermodynamo.wire.access.credentials import AccessKey
 from thermodynamo.wire.access.signatures import SignatureError, verify
 from thermodynamo.wire.access.sigv4 import normalized
 from thermodynamo.wire.control import control_api
@@ -19,7 +19,10 @@ _CLOUDWATCH = CLOUDWATCH_SERVICE.encode()
 
 class KeyPolicy(BrowserPolicy):
     def __init__(
-        self, keys: Mapping[bytes, Key], hosts: Iterable[str] = (), origins: Iterable[str] = ()
+        self,
+        keys: Mapping[bytes, AccessKey],
+        hosts: Iterable[str] = (),
+        origins: Iterable[str] = (),
     ) -> None:
         # A page that points its own name at us gains nothing, as it has no key.
         super().__init__([*hosts] or ["*"], origins)
@@ -81,6 +84,6 @@ def _refusal(request: Request, service: str | None, error: SignatureError) -> Re
         return api_error(error)
     from thermodynamo.wire.metrics import cloudwatch  # Its encoders would slow the start.
 
-    reply = cloudwatch.refusal(request, error.query_code, error)
+    reply = cloudwatch.error_reply(request, error.query_code, error)
     reply.status = error.query_status
     return reply

@@ -13,7 +13,7 @@ from typing import ClassVar
 
 from thermodynamo.items.errors import ApiError
 from thermodynamo.wire.access import sigv4
-from thermodynamo.wire.access.credentials import Key
+from thermodynamo.wire.access.credentials import AccessKey
 from thermodynamo.wire.messages import Request
 
 MAX_SKEW_MINUTES = 15
@@ -45,7 +45,9 @@ class InvalidSignatureException(SignatureError):
     query_code = "SignatureDoesNotMatch"
 
 
-def verify(request: Request, keys: Mapping[bytes, Key], service: str | None, now_s: float) -> None:
+def verify(
+    request: Request, keys: Mapping[bytes, AccessKey], service: str | None, now_s: float
+) -> None:
     """Any region will do, and with no `service` any service."""
     headers = request.headers
     credential, claimed, signed = _parameters(headers.get(b"authorization"))

@@ -8,7 +8,7 @@ from hashlib import sha256
 from time import gmtime, strftime
 from urllib.parse import quote, unquote_to_bytes
 
-from thermodynamo.wire.access.credentials import Key
+from thermodynamo.wire.access.credentials import AccessKey
 from thermodynamo.wire.messages import Request
 
 ALGORITHM = b"AWS4-HMAC-SHA256"
@@ -48,7 +48,7 @@ def signature(
     return hmac.digest(_signing_key(secret, scope), text, "sha256").hex().encode()
 
 
-def sign(request: Request, key: Key, service: bytes, now_s: float) -> None:
+def sign(request: Request, key: AccessKey, service: bytes, now_s: float) -> None:
     """Adds the headers that prove the key. All that the request already has are signed."""
     headers = request.headers
     headers[b"x-amz-date"] = time = stamp(now_s).encode()

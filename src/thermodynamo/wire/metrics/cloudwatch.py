@@ -34,7 +34,7 @@ def answer(db: Database, request: Request, now_us: int) -> Reply:
         try:
             response = run(operation, _cbor_to_json(_body(request)))
         except ApiError as error:
-            return refusal(request, _query_code(error), error)
+            return error_reply(request, _query_code(error), error)
         body = cbor2.dumps(_with_datetimes(response), datetime_as_timestamp=True)
         return Reply(200, body, b"application/cbor", _CBOR_HEADER)
 
@@ -43,7 +43,7 @@ def answer(db: Database, request: Request, now_us: int) -> Reply:
             operation = target.partition(b".")[2].decode("latin-1")
             return Reply(200, json.encode(run(operation, _body(request))))
         except ApiError as error:
-            return refusal(request, _query_code(error), error)
+            return error_reply(request, _query_code(error), error)
 
     if _QUERY_VERSION not in request.body:
         raise UnknownOperationException("The request has no X-Amz-Target header")
@@ -51,17 +51,17 @@ def answer(db: Database, request: Request, now_us: int) -> Reply:
         action, members = query_protocol.read(_body(request))
         return query_protocol.reply(action, _with_datetimes(run(action, json.encode(members))))
     except ApiError as error:
-        return refusal(request, _query_code(error), error)
+        return error_reply(request, _query_code(error), error)
 
 
-def refusal(request: Request, code: str, error: ApiError) -> Reply:
+def error_reply(request: Request, code: str, error: ApiError) -> Reply:
     """An error, in the protocol that the request came in."""
     header = f"x-amzn-query-error: {code};Sender\r\n".encode()
     if _CBOR_PATH in request.path:
         body = cbor2.dumps(error.body())
         return Reply(error.status, body, b"application/cbor", _CBOR_HEADER + header)
     if not request.headers.get(b"x-amz-target") and _QUERY_VERSION in request.body:
-        return query_protocol.refusal(code, error)
+        return query_protocol.error_reply(code, error)
     reply = api_error(error)
     reply.headers = header
     return reply

@@ -76,7 +76,7 @@ def reply(action: str, result: dict[str, Any]) -> Reply:
     return _xml(200, f"{action}Response", {f"{action}Result": result, "ResponseMetadata": metadata})
 
 
-def refusal(code: str, error: ApiError) -> Reply:
+def error_reply(code: str, error: ApiError) -> Reply:
     described = {"Type": "Sender", "Code": code, "Message": error.message}
     content = {"Error": described, "RequestId": str(uuid4())}
     return _xml(error.status, "ErrorResponse", content)

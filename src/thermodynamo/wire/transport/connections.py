@@ -16,14 +16,14 @@ MAX_HELD_BYTES = 256 * 1024 * 1024  # Of requests that are not yet begun, and un
 MAX_WORKING_BYTES = 128 * 1024 * 1024  # Of decoded requests, past which large ones wait.
 _MOST_LEAVING = 64
 _OTHER_FILES = 192  # Kept free for the store, and for connections that are leaving.
-_STALE_S = 2  # At least one whole second, wherever the sweeps fall.
+_STALE_S = 2  # At least one whole second, wherever the ticks fall.
 
 
 class ServiceUnavailable(ApiError):
     status = 503
 
 
-class Member(Protocol):
+class TrackedConnection(Protocol):
     quiet_s: int
 
     @property
@@ -44,47 +44,47 @@ class Connections:
     def __init__(self, most: int = MAX_CONNECTIONS, most_bytes: int = MAX_HELD_BYTES) -> None:
         self._most = _room_for(most)
         self._most_bytes = most_bytes
-        self._live: set[Member] = set()
-        self._leaving: dict[Member, None] = {}  # Refused, and reading why. The oldest is first.
-        self._held: dict[Member, int] = {}
+        self._live: set[TrackedConnection] = set()
+        self._leaving: dict[TrackedConnection, None] = {}  # Sent an error. Oldest first.
+        self._held: dict[TrackedConnection, int] = {}
         self._waiting: list[Callable[[], None]] = []
         self.held_bytes = self.working_bytes = 0
 
-    def __iter__(self) -> Iterator[Member]:
+    def __iter__(self) -> Iterator[TrackedConnection]:
         return iter([*self._live, *self._leaving])
 
     def __len__(self) -> int:
         return len(self._live) + len(self._leaving)
 
-    def admit(self, member: Member) -> None:
+    def admit(self, connection: TrackedConnection) -> None:
         if len(self._live) >= self._most:
             quietest = max(self._live, key=lambda each: each.quiet_s)
             if quietest.quiet_s < _STALE_S:
-                member.give_way(
+                connection.give_way(
                     ServiceUnavailable(f"The server has its limit of {self._most} connections")
                 )
                 return
             quietest.abort()
-        self._live.add(member)
+        self._live.add(connection)
 
-    def see_off(self, member: Member) -> None:
-        self._live.discard(member)
-        self._leaving[member] = None
+    def see_off(self, connection: TrackedConnection) -> None:
+        self._live.discard(connection)
+        self._leaving[connection] = None
         if len(self._leaving) > _MOST_LEAVING:
             next(iter(self._leaving)).abort()
 
-    def remove(self, member: Member) -> None:
-        self._live.discard(member)
-        self._leaving.pop(member, None)
-        self.held_bytes -= self._held.pop(member, 0)
+    def remove(self, connection: TrackedConnection) -> None:
+        self._live.discard(connection)
+        self._leaving.pop(connection, None)
+        self.held_bytes -= self._held.pop(connection, 0)
 
-    def hold(self, member: Member, size_bytes: int) -> None:
+    def hold(self, connection: TrackedConnection, size_bytes: int) -> None:
         """Records all that a connection now holds."""
-        self.held_bytes += size_bytes - self._held.get(member, 0)
+        self.held_bytes += size_bytes - self._held.get(connection, 0)
         if not size_bytes:
-            self._held.pop(member, None)
+            self._held.pop(connection, None)
             return
-        self._held[member] = size_bytes
+        self._held[connection] = size_bytes
         while self.held_bytes > self._most_bytes:
             # Of equals the newest goes, so that the others get to finish.
             largest = max(reversed(self._held), key=self._held.__getitem__)
@@ -105,11 +105,11 @@ class Connections:
                 asyncio.get_running_loop().call_soon(action)
             self._waiting.clear()
 
-    def sweep(self) -> None:
+    def tick(self) -> None:
         """Call it each second. Time is counted in sweeps, so none that the server spends busy is
         held against a client."""
-        for member in self:
-            member.tick()
+        for connection in self:
+            connection.tick()
 
 
 def _room_for(connections: int) -> int:

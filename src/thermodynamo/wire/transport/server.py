@@ -98,7 +98,7 @@ async def serve_until(
             await asyncio.wait_for(stop.wait(), _TICK_S)
         except TimeoutError:
             backend.commit()
-            live.sweep()
+            live.tick()
     server.close()
     for _ in range(round(_GRACE_S / _GRACE_POLL_S)):
         if not live:

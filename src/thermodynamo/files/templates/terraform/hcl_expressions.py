@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from thermodynamo.files.mistakes import quoted
-from thermodynamo.files.templates.reading import Reading
+from thermodynamo.files.templates.reading import TemplateReading
 from thermodynamo.files.templates.terraform import hcl_functions as functions
 from thermodynamo.files.templates.terraform.hcl_functions import MISUSE, Set, text, truth
 from thermodynamo.files.templates.terraform.hcl_syntax import (
@@ -35,7 +35,7 @@ def pairs(collection: Any) -> list[tuple[Any, Any]]:
 
 @dataclass(frozen=True)
 class Scope:
-    reading: Reading
+    reading: TemplateReading
     look_up: Callable[[list[str]], tuple[Any, list[str]]]  # Gives the steps that it leaves over.
     names: Mapping[str, Any] = field(default_factory=dict)
 

@@ -11,7 +11,7 @@ from thermodynamo.files.mistakes import quoted
 from thermodynamo.files.templates import documents
 from thermodynamo.files.templates.terraform.hcl_syntax import Body, parse
 from thermodynamo.files.templates.terraform.resources import OUR_TYPES
-from thermodynamo.files.templates.values import Block, Place, as_text
+from thermodynamo.files.templates.values import Block, FileLine, as_text
 
 # The number of labels that each kind of block has.
 _TOP_BLOCKS = {"resource": 2, "variable": 1, "module": 1, "output": 1, "provider": 1, "locals": 0}
@@ -22,7 +22,7 @@ _INTERPOLATION = re.compile(r"((?<!\$)\$\{(?:[^{}]|\{[^{}]*\})*+\})")
 def parse_json(path: Path, text: str) -> Body:
     document = documents.from_json(path, text, typed=True)
     if not isinstance(document, Block):
-        raise Place(path, 1).mistake("A .tf.json file must hold one object.")
+        raise FileLine(path, 1).mistake("A .tf.json file must hold one object.")
     file = Body(document.place)
     for kind, label_count in _TOP_BLOCKS.items():
         file.blocks += _bodies(kind, [], label_count, document.get(kind))

@@ -8,17 +8,17 @@ import hcl2
 from lark import Token, Tree, UnexpectedInput
 
 from thermodynamo.files.mistakes import mistake, quoted
-from thermodynamo.files.templates.values import Place
+from thermodynamo.files.templates.values import FileLine
 
 Expression = Tree[Token]
 
 
 @dataclass
 class Body:
-    place: Place
+    place: FileLine
     kind: str = ""
     labels: list[str] = field(default_factory=list)
-    attributes: dict[str, tuple[Expression, Place]] = field(default_factory=dict)
+    attributes: dict[str, tuple[Expression, FileLine]] = field(default_factory=dict)
     blocks: list["Body"] = field(default_factory=list)
 
 
@@ -32,12 +32,12 @@ def parse(path: Path, text: str) -> Body:
             raise mistake(path, last, "This is not valid HCL: it ends too soon.") from None
         cause = f"This is not valid HCL, at column {error.column}."
         raise mistake(path, min(error.line, last), cause) from None
-    return _body(Body(Place(path, 1)), parts(tree)[0])
+    return _body(Body(FileLine(path, 1)), parts(tree)[0])
 
 
 def _body(body: Body, tree: Expression) -> Body:
     for each in parts(tree):
-        place, (first, *rest) = Place(body.place.path, each.meta.line), parts(each)
+        place, (first, *rest) = FileLine(body.place.path, each.meta.line), parts(each)
         name = spelling(first)
         if each.data == "block":
             labels = [spelling(label).strip('"') for label in rest[:-1]]

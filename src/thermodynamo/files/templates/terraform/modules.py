@@ -11,7 +11,7 @@ from thermodynamo.engine.arns import table_arn
 from thermodynamo.files.mistakes import quoted
 from thermodynamo.files.templates import documents
 from thermodynamo.files.templates.drafts import table_name
-from thermodynamo.files.templates.reading import STACK_DEPTH, Reading
+from thermodynamo.files.templates.reading import STACK_DEPTH, TemplateReading
 from thermodynamo.files.templates.terraform.hcl_expressions import Computed, Scope, conform, pairs
 from thermodynamo.files.templates.terraform.hcl_functions import MISUSE, text, to_set
 from thermodynamo.files.templates.terraform.hcl_json import parse_json
@@ -22,10 +22,15 @@ from thermodynamo.files.templates.terraform.hcl_syntax import (
     parse,
     spelling,
 )
-from thermodynamo.files.templates.terraform.resources import OUR_TYPES, TABLE, TARGET, Resource
-from thermodynamo.files.templates.values import Block, Place, Unknown, as_text
+from thermodynamo.files.templates.terraform.resources import (
+    OUR_TYPES,
+    TABLE,
+    TARGET,
+    TerraformResource,
+)
+from thermodynamo.files.templates.values import Block, FileLine, Unknown, as_text
 
-# Parsing is slow, and a fault in a file that has none of these is no concern of ours.
+# Parsing is slow, and a mistake in a file that has none of these is no concern of ours.
 _RELEVANT = re.compile(
     r"aws_dynamodb_|aws_appautoscaling_|\b(variable|locals|module|output|provider)\b"
 )
@@ -43,7 +48,7 @@ class Instance(NamedTuple):
 class Folders:
     """The blocks in each folder, which are read once however many modules use them."""
 
-    def __init__(self, root: Path, reading: Reading) -> None:
+    def __init__(self, root: Path, reading: TemplateReading) -> None:
         self.reading = reading
         self._blocks: dict[Path, list[Body]] = {}
         self.installed: dict[str, Path] = {}  # By `terraform init`.
@@ -60,7 +65,7 @@ class Folders:
                 if not _RELEVANT.search(content):
                     continue
                 if re.fullmatch(r"(.*_)?override(\.tf)?", path.stem):
-                    raise Place(path, 1).mistake(
+                    raise FileLine(path, 1).mistake(
                         "Override files are not read, and this one might change the tables. "
                         + self.reading.advice
                     )
@@ -95,13 +100,13 @@ class Module:
         if not calls:
             self._reading.used.update(key[-1] for key in self._bodies if key[0] == "variable")
 
-    def resources(self) -> Iterator[Resource]:
+    def resources(self) -> Iterator[TerraformResource]:
         """Those that bear on tables: its own, and those of the modules that it calls."""
         for key, body in self._bodies.items():
             if key[0] == "resource" and len(key) == 3 and key[1].startswith(OUR_TYPES):
                 for each in self._instances(body):
                     values = evaluated(body, each.scope)
-                    yield Resource(key[1], self._name(body, each), values, each.doubt)
+                    yield TerraformResource(key[1], self._name(body, each), values, each.doubt)
             elif key[0] == "module" and len(key) == 2:
                 children = self._called(body)
                 for each, child in [] if isinstance(children, Unknown) else children:

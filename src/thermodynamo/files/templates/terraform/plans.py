@@ -14,12 +14,12 @@ from thermodynamo.files.mistakes import quoted
 from thermodynamo.files.templates.documents import from_variable
 from thermodynamo.files.templates.drafts import Draft, table_name
 from thermodynamo.files.templates.programs import TERRAFORM_JSON
-from thermodynamo.files.templates.reading import Reading
+from thermodynamo.files.templates.reading import TemplateReading
 from thermodynamo.files.templates.terraform.resources import (
     OUR_TYPES,
     TABLE,
     TARGET,
-    Resource,
+    TerraformResource,
     read_resources,
 )
 from thermodynamo.files.templates.values import Block, Unknown
@@ -40,7 +40,7 @@ _DEFAULTED = frozenset(
 )
 
 
-def read_plan(document: Block, reading: Reading) -> list[Draft]:
+def read_plan(document: Block, reading: TemplateReading) -> list[Draft]:
     if "resources" in document:
         raise document.place.mistake(
             "This is Terraform's own state file. Run `terraform show -json > state.json`, and "
@@ -56,7 +56,7 @@ def read_plan(document: Block, reading: Reading) -> list[Draft]:
         if "deposed" not in each
     }
     root = document.block("planned_values" if "planned_values" in document else "values")
-    found: dict[str, Resource] = {}
+    found: dict[str, TerraformResource] = {}
     references: dict[str, tuple[str, Block]] = {}
     for module, each in _instances(root.block("root_module")):
         address = each.required("address")
@@ -65,7 +65,7 @@ def read_plan(document: Block, reading: Reading) -> list[Draft]:
         masks = (unknown, each.block("sensitive_values"))
         values = _value(each.block("values"), *masks, written and [written], address, reading)
         name = re.sub(r"\bmodule\.|\baws_\w+\.|\[0\]|[\]\"]", "", address)
-        found[address] = Resource(each.required("type"), name.replace(".", "-"), values)
+        found[address] = TerraformResource(each.required("type"), name.replace(".", "-"), values)
         references[address] = (module, written or Block(each.place))
     for address in sorted(found, key=lambda each: found[each].kind != TARGET):
         _follow_references(found[address].values, *references[address], found)
@@ -100,7 +100,7 @@ def _region(configuration: Block) -> Any:
 
 
 def _value(
-    value: Any, unknown: Any, sensitive: Any, written: Any, address: str, reading: Reading
+    value: Any, unknown: Any, sensitive: Any, written: Any, address: str, reading: TemplateReading
 ) -> Any:
     """A value with an Unknown wherever a mask is true. `written` lists the blocks in the source."""
     if unknown is True or sensitive is True:
@@ -134,7 +134,7 @@ def _at(mask: Any, key: str | int) -> Any:
 
 
 def _follow_references(
-    values: Block, module: str, written: Block, found: dict[str, Resource]
+    values: Block, module: str, written: Block, found: dict[str, TerraformResource]
 ) -> None:
     """A new table's id and ARN are unknown, but a member that must name a table refers to it."""
     for member in ("resource_id", "table_name", "resource_arn", "global_table_arn"):

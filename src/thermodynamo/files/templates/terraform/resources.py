@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from thermodynamo.files.mistakes import quoted
 from thermodynamo.files.templates import members, scaling
 from thermodynamo.files.templates.drafts import Draft, region_in
-from thermodynamo.files.templates.reading import Reading, unless_unknown
+from thermodynamo.files.templates.reading import TemplateReading, unless_unknown
 from thermodynamo.files.templates.scaling import ScalingResource
 from thermodynamo.files.templates.terraform.members import TERRAFORM
 from thermodynamo.files.templates.terraform.tables import (
@@ -27,7 +27,7 @@ _ADDRESS = {"ResourceId": "resource_id", "ScalableDimension": "scalable_dimensio
 _RANGE = {"MinCapacity": "min_capacity", "MaxCapacity": "max_capacity"}
 
 
-class Resource(NamedTuple):
+class TerraformResource(NamedTuple):
     """One instance of a resource."""
 
     kind: str
@@ -36,7 +36,9 @@ class Resource(NamedTuple):
     doubt: Unknown | None = None  # Why the number of its instances is not known.
 
 
-def read_resources(resources: list[Resource], region: Any, reading: Reading) -> list[Draft]:
+def read_resources(
+    resources: list[TerraformResource], region: Any, reading: TemplateReading
+) -> list[Draft]:
     """`region` is the provider's, if that is known."""
     drafts = [_draft(each, region, reading) for each in resources if each.kind == TABLE]
     by_name = {draft.name: draft for draft in drafts}
@@ -63,7 +65,7 @@ def read_resources(resources: list[Resource], region: Any, reading: Reading) -> 
     return drafts
 
 
-def _draft(resource: Resource, region: Any, reading: Reading) -> Draft:
+def _draft(resource: TerraformResource, region: Any, reading: TemplateReading) -> Draft:
     given = resource.values
     notes = TERRAFORM.notes(TABLE, given)
     draft = Draft(resource.name, given.place, table_properties(given), notes=notes)

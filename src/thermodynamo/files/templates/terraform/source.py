@@ -8,7 +8,7 @@ from typing import Any
 from thermodynamo.files.templates import documents
 from thermodynamo.files.templates.drafts import Draft
 from thermodynamo.files.templates.programs import TERRAFORM_JSON
-from thermodynamo.files.templates.reading import Reading
+from thermodynamo.files.templates.reading import TemplateReading
 from thermodynamo.files.templates.terraform.hcl_expressions import Scope
 from thermodynamo.files.templates.terraform.hcl_syntax import parse
 from thermodynamo.files.templates.terraform.modules import Folders, Module
@@ -16,7 +16,7 @@ from thermodynamo.files.templates.terraform.resources import read_resources
 from thermodynamo.files.templates.values import Block, Unknown
 
 
-def read_folder(path: Path, reading: Reading) -> list[Draft]:
+def read_folder(path: Path, reading: TemplateReading) -> list[Draft]:
     """Given a file, reads its folder, as Terraform would. A .tfvars file's values also apply."""
     reading.advice = f"To have Terraform work out every value, {TERRAFORM_JSON}."
     if not path.is_dir():
@@ -26,7 +26,7 @@ def read_folder(path: Path, reading: Reading) -> list[Draft]:
     return read_resources(list(module.resources()), module.region(), reading)
 
 
-def _inputs(folder: Path, given: Path, reading: Reading) -> dict[str, Callable[[], Any]]:
+def _inputs(folder: Path, given: Path, reading: TemplateReading) -> dict[str, Callable[[], Any]]:
     paths = [folder / "terraform.tfvars", folder / "terraform.tfvars.json"]
     paths += sorted([*folder.glob("*.auto.tfvars"), *folder.glob("*.auto.tfvars.json")])
     paths += [given] if given.suffix == ".tfvars" else []
