@@ -19,7 +19,7 @@ def backlog(shop):
 
 def call(shop, operation, **request):
     body = json.encode({"TableName": "orders", **request})
-    execute(shop.db, target(operation), body, shop.clock.now_us())
+    execute(shop.db, target(operation), body, shop.clock.now_us()).result()
 
 
 def refusals_in(shop, real_seconds):

@@ -36,7 +36,7 @@ def start(tmp_path, monkeypatch):
                 for name in set(tables) - set(db.catalog.tables):
                     gsi = [index("by_status", "status", (1, 1))]
                     request = table("id", (1, 1), name=name, gsi=gsi, StreamSpecification=STREAM)
-                    execute(db, target("CreateTable"), json.encode(request), NOW_US)
+                    execute(db, target("CreateTable"), json.encode(request), NOW_US).result()
             assert len(db.catalog.streams.by_arn) == len(db.catalog.tables)
             return {name: control.state(db, name, NOW_US) for name in db.catalog.tables}
 

@@ -18,7 +18,7 @@ DAY_S = 86_400
 
 
 def totals(engine, name, index="", operation="", table="orders"):
-    found = engine.db.meter.history.read((name, table, index, operation), 0, 2**40, engine.now_us)
+    found = engine.db.history.read((name, table, index, operation), 0, 2**40, engine.now_us)
     return [summary.total for _, summary in sorted(found.items())]
 
 
@@ -54,12 +54,12 @@ def test_history_stops_growing():
     for _ in range(40 * 4):
         engine.call("PutItem", TableName="orders", Item=item(id="a"))
         engine.advance(DAY_S / 4)
-        sizes.append(engine.db.meter.history.points())
+        sizes.append(engine.db.history.points())
     assert max(sizes[16 * 4 :]) == sizes[16 * 4] > sizes[0]
     for n in range(3 * history.DELETED_KEPT):
         engine.call("CreateTable", **table(name=f"test{n}"))
         engine.call("DeleteTable", TableName=f"test{n}")
-    assert len(engine.db.meter.history.levels) <= 2 * history.DELETED_KEPT
+    assert len(engine.db.history.levels) <= 2 * history.DELETED_KEPT
 
 
 def evaluate(text):

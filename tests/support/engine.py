@@ -39,7 +39,7 @@ class Engine:
     def call(self, operation, **request):
         try:
             now_us = self.db.catch_up(self.now_us)
-            response = execute(self.db, target(operation), json.encode(request), now_us)
+            response = execute(self.db, target(operation), json.encode(request), now_us).result()
         except ApiError as error:
             raise Refused(error.status, json.decode(json.encode(error.body()))) from None
         finally:

@@ -7,9 +7,16 @@ from typing import Any, get_type_hints
 
 from thermodynamo.api.shapes import Response, Shape, decode
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.faults.injection import strike_other
+from thermodynamo.engine.faults.injection import inject_without_items
 from thermodynamo.engine.faults.rules import ON_ITEMS
-from thermodynamo.items.errors import ApiError, BadValue, UnknownOperationException
+from thermodynamo.engine.requests.metrics import add_samples
+from thermodynamo.engine.requests.record import RequestRecord
+from thermodynamo.items.errors import (
+    ApiError,
+    BadValue,
+    InternalServerError,
+    UnknownOperationException,
+)
 
 _Handler = Callable[[Database, Any, int], Response]
 
@@ -60,26 +67,28 @@ DYNAMODB_OPERATIONS = [each.partition(".")[2] for each in MODULES if each.starts
 _IN_OLDER_WORDS = frozenset({"BatchWriteItem", "TransactWriteItems", "TransactGetItems"})
 
 
-def execute(db: Database, target: str, body: bytes, now_us: int) -> Response:
-    """Runs one request. The caller has caught the database up to `now_us`, and commits after.
+def execute(db: Database, target: str, body: bytes, now_us: int) -> RequestRecord:
+    """Runs one request. Its record holds the response or DynamoDB's error, which `result` raises.
 
-    Whether it returns or raises, the caller then owes its client a wait of `db.meter.delay_us`.
+    The caller has caught the database up to `now_us`. It then commits, and waits out `delay_us`.
     """
-    meter, succeeded = db.meter, False
-    meter.delay_us = 0
+    record = db.record = RequestRecord(target, now_us)
     try:
-        handler, shape, meter.operation = _find(target)
-        response = handler(db, decode(shape, body), now_us)
-        succeeded = True
+        handler, shape, record.operation = _find(target)
+        record.request = request = decode(shape, body)
+        record.response = handler(db, request, now_us)
     except ApiError as error:
-        if target.startswith("DynamoDB"):
-            meter.count_error(error, now_us)
-        if isinstance(error, BadValue) and meter.operation in _IN_OLDER_WORDS:
-            raise BadValue(error.older) from None
+        if isinstance(error, BadValue) and record.operation in _IN_OLDER_WORDS:
+            error = BadValue(error.older)
+        record.error = error.with_traceback(None)  # Which would keep the record in a cycle.
+    except Exception:
+        record.error = InternalServerError("Internal server error")
         raise
     finally:
-        meter.finish(succeeded, now_us)
-    return response
+        add_samples(db.history, record)
+        for listener in db.listeners:
+            listener(record)
+    return record
 
 
 @cache
@@ -93,12 +102,12 @@ def _find(target: str) -> tuple[_Handler, type[Shape], str]:
     handler = getattr(import_module(f"{__package__}.{MODULES[target]}"), function)
     shape = get_type_hints(handler)["request"]
     if operation in DYNAMODB_OPERATIONS and operation not in ON_ITEMS:
-        handler = partial(_meeting_faults, handler)
+        handler = partial(_with_faults, handler)
     return handler, shape, operation
 
 
-def _meeting_faults(handler: _Handler, db: Database, request: Shape, now_us: int) -> Response:
-    """An operation on items does this itself, once it knows their keys."""
+def _with_faults(handler: _Handler, db: Database, request: Shape, now_us: int) -> Response:
+    """Injects faults first. An operation on items does so itself, once it knows their keys."""
     if db.faults.active:
-        strike_other(db, request, now_us)
+        inject_without_items(db.faults, db.record, db.catalog.tables)
     return handler(db, request, now_us)

@@ -8,11 +8,12 @@ from msgspec import Meta, json
 from xxhash import xxh3_128_hexdigest
 
 from thermodynamo.api.dynamodb.tables.describe import key_schema
+from thermodynamo.api.dynamodb.tables.resources import find_stream, invalid_stream_arn
 from thermodynamo.api.dynamodb.tables.table_shapes import Arn, ParsedArn
 from thermodynamo.api.shapes import VALUELESS, Name, Response, Shape
 from thermodynamo.api.times import Timestamp, is_future, timestamp, to_us
 from thermodynamo.engine import streams
-from thermodynamo.engine.arns import REGION, resource_path, stream_arn
+from thermodynamo.engine.arns import REGION, stream_arn
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.items.pages import fill_page
 from thermodynamo.engine.tables.records import STAMP_BYTES, StreamRecord, first_stamp, stamp_time_us
@@ -74,18 +75,6 @@ class GetRecords(Shape, kw_only=True):
     limit: Annotated[int, Meta(ge=1), VALUELESS] | None = None
 
 
-def find_stream(db: Database, arn: str, now_us: int, missing: str | None = None) -> StreamRecord:
-    """`missing` replaces the usual words for a stream that is not found."""
-    match resource_path(arn):
-        case [table_name, "stream", label]:
-            stream = db.catalog.streams.by_arn.get(stream_arn(table_name, label))
-            if stream is None or streams.is_gone(stream, now_us):
-                detail = missing or f"Stream: {arn} not found"
-                raise ResourceNotFoundException(f"Requested resource not found: {detail}")
-            return stream
-    raise _invalid_arn()
-
-
 def list_streams(db: Database, request: ListStreams, now_us: int) -> Response:
     """Observed: a table's newest stream comes first, an unknown table has none, and a full page
     names its last stream even if no more follow."""
@@ -112,7 +101,7 @@ def _start_of_listing(request: ListStreams) -> tuple[str, str]:
         return "", ""
     parts = _STREAM_ARN.fullmatch(arn)
     if parts is None:
-        raise _invalid_arn()
+        raise invalid_stream_arn()
     if request.table_name not in (None, parts[1]):
         raise invalid_parameter(f"ExclusiveStartStreamArn provided is invalid: {arn}")
     return parts[1], parts[2]
@@ -259,10 +248,6 @@ def _iterator(stream: StreamRecord, position: int, now_us: int) -> str:
 
 def _horizon(now_us: int) -> bytes:
     return first_stamp(now_us - streams.RETENTION_US)
-
-
-def _invalid_arn() -> ValidationException:
-    return ValidationException("Invalid StreamArn")
 
 
 def _trimmed() -> TrimmedDataAccessException:

@@ -53,7 +53,7 @@ class Design:
         self.settings = settings
         db = Database(MemoryStore(), settings)
         try:
-            execute(db, "DynamoDB_20120810.CreateTable", json.encode(declared.request), 0)
+            execute(db, "DynamoDB_20120810.CreateTable", json.encode(declared.request), 0).result()
         except ApiError as error:
             raise ThermodynamoError(
                 f"{declared.path}:{self.line_of(None)}: DynamoDB would refuse {declared.name}: "

@@ -3,14 +3,18 @@
 from collections.abc import Callable
 
 from thermodynamo.capacity.settings import Settings
-from thermodynamo.engine.background.background import Background
+from thermodynamo.engine.background import background
 from thermodynamo.engine.catalog.catalog import Catalog
+from thermodynamo.engine.catalog.schedule import Schedule
+from thermodynamo.engine.context import Context
 from thermodynamo.engine.faults.rules import Faults
-from thermodynamo.engine.requests.metrics import Meter
+from thermodynamo.engine.metrics.history import History
+from thermodynamo.engine.requests.notices import log_notices
+from thermodynamo.engine.requests.record import RequestRecord
 from thermodynamo.store import Store
 
 
-class Database:
+class Database(Context):
     """Whoever drives it calls `catch_up` before each piece of work, and `commit` before answering.
 
     If anything raises StoreError, all since the last commit is undone, and `reload` must follow.
@@ -19,7 +23,10 @@ class Database:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store = store
         self.settings = settings
-        self.meter = Meter()
+        self.history = History()
+        self.record = RequestRecord()
+        # Each is given the record of every request, once that has ended.
+        self.listeners: list[Callable[[RequestRecord], None]] = [log_notices]
         self.faults = Faults()
         # Run after a reset, with the time, to bring back the tables that the database began with.
         self.after_reset: Callable[[int], None] = lambda now_us: None
@@ -28,18 +35,18 @@ class Database:
         self.reload()
 
     def reload(self) -> None:
-        self.catalog = Catalog(self.store, self.settings, self.meter)
+        self.catalog = Catalog(self.store, self.settings, self.history)
         self.timeline = self.catalog.timeline
-        self.background = Background(self)
+        self.schedule = Schedule(self.catalog)
 
     def catch_up(self, now_us: int) -> int:
         """Does the background work that is due. Returns the time, which never runs backwards."""
         timeline = self.timeline
-        self.background.read_outboxes()
+        self.schedule.read_outboxes()
         if now_us > timeline.now_us:
             timeline.now_us = now_us
-        if timeline.now_us >= self.background.due_us:
-            self.background.catch_up(timeline.now_us)
+        if timeline.now_us >= self.schedule.due_us:
+            background.catch_up(self, self.before_trim, timeline.now_us)
         return timeline.now_us
 
     def move_time(self, now_us: int) -> int:

@@ -4,19 +4,24 @@ An action that was found not to fit its table is passed as that error, to become
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from msgspec import structs
 
 from thermodynamo.capacity.access import READ, WRITE, Access
-from thermodynamo.capacity.table import Throttle, read_throttles
-from thermodynamo.capacity.units import TRANSACTION_FACTOR, read_units
+from thermodynamo.capacity.units import TRANSACTION_FACTOR
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.faults import rules
-from thermodynamo.engine.faults.injection import strike_items
+from thermodynamo.engine.faults.injection import inject_per_item
 from thermodynamo.engine.items import tokens, writes
-from thermodynamo.engine.items.reads import admit_read, charge_read
-from thermodynamo.engine.items.writes import Change, Write
+from thermodynamo.engine.items.reads import (
+    charge_read,
+    item_read,
+    note_read,
+    throttle_read,
+)
+from thermodynamo.engine.items.writes import Write
+from thermodynamo.engine.requests.record import ItemChange, PartitionRead
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.items.errors import (
     ApiError,
@@ -45,20 +50,6 @@ _P = ParamSpec("_P")
 _T = TypeVar("_T")
 
 
-class _Plan(NamedTuple):
-    outcome: Change | ApiError
-    refusals: list[Throttle]
-
-    @property
-    def may_apply(self) -> bool:
-        change = self.outcome
-        return (
-            isinstance(change, Change)
-            and change.condition_held
-            and not (change.failure or self.refusals)
-        )
-
-
 def or_mismatch(make: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T | KeyMismatch:
     try:
         return make(*args, **kwargs)
@@ -82,12 +73,12 @@ def write_all(
     db: Database,
     actions: Sequence[Write | ApiError],
     token: tokens.Token | None,
-    condition_reason: Callable[[int, Change], Reason],
+    condition_reason: Callable[[int, ItemChange], Reason],
     now_us: int,
     *,
     first_error_only: bool = False,
-) -> list[Change] | None:
-    """Returns None, having done nothing, if the token shows that it was done before.
+) -> None:
+    """Applies all the writes or none. If the token shows that they were applied, only reads.
 
     Such a repeat is never cancelled, or its caller would apply it again under a new token.
     `condition_reason` words a failed condition, given the action's position.
@@ -97,24 +88,25 @@ def write_all(
         # Either could cancel it before the token is looked up with the writes, below.
         is_repeat = db.store.run(lambda txn: tokens.was_applied(txn, token, now_us))
         if is_repeat:
-            return None
+            _charge_repeat(db, sound, now_us)
+            return
     _cancel_for_errors(actions, first_error_only)
     _check_distinct([(each.table, each.key) for each in sound])
     # Transactions that all lock their items in one order cannot deadlock.
     locking_order = sorted(range(len(sound)), key=lambda n: (sound[n].table.space, sound[n].key))
     if db.faults.active:
-        _strike(db, [(each.table, each.key) for each in sound], WRITE, now_us)
+        _inject_faults(db, [(each.table, each.key) for each in sound], WRITE)
 
-    def body(txn: Transaction) -> list[_Plan] | None:
+    def body(txn: Transaction) -> list[ItemChange | ApiError] | None:
         if token and tokens.was_applied(txn, token, now_us):
             return None
-        by_position: dict[int, _Plan] = {}
-        planned: list[Change] = []
+        by_position: dict[int, ItemChange | ApiError] = {}
+        planned: list[ItemChange] = []
         for position in locking_order:
             by_position[position] = _plan(txn, sound[position], planned, now_us)
             planned += _changes([by_position[position]])
         plans = [by_position[position] for position in range(len(sound))]
-        if all(plan.may_apply for plan in plans):
+        if all(map(_may_apply, plans)):
             for change in _changes(plans):
                 writes.apply(db, txn, change, now_us)
             if token:
@@ -123,34 +115,46 @@ def write_all(
 
     plans = db.store.run(body)
     if plans is None:
-        return None
+        _charge_repeat(db, sound, now_us)
+        return
     changes = _changes(plans)
-    if all(plan.may_apply for plan in plans):
-        for change in changes:
-            writes.charge(db, change, now_us)
-        return changes
+    if all(map(_may_apply, plans)):
+        _charge(db, changes, now_us)
+        return
 
-    throttled = any(plan.refusals for plan in plans)
+    throttled = [change for change in changes if change.throttles]
+    db.record.writes += throttled
     reasons = []
-    for position, (outcome, refusals) in enumerate(plans):
-        if isinstance(outcome, ApiError):
-            reasons.append(_invalid_reason(outcome))
-        elif refusals:
-            reasons.append(_throttle_reason(writes.refuse(outcome, refusals, now_us)))
-        elif outcome.failure:
-            reasons.append(_invalid_reason(outcome.failure))
-        elif throttled or outcome.condition_held:
+    for position, plan in enumerate(plans):
+        if isinstance(plan, ApiError):
+            reasons.append(_invalid_reason(plan))
+        elif plan.throttles:
+            reasons.append(_throttle_reason(writes.throttle_write(plan, now_us)))
+        elif plan.failure:
+            reasons.append(_invalid_reason(plan.failure))
+        elif throttled or plan.condition_held:
             reasons.append(_NO_REASON)
         else:
-            reasons.append(condition_reason(position, outcome))
+            reasons.append(condition_reason(position, plan))
     if not throttled:  # Assumed: a cancelled transaction pays for its items all the same.
-        for change in changes:
-            writes.charge(db, structs.replace(change, new=change.old, entries=[]), now_us)
+        _charge(db, [structs.replace(each, new=each.old, entries=[]) for each in changes], now_us)
     raise cancellation(reasons)
 
 
-def _strike(db: Database, targets: list[Target], access: Access, now_us: int) -> None:
-    errors = strike_items(db, [rules.Target(*each) for each in targets], access, now_us)
+def _may_apply(plan: ItemChange | ApiError) -> bool:
+    return isinstance(plan, ItemChange) and plan.succeeded
+
+
+def _charge(db: Database, changes: list[ItemChange], now_us: int) -> None:
+    db.record.writes += changes
+    for change in changes:
+        writes.charge(db, change, now_us)
+
+
+def _inject_faults(db: Database, targets: list[Target], access: Access) -> None:
+    errors = inject_per_item(
+        db.faults, db.record, [rules.Target(*each) for each in targets], access
+    )
     if errors:
         reasons = [_NO_REASON] * len(targets)
         for position, error in errors.items():
@@ -171,69 +175,60 @@ def _cancel_for_errors(actions: Sequence[object], first_only: bool = False) -> N
         raise cancellation(reasons)
 
 
-def _plan(txn: Transaction, action: Write, planned: list[Change], now_us: int) -> _Plan:
+def _plan(
+    txn: Transaction, action: Write, planned: list[ItemChange], now_us: int
+) -> ItemChange | ApiError:
     try:
         change = writes.plan(txn, action, planned)
     except ItemCollectionSizeLimitExceededException as error:
-        return _Plan(error, [])
+        return error
     change.units *= TRANSACTION_FACTOR
-    return _Plan(change, action.table.model.write_throttles(change.partition, now_us))
+    change.throttles = action.table.model.write_throttles(change.partition, now_us)
+    return change
 
 
-def _changes(plans: list[_Plan]) -> list[Change]:
-    return [plan.outcome for plan in plans if isinstance(plan.outcome, Change)]
+def _changes(plans: list[ItemChange | ApiError]) -> list[ItemChange]:
+    return [plan for plan in plans if isinstance(plan, ItemChange)]
 
 
-def read_all(
-    db: Database, actions: Sequence[Target | ApiError], now_us: int
-) -> list[tuple[Row | None, float]]:
-    """Each item's row, if it has one, and what reading it cost."""
+def read_all(db: Database, actions: Sequence[Target | ApiError], now_us: int) -> list[Row | None]:
+    """Each item's row, if it has one. All the reads are charged for, or none is."""
     _cancel_for_errors(actions)
     targets = [action for action in actions if not isinstance(action, ApiError)]
     _check_distinct(targets)
     if db.faults.active:
-        _strike(db, targets, READ, now_us)
-    results = _fetch(db, targets)
-    priced = [(*target, units) for target, (_, units) in zip(targets, results, strict=True)]
-    reasons = [_read_reason(table, key, units, now_us) for table, key, units in priced]
+        _inject_faults(db, targets, READ)
+    rows, reads = _fetch(db, targets)
+    reasons = [_read_reason(db, read, now_us) for read in reads]
     if any(reason is not _NO_REASON for reason in reasons):
         raise cancellation(reasons)
-    for table, key, units in priced:
-        charge_read(
-            table, table.resource, table.resource.partitions.find(key.row), units, True, now_us
-        )
-    return results
+    for read in reads:
+        charge_read(read, now_us)
+    return rows
 
 
-def charge_repeat(db: Database, actions: Sequence[Write | ApiError], now_us: int) -> list[float]:
-    """Each action's read units, which are what the repeat of a committed transaction costs.
+def _charge_repeat(db: Database, actions: list[Write], now_us: int) -> None:
+    """Documented: the repeat of a committed transaction costs the read units of its items.
 
-    That is documented. A repeat is never throttled, so a partition that has no capacity left is
-    not charged, where repeats could otherwise run up a debt without limit.
+    A repeat is never throttled, so a partition that has no capacity left is not charged, where
+    repeats could otherwise overdraw it without limit.
     """
-    sound = {n: (each.table, each.key) for n, each in enumerate(actions) if isinstance(each, Write)}
-    costs = [0.0] * len(actions)
-    results = _fetch(db, list(sound.values()))
-    for (position, (table, key)), (_, units) in zip(sound.items(), results, strict=True):
-        costs[position] = units
-        resource, partition = table.resource, table.resource.partitions.find(key.row)
-        if not read_throttles(resource, partition, True, now_us):
-            admit_read(table, resource, partition, key, units, True, now_us)
-            charge_read(table, resource, partition, units, True, now_us)
-    return costs
+    for read in _fetch(db, [(each.table, each.key) for each in actions])[1]:
+        if not note_read(db, read, now_us):
+            charge_read(read, now_us)
 
 
-def _fetch(db: Database, targets: list[Target]) -> list[tuple[Row | None, float]]:
+def _fetch(db: Database, targets: list[Target]) -> tuple[list[Row | None], list[PartitionRead]]:
     rows = db.store.run(lambda txn: [txn.get(table.space, key.row) for table, key in targets])
-    return [(row, TRANSACTION_FACTOR * read_units(row[2] if row else 0, True)) for row in rows]
+    reads = [item_read(*target, row, True) for target, row in zip(targets, rows, strict=True)]
+    for read in reads:
+        read.units *= TRANSACTION_FACTOR
+    return rows, reads
 
 
-def _read_reason(table: Table, key: RowKey, units: float, now_us: int) -> Reason:
-    partition = table.resource.partitions.find(key.row)
-    try:
-        admit_read(table, table.resource, partition, key, units, True, now_us)
-    except Throttled as error:
-        return _throttle_reason(error)
+def _read_reason(db: Database, read: PartitionRead, now_us: int) -> Reason:
+    if throttles := note_read(db, read, now_us):
+        return _throttle_reason(throttle_read(read, throttles, now_us))
     return _NO_REASON
 
 

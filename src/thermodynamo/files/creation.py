@@ -24,12 +24,12 @@ def create_if_missing(db: Database, table: DeclaredTable, now_us: int) -> bool:
         return False
     now_us = db.catch_up(now_us)
     try:
-        execute(db, "DynamoDB_20120810.CreateTable", json.encode(table.request), now_us)
+        execute(db, "DynamoDB_20120810.CreateTable", json.encode(table.request), now_us).result()
         created = db.catalog.tables[table.name]
         created.record.ready_us = now_us
         db.catalog.save(created)
         for target, request in _calls(table, created.record.stream_label):
-            execute(db, target, json.encode(request), now_us)
+            execute(db, target, json.encode(request), now_us).result()
     except ApiError as error:
         # Half a table would pass for a whole one at the next start.
         if partial := db.catalog.find(table.name):

@@ -13,41 +13,31 @@ from msgspec import json
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.snapshots import PlansSnapshot
 from thermodynamo.engine.arns import table_name_in
-from thermodynamo.engine.background.background import Background
 from thermodynamo.engine.catalog.catalog import Catalog
+from thermodynamo.engine.catalog.schedule import Schedule
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.faults.rules import Faults
-from thermodynamo.engine.requests.metrics import Meter
+from thermodynamo.engine.requests.record import RequestRecord
 from thermodynamo.engine.tables.records import CATALOG_SPACE, TableRecord, Timeline
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.fleet import queues
-from thermodynamo.fleet.reporter import Reporter, TableRelay
+from thermodynamo.fleet.reporter import Reporter
 from thermodynamo.store import Store, Transaction
 
 _FRESH_S = 0.1
 _LOADING_SHARE = 0.1  # A table of thousands of partitions is copied less often.
 
 
-class _OwnMeter(Meter, threading.local):
-    """Each thread has its own request under way."""
-
-    def __init__(self, reporter: Reporter) -> None:
-        super().__init__()
-        self.history = reporter
-
-
-class _NoBackground(Background):
-    def __init__(self) -> None:
-        pass
+class _NoSchedule(Schedule):
+    """Background work is the leader's."""
 
     def expect(self, table: Table, due_us: int) -> None:
         pass
 
 
 class _CatalogCopy(Catalog):
-    def __init__(self, store: Store, settings: Settings, meter: Meter, reporter: Reporter) -> None:
-        self._store, self._settings, self._meter = store, settings, meter
-        self._reporter = reporter
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self.store, self.settings = store, settings
         self.timeline = Timeline()
         self.version = -1
         self.tables = {}
@@ -73,7 +63,7 @@ class _CatalogCopy(Catalog):
         if name in self.tables:  # Others go on with the old copy meanwhile.
             self._stale_s[name] = monotonic() + _FRESH_S
         version, began_s = self.version, thread_time()
-        table = self._store.run(lambda txn: self._copy(txn, name))
+        table = self.store.run(lambda txn: self._copy(txn, name))
         if table is not None and version == self.version:
             self.tables[name] = table
             lasts_s = max(_FRESH_S, (thread_time() - began_s) / _LOADING_SHARE)
@@ -86,8 +76,6 @@ class _CatalogCopy(Catalog):
             return None
         record = json.decode(row[1], type=TableRecord)
         table = self._load_model(txn, record, PlansSnapshot([], []), self.timeline.now_us)
-        table.relay = TableRelay(self._reporter, record.space)
-        table.told.add("")  # The keeper logs a first throttle.
         for index in table.global_indexes():
             queues.load(txn, index)
         return table
@@ -98,10 +86,22 @@ class DatabaseCopy(Database):
 
     def __init__(self, store: Store, settings: Settings, reporter: Reporter) -> None:
         self.store, self.settings = store, settings
-        self.meter, self.faults = _OwnMeter(reporter), Faults()
-        self.catalog = _CatalogCopy(store, settings, self.meter, reporter)
+        self.faults = Faults()
+        self.history = self.relay = reporter
+        self.listeners = [reporter.add_request]
+        self.catalog = _CatalogCopy(store, settings)
         self.timeline = self.catalog.timeline
-        self.background = _NoBackground()
+        self.schedule = _NoSchedule(self.catalog)
+        self._of_thread = threading.local()  # Each thread has its own request under way.
+
+    @property
+    def record(self) -> RequestRecord:
+        record: RequestRecord = self._of_thread.record
+        return record
+
+    @record.setter
+    def record(self, record: RequestRecord) -> None:
+        self._of_thread.record = record
 
     def catch_up(self, now_us: int) -> int:
         return self.move_time(now_us)

@@ -8,7 +8,7 @@ from msgspec import Struct, msgpack
 
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.engine.metrics.names import Key
-from thermodynamo.engine.requests.relay import Place
+from thermodynamo.engine.requests.record import ReadKey
 
 Stored = tuple[bytes, int]  # An item's body and size.
 Limit = tuple[str | None, bytes, Cause]  # An index or the table, a key in it, and what was met.
@@ -42,7 +42,7 @@ class Unwritten(_OnTable):
 class ReadAsked(_OnTable):
     index: str | None
     start: bytes
-    place: Place
+    key: ReadKey
     units: float
     limits: list[Limit]
 

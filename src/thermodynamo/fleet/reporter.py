@@ -4,17 +4,14 @@ A write is noted in its own transaction. What only moves buckets and counters is
 many times a second, so a router that is killed loses no more than a moment's charges.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from threading import Lock
 
-from thermodynamo.capacity.partitions.partition_map import Partition
-from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.table import Throttle
 from thermodynamo.engine.indexes.index_queue import write_entry
-from thermodynamo.engine.items.writes import Change
 from thermodynamo.engine.metrics.history import History
 from thermodynamo.engine.metrics.names import Key
-from thermodynamo.engine.requests.relay import Place
+from thermodynamo.engine.requests.record import ItemChange, RequestRecord
 from thermodynamo.engine.tables.table import LocalIndex
 from thermodynamo.errors import StoreError
 from thermodynamo.fleet import calls, journal
@@ -46,7 +43,7 @@ class Reporter(History):
             if batch:
                 self._own_link().execute(journal.ADD, (notes.encode(batch),))
 
-    def settle(self) -> None:
+    def wait_for_leader(self) -> None:
         link, unread = self._own_link(), self.unread
         if journal.has_notes(link) and calls.ask(link, calls.NOTHING).status:
             raise StoreError("The journal cannot be read. See the routers' logs.")
@@ -56,50 +53,32 @@ class Reporter(History):
     def is_far_ahead(self) -> bool:
         return self.unread > _MOST_UNREAD
 
-
-class TableRelay:
-    def __init__(self, reporter: Reporter, space: int) -> None:
-        self._reporter = reporter
-        self._space = space
-        self._gather = reporter.gathered.append
-        self.settle = reporter.settle
-
-    def written(self, txn: Transaction, change: Change, now_us: int) -> None:
+    def hand_over(self, txn: Transaction, change: ItemChange, now_us: int) -> None:
         assert isinstance(txn, ConcurrentTransaction)
         for entry in change.entries:
             if isinstance(entry.index, LocalIndex):
                 write_entry(txn, entry.index.space, entry.key.row, entry.body, entry.size_bytes)
         old, new = ((v.body, v.size_bytes) if v else None for v in (change.old, change.new))
-        spaces = [index.space for index in change.table.local_indexes()]
-        note = notes.Written(now_us, self._space, *change.key, change.units, old, new, spaces)
-        txn.write(journal.ADD, (notes.encode([note]),))
-        self._reporter.unread += 1
+        table = change.table
+        spaces = [index.space for index in table.local_indexes()]
+        written = notes.Written(now_us, table.space, *change.key, change.units, old, new, spaces)
+        txn.write(journal.ADD, (notes.encode([written]),))
+        self.unread += 1
 
-    def unwritten(self, change: Change, refusals: list[Throttle], now_us: int) -> None:
-        entries = [(each.index.name, *each.key, each.units) for each in change.entries]
-        limits = _limits(refusals)
-        self._gather(
-            notes.Unwritten(now_us, self._space, *change.key, change.units, entries, limits)
-        )
-
-    def read_asked(
-        self,
-        resource: Resource,
-        partition: Partition,
-        place: Place,
-        units: float,
-        refusals: list[Throttle],
-        now_us: int,
-    ) -> None:
-        where = (self._space, resource.index_name, partition.start)
-        self._gather(notes.ReadAsked(now_us, *where, place, units, _limits(refusals)))
-
-    def read_charged(
-        self, resource: Resource, partition: Partition, units: float, consistent: bool, now_us: int
-    ) -> None:
-        where = (self._space, resource.index_name, partition.start)
-        self._gather(notes.ReadCharged(now_us, *where, units, consistent))
+    def add_request(self, record: RequestRecord) -> None:
+        """Gathers a request's reads, and those of its writes that changed no item."""
+        gather, now_us = self.gathered.append, record.time_us
+        for read in record.reads:
+            where = (now_us, read.table.space, read.resource.index_name, read.partition.start)
+            gather(notes.ReadAsked(*where, read.key, read.units, _limits(read.throttles)))
+            if read.charged:
+                gather(notes.ReadCharged(*where, read.units, read.consistent))
+        for change in record.writes:
+            if change.throttles or change.new is change.old:
+                item = (now_us, change.table.space, *change.key)
+                entries = [(each.index.name, *each.key, each.units) for each in change.entries]
+                gather(notes.Unwritten(*item, change.units, entries, _limits(change.throttles)))
 
 
-def _limits(refusals: list[Throttle]) -> list[notes.Limit]:
-    return [(each.resource.index_name, each.partition.start, each.cause) for each in refusals]
+def _limits(throttles: Sequence[Throttle]) -> list[notes.Limit]:
+    return [(each.resource.index_name, each.partition.start, each.cause) for each in throttles]

@@ -136,7 +136,7 @@ class Router:
             self._reporter.send()
             return calls.ask(link, request)
         if self._reporter.is_far_ahead:
-            self._reporter.settle()
+            self._reporter.wait_for_leader()
         with link.turn():
             self._db.catalog.begin_request(now.version)
             self._clock.tell(now.now_us)

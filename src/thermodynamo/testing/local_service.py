@@ -22,11 +22,9 @@ from thermodynamo.errors import NotFoundError, ThermodynamoError
 from thermodynamo.quantities.durations import SECOND_US, format_duration
 from thermodynamo.quantities.numbers import counted
 from thermodynamo.store.memory import MemoryStore
-from thermodynamo.testing.usage import Meter, Reading, throttling
+from thermodynamo.testing.usage import Totals, UsageCounter, throttling
 from thermodynamo.wire.messages import Reply, Request, Sender
 from thermodynamo.wire.service import Service
-
-_DELETING = (b"DeleteTable", b"UpdateTable")
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 _Parent = Callable[[str, tuple[Any, ...]], Any]  # Calls a method, by name, in the parent process.
@@ -58,7 +56,7 @@ class LocalService(Service):
         # A store in memory has nothing to commit, so no answer is ever held.
         super().__init__(db, Clock(0, db.timeline), lambda _: None)
         self.lock = threading.RLock()
-        self.meter = Meter(db)
+        self._usage = UsageCounter(db)
         self.jitter = Random(0)  # For the SDK's back-off, so that a run repeats.
         self.client_state = WeakKeyDictionary[object, dict[str, Any]]()
         self.closed = False
@@ -82,10 +80,6 @@ class LocalService(Service):
 
     def handle(self, request: Request, send: Sender) -> None:
         with self.lock:
-            if request.headers.get(b"x-amz-target", b"").endswith(_DELETING) or (
-                request.path == b"/_thermo/reset"
-            ):
-                self.meter.note_resources()
             super().handle(request, send)
             if request.method == b"POST" and not request.path.startswith(b"/_thermo/"):
                 self.clock.advance(self.db.settings.client_latency_us, self.db.timeline)
@@ -144,7 +138,6 @@ class LocalService(Service):
 
     @_on_database
     def drop_tables(self, names: Iterable[str]) -> None:
-        self.meter.note_resources()
         for name in names:
             if table := self.db.catalog.find(name):
                 self.db.catalog.drop(table)
@@ -158,8 +151,8 @@ class LocalService(Service):
         }
 
     @_on_database
-    def usage(self) -> Reading:
-        return self.meter.read()
+    def usage(self) -> Totals:
+        return self._usage.totals()
 
     @_on_database
     def stray_faults(self) -> list[str]:

@@ -1,18 +1,19 @@
 """Counts the units and throttles of a block of code, by table and index."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from thermodynamo.capacity.access import READ, WRITE
-from thermodynamo.capacity.resource import Resource
-from thermodynamo.capacity.table import TableModel
+from thermodynamo.capacity.table import Throttle
 from thermodynamo.engine.database import Database
+from thermodynamo.engine.requests.record import RequestRecord
+from thermodynamo.engine.tables.table import Table
 from thermodynamo.errors import NotFoundError, ThermodynamoError
 
 _Place = tuple[str, str | None]  # A table, and one of its global indexes or None.
 
 
-@dataclass(frozen=True)
+@dataclass
 class Units:
     read: float = 0
     write: float = 0
@@ -31,69 +32,81 @@ class Units:
         return Units(self.read - other.read, self.write - other.write, throttles)
 
 
-Reading = dict[_Place, Units]
+Totals = dict[_Place, Units]
 
 
-class Meter:
+class UsageCounter:
+    """Adds up the records of a database's requests. A deleted table's or index's totals stay."""
+
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._places: dict[Resource, tuple[str, TableModel]] = {}
+        self._totals: defaultdict[_Place, Units] = defaultdict(Units)
+        db.listeners.append(self._add)
 
-    def note_resources(self) -> None:
-        """Call it before a table or index may be deleted, so that what it used still counts."""
-        for table in self._db.catalog.tables.values():
-            for resource in table.model.resources():
-                self._places[resource] = table.name, table.model
+    def _add(self, record: RequestRecord) -> None:
+        if described := record.response.get("TableDescription"):
+            self._know(self._db.catalog.tables.get(described["TableName"]))
+        for read in record.reads:
+            if read.charged:
+                self._totals[read.table.name, read.resource.index_name].read += read.units
+            self._add_throttles(read.table, read.throttles)
+        for change in record.writes:
+            self._add_throttles(change.table, change.throttles)
+            if not change.throttles:
+                self._totals[change.table.name, None].write += change.units
+                for entry in change.entries:
+                    index = None if entry.index.definition.local else entry.index.name
+                    self._totals[change.table.name, index].write += entry.units
 
-    def read(self) -> Reading:
-        self.note_resources()
-        reading: Reading = {}
-        for resource, (name, model) in self._places.items():
-            place = name, resource.index_name
-            read, write = resource.lanes[READ].consumed, resource.lanes[WRITE].consumed
-            throttles = Counter({str(reason): n for reason, n in resource.throttles.items()})
-            reading[place] = reading.get(place, Units()) + Units(read, write, throttles)
-            if resource not in model.resources():
-                # The table has taken over this deleted index's throttles. They count once, here.
-                reading[name, None] -= Units(throttles=throttles)
-        return reading
+    def _add_throttles(self, table: Table, throttles: Sequence[Throttle]) -> None:
+        for each in throttles:
+            self._totals[table.name, each.resource.index_name].throttles[str(each.reason)] += 1
+
+    def _know(self, table: Table | None) -> None:
+        """Lists a table and its global indexes, though they may never be used."""
+        if table is not None:
+            for index in table.model.governors:
+                self._totals.setdefault((table.name, index), Units())
+
+    def totals(self) -> Totals:
+        return {place: units + Units() for place, units in self._totals.items()}
 
 
 class Usage:
     """What a block used: in all, as `usage["orders"]`, and as `usage["orders", "by_status"]`."""
 
     def __init__(self) -> None:
-        self._places: Reading | None = None
+        self._places: Totals | None = None
 
-    def settle(self, before: Reading, after: Reading) -> None:
+    def settle(self, before: Totals, after: Totals) -> None:
         self._places = {place: after[place] - before.get(place, Units()) for place in after}
 
     @property
-    def _reading(self) -> Reading:
+    def _totals(self) -> Totals:
         if self._places is None:
             raise ThermodynamoError("Usage is known only after its `with` block has ended.")
         return self._places
 
     def __getitem__(self, name: str | tuple[str, str]) -> Units:
         place = (name, None) if isinstance(name, str) else name
-        if place not in self._reading:
-            known = ", ".join(map(_named, self._reading)) or "none"
+        if place not in self._totals:
+            known = ", ".join(map(_named, self._totals)) or "none"
             raise NotFoundError(
                 f"There is no table or global index {_named(place)}. There are: {known}."
             )
-        return self._reading[place]
+        return self._totals[place]
 
     @property
     def read(self) -> float:
-        return sum(units.read for units in self._reading.values())
+        return sum(units.read for units in self._totals.values())
 
     @property
     def write(self) -> float:
-        return sum(units.write for units in self._reading.values())
+        return sum(units.write for units in self._totals.values())
 
     @property
     def throttled(self) -> int:
-        return sum(units.throttled for units in self._reading.values())
+        return sum(units.throttled for units in self._totals.values())
 
     def __repr__(self) -> str:
         parts = (
@@ -104,11 +117,11 @@ class Usage:
         return f"<Usage {'; '.join(parts)}>"
 
 
-def throttling(reading: Reading) -> list[str]:
+def throttling(totals: Totals) -> list[str]:
     return [
         f"{_named(place)} throttled: "
         + ", ".join(f"{count:,} {reason}" for reason, count in units.throttles.most_common())
-        for place, units in reading.items()
+        for place, units in totals.items()
         if units.throttled
     ]
 

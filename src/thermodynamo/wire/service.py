@@ -101,12 +101,9 @@ class Service:
             address = request.headers.get(b"host", b"").decode("latin-1")
             endpoint = {"Address": address, "CachePeriodInMinutes": 1440}
             return Reply(200, _encode({"Endpoints": [endpoint]}))
-        try:
-            response = execute(self.db, target.decode("latin-1"), request.body, now_us)
-            reply = Reply(200, _encode(response))
-        except ApiError as error:
-            reply = api_error(error)
-        reply.delay_us = self.db.meter.delay_us
+        record = execute(self.db, target.decode("latin-1"), request.body, now_us)
+        reply = api_error(record.error) if record.error else Reply(200, _encode(record.response))
+        reply.delay_us = record.delay_us
         return reply
 
     def recover(self, error: StoreError) -> None:

@@ -93,9 +93,9 @@ def summaries(
     if unit not in (None, names.unit_of(name)):
         return {}
     if table in db.catalog.tables:
-        sampling.sample(db.catalog.tables[table], now_us)
+        sampling.sample(db.history, db.catalog.tables[table], now_us)
     start_s, key = window.start_s, (name, table, index, operation)
-    minutes = db.meter.history.read(key, start_s // 60, ceil(window.end_s / 60), now_us)
+    minutes = db.history.read(key, start_s // 60, ceil(window.end_s / 60), now_us)
     window.spend(len(minutes))
     periods: dict[int, Summary] = {}
     for minute, summary in minutes.items():

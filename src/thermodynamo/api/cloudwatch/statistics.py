@@ -66,9 +66,9 @@ def list_metrics(db: Database, request: ListMetrics, now_us: int) -> Response:
     if after is None:
         raise InvalidParameterValueException("The value of the parameter NextToken is not valid.")
     for table in db.catalog.tables.values():
-        sampling.sample(table, now_us)
+        sampling.sample(db.history, table, now_us)
     since_us = now_us - (_RECENT_US if request.recently_active else _LISTED_FOR_US)
-    active = db.meter.history.active_since(since_us)
+    active = db.history.active_since(since_us)
     keys = sorted(key for key in active if key > after and _is_wanted(request, key))
     page = keys[:_PAGE_METRICS]
     response: Response = {"Metrics": [_describe(key) for key in page]}

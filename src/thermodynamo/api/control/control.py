@@ -64,7 +64,7 @@ def reset(db: Database) -> None:
             registry.drop(arn)
     db.store.run(lambda txn: txn.delete_range(TOKEN_SPACE))
     db.faults.clear()
-    db.meter.history.clear()
+    db.history.clear()
     db.after_reset(db.timeline.now_us)
 
 

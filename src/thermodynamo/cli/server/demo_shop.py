@@ -91,4 +91,4 @@ class Shop:
     def _call(self, operation: str, request: Mapping[str, object]) -> None:
         body = json.encode({"TableName": "orders", **request})
         now_us = self.db.catch_up(self.clock.now_us())
-        execute(self.db, f"DynamoDB_20120810.{operation}", body, now_us)
+        execute(self.db, f"DynamoDB_20120810.{operation}", body, now_us).result()

@@ -1,28 +1,26 @@
 """Deletes a table's expired items. Documented: that is free, and is otherwise any other delete."""
 
 from functools import partial
-from typing import TYPE_CHECKING
 
 from thermodynamo.engine import ttl as expiry
+from thermodynamo.engine.context import Context
 from thermodynamo.engine.items import writes
-from thermodynamo.engine.items.writes import Change, Write
+from thermodynamo.engine.items.writes import Write
 from thermodynamo.engine.metrics import names
+from thermodynamo.engine.requests.record import ItemChange
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.items.keys import RowKey, decode_part
 from thermodynamo.quantities.durations import DAY_US
 from thermodynamo.store import Row, Transaction, in_batches
 
-if TYPE_CHECKING:
-    from thermodynamo.engine.database import Database
-
 _IGNORED_AFTER_US = 1826 * DAY_US  # Documented: an expiry over five years old is ignored.
 
 
-def sweep(db: "Database", table: Table, now_us: int) -> None:
+def sweep(db: Context, table: Table, now_us: int) -> None:
     record = table.record.expiry
     assert record is not None
 
-    def delete(rows: list[Row], txn: Transaction) -> list[Change]:
+    def delete(rows: list[Row], txn: Transaction) -> list[ItemChange]:
         changes = []
         for key, _, _ in rows:
             if int.from_bytes(key[: expiry.TIME_BYTES]) < now_us - _IGNORED_AFTER_US:
@@ -30,10 +28,7 @@ def sweep(db: "Database", table: Table, now_us: int) -> None:
                 continue
             row = key[expiry.TIME_BYTES :]
             row_key = RowKey(row[: decode_part(table.key.partition, row)[1]], row)
-            change = writes.plan(txn, Write(table, row_key, None, lambda _old: None))
-            change.units = 0
-            for entry in change.entries:
-                entry.units = 0
+            change = writes.plan_free(txn, Write(table, row_key, None, lambda _old: None))
             writes.apply(db, txn, change, now_us, by_expiry=True)
             changes.append(change)
         return changes
@@ -41,5 +36,5 @@ def sweep(db: "Database", table: Table, now_us: int) -> None:
     for rows in in_batches(db.store, record.space, stop=now_us.to_bytes(expiry.TIME_BYTES)):
         for change in db.store.run(partial(delete, rows)):
             writes.charge(db, change, now_us)
-            db.meter.count(names.EXPIRED_ITEMS, table.name, 1, now_us)
+            db.history.add((names.EXPIRED_ITEMS, table.name, "", ""), 1, now_us)
     db.store.run(lambda txn: expiry.plan_sweep(txn, table, now_us))

@@ -16,7 +16,7 @@ from thermodynamo.engine.arns import stream_arn, table_name_in
 from thermodynamo.engine.catalog import sampling
 from thermodynamo.engine.catalog.registry import Registry
 from thermodynamo.engine.indexes import index_queue
-from thermodynamo.engine.requests.metrics import Meter
+from thermodynamo.engine.metrics.history import History
 from thermodynamo.engine.tables import model_rows
 from thermodynamo.engine.tables.records import (
     BACKUPS_SPACE,
@@ -38,10 +38,10 @@ from thermodynamo.store import Store, Transaction
 
 
 class Catalog:
-    def __init__(self, store: Store, settings: Settings, meter: Meter) -> None:
-        self._meter = meter
-        self._store = store
-        self._settings = settings
+    def __init__(self, store: Store, settings: Settings, history: History) -> None:
+        self._history = history
+        self.store = store
+        self.settings = settings
         self.touched: set[Table] = set()  # Used since background work last looked at their models.
         self.on_save: Callable[[Transaction, Table], None] | None = None
         self.streams = Registry(store, STREAMS_SPACE, StreamRecord)
@@ -75,15 +75,15 @@ class Catalog:
         self, txn: Transaction, record: TableRecord, plans: PlansSnapshot, now_us: int
     ) -> Table:
         agendas = defaultdict(Agenda, plans.agendas)
-        base = model_rows.load_resource(txn, self._settings, record.space, None)
-        table = Table(record, base, agendas[None], self._meter, plans.events)
+        base = model_rows.load_resource(txn, self.settings, record.space, None)
+        table = Table(record, base, agendas[None], plans.events)
         for definition in record.definition.indexes:
             if definition.local:
                 table.attach(local := LocalIndex(record, definition), now_us)
                 model_rows.load_counts(txn, local)
             else:
                 space = record.indexes[definition.name].space
-                resource = model_rows.load_resource(txn, self._settings, space, definition.name)
+                resource = model_rows.load_resource(txn, self.settings, space, definition.name)
                 index = GlobalIndex(record, definition, resource, agendas[definition.name], now_us)
                 table.attach(index, now_us)
         return table
@@ -110,15 +110,15 @@ class Catalog:
         return table
 
     def create(self, definition: TableDefinition, throughputs: Throughputs, now_us: int) -> Table:
-        if len(self.tables) >= self._settings.quota_tables:
+        if len(self.tables) >= self.settings.quota_tables:
             raise LimitExceededException(
-                f"Subscriber limit exceeded: There is a limit of {self._settings.quota_tables} "
+                f"Subscriber limit exceeded: There is a limit of {self.settings.quota_tables} "
                 "tables per subscriber. Serve with --set quota.tables=N to raise it."
             )
         bare = structs.replace(definition, indexes=())
         record = TableRecord(bare, self.timeline.new_space(), now_us)
-        base = Resource(None, throughputs[None], self._settings, now_us)
-        table = Table(record, base, Agenda(), self._meter)
+        base = Resource(None, throughputs[None], self.settings, now_us)
+        table = Table(record, base, Agenda())
         for index in definition.indexes:
             self.add_index(table, index, throughputs.get(index.name), now_us)
         self.save(table)
@@ -142,25 +142,25 @@ class Catalog:
         if throughput is None:
             table.attach(LocalIndex(record, definition), now_us)
         else:
-            resource = Resource(definition.name, throughput, self._settings, now_us)
+            resource = Resource(definition.name, throughput, self.settings, now_us)
             table.attach(GlobalIndex(record, definition, resource, Agenda(), now_us), now_us)
             table.model.outbox.rescheduled = True
 
     def drop_index(self, table: Table, index: GlobalIndex, now_us: int) -> None:
         """Its queue goes with it. The caller saves the table's record."""
-        self._store.run(lambda txn: _drop_index_rows(txn, index))
+        self.store.run(lambda txn: _drop_index_rows(txn, index))
         record = table.record
         indexes = tuple(each for each in record.definition.indexes if each.name != index.name)
         record.definition = structs.replace(record.definition, indexes=indexes)
         del record.indexes[index.name]
-        sampling.sample(table, now_us)
+        sampling.sample(self._history, table, now_us)
         table.detach(index, now_us)
-        self._meter.history.end(table.name, index.name, now_us)
+        self._history.end(table.name, index.name, now_us)
 
     def save(self, table: Table) -> None:
         """Writes a table's record. Call it after changing one."""
         body = json.encode(table.record)
-        self._store.run(lambda txn: txn.put(CATALOG_SPACE, table.name.encode(), body))
+        self.store.run(lambda txn: txn.put(CATALOG_SPACE, table.name.encode(), body))
         self.mark_used(table)
 
     def drop(self, table: Table) -> None:
@@ -174,14 +174,14 @@ class Catalog:
                 if feature is not None:
                     txn.delete_range(feature.space)
 
-        self._store.run(body)
+        self.store.run(body)
         del self.tables[table.name]
         self._used.discard(table)
         self.touched.discard(table)
         gone_us = min(table.record.gone_us or NEVER_US, self.timeline.now_us)
-        sampling.sample(table, gone_us)
+        sampling.sample(self._history, table, gone_us)
         for index_name in table.model.governors:
-            self._meter.history.end(table.name, index_name or "", gone_us)
+            self._history.end(table.name, index_name or "", gone_us)
 
     def mark_used(self, table: Table) -> None:
         self._used.add(table)
@@ -190,7 +190,7 @@ class Catalog:
     def checkpoint(self) -> None:
         """Writes the timeline, and whatever has moved in the model, ahead of a commit."""
         timeline = self.timeline
-        changed = self._used or self._store.uncommitted or timeline.ahead_us != self._saved_ahead_us
+        changed = self._used or self.store.uncommitted or timeline.ahead_us != self._saved_ahead_us
         if not changed:
             return
 
@@ -201,7 +201,7 @@ class Catalog:
                 if self.on_save:
                     self.on_save(txn, table)
 
-        self._store.run(body)
+        self.store.run(body)
         for table in self._used:
             table.model.outbox.unsaved = False
             for resource in table.model.resources():

@@ -4,22 +4,22 @@ from datetime import UTC, datetime
 
 from thermodynamo.capacity.scaling import quotas
 from thermodynamo.capacity.throughput import DECREASE_INTERVAL_US, FREE_DECREASES
+from thermodynamo.engine.catalog.catalog import Catalog
 from thermodynamo.engine.catalog.lifecycle import in_use
 from thermodynamo.engine.catalog.stored_rows import StoredRows
-from thermodynamo.engine.database import Database
 from thermodynamo.engine.tables.records import Throughputs
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.items.errors import LimitExceededException
 from thermodynamo.quantities.durations import SECOND_US
 
 
-def set_capacity(db: Database, table: Table, throughputs: Throughputs, now_us: int) -> None:
+def set_capacity(catalog: Catalog, table: Table, throughputs: Throughputs, now_us: int) -> None:
     for name, throughput in throughputs.items():
         if throughput != table.model.governors[name].resource.throughput:
-            table.model.request(name, throughput, now_us, StoredRows(db.store, table))
+            table.model.request(name, throughput, now_us, StoredRows(catalog.store, table))
 
 
-def check_change(db: Database, table: Table, throughputs: Throughputs, now_us: int) -> None:
+def check_change(catalog: Catalog, table: Table, throughputs: Throughputs, now_us: int) -> None:
     for name, governor in table.model.governors.items():
         after = throughputs.get(name, governor.resource.throughput)
         match quotas.deny_update(governor, after, now_us):
@@ -39,7 +39,7 @@ def check_change(db: Database, table: Table, throughputs: Throughputs, now_us: i
                     f"{today}. Last decrease at {_spelled_out(last_us)}. Next decrease can be made "
                     f"at {_spelled_out(next_us)}"
                 )
-    check_quota(db, table, throughputs)
+    check_quota(catalog, table, throughputs)
 
 
 def _spelled_out(time_us: int) -> str:
@@ -50,11 +50,11 @@ def _spelled_out(time_us: int) -> str:
     )
 
 
-def check_quota(db: Database, table: Table | None, throughputs: Throughputs) -> None:
+def check_quota(catalog: Catalog, table: Table | None, throughputs: Throughputs) -> None:
     """Refuses capacity for a table, or for a new one, that the account's quota has no room for."""
-    account = (g for each in db.catalog.tables.values() for g in each.model.governors.values())
+    account = (g for each in catalog.tables.values() for g in each.model.governors.values())
     before = table.throughputs() if table else {}
-    if over := quotas.deny_total(account, before, throughputs, db.settings):
+    if over := quotas.deny_total(account, before, throughputs, catalog.settings):
         raise LimitExceededException(
             f"This request would have caused the {over.access.title()}CapacityUnits limit to be "
             f"exceeded for the account. It would be {over.units}, and the limit is {over.quota}. "

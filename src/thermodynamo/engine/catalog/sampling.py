@@ -7,7 +7,7 @@ from thermodynamo.capacity.access import ACCESSES
 from thermodynamo.capacity.scaling.governor import Governor
 from thermodynamo.capacity.state import burst_units
 from thermodynamo.engine.metrics import names
-from thermodynamo.engine.metrics.history import RETENTION_US
+from thermodynamo.engine.metrics.history import RETENTION_US, History
 from thermodynamo.engine.tables.table import GlobalIndex, Table
 from thermodynamo.quantities.durations import MINUTE_US, NEVER_US
 
@@ -17,16 +17,15 @@ def expect(table: Table, time_us: int) -> None:
     table.sample_us = min(table.sample_us, (time_us // MINUTE_US + 1) * MINUTE_US - 1)
 
 
-def close_minute(table: Table, time_us: int, now_us: int) -> None:
+def close_minute(history: History, table: Table, time_us: int, now_us: int) -> None:
     """Takes the sample that was due at `time_us`, on the way to `now_us`."""
-    sample(table, time_us)
+    sample(history, table, time_us)
     table.sample_us = NEVER_US
     if any(_is_moving(governor, time_us) for governor in table.model.governors.values()):
         expect(table, max(time_us + 1, now_us - RETENTION_US))
 
 
-def sample(table: Table, now_us: int) -> None:
-    history = table.meter.history
+def sample(history: History, table: Table, now_us: int) -> None:
     for index_name, governor in table.model.governors.items():
         levels, index = _levels(governor, now_us), table.indexes.get(index_name or "")
         if isinstance(index, GlobalIndex) and index.backfill:

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.context import Context
 from thermodynamo.engine.items import writes
-from thermodynamo.engine.items.writes import Change, Write
+from thermodynamo.engine.items.writes import Write
+from thermodynamo.engine.requests.record import ItemChange
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.store import Transaction
 
@@ -12,7 +13,7 @@ PAGE_ITEMS = 1000
 PAGE_BYTES = 1024 * 1024
 
 
-def read_page(db: Database, table: Table, start: bytes) -> tuple[list[bytes], bytes | None]:
+def read_page(db: Context, table: Table, start: bytes) -> tuple[list[bytes], bytes | None]:
     """Items as JSON, and the row to go on from, if there may be more."""
 
     def body(txn: Transaction) -> tuple[list[bytes], bytes | None]:
@@ -28,19 +29,16 @@ def read_page(db: Database, table: Table, start: bytes) -> tuple[list[bytes], by
     return db.store.run(body)
 
 
-def load(db: Database, puts: Sequence[Write], now_us: int) -> list[Change]:
+def load(db: Context, puts: Sequence[Write], now_us: int) -> list[ItemChange]:
     """Makes all the puts or none. But for their cost, they are like any others.
 
     So an index entry keeps its place behind those that are queued, which may be for its item.
     """
 
-    def body(txn: Transaction) -> list[Change]:
+    def body(txn: Transaction) -> list[ItemChange]:
         changes = []
         for put in puts:
-            change = writes.plan(txn, put)
-            change.units = 0
-            for entry in change.entries:
-                entry.units = 0
+            change = writes.plan_free(txn, put)
             writes.apply(db, txn, change, now_us)
             changes.append(change)
         return changes

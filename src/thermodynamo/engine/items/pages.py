@@ -8,13 +8,13 @@ from itertools import accumulate, groupby
 
 from msgspec import Raw, Struct, json
 
-from thermodynamo.api.dynamodb.items.consumed_capacity import Usage
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.units import READ_UNIT_BYTES, read_units
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.context import Context
 from thermodynamo.engine.items.key_ranges import KeyRange
-from thermodynamo.engine.items.reads import admit_read, charge_read
+from thermodynamo.engine.items.reads import charge_read, note_read, throttle_read
+from thermodynamo.engine.requests.record import PartitionRead
 from thermodynamo.engine.tables.table import GlobalIndex, Index, LocalIndex, Table
 from thermodynamo.expressions import Condition, Projection
 from thermodynamo.items.keys import encode_key
@@ -42,10 +42,10 @@ class Page(Struct):
     items: list[Item | Raw]
     scanned: int
     last_key: Item | None  # Set if the page stopped at a limit, even with nothing left after it.
-    usage: Usage
+    units: float
 
 
-def read_page(db: Database, reading: Reading, now_us: int) -> Page:
+def read_page(db: Context, reading: Reading, now_us: int) -> Page:
     table, index, keys = reading.table, reading.index, reading.range
     resource = index.resource if isinstance(index, GlobalIndex) else table.resource
     consistent, reverse, limit = reading.consistent, reading.reverse, reading.limit
@@ -58,8 +58,8 @@ def read_page(db: Database, reading: Reading, now_us: int) -> Page:
         rows, size = fill_page(found)
         return _fetch_items(txn, table, rows) if _needs_table(reading) else (rows, size, None)
 
-    if table.relay and resource is not table.resource:
-        table.relay.settle()
+    if db.relay and resource is not table.resource:
+        db.relay.wait_for_leader()
     rows, size_bytes, fetched = db.store.run(body)
     page_bytes = size_bytes
     if fetched:
@@ -70,30 +70,32 @@ def read_page(db: Database, reading: Reading, now_us: int) -> Page:
         costs = _scan_costs(resource, keys.start, stop, rows, consistent)
     else:
         costs = _query_costs(resource, keys, rows, size_bytes, consistent)
-    usage = Usage()
-    if index is None:
-        usage.table_units = sum(units for _, _, units in costs)
-    else:
-        usage.add_index(index, sum(units for _, _, units in costs))
-    if fetched:
-        usage.table_units = sum(read_units(row[2], consistent) for row in fetched)
-        costs.append((resource.partitions.find(fetched[0][0]), [], usage.table_units))
     # With no sort key, an index's entries for one key are not told apart: see `Resource.grain`.
     ordered = index is None or bool(index.definition.key.sort)
+    if fetched:
+        units = sum(read_units(row[2], consistent) for row in fetched)
+        costs.append((resource.partitions.find(fetched[0][0]), [], units))
+    reads, total = [], 0.0
     for partition, its_rows, units in costs:
         row = None
         if ordered and keys.collection:
             row = _paying_row(partition, its_rows) if its_rows else keys.start
-        place = (keys.collection, row)
-        admit_read(table, resource, partition, place, units, consistent, now_us)
-    for partition, _, units in costs:
-        charge_read(table, resource, partition, units, consistent, now_us)
+        key, count = (keys.collection, row), len(its_rows)
+        read = PartitionRead(table, index, resource, partition, key, consistent, count, units)
+        if throttles := note_read(db, read, now_us):
+            raise throttle_read(read, throttles, now_us)
+        reads.append(read)
+        total += units
+    if fetched:
+        reads[-1].index = None  # The items were read from the table.
+    for read in reads:
+        charge_read(read, now_us)
 
     last_key = None
     if is_full:
         last, names = json.decode(rows[-1][1]), (index or table).key_names
         last_key = {name: value for name, value in last.items() if name in names}
-    return Page(_present(reading, fetched or rows, bool(fetched)), len(rows), last_key, usage)
+    return Page(_present(reading, fetched or rows, bool(fetched)), len(rows), last_key, total)
 
 
 def fill_page(found: Iterator[Row]) -> tuple[list[Row], int]:

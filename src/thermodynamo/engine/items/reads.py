@@ -3,14 +3,14 @@
 from msgspec import Raw, json
 
 from thermodynamo.capacity.access import READ
-from thermodynamo.capacity.partitions.partition_map import Partition
-from thermodynamo.capacity.resource import Resource
-from thermodynamo.capacity.table import read_limits, read_throttles
+from thermodynamo.capacity.table import Throttle, read_limits, read_throttles
 from thermodynamo.capacity.units import read_units
-from thermodynamo.engine.database import Database
-from thermodynamo.engine.requests import throttles
+from thermodynamo.engine.context import Context
+from thermodynamo.engine.requests.record import PartitionRead
+from thermodynamo.engine.requests.throttles import throttle
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.expressions import Condition, Projection
+from thermodynamo.items.errors import Throttled
 from thermodynamo.items.keys import RowKey, check_scalar_keys
 from thermodynamo.items.values import Item
 from thermodynamo.store import Row
@@ -21,53 +21,44 @@ def check_paths(table: Table, expression: Projection | Condition | None) -> None
         check_scalar_keys(table.definition, expression.nested)
 
 
-def admit_read(
-    table: Table,
-    resource: Resource,
-    partition: Partition,
-    place: tuple[bytes | None, bytes | None],
-    units: float,
-    consistent: bool,
-    now_us: int,
-) -> None:
-    """Counts a read as demand, and raises if it may not pass. `place` is its collection and row."""
-    resource.note_demand(partition, READ, *place, units, now_us)
-    refusals = read_throttles(resource, partition, consistent, now_us)
-    if table.relay:
-        table.relay.read_asked(resource, partition, place, units, refusals, now_us)
-    if refusals:
-        raise throttles.refuse(table, resource, partition, refusals, now_us)
+def note_read(db: Context, read: PartitionRead, now_us: int) -> list[Throttle]:
+    """Records a read and counts it as demand. Returns the limits that it would be throttled by."""
+    db.record.reads.append(read)
+    resource, partition, (collection, row) = read.resource, read.partition, read.key
+    resource.note_demand(partition, READ, collection, row, read.units, now_us)
+    return read_throttles(resource, partition, read.consistent, now_us)
 
 
-def charge_read(
-    table: Table,
-    resource: Resource,
-    partition: Partition,
-    units: float,
-    consistent: bool,
-    now_us: int,
-) -> None:
-    resource.charge(partition, READ, units, now_us, read_limits(partition, consistent))
-    table.meter.consume(table.name, resource.index_name or "", READ, units)
-    if table.relay:
-        table.relay.read_charged(resource, partition, units, consistent, now_us)
+def throttle_read(read: PartitionRead, throttles: list[Throttle], now_us: int) -> Throttled:
+    """Counts a throttled read in the capacity model, and returns its error."""
+    read.throttles = throttles
+    return throttle(read.table, read.resource, read.partition, throttles, now_us)
 
 
-def read_item(
-    db: Database, table: Table, key: RowKey, consistent: bool, now_us: int
-) -> tuple[Row | None, float]:
-    """An item's row, if it has one, and what reading it cost."""
-    resource, stale = table.resource, None if consistent else table.stale
+def charge_read(read: PartitionRead, now_us: int) -> None:
+    limits = read_limits(read.partition, read.consistent)
+    read.resource.charge(read.partition, READ, read.units, now_us, limits)
+    read.charged = True
+
+
+def item_read(table: Table, key: RowKey, row: Row | None, consistent: bool) -> PartitionRead:
+    """What it costs to read one item's row, or to find that it has none."""
+    resource, units = table.resource, read_units(row[2] if row else 0, consistent)
+    partition = resource.partitions.find(key.row)
+    return PartitionRead(table, None, resource, partition, key, consistent, 1 if row else 0, units)
+
+
+def read_item(db: Context, table: Table, key: RowKey, consistent: bool, now_us: int) -> Row | None:
+    """An item's row, if it has one. The read is admitted and charged for."""
+    stale = None if consistent else table.stale
     row = db.store.run(
         lambda txn: stale.get(txn, key.row, now_us) if stale else txn.get(table.space, key.row)
     )
-    partition, units = (
-        resource.partitions.find(key.row),
-        read_units(row[2] if row else 0, consistent),
-    )
-    admit_read(table, resource, partition, key, units, consistent, now_us)
-    charge_read(table, resource, partition, units, consistent, now_us)
-    return row, units
+    read = item_read(table, key, row, consistent)
+    if throttles := note_read(db, read, now_us):
+        raise throttle_read(read, throttles, now_us)
+    charge_read(read, now_us)
+    return row
 
 
 def present(row: Row, projection: Projection | None) -> Item | Raw:

@@ -7,22 +7,20 @@ model alone. Charging happens once, afterwards.
 from __future__ import annotations  # Or inner functions would build theirs for each request.
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from msgspec import Struct, json
 
 from thermodynamo.capacity.access import WRITE
-from thermodynamo.capacity.partitions.partition_map import Partition
-from thermodynamo.capacity.table import Throttle
 from thermodynamo.capacity.units import item_write_units
 from thermodynamo.engine import streams
 from thermodynamo.engine import ttl as expiry
 from thermodynamo.engine.backups import point_in_time as recovery
+from thermodynamo.engine.context import Context
 from thermodynamo.engine.indexes import index_queue
 from thermodynamo.engine.indexes.index_entries import EntryWrite, Version, entry_writes
 from thermodynamo.engine.items.item_collections import size_if_at_least
-from thermodynamo.engine.metrics import names
-from thermodynamo.engine.requests import notices, throttles
+from thermodynamo.engine.requests.record import ItemChange
+from thermodynamo.engine.requests.throttles import throttle
 from thermodynamo.engine.tables.table import GlobalIndex, Table
 from thermodynamo.expressions import Condition
 from thermodynamo.items.errors import (
@@ -34,9 +32,6 @@ from thermodynamo.items.errors import (
 from thermodynamo.items.keys import RowKey
 from thermodynamo.store import Transaction
 
-if TYPE_CHECKING:
-    from thermodynamo.engine.database import Database
-
 
 class Write(Struct):
     """What a request asks of one item. `produce` gives the new version from the old."""
@@ -47,43 +42,28 @@ class Write(Struct):
     produce: Callable[[Version | None], Version | None]
 
 
-class Change(Struct):
-    """What a write comes to. If it or its condition failed, `new` is `old`."""
-
-    table: Table
-    key: RowKey
-    partition: Partition
-    old: Version | None
-    new: Version | None
-    condition_held: bool
-    units: int  # For the item itself; each index entry has its own.
-    entries: list[EntryWrite]
-    failure: ValidationException | None = None  # Why an update does not fit the stored item.
-
-
-def perform(db: Database, write: Write, now_us: int) -> Change:
+def perform(db: Context, write: Write, now_us: int) -> ItemChange:
     """Makes one write by itself. A `failure` or a failed condition is left to the caller.
 
     Observed: either is charged for, by the size of the stored item.
     """
 
-    def body(txn: Transaction) -> tuple[Change, list[Throttle]]:
+    def body(txn: Transaction) -> ItemChange:
         change = plan(txn, write)
-        refusals = write.table.model.write_throttles(change.partition, now_us)
-        if not refusals:
+        change.throttles = write.table.model.write_throttles(change.partition, now_us)
+        if not change.throttles:
             apply(db, txn, change, now_us)
-        return change, refusals
+        return change
 
-    change, refusals = db.store.run(body)
-    if refusals:
-        raise refuse(change, refusals, now_us)
+    change = db.store.run(body)
+    db.record.writes.append(change)
+    if change.throttles:
+        raise throttle_write(change, now_us)
     charge(db, change, now_us)
-    if not change.condition_held:
-        db.meter.count(names.CONDITION_FAILED, write.table.name, 1, now_us)
     return change
 
 
-def plan(txn: Transaction, write: Write, planned: Sequence[Change] = ()) -> Change:
+def plan(txn: Transaction, write: Write, planned: Sequence[ItemChange] = ()) -> ItemChange:
     """`planned` are the changes that will be applied together with this one."""
     table, row_key, condition = write.table, write.key.row, write.condition
     row = txn.get(table.space, row_key, True)
@@ -101,13 +81,13 @@ def plan(txn: Transaction, write: Write, planned: Sequence[Change] = ()) -> Chan
             entries += entry_writes(index, row_key, old, new)
     units = item_write_units(old.size_bytes if old else 0, new.size_bytes if new else 0)
     partition = table.resource.partitions.find(row_key)
-    change = Change(table, write.key, partition, old, new, held, units, entries, failure)
+    change = ItemChange(table, write.key, partition, old, new, held, units, entries, failure)
     if table.resource.grain == "item-collection":
         _check_collection(txn, change, planned)
     return change
 
 
-def _check_collection(txn: Transaction, change: Change, planned: Sequence[Change]) -> None:
+def _check_collection(txn: Transaction, change: ItemChange, planned: Sequence[ItemChange]) -> None:
     """Documented: a collection that is full still takes writes that do not make it larger."""
     if _collection_growth(change) <= 0:
         return
@@ -120,14 +100,23 @@ def _check_collection(txn: Transaction, change: Change, planned: Sequence[Change
         raise ItemCollectionSizeLimitExceededException("Collection size exceeded.")
 
 
-def _collection_growth(change: Change) -> int:
+def _collection_growth(change: ItemChange) -> int:
     old, new = change.old, change.new
     added = sum(entry.added_bytes for entry in change.entries if entry.index.definition.local)
     return added + (new.size_bytes if new else 0) - (old.size_bytes if old else 0)
 
 
+def plan_free(txn: Transaction, write: Write) -> ItemChange:
+    """Plans a write that spends no capacity, such as a TTL delete or a put of seed data."""
+    change = plan(txn, write)
+    change.units = 0
+    for entry in change.entries:
+        entry.units = 0
+    return change
+
+
 def apply(
-    db: Database, txn: Transaction, change: Change, now_us: int, *, by_expiry: bool = False
+    db: Context, txn: Transaction, change: ItemChange, now_us: int, *, by_expiry: bool = False
 ) -> None:
     table, row, old, new = change.table, change.key.row, change.old, change.new
     if new is old:
@@ -136,16 +125,16 @@ def apply(
         txn.delete(table.space, row)
     else:
         txn.put(table.space, row, new.body, new.size_bytes)
-    if table.relay is None:
+    if db.relay is None:
         propagate(db, txn, change, change.entries, now_us, by_expiry)
     else:
-        table.relay.written(txn, change, now_us)
+        db.relay.hand_over(txn, change, now_us)
 
 
 def propagate(
-    db: Database,
+    db: Context,
     txn: Transaction,
-    change: Change,
+    change: ItemChange,
     entries: list[EntryWrite],
     now_us: int,
     by_expiry: bool = False,
@@ -167,7 +156,7 @@ def propagate(
             recovery.note(txn, record.recovery, stamp, row, old)
 
 
-def _apply_entry(db: Database, txn: Transaction, entry: EntryWrite, now_us: int) -> None:
+def _apply_entry(db: Context, txn: Transaction, entry: EntryWrite, now_us: int) -> None:
     index, row = entry.index, entry.key.row
     if isinstance(index, GlobalIndex):
         partition = index.resource.partitions.find(row)
@@ -182,7 +171,7 @@ def _apply_entry(db: Database, txn: Transaction, entry: EntryWrite, now_us: int)
     index_queue.write_entry(txn, index.space, row, entry.body, entry.size_bytes)
 
 
-def charge(db: Database, change: Change, now_us: int) -> None:
+def charge(db: Context, change: ItemChange, now_us: int) -> None:
     table, partition, old, new = change.table, change.partition, change.old, change.new
     if new is not old:
         added_bytes = (new.size_bytes if new else 0) - (old.size_bytes if old else 0)
@@ -193,13 +182,9 @@ def charge(db: Database, change: Change, now_us: int) -> None:
             table.stale.note(row, (row, old.body, old.size_bytes) if old else None, now_us)
         if new and table.record.expiry:
             expiry.expect(table, expiry.expires_us(new.item, table.record.expiry.attribute), now_us)
-            db.background.expect(table, table.sweep_us)
-    elif table.relay:
-        table.relay.unwritten(change, [], now_us)
+            db.schedule.expect(table, table.sweep_us)
     units = _note_demand(change, now_us)
     table.resource.charge(partition, WRITE, units, now_us, partition.lanes[WRITE].limits)
-    if units:  # An expiry is free, and is no request.
-        db.meter.consume(table.name, "", WRITE, units)
     for entry in change.entries:
         index = entry.index
         if isinstance(index, GlobalIndex):
@@ -210,28 +195,23 @@ def charge(db: Database, change: Change, now_us: int) -> None:
 
 
 def _charge_index(
-    db: Database, table: Table, index: GlobalIndex, entry: EntryWrite, now_us: int
+    db: Context, table: Table, index: GlobalIndex, entry: EntryWrite, now_us: int
 ) -> None:
     backlog, partition = index.backlog, index.resource.partitions.find(entry.key.row)
     backlog.accept(partition, entry.units, now_us, queued=entry.queued)
-    if entry.units:
-        db.meter.consume(table.name, index.name, WRITE, entry.units)
     if entry.queued:
-        db.background.expect(table, backlog.due_us)
-        if backlog.is_short(partition, now_us):  # Otherwise it only waits out `index.delay`.
-            notices.fell_behind(table, index)
+        db.schedule.expect(table, backlog.due_us)
     else:
         index.resource.count_rows(partition, entry.added_items, entry.added_bytes, now_us)
 
 
-def refuse(change: Change, refusals: list[Throttle], now_us: int) -> Throttled:
+def throttle_write(change: ItemChange, now_us: int) -> Throttled:
+    """Counts a throttled write in the capacity model, and returns its error."""
     _note_demand(change, now_us)
-    if change.table.relay:
-        change.table.relay.unwritten(change, refusals, now_us)
-    return throttles.refuse(change.table, change.table.resource, change.partition, refusals, now_us)
+    return throttle(change.table, change.table.resource, change.partition, change.throttles, now_us)
 
 
-def _note_demand(change: Change, now_us: int) -> int:
+def _note_demand(change: ItemChange, now_us: int) -> int:
     """Heats the table, and each global index that the write is bound for, even if it is refused.
 
     Returns the table's units, which include its local indexes'.

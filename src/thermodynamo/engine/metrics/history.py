@@ -26,11 +26,10 @@ class History:
         self._trimmed_minute = 0
 
     def add(self, key: Key, value: float, now_us: int) -> None:
-        series = self.counts.get(key)
-        if series is None:
-            self.counts[key] = Counts(now_us // MINUTE_US, value)
-        else:
-            series.add(now_us // MINUTE_US, value)
+        try:
+            self.counts[key].add(now_us, value)
+        except KeyError:
+            self.counts[key] = Counts(now_us, value)
 
     def set_levels(self, table: str, index: str, values: dict[str, float], now_us: int) -> None:
         """Any level that `values` leaves out has ended."""

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from math import isnan, nan
 from typing import NamedTuple
 
+from thermodynamo.quantities.durations import MINUTE_US
+
 _WIDTH = 4
 
 
@@ -27,13 +29,11 @@ class Summary(NamedTuple):
 class Counts:
     """The samples of each minute, summed up. The latest minute is kept apart, for speed."""
 
-    __slots__ = ("_closed", "_least", "_minutes", "_most", "_past", "_samples", "_total", "last")
-
-    def __init__(self, minute: int, value: float) -> None:
+    def __init__(self, now_us: int, value: float) -> None:
         self._minutes = array("q")
         self._closed = array("d")
         self._past = 0
-        self._open(minute, value)
+        self._open(now_us, value)
 
     def __len__(self) -> int:
         return len(self._minutes) + 1
@@ -42,17 +42,18 @@ class Counts:
     def samples_ever(self) -> int:
         return self._past + self._samples
 
-    def _open(self, minute: int, value: float) -> None:
-        self.last = minute
+    def _open(self, now_us: int, value: float) -> None:
+        self.last = now_us // MINUTE_US
+        self._end_us = (self.last + 1) * MINUTE_US  # Comparing is quicker than dividing.
         self._samples = 1
         self._total = self._least = self._most = value
 
-    def add(self, minute: int, value: float) -> None:
-        if minute > self.last:
+    def add(self, now_us: int, value: float) -> None:
+        if now_us >= self._end_us:
             self._minutes.append(self.last)
             self._closed.extend((self._samples, self._total, self._least, self._most))
             self._past += self._samples
-            self._open(minute, value)
+            self._open(now_us, value)
             return
         self._samples += 1
         self._total += value

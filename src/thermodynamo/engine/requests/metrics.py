@@ -1,53 +1,83 @@
-"""Gathers what the request under way does, since most metrics have one sample for a request."""
+"""Turns a request's record into samples of CloudWatch's metrics."""
 
-from thermodynamo.capacity.access import Access
+from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.engine.metrics import names
 from thermodynamo.engine.metrics.history import History
 from thermodynamo.engine.metrics.names import Key
-from thermodynamo.items.errors import ApiError, ConditionalCheckFailedException, Throttled
+from thermodynamo.engine.requests.record import RequestRecord
+from thermodynamo.items.errors import ConditionalCheckFailedException, Throttled
+
+_READ_UNITS, _WRITE_UNITS = names.CONSUMED[READ], names.CONSUMED[WRITE]
 
 
-class Meter:
-    def __init__(self) -> None:
-        self.history = History()
-        self.operation = ""
-        self.delay_us = 0  # What faults have added to the latest request.
-        self._units: dict[Key, float] = {}
-        self._throttled: set[str] = set()
+def add_samples(history: History, record: RequestRecord) -> None:
+    """Most metrics have one sample for a whole request, however many items it has."""
+    now_us, succeeded = record.time_us, record.error is None
+    units: dict[Key, float] = {}
+    troubled = not succeeded or record.fault_ids
+    for read in record.reads:
+        if read.charged:
+            key = (_READ_UNITS, read.table.name, read.resource.index_name or "", "")
+            units[key] = units[key] + read.units if key in units else read.units
+        else:
+            troubled = True
+    for change in record.writes:
+        if change.throttles:
+            troubled = True
+            continue
+        table = change.table.name
+        own = (_WRITE_UNITS, table, "", "")
+        units[own] = units[own] + change.units if own in units else change.units
+        for entry in change.entries:
+            key = (
+                own if entry.index.definition.local else (_WRITE_UNITS, table, entry.index.name, "")
+            )
+            units[key] = units.get(key, 0) + entry.units
+        if not change.condition_held and "Transact" not in record.operation:
+            history.add((names.CONDITION_FAILED, table, "", ""), 1, now_us)
 
-    def consume(self, table: str, index: str, access: Access, units: float) -> None:
-        key = (names.CONSUMED[access], table, index, "")
-        self._units[key] = self._units.get(key, 0) + units
+    passed: tuple[str, ...] = ()
+    for key, amount in units.items():
+        history.add(key, amount, now_us)
+        table = key[1]
+        if succeeded and table not in passed:
+            passed += (table,)
+            history.add(
+                (names.LATENCY, table, "", record.operation), record.delay_us / 1000, now_us
+            )
+            if record.returned is not None:
+                history.add(
+                    (names.RETURNED_ITEMS, table, "", record.operation), record.returned, now_us
+                )
+    if troubled:
+        _add_failures(history, record, any_passed=bool(passed))
 
-    def throttle(self, table: str, index: str, access: Access, cause: Cause, now_us: int) -> None:
-        self._throttled.add(table)
+
+def _add_failures(history: History, record: RequestRecord, any_passed: bool) -> None:
+    add, now_us, error = history.add, record.time_us, record.error
+    throttles: list[tuple[str, str | None, Access, Cause]] = [
+        (action.table.name, each.resource.index_name, each.access, each.cause)
+        for actions in (record.reads, record.writes)
+        for action in actions
+        for each in action.throttles
+    ]
+    throttles += [(each.table_name, *each.throttle) for each in record.injected if each.throttle]
+    for table, index, access, cause in throttles:
         for by_access in (names.THROTTLE_EVENTS, names.EVENTS_BY_CAUSE[cause]):
-            self.history.add((by_access[access], table, index, ""), 1, now_us)
+            add((by_access[access], table, index or "", ""), 1, now_us)
+    if not any_passed:  # Documented: a batch counts only if none of it passed.
+        for table in dict.fromkeys(each[0] for each in throttles):
+            add((names.THROTTLED_REQUESTS, table, "", record.operation), 1, now_us)
 
-    def count(self, name: str, table: str, value: float, now_us: int) -> None:
-        self.history.add((name, table, "", ""), value, now_us)
+    others = [each.table_name for each in record.injected if not each.throttle]
+    for table in dict.fromkeys(others):
+        if error is not None and error.status == 500:
+            add((names.SYSTEM_ERRORS, table, "", record.operation), 1, now_us)
+        else:
+            add((names.CONFLICT, table, "", ""), others.count(table), now_us)
 
-    def count_for_operation(self, name: str, table: str, value: float, now_us: int) -> None:
-        self.history.add((name, table, "", self.operation), value, now_us)
-
-    def count_error(self, error: ApiError, now_us: int) -> None:
-        """Documented: a throttle or a failed condition is not one of `UserErrors`."""
-        excused = self._throttled or isinstance(error, Throttled | ConditionalCheckFailedException)
-        if error.status == 400 and not excused:
-            self.count(names.USER_ERRORS, "", 1, now_us)
-
-    def finish(self, succeeded: bool, now_us: int) -> None:
-        add, units = self.history.add, self._units
-        if self._throttled:
-            if not (succeeded and units):  # Documented: a batch counts only if none of it passed.
-                for table in self._throttled:
-                    self.count_for_operation(names.THROTTLED_REQUESTS, table, 1, now_us)
-            self._throttled.clear()
-        tables = []
-        for key, amount in units.items():
-            add(key, amount, now_us)
-            if succeeded and key[1] not in tables:
-                tables.append(key[1])
-                add((names.LATENCY, key[1], "", self.operation), self.delay_us / 1000, now_us)
-        units.clear()
+    # Documented: a throttle or a failed condition is not one of `UserErrors`.
+    excused = throttles or isinstance(error, Throttled | ConditionalCheckFailedException)
+    if error and error.status == 400 and not excused and record.target.startswith("DynamoDB"):
+        add((names.USER_ERRORS, "", "", ""), 1, now_us)

@@ -11,6 +11,7 @@ from thermodynamo.capacity.bucket import Bucket
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.resource import BORROWED
 from thermodynamo.capacity.table import Throttle
+from thermodynamo.engine.requests.record import RequestRecord
 from thermodynamo.engine.tables.table import GlobalIndex, Table
 
 _log = logging.getLogger("thermodynamo")
@@ -19,19 +20,34 @@ _log = logging.getLogger("thermodynamo")
 advice = "See `thermodynamo status {table}`, or serve with `--capacity off` to turn this off."
 
 
-def throttled(table: Table, refusal: Throttle) -> None:
+def log_notices(record: RequestRecord) -> None:
+    for read in record.reads:
+        if read.throttles:
+            _throttled(read.table, read.throttles[0])
+    for change in record.writes:
+        if change.throttles:
+            _throttled(change.table, change.throttles[0])
+        for entry in change.entries:
+            if entry.queued and isinstance(index := entry.index, GlobalIndex):
+                partition = index.resource.partitions.find(entry.key.row)
+                # Otherwise the entry only waits out `index.delay`.
+                if index.backlog.is_short(partition, record.time_us):
+                    _fell_behind(change.table, index)
+
+
+def _throttled(table: Table, throttle: Throttle) -> None:
     if _first_time(table, ""):
-        index_name = refusal.resource.index_name
-        why = _limit(refusal)
+        index_name = throttle.resource.index_name
+        why = _limit(throttle)
         if index_name is not None:
-            full = " is too far behind, and" if refusal.access == WRITE else ":"
-            if refusal.access == WRITE and table.model.backlogs[index_name].paused:
+            full = " is too far behind, and" if throttle.access == WRITE else ":"
+            if throttle.access == WRITE and table.model.backlogs[index_name].paused:
                 why = "it is paused"
             why = f"index {index_name}{full} {why}"
-        _tell(table, f"Table {table.name} is throttling {refusal.access}s: {why}")
+        _tell(table, f"Table {table.name} is throttling {throttle.access}s: {why}")
 
 
-def fell_behind(table: Table, index: GlobalIndex) -> None:
+def _fell_behind(table: Table, index: GlobalIndex) -> None:
     if _first_time(table, index.name):
         partition, cause = index.backlog.bottleneck()
         why = _limit(Throttle(index.resource, partition, WRITE, cause))
@@ -40,8 +56,8 @@ def fell_behind(table: Table, index: GlobalIndex) -> None:
 
 
 def _first_time(table: Table, subject: str) -> bool:
-    first = subject not in table.told
-    table.told.add(subject)
+    first = subject not in table.logged
+    table.logged.add(subject)
     return first
 
 
@@ -49,8 +65,8 @@ def _tell(table: Table, sentence: str) -> None:
     _log.warning("%s. %s", sentence, advice.format(table=table.name))
 
 
-def _limit(refusal: Throttle) -> str:
-    resource, partition, access, cause = refusal
+def _limit(throttle: Throttle) -> str:
+    resource, partition, access, cause = throttle
     if cause is Cause.KEY_RANGE:
         cap = resource.partition_cap(access)
         return f"its partition {partition.name} is at the cap of {cap:,g} {access} units a second"

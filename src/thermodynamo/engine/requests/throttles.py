@@ -1,4 +1,6 @@
-"""Refusals as AWS sends them."""
+"""The error that AWS sends for each kind of throttle."""
+
+from collections.abc import Sequence
 
 from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.partitions.partition_map import Partition
@@ -6,7 +8,6 @@ from thermodynamo.capacity.reasons import Cause, Reason
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.table import Throttle
 from thermodynamo.engine.arns import index_arn, table_arn
-from thermodynamo.engine.requests import notices
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.items.errors import (
     ProvisionedThroughputExceededException,
@@ -43,28 +44,26 @@ _ACCOUNT = (
 )
 
 
-def refuse(
-    table: Table, resource: Resource, partition: Partition, refusals: list[Throttle], now_us: int
-) -> Throttled:
-    """Counts a refused request to one of a table's partitions, and gives its error."""
-    table.model.count_throttled(resource, partition, refusals, now_us)
-    notices.throttled(table, refusals[0])
-    limits = [(each.resource.index_name, each.cause) for each in refusals]
-    first = refusals[0]
-    return report(table, limits, first.access, first.resource.throughput.on_demand, now_us)
-
-
-def report(
+def throttle(
     table: Table,
-    limits: list[tuple[str | None, Cause]],
-    access: Access,
-    on_demand: bool,
+    resource: Resource,
+    partition: Partition,
+    throttles: Sequence[Throttle],
     now_us: int,
 ) -> Throttled:
-    """Puts a throttle in the metrics, and gives its error. A limit has its index's name."""
+    """Counts a throttled request to a partition in the capacity model, and returns its error."""
+    table.model.count_throttled(resource, partition, list(throttles), now_us)
+    limits = [(each.resource.index_name, each.cause) for each in throttles]
+    first = throttles[0]
+    return throttle_error(table, limits, first.access, first.resource.throughput.on_demand)
+
+
+def throttle_error(
+    table: Table, limits: list[tuple[str | None, Cause]], access: Access, on_demand: bool
+) -> Throttled:
+    """Each limit is a global index's name, or None for the table's own, and the kind of limit."""
     reasons = []
     for index_name, cause in limits:
-        table.meter.throttle(table.name, index_name or "", access, cause, now_us)
         arn = table_arn(table.name) if index_name is None else index_arn(table.name, index_name)
         reasons.append(
             {"reason": str(Reason(index_name is not None, access, cause)), "resource": arn}

@@ -1,7 +1,7 @@
 """A table and its indexes as the engine works with them: record, spaces and capacity model."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.events import Event
@@ -10,16 +10,12 @@ from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.scaling.governor import Agenda, Governor
 from thermodynamo.capacity.table import TableModel
-from thermodynamo.engine.requests.metrics import Meter
 from thermodynamo.engine.tables.records import StreamRecord, TableRecord, Throughputs
 from thermodynamo.engine.tables.stale_rows import StaleRows
 from thermodynamo.items.definitions import IndexDefinition, TableDefinition
 from thermodynamo.items.errors import ValidationException
 from thermodynamo.items.values import Item
 from thermodynamo.quantities.durations import NEVER_US
-
-if TYPE_CHECKING:
-    from thermodynamo.engine.requests.relay import Relay
 
 
 class Index:
@@ -79,7 +75,6 @@ class Table:
         record: TableRecord,
         resource: Resource,
         agenda: Agenda,
-        meter: Meter,
         events: Iterable[Event] = (),
     ) -> None:
         self.record = record
@@ -94,9 +89,7 @@ class Table:
         self.indexes: dict[str, LocalIndex | GlobalIndex] = {}
         self.stream: StreamRecord | None = None  # While one is open.
         self.sweep_us = NEVER_US  # When a sweep will next find expired items.
-        self.told: set[str] = set()  # What the log has already said of this table.
-        self.meter = meter
-        self.relay: Relay | None = None
+        self.logged: set[str] = set()  # What the log has already said of this table.
         self.sample_us = NEVER_US  # When its levels are next taken for the metrics.
         self.partitions_sampled: dict[str | None, int] = {None: len(resource.partitions)}
         self.reported: list[Any] = []  # Findings that its model cannot show, from triggers.
@@ -117,7 +110,7 @@ class Table:
     def detach(self, index: GlobalIndex, now_us: int) -> None:
         del self.indexes[index.name], self.partitions_sampled[index.name]
         self.model.remove_index(index.name, now_us)
-        self.told.discard(index.name)
+        self.logged.discard(index.name)
 
     def readable_index(self, name: str) -> LocalIndex | GlobalIndex:
         index = self.indexes.get(name)

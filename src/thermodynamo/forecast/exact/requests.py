@@ -106,7 +106,9 @@ class Requests:
         """One attempt. Returns the items that were refused."""
 
         def call(operation: str, **request: Any) -> dict[str, Any]:
-            return execute(db, f"DynamoDB_20120810.{operation}", json.encode(request), now_us)
+            return execute(
+                db, f"DynamoDB_20120810.{operation}", json.encode(request), now_us
+            ).result()
 
         try:
             if self._source.operation == "batch-write":

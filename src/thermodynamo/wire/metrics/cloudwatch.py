@@ -27,7 +27,7 @@ _QUERY_VERSION = b"Version=2010-08-01"
 
 def answer(db: Database, request: Request, now_us: int) -> Reply:
     def run(operation: str, body: bytes) -> Response:
-        return execute(db, f"{CLOUDWATCH_SERVICE}.{operation}", body, now_us)
+        return execute(db, f"{CLOUDWATCH_SERVICE}.{operation}", body, now_us).result()
 
     if _CBOR_PATH in request.path:
         operation = request.path.partition(_CBOR_PATH)[2].decode("latin-1")

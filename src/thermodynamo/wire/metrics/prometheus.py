@@ -79,7 +79,7 @@ def _samples(db: Database, now_us: int) -> Iterator[_Sample]:
             owner = {"table": name, "index": index_name or ""}
             for family, labels, value in _resource_samples(table, governor, now_us):
                 yield family, owner | labels, value
-    for (metric, name, _, operation), series in db.meter.history.counts.items():
+    for (metric, name, _, operation), series in db.history.counts.items():
         if metric in _OUTCOMES and name in tables:
             labels = {"table": name, "operation": operation, "outcome": _OUTCOMES[metric]}
             yield "requests_total", labels, series.samples_ever

@@ -186,7 +186,7 @@ def _create(
     _check_target(db, name, now_us)
     if (arn := restore.backup_arn) and is_being_restored(db, arn, now_us):
         raise BackupInUseException(f"Backup is being used to restore another table: {arn}")
-    check_quota(db, None, throughputs)
+    check_quota(db.catalog, None, throughputs)
 
     definition = structs.replace(source.definition, name=name, indexes=tuple(indexes))
     table = db.catalog.create(definition, throughputs, now_us)

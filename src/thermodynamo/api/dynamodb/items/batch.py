@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from msgspec import Meta, json, structs
 
-from thermodynamo.api.dynamodb.items import consumed_capacity as usage
+from thermodynamo.api.dynamodb.items.consumed_capacity import capacity_of_tables
 from thermodynamo.api.dynamodb.items.request_expressions import expressions_of, mixed_parameters
-from thermodynamo.api.dynamodb.items.write_item import report_changes
+from thermodynamo.api.dynamodb.items.write_item import all_collection_metrics
 from thermodynamo.api.shapes import (
     REWORDED,
     AttributeNames,
@@ -22,12 +22,12 @@ from thermodynamo.api.shapes import (
 from thermodynamo.capacity.access import READ, WRITE
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.faults.injection import strike_items
+from thermodynamo.engine.faults.injection import inject_per_item
 from thermodynamo.engine.faults.rules import Target
 from thermodynamo.engine.indexes.index_entries import Version
 from thermodynamo.engine.items.reads import check_paths, present, read_item
 from thermodynamo.engine.items.write_kinds import check_new_item, delete_write, put_write
-from thermodynamo.engine.items.writes import Change, Write, perform
+from thermodynamo.engine.items.writes import Write, perform
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.items.errors import Throttled, ValidationException
 from thermodynamo.items.keys import RowKey, key_of_request
@@ -85,39 +85,41 @@ def batch_get_item(db: Database, request: BatchGetItem, now_us: int) -> Response
         reads += [(name, key, table, key_of_request(table.key, key)) for key in part.keys]
         check_paths(table, projections[name])
     _check_distinct([(table, row_key) for _, _, table, row_key in reads])
-    struck = {}
+    injected = {}
     if db.faults.active:
-        struck = strike_items(db, [Target(table, key) for _, _, table, key in reads], READ, now_us)
+        injected = inject_per_item(
+            db.faults, db.record, [Target(table, key) for _, _, table, key in reads], READ
+        )
 
     found: dict[str, list[Any]] = {name: [] for name in asked}
     left: dict[str, list[Item]] = {}
-    used: dict[str, usage.Usage] = {}
+    done: list[str] = []
     read_bytes: Counter[Partition] = Counter()
-    throttle = next(iter(struck.values()), None)
+    throttle = next(iter(injected.values()), None)
     for position, (name, key, table, row_key) in enumerate(reads):
         partition = table.resource.partitions.find(row_key.row)
         if (
-            position in struck
+            position in injected
             or read_bytes[partition] > _MAX_PARTITION_BYTES
             or read_bytes.total() + MAX_ITEM_BYTES > _MAX_RESPONSE_BYTES
         ):
             left.setdefault(name, []).append(key)
             continue
         try:
-            row, units = read_item(db, table, row_key, bool(asked[name].consistent_read), now_us)
+            row = read_item(db, table, row_key, bool(asked[name].consistent_read), now_us)
         except Throttled as error:
             throttle = throttle or error
             left.setdefault(name, []).append(key)
             continue
-        used.setdefault(name, usage.Usage()).table_units += units
+        done.append(name)
         if row is not None:
             read_bytes[partition] += row[2]
             found[name].append(present(row, projections[name]))
-    if throttle and not used:
+    if throttle and not done:
         raise throttle
     unprocessed = {name: structs.replace(asked[name], keys=keys) for name, keys in left.items()}
     response = {"Responses": found, "UnprocessedKeys": unprocessed}
-    return response | usage.report_all(used, request.return_consumed_capacity)
+    return response | capacity_of_tables(db.record, done, request.return_consumed_capacity)
 
 
 def _check_batch_get(parts: list[KeysAndAttributes]) -> None:
@@ -138,19 +140,22 @@ def batch_write_item(db: Database, request: BatchWriteItem, now_us: int) -> Resp
     checked = [(name, each, _check_write(each)) for name, each in _write_requests(request)]
     writes = [_write(db.catalog.for_items(name), subject) for name, _, subject in checked]
     _check_distinct([(write.table, write.key) for write in writes])
-    struck = {}
+    injected = {}
     if db.faults.active:
-        struck = strike_items(db, [Target(each.table, each.key) for each in writes], WRITE, now_us)
+        injected = inject_per_item(
+            db.faults, db.record, [Target(each.table, each.key) for each in writes], WRITE
+        )
 
     left: dict[str, list[WriteRequest]] = {}
-    done: list[tuple[str, Change]] = []
-    throttle = next(iter(struck.values()), None)
+    done: list[str] = []
+    throttle = next(iter(injected.values()), None)
     for position, ((name, each, _), write) in enumerate(zip(checked, writes, strict=True)):
-        if position in struck:
+        if position in injected:
             left.setdefault(name, []).append(each)
             continue
         try:
-            done.append((name, perform(db, write, now_us)))
+            perform(db, write, now_us)
+            done.append(name)
         except Throttled as error:
             throttle = throttle or error
             left.setdefault(name, []).append(each)
@@ -159,9 +164,9 @@ def batch_write_item(db: Database, request: BatchWriteItem, now_us: int) -> Resp
     response: Response = {"UnprocessedItems": left}
     if request.return_item_collection_metrics == "SIZE":
         response["ItemCollectionMetrics"] = {}  # Observed: even if no table has a local index.
-    return response | report_changes(
-        db, done, request.return_consumed_capacity, request.return_item_collection_metrics
-    )
+    capacity = capacity_of_tables(db.record, done, request.return_consumed_capacity)
+    metrics = all_collection_metrics(db, done, request.return_item_collection_metrics)
+    return response | capacity | metrics
 
 
 def _write_requests(request: BatchWriteItem) -> list[tuple[str, WriteRequest]]:

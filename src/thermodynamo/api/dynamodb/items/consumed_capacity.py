@@ -1,52 +1,53 @@
-"""The capacity that a request used on one table, as `ReturnConsumedCapacity` reports it."""
+"""The `ConsumedCapacity` member of a response, worked out from the request's record."""
 
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable
 
-from thermodynamo.engine.items.writes import Change
+from thermodynamo.api.shapes import Response
+from thermodynamo.engine.arns import table_name_in
+from thermodynamo.engine.requests.record import RequestRecord
 from thermodynamo.engine.tables.table import Index
 
-
-class Usage:
-    def __init__(self, table_units: float = 0) -> None:
-        self.table_units = table_units
-        self.index_units: dict[Index, float] = {}
-        self.failed_units = 0  # Of a PartiQL batch's failed writes. Observed: only in the total.
-
-    def add_index(self, index: Index, units: float) -> None:
-        self.index_units[index] = self.index_units.get(index, 0) + units
-
-    def add_change(self, change: Change) -> "Usage":
-        self.table_units += change.units
-        for entry in change.entries:
-            self.add_index(entry.index, entry.units)
-        return self
-
-    def report(self, table_name: str, detail: str | None, access: str = "") -> dict[str, Any]:
-        """`table_name` is as the request gave it, which may be an ARN.
-
-        Observed: only a transaction says whether its units were of `Read` or `Write` access.
-        """
-
-        def capacity(units: float) -> dict[str, Any]:
-            return dict.fromkeys(("CapacityUnits", f"{access}CapacityUnits"), float(units))
-
-        total = self.table_units + self.failed_units + sum(self.index_units.values())
-        report = {"TableName": table_name, **capacity(total)}
-        if detail == "INDEXES":
-            report["Table"] = capacity(self.table_units)
-            for index, units in self.index_units.items():
-                kind = "Local" if index.definition.local else "Global"
-                by_name = report.setdefault(f"{kind}SecondaryIndexes", {})
-                by_name[index.name] = capacity(units)
-        return report
+CAPACITY_WANTED = ("INDEXES", "TOTAL")
 
 
-def wanted(detail: str | None) -> bool:
-    return detail is not None and detail != "NONE"
+def capacity_of_table(record: RequestRecord, name: str, detail: str | None) -> Response:
+    """`name` is as the request gave it, which may be an ARN."""
+    table = table_name_in(name)
+    units: dict[Index | None, float] = defaultdict(float)
+    failed = 0  # Observed: the failed writes of a PartiQL batch count only in the total.
+    for read in record.reads:
+        if read.table.name == table and not read.throttles:
+            units[read.index] += read.units
+    for change in record.writes:
+        if change.table.name == table and not change.throttles:
+            if change.succeeded:
+                units[None] += change.units
+            else:
+                failed += change.units
+            for entry in change.entries:
+                units[entry.index] += entry.units
+
+    members = ["CapacityUnits"]
+    if "Transact" in record.operation:  # Observed: only these say which kind of units they were.
+        members.append("WriteCapacityUnits" if record.writes else "ReadCapacityUnits")
+    report: Response = {"TableName": name} | dict.fromkeys(
+        members, sum(units.values(), 0.0) + failed
+    )
+    if detail == "INDEXES":
+        report["Table"] = dict.fromkeys(members, units.pop(None, 0.0))
+        for index, amount in units.items():
+            assert index is not None
+            kind = "Local" if index.definition.local else "Global"
+            by_name = report.setdefault(f"{kind}SecondaryIndexes", {})
+            by_name[index.name] = dict.fromkeys(members, amount)
+    return report
 
 
-def report_all(used: dict[str, Usage], detail: str | None, access: str = "") -> dict[str, Any]:
-    """The `ConsumedCapacity` member of a response that covers several tables, if it is wanted."""
-    if not wanted(detail):
+def capacity_of_tables(record: RequestRecord, names: Iterable[str], detail: str | None) -> Response:
+    """For a batch or a transaction: the member, to merge into the response, if it is wanted."""
+    if detail not in CAPACITY_WANTED:
         return {}
-    return {"ConsumedCapacity": [each.report(name, detail, access) for name, each in used.items()]}
+    by_table = {table_name_in(name): name for name in names}
+    reports = [capacity_of_table(record, name, detail) for name in by_table.values()]
+    return {"ConsumedCapacity": reports} if reports else {}

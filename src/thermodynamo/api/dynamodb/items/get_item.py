@@ -1,6 +1,6 @@
 """GetItem."""
 
-from thermodynamo.api.dynamodb.items import consumed_capacity as usage
+from thermodynamo.api.dynamodb.items.consumed_capacity import CAPACITY_WANTED, capacity_of_table
 from thermodynamo.api.dynamodb.items.request_expressions import expressions_of
 from thermodynamo.api.shapes import (
     AttributeNames,
@@ -12,7 +12,7 @@ from thermodynamo.api.shapes import (
 )
 from thermodynamo.capacity.access import READ
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.faults.injection import strike_whole
+from thermodynamo.engine.faults.injection import inject
 from thermodynamo.engine.faults.rules import Target
 from thermodynamo.engine.items.reads import check_paths, present, read_item
 from thermodynamo.items.keys import key_of_request
@@ -36,9 +36,9 @@ def get_item(db: Database, request: GetItem, now_us: int) -> Response:
     key = key_of_request(table.key, request.key)
     check_paths(table, projection)
     if db.faults.active:
-        strike_whole(db, [Target(table, key)], READ, now_us)
-    row, units = read_item(db, table, key, bool(request.consistent_read), now_us)
+        inject(db.faults, db.record, [Target(table, key)], READ)
+    row = read_item(db, table, key, bool(request.consistent_read), now_us)
     response: Response = {} if row is None else {"Item": present(row, projection)}
-    if usage.wanted(detail := request.return_consumed_capacity):
-        response["ConsumedCapacity"] = usage.Usage(units).report(request.table_name, detail)
+    if (detail := request.return_consumed_capacity) in CAPACITY_WANTED:
+        response["ConsumedCapacity"] = capacity_of_table(db.record, request.table_name, detail)
     return response

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from thermodynamo.api.dynamodb.items import consumed_capacity as usage
+from thermodynamo.api.dynamodb.items.consumed_capacity import CAPACITY_WANTED, capacity_of_table
 from thermodynamo.api.dynamodb.items.request_expressions import expressions_of
 from thermodynamo.api.shapes import (
     REWORDED,
@@ -22,12 +22,11 @@ from thermodynamo.api.validation import counted
 from thermodynamo.capacity.access import READ
 from thermodynamo.capacity.partitions.partition_map import slice_start
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.faults.injection import strike_whole
+from thermodynamo.engine.faults.injection import inject
 from thermodynamo.engine.faults.rules import Target
 from thermodynamo.engine.items.key_ranges import KeyRange, key_range
 from thermodynamo.engine.items.pages import Reading, read_page
 from thermodynamo.engine.items.reads import check_paths
-from thermodynamo.engine.metrics import names
 from thermodynamo.engine.tables.table import GlobalIndex, Index, Table
 from thermodynamo.expressions import Condition, Expressions, KeyComparison, LegacyCondition
 from thermodynamo.items.errors import ValidationException, invalid_parameter
@@ -259,14 +258,14 @@ def _answer(
     reading.projection = expressions.projection
     reading.whole_items = request.select == "ALL_ATTRIBUTES"
     if db.faults.active:
-        strike_whole(db, [Target(reading.table, reading.range, reading.index)], READ, now_us)
+        inject(db.faults, db.record, [Target(reading.table, reading.range, reading.index)], READ)
     page = read_page(db, reading, now_us)
-    db.meter.count_for_operation(names.RETURNED_ITEMS, reading.table.name, len(page.items), now_us)
+    db.record.returned = len(page.items)
     response: Response = {"Count": len(page.items), "ScannedCount": page.scanned}
     if request.select != "COUNT":
         response["Items"] = page.items
     if page.last_key is not None and not _is_on_bound(reading, page.last_key):
         response["LastEvaluatedKey"] = page.last_key
-    if usage.wanted(detail := request.return_consumed_capacity):
-        response["ConsumedCapacity"] = page.usage.report(request.table_name, detail)
+    if (detail := request.return_consumed_capacity) in CAPACITY_WANTED:
+        response["ConsumedCapacity"] = capacity_of_table(db.record, request.table_name, detail)
     return response

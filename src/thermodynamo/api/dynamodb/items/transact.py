@@ -1,13 +1,12 @@
 """TransactWriteItems and TransactGetItems."""
 
-from collections.abc import Sequence
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from thermodynamo.api.dynamodb.items import consumed_capacity as usage
+from thermodynamo.api.dynamodb.items.consumed_capacity import capacity_of_tables
 from thermodynamo.api.dynamodb.items.request_expressions import expressions_of
-from thermodynamo.api.dynamodb.items.write_item import condition_failed, report_changes
+from thermodynamo.api.dynamodb.items.write_item import all_collection_metrics, condition_failed
 from thermodynamo.api.shapes import (
     Attributes,
     CapacityDetail,
@@ -29,7 +28,8 @@ from thermodynamo.engine.items.write_kinds import (
     put_write,
     update_write,
 )
-from thermodynamo.engine.items.writes import Change, Write
+from thermodynamo.engine.items.writes import Write
+from thermodynamo.engine.requests.record import ItemChange
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.engine.transactions import MAX_ACTIONS, Reason, Target, or_mismatch
 from thermodynamo.expressions import Expressions
@@ -113,7 +113,7 @@ def transact_write_items(db: Database, request: TransactWriteItems, now_us: int)
     tables = [db.catalog.for_items(name) for name in names]
     writes = [or_mismatch(_write, *pair) for pair in zip(tables, checked, strict=True)]
 
-    def reason(position: int, change: Change) -> Reason:
+    def reason(position: int, change: ItemChange) -> Reason:
         returns = checked[position].action.return_values_on_condition_check_failure
         return condition_reason(change, returns)
 
@@ -125,13 +125,12 @@ def transact_write_items(db: Database, request: TransactWriteItems, now_us: int)
         request.client_request_token, request.transact_items, detail, metrics_detail
     )
     # Observed: of several keys that do not fit their tables, only the first is given as a reason.
-    changes = transactions.write_all(db, writes, token, reason, now_us, first_error_only=True)
-    if changes is None:
-        return report_reads(names, transactions.charge_repeat(db, writes, now_us), detail)
-    return report_changes(db, zip(names, changes, strict=True), detail, metrics_detail, "Write")
+    transactions.write_all(db, writes, token, reason, now_us, first_error_only=True)
+    capacity = capacity_of_tables(db.record, names, detail)
+    return capacity | all_collection_metrics(db, names, metrics_detail)
 
 
-def condition_reason(change: Change, returns: str | None) -> Reason:
+def condition_reason(change: ItemChange, returns: str | None) -> Reason:
     error = condition_failed(change, returns)
     return {"Code": "ConditionalCheckFailed", "Message": error.message, **error.members}
 
@@ -176,25 +175,16 @@ def transact_get_items(db: Database, request: TransactGetItems, now_us: int) -> 
     for table, projection in zip(tables, projections, strict=True):
         check_paths(table, projection)
     targets = [or_mismatch(_target, t, get.key) for t, get in zip(tables, gets, strict=True)]
-    results = transactions.read_all(db, targets, now_us)
-    transactions.check_response_size(sum(row[2] for row, _ in results if row))
+    rows = transactions.read_all(db, targets, now_us)
+    transactions.check_response_size(sum(row[2] for row in rows if row))
     responses = []
-    for (row, _), projection in zip(results, projections, strict=True):
+    for row, projection in zip(rows, projections, strict=True):
         # Observed: unlike GetItem, it leaves out an item of which the projection keeps nothing.
         found = row and present(row, projection)
         responses.append({"Item": found} if found else {})
-    names, costs = [get.table_name for get in gets], [units for _, units in results]
-    return {"Responses": responses} | report_reads(names, costs, request.return_consumed_capacity)
+    names, detail = [get.table_name for get in gets], request.return_consumed_capacity
+    return {"Responses": responses} | capacity_of_tables(db.record, names, detail)
 
 
 def _target(table: Table, key: Item) -> Target:
     return table, key_of_request(table.key, key)
-
-
-def report_reads(
-    table_names: Sequence[str], costs: Sequence[float], detail: str | None
-) -> Response:
-    used: dict[str, usage.Usage] = {}
-    for name, units in zip(table_names, costs, strict=True):
-        used.setdefault(name, usage.Usage()).table_units += units
-    return usage.report_all(used, detail, "Read")

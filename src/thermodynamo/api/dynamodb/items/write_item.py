@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Raw
 
-from thermodynamo.api.dynamodb.items import consumed_capacity as usage
+from thermodynamo.api.dynamodb.items.consumed_capacity import CAPACITY_WANTED, capacity_of_table
 from thermodynamo.api.dynamodb.items.request_expressions import expressions_of
 from thermodynamo.api.shapes import (
     UNNAMED,
@@ -20,8 +20,9 @@ from thermodynamo.api.shapes import (
 )
 from thermodynamo.api.validation import counted
 from thermodynamo.capacity.access import WRITE
+from thermodynamo.engine.arns import table_name_in
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.faults.injection import strike_whole
+from thermodynamo.engine.faults.injection import inject
 from thermodynamo.engine.faults.rules import Target
 from thermodynamo.engine.items.item_collections import size_if_at_least
 from thermodynamo.engine.items.write_kinds import (
@@ -30,7 +31,8 @@ from thermodynamo.engine.items.write_kinds import (
     put_write,
     update_write,
 )
-from thermodynamo.engine.items.writes import Change, Write, perform
+from thermodynamo.engine.items.writes import Write, perform
+from thermodynamo.engine.requests.record import ItemChange
 from thermodynamo.expressions import AttributeValueUpdate, ExpectedAttributeValue, Update
 from thermodynamo.items.errors import ConditionalCheckFailedException, ValidationException
 from thermodynamo.items.keys import decode_part
@@ -121,7 +123,7 @@ def _answer(
     db: Database, request: _WriteItem, write: Write, update: Update | None, now_us: int
 ) -> Response:
     if db.faults.active:
-        strike_whole(db, [Target(write.table, write.key)], WRITE, now_us)
+        inject(db.faults, db.record, [Target(write.table, write.key)], WRITE)
     change = perform(db, write, now_us)
     if change.failure:
         raise change.failure
@@ -130,20 +132,19 @@ def _answer(
     response: Response = {}
     if request.return_values and (returned := _returned(change, update, request.return_values)):
         response["Attributes"] = returned
-    if usage.wanted(detail := request.return_consumed_capacity):
-        used = usage.Usage().add_change(change)
-        response["ConsumedCapacity"] = used.report(request.table_name, detail)
+    if (detail := request.return_consumed_capacity) in CAPACITY_WANTED:
+        response["ConsumedCapacity"] = capacity_of_table(db.record, request.table_name, detail)
     if request.return_item_collection_metrics == "SIZE" and change.table.local_indexes():
         response["ItemCollectionMetrics"] = collection_metrics(db, change)
     return response
 
 
-def condition_failed(change: Change, returns: str | None) -> ConditionalCheckFailedException:
+def condition_failed(change: ItemChange, returns: str | None) -> ConditionalCheckFailedException:
     item = {"Item": Raw(change.old.body)} if change.old and returns == "ALL_OLD" else {}
     return ConditionalCheckFailedException("The conditional request failed", **item)
 
 
-def _returned(change: Change, update: Update | None, return_values: str) -> Any:
+def _returned(change: ItemChange, update: Update | None, return_values: str) -> Any:
     version = change.new if return_values.endswith("NEW") else change.old
     if version is None or return_values == "NONE":
         return None
@@ -152,27 +153,21 @@ def _returned(change: Change, update: Update | None, return_values: str) -> Any:
     return update and update.touched(version.item)
 
 
-def report_changes(
-    db: Database,
-    changes: Iterable[tuple[str, Change]],
-    capacity_detail: str | None,
-    metrics_detail: str | None,
-    access: str = "",
-) -> Response:
-    """What a call of several writes reports of them, each under the table name it was given."""
-    used: dict[str, usage.Usage] = {}
+def all_collection_metrics(db: Database, names: Iterable[str], detail: str | None) -> Response:
+    """`ItemCollectionMetrics` for a batch or a transaction, under the table names that it gave."""
+    if detail != "SIZE":
+        return {}
+    given = {table_name_in(name): name for name in names}
     metrics: dict[str, dict[bytes, Response]] = {}
-    for name, change in changes:
-        used.setdefault(name, usage.Usage()).add_change(change)
-        if metrics_detail == "SIZE" and change.table.local_indexes():
-            metrics.setdefault(name, {})[change.key.collection] = collection_metrics(db, change)
-    response = usage.report_all(used, capacity_detail, access)
-    if metrics:
-        response["ItemCollectionMetrics"] = {n: list(m.values()) for n, m in metrics.items()}
-    return response
+    for change in db.record.writes:
+        if change.table.local_indexes() and not change.throttles:
+            of_table = metrics.setdefault(given[change.table.name], {})
+            of_table[change.key.collection] = collection_metrics(db, change)
+    listed = {name: list(each.values()) for name, each in metrics.items()}
+    return {"ItemCollectionMetrics": listed} if listed else {}
 
 
-def collection_metrics(db: Database, change: Change) -> Response:
+def collection_metrics(db: Database, change: ItemChange) -> Response:
     """The whole gigabytes between which an item's collection lies, local indexes included."""
     table, collection = change.table, change.key.collection
     size_bytes = db.store.run(

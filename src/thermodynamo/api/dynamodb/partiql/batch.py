@@ -1,11 +1,10 @@
 """BatchExecuteStatement. Each statement succeeds or fails by itself."""
 
-from collections import defaultdict
 from typing import Annotated, ClassVar
 
 from msgspec import Meta, Raw, Struct, json
 
-from thermodynamo.api.dynamodb.items import consumed_capacity as usage
+from thermodynamo.api.dynamodb.items.consumed_capacity import capacity_of_tables
 from thermodynamo.api.dynamodb.partiql.select_plan import index_for
 from thermodynamo.api.dynamodb.partiql.single_item import (
     IncompleteSelect,
@@ -23,7 +22,7 @@ from thermodynamo.api.dynamodb.partiql.statement import (
 from thermodynamo.api.shapes import CapacityDetail, Response, Shape
 from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.faults.injection import strike_items
+from thermodynamo.engine.faults.injection import inject_per_item
 from thermodynamo.engine.faults.rules import Target
 from thermodynamo.engine.items.reads import read_item
 from thermodynamo.engine.items.writes import Write, perform
@@ -95,24 +94,25 @@ def batch_execute_statement(db: Database, request: BatchExecuteStatement, now_us
     targets = [(each.table, each.key) for each in planned if not isinstance(each, _Failed)]
     if len(set(targets)) < len(targets):
         raise ValidationException("Provided list of item keys contains duplicates")
-    struck: dict[tuple[Table, RowKey], ApiError] = {}
+    injected: dict[tuple[Table, RowKey], ApiError] = {}
     if db.faults.active and targets:
-        failures = strike_items(db, [Target(*each) for each in targets], accesses.pop(), now_us)
-        struck = {targets[position]: error for position, error in failures.items()}
+        failures = inject_per_item(
+            db.faults, db.record, [Target(*each) for each in targets], accesses.pop()
+        )
+        injected = {targets[position]: error for position, error in failures.items()}
 
-    used: defaultdict[str, usage.Usage] = defaultdict(usage.Usage)
-    responses = []
+    responses: list[Response] = []
     for given, plan in zip(request.statements, planned, strict=True):
         if isinstance(plan, _Failed):
             responses.append(plan.response)
             continue
-        name, fault = plan.statement.table, struck.get((plan.table, plan.key))
-        outcome = _failure(fault) if fault else _run(db, given, plan, used[name], now_us)
+        name, fault = plan.statement.table, injected.get((plan.table, plan.key))
+        outcome = _failure(fault) if fault else _run(db, given, plan, now_us)
         responses.append({"TableName": name} | outcome)
     # Observed: a table on which every statement failed reports no capacity.
-    paid = {name: each for name, each in used.items() if each.table_units}
-    detail = request.return_consumed_capacity if paid else None
-    return {"Responses": responses} | usage.report_all(paid, detail)
+    paid = [each["TableName"] for each in responses if "Error" not in each]
+    detail = request.return_consumed_capacity
+    return {"Responses": responses} | capacity_of_tables(db.record, paid, detail)
 
 
 def _plan(db: Database, given: BatchStatementRequest) -> _Read | _Write | _Failed:
@@ -146,21 +146,16 @@ def _plan_read(db: Database, select: Select) -> _Read | _Failed:
         return _Failed({"TableName": select.table} | _failure(error), READ)
 
 
-def _run(
-    db: Database, given: BatchStatementRequest, plan: _Read | _Write, used: usage.Usage, now_us: int
-) -> Response:
+def _run(db: Database, given: BatchStatementRequest, plan: _Read | _Write, now_us: int) -> Response:
     try:
         if isinstance(plan, _Read):
-            row, units = read_item(db, plan.table, plan.key, bool(given.consistent_read), now_us)
-            used.table_units += units
+            row = read_item(db, plan.table, plan.key, bool(given.consistent_read), now_us)
             columns = plan.statement.columns
             item = row and (columns.apply(json.decode(row[1])) if columns else Raw(row[1]))
         else:
             change = perform(db, plan.write, now_us)
-            if change.failure or not change.condition_held:
-                used.failed_units += change.units
+            if not change.succeeded:
                 raise write_failed(given, plan.statement, change)
-            used.add_change(change)
             item = returned(plan.statement, change)
     except _OF_ONE_STATEMENT as error:
         return _failure(error)

@@ -5,7 +5,6 @@ from base64 import b64decode, b64encode
 from msgspec import DecodeError, Raw, Struct, json, msgpack, structs
 from xxhash import xxh3_128_digest
 
-from thermodynamo.api.dynamodb.items.consumed_capacity import Usage
 from thermodynamo.capacity.units import read_units
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.items.pages import MAX_PAGE_BYTES, Reading, read_page
@@ -25,7 +24,6 @@ class Cursor(Struct, frozen=True, array_like=True):
 
 class SelectPage(Struct):
     items: list[Item | Raw]
-    usage: Usage
     cursor: Cursor | None = None
     last_key: Item | None = None
 
@@ -37,7 +35,7 @@ def read_select_page(
     db: Database, readings: list[Reading], cursor: Cursor | None, limit: int, now_us: int
 ) -> SelectPage:
     """Observed: each reading is paid for by itself, found or not, on the page that reaches it."""
-    result = SelectPage([], Usage())
+    result, units = SelectPage([]), 0.0
     first = cursor.reading if cursor else 0
     for position in range(first, len(readings)):
         reading = structs.replace(readings[position], limit=limit)
@@ -46,18 +44,15 @@ def read_select_page(
         page = read_page(db, reading, now_us)
         limit -= page.scanned
         result.items += page.items
-        result.usage.table_units += page.usage.table_units
-        for index, units in page.usage.index_units.items():
-            result.usage.add_index(index, units)
+        units += page.units
 
         is_last = position + 1 == len(readings)
         if page.last_key is not None:
             row = _row_of(reading, page.last_key)
             if not _is_finished(db, reading, row, is_last):
                 return structs.replace(result, cursor=Cursor(position, row), last_key=page.last_key)
-        is_full = position + 1 - first == _READINGS_PER_PAGE or _is_full(
-            result.usage, reading.consistent
-        )
+        is_full = units >= read_units(MAX_PAGE_BYTES, reading.consistent)
+        is_full |= position + 1 - first == _READINGS_PER_PAGE
         if not is_last and (page.last_key or is_full):
             return structs.replace(result, cursor=Cursor(position + 1), last_key=page.last_key)
     return result
@@ -84,11 +79,6 @@ def _is_finished(db: Database, reading: Reading, row: bytes, is_last: bool) -> b
     return not is_last and not db.store.run(
         lambda txn: list(txn.scan(index.space, rest.start, rest.stop, limit=1))
     )
-
-
-def _is_full(usage: Usage, consistent: bool) -> bool:
-    spent = usage.table_units + sum(usage.index_units.values())
-    return spent >= read_units(MAX_PAGE_BYTES, consistent)
 
 
 def request_digest(statement: str, parameters: object) -> bytes:

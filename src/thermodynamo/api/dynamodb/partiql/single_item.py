@@ -9,7 +9,8 @@ from thermodynamo.engine.items.write_kinds import (
     put_write,
     update_write,
 )
-from thermodynamo.engine.items.writes import Change, Write
+from thermodynamo.engine.items.writes import Write
+from thermodynamo.engine.requests.record import ItemChange
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.expressions import Condition, compile_condition
 from thermodynamo.expressions.partiql import Delete, Exists, Insert, Select, Update
@@ -102,7 +103,7 @@ def item_write(table: Table, statement: Writing) -> ItemWrite:
     return ItemWrite(table, statement, key, compile_condition(holds))
 
 
-def returned(statement: Writing, change: Change) -> Item | Raw | None:
+def returned(statement: Writing, change: ItemChange) -> Item | Raw | None:
     """What RETURNING shows. Observed: where that is nothing, there is no item at all."""
     if not isinstance(statement, Update | Delete) or statement.returning is None:
         return None

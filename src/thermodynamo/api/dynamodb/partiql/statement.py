@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
-from thermodynamo.api.dynamodb.items import consumed_capacity as usage
+from thermodynamo.api.dynamodb.items.consumed_capacity import CAPACITY_WANTED, capacity_of_table
 from thermodynamo.api.dynamodb.items.write_item import condition_failed
 from thermodynamo.api.dynamodb.partiql import select_pages
 from thermodynamo.api.dynamodb.partiql.select_plan import plan_select
@@ -19,10 +19,10 @@ from thermodynamo.api.shapes import (
 from thermodynamo.api.validation import counted
 from thermodynamo.capacity.access import READ, WRITE
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.faults.injection import strike_whole
+from thermodynamo.engine.faults.injection import inject
 from thermodynamo.engine.faults.rules import Target
-from thermodynamo.engine.items.writes import Change, perform
-from thermodynamo.engine.metrics import names
+from thermodynamo.engine.items.writes import perform
+from thermodynamo.engine.requests.record import ItemChange
 from thermodynamo.expressions.partiql import (
     Delete,
     Exists,
@@ -56,11 +56,11 @@ def execute_statement(db: Database, request: ExecuteStatement, now_us: int) -> R
     limit = _limit(request.limit)
     statement = read_outside_transaction(request)
     if isinstance(statement, Select):
-        response, used = _select(db, request, statement, limit, now_us)
+        response = _select(db, request, statement, limit, now_us)
     else:
-        response, used = _write(db, request, statement, now_us)
-    if usage.wanted(detail := request.return_consumed_capacity):
-        response["ConsumedCapacity"] = used.report(statement.table, detail)
+        response = _write(db, request, statement, now_us)
+    if (detail := request.return_consumed_capacity) in CAPACITY_WANTED:
+        response["ConsumedCapacity"] = capacity_of_table(db.record, statement.table, detail)
     return response
 
 
@@ -72,7 +72,7 @@ def read_outside_transaction(given: ParameterizedStatement) -> Select | Insert |
     return statement
 
 
-def write_failed(given: ParameterizedStatement, statement: Writing, change: Change) -> ApiError:
+def write_failed(given: ParameterizedStatement, statement: Writing, change: ItemChange) -> ApiError:
     if change.failure:
         return change.failure
     if isinstance(statement, Exists):  # Observed: it never gives the item back.
@@ -99,7 +99,7 @@ def _limit(given: object) -> int:
 
 def _select(
     db: Database, request: ExecuteStatement, select: Select, limit: int, now_us: int
-) -> tuple[Response, usage.Usage]:
+) -> Response:
     table = db.catalog.for_items(select.table)
     readings = plan_select(table, select, bool(request.consistent_read))
     digest = select_pages.request_digest(request.statement, request.parameters)
@@ -107,9 +107,11 @@ def _select(
     if request.next_token is not None:
         cursor = select_pages.read_token(request.next_token, digest, readings)
     if db.faults.active:
-        strike_whole(db, [Target(table, each.range, each.index) for each in readings], READ, now_us)
+        inject(
+            db.faults, db.record, [Target(table, each.range, each.index) for each in readings], READ
+        )
     page = select_pages.read_select_page(db, readings, cursor, limit, now_us)
-    db.meter.count_for_operation(names.RETURNED_ITEMS, table.name, len(page.items), now_us)
+    db.record.returned = len(page.items)
     response: Response = {"Items": page.items}
     if select.columns is not None:  # The readings have a projection, so the items are decoded.
         response["Items"] = [select.columns.apply(i) for i in page.items if isinstance(i, dict)]
@@ -117,19 +119,17 @@ def _select(
         response["NextToken"] = select_pages.write_token(digest, page.cursor)
     if page.last_key is not None:
         response["LastEvaluatedKey"] = page.last_key
-    return response, page.usage
+    return response
 
 
-def _write(
-    db: Database, request: ExecuteStatement, statement: Writing, now_us: int
-) -> tuple[Response, usage.Usage]:
+def _write(db: Database, request: ExecuteStatement, statement: Writing, now_us: int) -> Response:
     asked = item_write(db.catalog.for_items(statement.table), statement)
     asked.check_key()
     write = asked.build()
     if db.faults.active:
-        strike_whole(db, [Target(write.table, write.key)], WRITE, now_us)
+        inject(db.faults, db.record, [Target(write.table, write.key)], WRITE)
     change = perform(db, write, now_us)
-    if change.failure or not change.condition_held:
+    if not change.succeeded:
         raise write_failed(request, statement, change)
     item = returned(statement, change)
-    return {"Items": [] if item is None else [item]}, usage.Usage().add_change(change)
+    return {"Items": [] if item is None else [item]}

@@ -6,8 +6,8 @@ from typing import Annotated, NamedTuple
 
 from msgspec import Meta
 
-from thermodynamo.api.dynamodb.items.transact import ClientRequestToken, report_reads
-from thermodynamo.api.dynamodb.items.write_item import report_changes
+from thermodynamo.api.dynamodb.items.consumed_capacity import capacity_of_tables
+from thermodynamo.api.dynamodb.items.transact import ClientRequestToken
 from thermodynamo.api.dynamodb.partiql.single_item import Writing, item_write, key_to_read
 from thermodynamo.api.dynamodb.partiql.statement import ParameterizedStatement, write_failed
 from thermodynamo.api.shapes import CapacityDetail, Response, Shape
@@ -15,7 +15,8 @@ from thermodynamo.engine import transactions
 from thermodynamo.engine.database import Database
 from thermodynamo.engine.items import tokens
 from thermodynamo.engine.items.reads import present
-from thermodynamo.engine.items.writes import Change, Write
+from thermodynamo.engine.items.writes import Write
+from thermodynamo.engine.requests.record import ItemChange
 from thermodynamo.engine.transactions import MAX_ACTIONS, Reason, Target
 from thermodynamo.expressions import Projection
 from thermodynamo.expressions.partiql import (
@@ -122,15 +123,15 @@ def _write(db: Database, statement: Writing) -> Write | ApiError:
 
 
 def _read_all(db: Database, reads: list[_Reading], detail: str | None, now_us: int) -> Response:
-    results = transactions.read_all(db, [each.target for each in reads], now_us)
-    transactions.check_size(sum(row[2] for row, _ in results if row))
+    rows = transactions.read_all(db, [each.target for each in reads], now_us)
+    transactions.check_size(sum(row[2] for row in rows if row))
     # Observed: paths keep their nesting here, and an item that has none of them comes back empty.
     responses = [
         {"Item": present(row, each.projection)} if row else {}
-        for each, (row, _) in zip(reads, results, strict=True)
+        for each, row in zip(reads, rows, strict=True)
     ]
-    names, costs = [each.statement.table for each in reads], [units for _, units in results]
-    return {"Responses": responses} | report_reads(names, costs, detail)
+    names = [each.statement.table for each in reads]
+    return {"Responses": responses} | capacity_of_tables(db.record, names, detail)
 
 
 def _write_all(
@@ -138,14 +139,12 @@ def _write_all(
 ) -> Response:
     given, detail = request.transact_statements, request.return_consumed_capacity
 
-    def reason(position: int, change: Change) -> Reason:
+    def reason(position: int, change: ItemChange) -> Reason:
         error = write_failed(given[position], writes[position].statement, change)
         code = type(error).__name__.removesuffix("Exception")
         return {"Code": code, "Message": error.message, **error.members}
 
     names, actions = [each.statement.table for each in writes], [each.write for each in writes]
     token = tokens.token_for(request.client_request_token, given, detail)
-    changes = transactions.write_all(db, actions, token, reason, now_us)
-    if changes is None:
-        return report_reads(names, transactions.charge_repeat(db, actions, now_us), detail)
-    return report_changes(db, zip(names, changes, strict=True), detail, None, "Write")
+    transactions.write_all(db, actions, token, reason, now_us)
+    return capacity_of_tables(db.record, names, detail)

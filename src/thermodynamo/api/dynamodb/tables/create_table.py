@@ -83,7 +83,7 @@ def create_table(db: Database, request: CreateTable, now_us: int) -> Response:
     if existing := db.catalog.find(definition.name):
         raise _name_taken(existing, now_us)
 
-    check_quota(db, None, throughputs)
+    check_quota(db.catalog, None, throughputs)
     table = db.catalog.create(definition, throughputs, now_us)
     record = table.record
     record.labels, record.kms_key_arn, record.table_class = labels, kms_key_arn, request.table_class

@@ -6,12 +6,16 @@ from typing import Annotated
 from msgspec import Meta
 
 from thermodynamo.api.shapes import Shape
-from thermodynamo.api.streams import find_stream
+from thermodynamo.engine import streams
 from thermodynamo.engine.arns import resource_path, stream_arn
 from thermodynamo.engine.catalog import lifecycle
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.tables.records import Labels
-from thermodynamo.items.errors import invalid_parameter
+from thermodynamo.engine.tables.records import Labels, StreamRecord
+from thermodynamo.items.errors import (
+    ResourceNotFoundException,
+    ValidationException,
+    invalid_parameter,
+)
 
 # A resource's labels, and how to save them.
 Labelled = tuple[Labels, Callable[[], None]]
@@ -47,3 +51,19 @@ def find_labels(db: Database, arn: str, now_us: int, to_change: bool) -> Labelle
         "Invalid resource arn provided, only table or stream is accepted. Provided resource arn: "
         + arn
     )
+
+
+def find_stream(db: Database, arn: str, now_us: int, missing: str | None = None) -> StreamRecord:
+    """`missing` replaces the usual words for a stream that is not found."""
+    match resource_path(arn):
+        case [table_name, "stream", label]:
+            stream = db.catalog.streams.by_arn.get(stream_arn(table_name, label))
+            if stream is None or streams.is_gone(stream, now_us):
+                detail = missing or f"Stream: {arn} not found"
+                raise ResourceNotFoundException(f"Requested resource not found: {detail}")
+            return stream
+    raise invalid_stream_arn()
+
+
+def invalid_stream_arn() -> ValidationException:
+    return ValidationException("Invalid StreamArn")

@@ -65,7 +65,7 @@ def delete_table(db: Database, request: OneTable, now_us: int) -> Response:
     streams.close_stream(db.catalog, table, now_us)
     lifecycle.retire_table(table, now_us)
     lifecycle.remove_retired(db.catalog, table, now_us)
-    db.background.wake(table)
+    db.schedule.wake(table)
     return {"TableDescription": description}
 
 

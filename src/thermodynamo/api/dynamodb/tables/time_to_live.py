@@ -55,7 +55,7 @@ def update_time_to_live(db: Database, request: UpdateTimeToLive, now_us: int) ->
         db.store.run(lambda txn: txn.delete_range(current.space))
     db.store.run(lambda txn: expiry.plan_sweep(txn, table, now_us))
     db.catalog.save(table)
-    db.background.wake(table)
+    db.schedule.wake(table)
     return {"TimeToLiveSpecification": given}
 
 

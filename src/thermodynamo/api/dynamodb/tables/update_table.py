@@ -75,7 +75,7 @@ def update_table(db: Database, request: UpdateTable, now_us: int) -> Response:
     )
     throughputs: Throughputs = {None: throughput, **indexes.throughputs}
     _check_changes(table, request, throughputs)
-    check_change(db, table, throughputs, now_us)
+    check_change(db.catalog, table, throughputs, now_us)
 
     before = describe(table, now_us)
     if request.sse_specification:
@@ -93,11 +93,11 @@ def update_table(db: Database, request: UpdateTable, now_us: int) -> Response:
         lifecycle.begin_index(db.catalog, table, indexes.created, units, now_us)
     if indexes.deleted is not None:
         lifecycle.retire_index(table, indexes.deleted, now_us)
-    set_capacity(db, table, throughputs, now_us)
+    set_capacity(db.catalog, table, throughputs, now_us)
 
     description = _reply(table, request, before, now_us)
     lifecycle.remove_retired(db.catalog, table, now_us)
-    db.background.wake(table)
+    db.schedule.wake(table)
     return {"TableDescription": description}
 
 
