@@ -1,4 +1,4 @@
-"""The one place that reads the machine's time. Everything below it is told the time."""
+"""The only module that reads the machine's time. Lower layers take the time as an argument."""
 
 import re
 import time
@@ -14,7 +14,7 @@ _LAST_US = int(datetime(3000, 1, 1, tzinfo=UTC).timestamp()) * SECOND_US
 
 
 def parse_speed(text: str) -> int:
-    """How many seconds pass for each real one, from `real`, `manual` or the like of `60x`."""
+    """Simulated seconds for each real one, from `real` (1), `manual` (0) or the like of `60x`."""
     spelled = {"real": "1x", "manual": "0x"}.get(text.lower(), text.lower())
     if not re.fullmatch("[0-9]{1,9}x", spelled) or int(spelled[:-1]) > MAX_SPEED:
         raise ThermodynamoError(
@@ -24,16 +24,17 @@ def parse_speed(text: str) -> int:
 
 
 def real_time_s() -> float:
-    """For signatures, which age by the machine's time whatever the server's clock says."""
+    """The machine's own time, which signatures and Date headers use, whatever `--clock` says."""
     return time.time()
 
 
 def mode_of(speed: int) -> str:
+    """A speed as `--clock` spells it: `real`, `manual` or the like of `60x`."""
     return {0: "manual", 1: "real"}.get(speed, f"{speed}x")
 
 
 class Clock:
-    """Carries on from a database's timeline, at some multiple of real time."""
+    """The database's time. It resumes from the stored time, and runs at a multiple of real time."""
 
     def __init__(self, speed: int, timeline: Timeline) -> None:
         self.speed = speed

@@ -2,7 +2,7 @@
 
 
 class ThermodynamoError(Exception):
-    """Something that the user can put right. The message is shown as it is, on one line."""
+    """An error that the user can put right. Its message is shown as it is, on one line."""
 
 
 class NotFoundError(ThermodynamoError):

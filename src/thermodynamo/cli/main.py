@@ -75,7 +75,7 @@ def main(arguments: list[str] | None = None) -> int:
 
 
 def _named_whole(error: click.NoSuchOption, arguments: list[str]) -> click.NoSuchOption:
-    """Click takes an unknown `-word` for a run of one-letter options, and names only a letter."""
+    """Names an unknown `-word` in full. Click takes it for a run of one-letter options."""
     if error.ctx is None or error.option_name.startswith("--"):
         return error
     known = [name for each in error.ctx.command.get_params(error.ctx) for name in each.opts]

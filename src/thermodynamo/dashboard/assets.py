@@ -1,4 +1,4 @@
-"""The files in `page`, with the headers to serve them under."""
+"""The dashboard's static files, and the headers to serve them with."""
 
 from functools import cache
 from pathlib import Path

@@ -19,7 +19,7 @@ _Call = tuple[str, dict[str, Any]]  # An X-Amz-Target, and its request.
 
 
 def create_if_missing(db: Database, table: DeclaredTable, now_us: int) -> bool:
-    """Says whether it did. The table is active at once. The caller commits."""
+    """Creates the table, ACTIVE at once, unless it exists. True if it did. The caller commits."""
     if table.name in db.catalog.tables:
         return False
     now_us = db.catch_up(now_us)
@@ -47,7 +47,7 @@ def discard(db: Database, table: Table) -> None:
 
 
 def _calls(table: DeclaredTable, stream_label: str | None) -> Iterator[_Call]:
-    """Those that follow CreateTable."""
+    """The calls that follow CreateTable, for settings such as TTL and auto scaling."""
     name = {"TableName": table.name}
     if table.ttl_attribute is not None:
         ttl = {"Enabled": True, "AttributeName": table.ttl_attribute}

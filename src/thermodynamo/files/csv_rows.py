@@ -15,6 +15,8 @@ HEAD_LINES = 100
 
 
 class CsvRow(NamedTuple):
+    """A row's cells, and the number of the line on which it starts."""
+
     line: int
     cells: list[str]
 
@@ -23,7 +25,7 @@ class CsvRow(NamedTuple):
 
 
 def splittings(head: Iterable[str]) -> Iterator[tuple[str, CsvRow]]:
-    """Each line split by each delimiter, to find the header by. A title defeats csv.Sniffer."""
+    """Yields each line split by each delimiter, to find the header: a title defeats csv.Sniffer."""
     for (number, line), delimiter in product(enumerate(head, 1), DELIMITERS):
         with suppress(csv.Error):
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
@@ -33,7 +35,7 @@ def splittings(head: Iterable[str]) -> Iterator[tuple[str, CsvRow]]:
 def read_rows(
     path: Path, lines: Iterable[str], delimiter: str, *, padded: bool, first_line: int = 1
 ) -> Iterator[CsvRow]:
-    """Those that are not empty. If the file is `padded`, spaces around a cell are no part of it."""
+    """Yields the rows that are not empty. With `padded`, spaces around a cell are stripped."""
     csv.field_size_limit(MAX_RECORD_CHARACTERS)  # The default is less than an item may hold.
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=padded, strict=True)
     line = first_line

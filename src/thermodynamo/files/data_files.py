@@ -1,4 +1,4 @@
-"""The files that a scenario names."""
+"""Opens the data files that a scenario names, such as CSVs of rates."""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -19,6 +19,7 @@ def no_such_file(node: Node) -> ThermodynamoError:
 
 
 def named_path(node: Node) -> Path:
+    """The path that a YAML value names, from the scenario's folder. It must exist."""
     path, name = node.path.parent / node.text("a file's name"), quoted(node.text())
     try:
         if not (path.is_file() or path.is_dir()):
@@ -43,7 +44,7 @@ class DataFile:
         return mistake(self.path, line, cause)
 
     def delimiter(self, fits: Callable[[list[str]], bool]) -> str:
-        """The first to split an early line into cells that fit."""
+        """The first delimiter to split an early line into cells that `fits` accepts, or a comma."""
         with open_text(self.path) as file:
             head = list(islice(file.lines(), HEAD_LINES))
         return next((delimiter for delimiter, row in splittings(head) if fits(row.cells)), ",")

@@ -17,7 +17,7 @@ from thermodynamo.items.values import Item
 
 
 def _write(pages: Iterable[list[Item]], out: IO[bytes] | gzip.GzipFile) -> int:
-    """Returns how many items."""
+    """Writes each page's items, and returns their number."""
     count, encoder = 0, json.Encoder()
     for items in pages:
         out.write(encoder.encode_lines([{"Item": item} for item in items]))
@@ -36,7 +36,7 @@ def print_pages(pages: Iterable[list[Item]]) -> None:
 
 
 def save_pages(pages: Iterable[list[Item]], path: Path) -> int:
-    """A name that ends in .gz gets gzip."""
+    """Writes a whole file or none, gzipped if its name ends in .gz. Returns the number of items."""
     try:
         with _whole_or_not_at_all(path) as out:
             if path.suffix.lower() != ".gz":

@@ -31,7 +31,7 @@ def quoted(text: str) -> str:
 
 
 def unknown(noun: str, name: str, names: Collection[str]) -> str:
-    """Says that there is no such name, and gives the nearest, or else the choices."""
+    """A sentence saying that there is no such name, with the nearest one or else the choices."""
     by_folded = {each.casefold(): each for each in names}
     cutoff = 0.6 if len(names) <= _LISTED else 0
     nearest = get_close_matches(name.casefold()[:600], by_folded, n=1, cutoff=cutoff)

@@ -1,4 +1,4 @@
-"""A file's text, read once from start to end, so that a pipe serves as well."""
+"""Reads a UTF-8 file, plain or gzipped, once from start to end, so that a pipe works too."""
 
 import gzip
 import io
@@ -21,6 +21,8 @@ _CHUNK_CHARACTERS = 64 * 1024
 
 
 class TextFile:
+    """An open file's text, in chunks or lines. `head` is its start, to detect the format by."""
+
     def __init__(self, path: Path, raw: io.BufferedReader) -> None:
         self.path = path
         self._raw = raw
@@ -41,7 +43,7 @@ class TextFile:
         return min(1.0, self._raw.tell() / self._size_bytes) if self._size_bytes else 0.0
 
     def read(self, characters: int = _CHUNK_CHARACTERS) -> str:
-        """The next piece, which is empty at the end. Bytes that are not UTF-8 match NOT_TEXT."""
+        """The next chunk of text, or "" at the end. Bytes that are not UTF-8 match NOT_TEXT."""
         if self._unread:
             text, self._unread = self._unread, ""
             return text
@@ -55,7 +57,7 @@ class TextFile:
         return text
 
     def lines(self) -> Iterator[str]:
-        """Each with its own ending."""
+        """Yields each line with its line ending. Bytes that are not UTF-8 are an error."""
         number, rest = 0, ""
         while True:
             piece = self.read(max(_CHUNK_CHARACTERS, len(rest)))

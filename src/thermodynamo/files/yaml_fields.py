@@ -1,4 +1,4 @@
-"""YAML as text with line numbers.
+"""A scenario's YAML values, read as the type that is expected, with errors that name the line.
 
 YAML 1.1 would make `off` false, `10:00` 600 and `010` eight. So nothing is constructed: whoever
 knows what a value is for reads its text.
@@ -36,7 +36,7 @@ class Origin(NamedTuple):
 
 
 class Node:
-    """A value, with the key that it stands under and that key's line."""
+    """One YAML value, with its key's name and line. Its methods read it as a given type."""
 
     def __init__(self, origin: Origin, raw: yaml.Node, name: str, line: int) -> None:
         self.origin = origin
@@ -57,7 +57,7 @@ class Node:
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
-        """Puts this line on an error from code that knows of no file."""
+        """Adds this value's file and line to any error that the block raises."""
         try:
             yield
         except ThermodynamoError as error:
@@ -77,7 +77,7 @@ class Node:
 
     @property
     def key(self) -> "Node":
-        """Its key, to be read as a value."""
+        """This value's key, as a value that can itself be read as a number or a duration."""
         return Node(self.origin, yaml.ScalarNode("", self.name), "A key here", self.line)
 
     def entries(self) -> dict[str, "Node"]:
@@ -101,7 +101,7 @@ class Node:
         return own
 
     def fields(self, *names: str) -> "Fields":
-        """A mapping that may have only these keys."""
+        """Reads a mapping that may have only these keys."""
         entries = self.entries()
         for name, node in entries.items():
             if name not in names:
@@ -167,13 +167,14 @@ class Node:
 
 
 def spell_us(time_us: int) -> str:
+    """A duration as a scenario file would spell it, in milliseconds if it is not whole seconds."""
     if time_us % SECOND_US:
         return f"{time_us / 1000:.3f}".rstrip("0").rstrip(".") + "ms"
     return format_duration(time_us // SECOND_US)
 
 
 class Fields(dict[str, Node]):
-    """To ask for a key that isn't there is the file's mistake."""
+    """A YAML mapping's values by key. Looking up a missing key raises an error at its line."""
 
     def __init__(self, owner: Node, entries: dict[str, Node]) -> None:
         super().__init__(entries)
@@ -183,7 +184,7 @@ class Fields(dict[str, Node]):
         raise self.owner.mistake(f"{self.owner.name} needs `{name}`.")
 
     def optional(self, name: str) -> Node:
-        """A list or a mapping, which is empty if it is left out."""
+        """The list or mapping under a key, or an empty one if the key is missing."""
         blank = Node(self.owner.origin, yaml.ScalarNode(NULL, ""), name, self.owner.line)
         return self.get(name, blank)
 

@@ -1,4 +1,4 @@
-"""YAML as nodes, which keep their lines and their text, within limits. Nothing is constructed."""
+"""Parses YAML into nodes that keep their text and lines, within limits of depth and size."""
 
 from pathlib import Path
 

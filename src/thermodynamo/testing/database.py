@@ -45,7 +45,7 @@ def _hook_sdks() -> None:
 
 @cache
 def _session() -> Any:
-    """One for all databases, since a session takes longer to load a model than a test to run."""
+    """The boto3 session that all databases share, since a new one is slow to load its models."""
     import boto3
 
     return boto3.Session(keys.KEY, keys.KEY, region_name=REGION)
@@ -61,21 +61,21 @@ def check_options(options: Mapping[str, object], *takers: Callable[..., object])
 
 
 class VirtualClock:
-    """Starts at the present. Calls, sleeps, the SDK's waits and `advance` move it."""
+    """A database's clock. It starts now, and calls, sleeps, SDK waits and `advance` move it."""
 
     def __init__(self, service: LocalService, handlers: Handlers) -> None:
         self._service = service
         self._handlers = handlers
 
     def time(self) -> float:
-        """As `time.time()` gives it."""
+        """Seconds since 1970, like `time.time()`."""
         return self._service.now_us() / SECOND_US
 
     def now(self) -> datetime:
         return datetime.fromtimestamp(self.time(), UTC)
 
     def advance(self, by: float | str | timedelta = 0) -> None:
-        """By seconds, or the like of "10m". Background work and stream handlers catch up."""
+        """Moves on by seconds, or the like of "10m". Background work and handlers catch up."""
         __tracebackhide__ = True
         if isinstance(by, str):
             by_us = parse_duration_us(by)
@@ -162,6 +162,7 @@ class Database:
         return client
 
     def resource(self, **options: Any) -> Any:
+        """A boto3 DynamoDB resource that reaches this database only."""
         routing.answering.set(self._service)
         with routing.lock:
             resource = _session().resource("dynamodb", **options)
@@ -204,22 +205,26 @@ class Database:
             raise ThermodynamoError(f"Call {method}() in the test's process, not a forked child.")
 
     def state(self, table: str) -> dict[str, Any]:
+        """A table's capacity, partitions, hot keys and backlogs, as `status --json` gives them."""
         return self._service.control("GET", "tables", table)
 
     def findings(self, table: str) -> list[dict[str, Any]]:
+        """What is wrong with a table, and how to fix it, as `explain --json` lists them."""
         return list(self._service.control("GET", "tables", table, "findings")["findings"])
 
     def pause_index(self, table: str, index: str) -> None:
+        """Stops a global index from applying writes, so that its backlog grows."""
         self._service.control("POST", "tables", table, "indexes", index, "pause")
 
     def resume_index(self, table: str, index: str) -> None:
         self._service.control("POST", "tables", table, "indexes", index, "resume")
 
     def drain_index(self, table: str, index: str) -> None:
+        """Applies a global index's whole backlog now, consuming no capacity."""
         self._service.control("POST", "tables", table, "indexes", index, "drain")
 
     def fail(self, error: str | None = None, **which: object) -> None:
-        """Fails or slows requests. The keywords are the control API's, such as `count`."""
+        """Injects an error or a delay. The keywords are the control API's, such as `count`."""
         self._service.control("POST", "faults", body={"error": error, **which})
 
     def clear_faults(self) -> None:
@@ -227,7 +232,7 @@ class Database:
         self._service.control("DELETE", "faults")
 
     def _warn_of_stray_faults(self) -> None:
-        """A test whose fault never struck passes, having tested nothing."""
+        """Warns of faults on tables that never existed, since such a test has tested nothing."""
         for sentence in self._service.stray_faults():
             warnings.warn(sentence, stacklevel=3)
 
@@ -239,7 +244,7 @@ class Database:
 
     @contextmanager
     def usage(self) -> Iterator[Usage]:
-        """The units that a block consumes, and its throttles."""
+        """Measures the capacity units that a `with` block consumes, and its throttles."""
         usage, before = Usage(), self._service.usage()
         try:
             yield usage
@@ -253,7 +258,7 @@ class Database:
             raise AssertionError("\n".join(lines))
 
     def report(self) -> str:
-        """What may explain a failure: throttles, indexes behind, handlers that failed. Or ""."""
+        """Lines on throttles, index backlogs and failed handlers, to explain a test's failure."""
         with self._service.lock:
             handlers = self._handlers.report() if self._service.parent is None else []
             return "\n".join([*self._service.report(), *handlers])

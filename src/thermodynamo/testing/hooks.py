@@ -27,7 +27,7 @@ def hook(owner: object, name: str) -> Callable[[Method], None]:
 
 
 def optional(module: str) -> ModuleType | None:
-    """Imported now if it is installed: a test may import it later, when it is too late to hook."""
+    """Imports a module now, to be hooked before a test uses it. None if it is not installed."""
     try:
         return import_module(module)
     except ImportError:

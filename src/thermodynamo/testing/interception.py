@@ -1,4 +1,4 @@
-"""`thermodynamo.intercept`: a decorator and a context manager, in the forms that moto's has."""
+"""`thermodynamo.intercept`: a decorator and context manager, used as moto's `mock_aws` is."""
 
 import inspect
 from collections.abc import Callable, Iterator
@@ -25,7 +25,7 @@ def current_database() -> Database | None:
 
 
 def current_report() -> str:
-    """The current database's report, and the tables of wider interceptions that it hides."""
+    """The current database's report, naming any tables of outer interceptions that it hides."""
     db = current_database()
     if db is None:
         return ""
@@ -41,7 +41,7 @@ def current_report() -> str:
 
 @contextmanager
 def intercepted(options: dict[str, Any], joins: Callable[[Database], bool]) -> Iterator[Database]:
-    """Intercepts with the current database if it `joins` that, or else with a fresh one."""
+    """Intercepts with the outer interception's database if `joins` accepts it, or a new one."""
     check_options(options, Database, Database.intercepting)
     own = database_options(options)
     stack = ExitStack()
@@ -60,20 +60,20 @@ def intercepted(options: dict[str, Any], joins: Callable[[Database], bool]) -> I
 
 
 def _release(db: Database) -> None:
-    """Blocks may end in any order. The last to use a database closes it."""
+    """Ends one use of a database, and closes it after the last. Uses may end in any order."""
     del _open[max(n for n, each in enumerate(_open) if each is db)]
     if db not in _open:
         db.close()
 
 
 def database_options(options: dict[str, Any]) -> dict[str, Any]:
-    """Those that shape the database, and not what becomes of other services."""
+    """The options that are `Database`'s: all but `passthrough` and `config`."""
     return {name: value for name, value in options.items() if name not in ("passthrough", "config")}
 
 
 @contextmanager
 def for_fixture(options: dict[str, Any]) -> Iterator[Database]:
-    """The `dynamo` fixture's database: that of a wider interception, if the options allow it."""
+    """The `dynamo` fixture's database: an outer interception's, if the options allow it."""
     wider = current_database()
     given = {name for name, value in database_options(options).items() if value}
 
@@ -91,6 +91,8 @@ def for_fixture(options: dict[str, Any]) -> Iterator[Database]:
 
 
 class Interception:
+    """What `intercept()` returns: a decorator, a context manager, or `start()` and `stop()`."""
+
     def __init__(self, options: dict[str, Any]) -> None:
         self._options = options
         self._blocks: list[AbstractContextManager[Database]] = []
@@ -223,7 +225,7 @@ def _wrap_class_hook(function: Callable[[type], None], block: _Block) -> object:
 
 
 def _span_pytest_methods(cls: Any, block: _Block) -> None:
-    """pytest calls these two around each test and its fixtures, and needs no plugin to."""
+    """Intercepts from `setup_method` to `teardown_method`, which span a test and its fixtures."""
     set_up, tear_down = getattr(cls, "setup_method", None), getattr(cls, "teardown_method", None)
     under_way: list[ExitStack] = []
 

@@ -1,4 +1,4 @@
-"""The server's service, made safe for threads, on a clock that each call moves."""
+"""Answers a test's requests in process: thread-safe, on a clock that each call advances."""
 
 import logging
 import threading
@@ -73,7 +73,7 @@ class LocalService(Service):
         _services.pop(id(self), None)
 
     def defer_to(self, parent: _Parent) -> None:
-        """In a forked child: from now on the parent's database is used, not this copy."""
+        """In a forked child, sends all later calls to the parent's database, not to this copy."""
         self.parent = parent
         self.lock = threading.RLock()
         self.client_state = WeakKeyDictionary()

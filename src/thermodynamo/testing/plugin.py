@@ -23,14 +23,14 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.fixture(autouse=True)
 def _thermodynamo_first(request: pytest.FixtureRequest) -> None:
-    """Otherwise a fixture that comes before `dynamo` in a test's arguments would call AWS."""
+    """Starts the database before all other fixtures, which might otherwise call AWS."""
     if "_thermodynamo" in request.fixturenames or request.node.get_closest_marker("dynamo"):
         request.getfixturevalue("_thermodynamo")
 
 
 @pytest.fixture
 def _thermodynamo(request: pytest.FixtureRequest) -> Iterator["Database"]:
-    """Apart from `dynamo`, since a project may have its own fixture of that name."""
+    """The test's database, under a private name, since a project may define its own `dynamo`."""
     from thermodynamo.errors import ThermodynamoError
     from thermodynamo.testing.interception import for_fixture
 

@@ -37,7 +37,7 @@ def bound_to(endpoint: Any) -> LocalService | None:
 
 
 def answer_with(service: LocalService | None) -> None:
-    """Notes which database takes this thread's call, or that none does."""
+    """Records which database, if any, answers this thread's current call."""
     answering.set(service)
     if service is not None and service.bystanders:
         service.bystanders.discard(threading.current_thread())

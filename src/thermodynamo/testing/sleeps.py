@@ -44,7 +44,7 @@ def _caller() -> str | None:
 
 
 class _Sleep:
-    """An object, because a function kept in a class would bind, as `time.sleep` does not."""
+    """Replaces `time.sleep`. Being an object, it never binds as a method, just like a builtin."""
 
     def __init__(self, wait: Method) -> None:
         self._wait = wait
@@ -68,7 +68,7 @@ def install() -> None:
 
 
 def _replace_everywhere(original: Method) -> None:
-    """Code that was imported earlier may hold `time.sleep` under any name, so we find them all."""
+    """Replaces every reference to `time.sleep`, since modules may have imported it by name."""
     # No closure here may use `original`, or its cell would be among the holders.
     holders = gc.get_referrers(original)
     sleep = _Sleep(original)
@@ -106,7 +106,7 @@ def _replace_in(holder: dict[Any, Any] | list[Any], old: object, new: object) ->
 
 
 def _hook_async_sleep(tasks: ModuleType) -> None:
-    """It is written in Python, so every name for it gets the new behaviour with its code."""
+    """Swaps the code of `asyncio.sleep`, so that every reference to it moves the clocks."""
     sleep = unwrap(tasks.sleep)
     wait = FunctionType(sleep.__code__, sleep.__globals__, argdefs=sleep.__defaults__)
 

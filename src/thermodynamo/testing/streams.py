@@ -33,6 +33,8 @@ class RunawayFunctionError(ThermodynamoError):
 
 
 class LambdaContext:
+    """The `context` argument that Lambda passes to a handler."""
+
     function_version = "$LATEST"
     memory_limit_in_mb = str(MEMORY_MB)
     identity = client_context = tenant_id = None
@@ -51,6 +53,8 @@ class LambdaContext:
 
 
 class Handlers:
+    """The Lambda handlers that a test has attached to its tables' streams."""
+
     def __init__(self, service: LocalService) -> None:
         self._service = service
         self._dispatcher = Dispatcher(service.db)
@@ -71,7 +75,7 @@ class Handlers:
         return trigger
 
     def run_until(self, end_us: int) -> None:
-        """Moves the clock there, stopping wherever a handler has something to do."""
+        """Advances the clock to `end_us`, calling handlers as records and retries fall due."""
         __tracebackhide__ = True
         service, runaways = self._service, []
         # A handler may itself advance the clock, and must not then be called inside itself.

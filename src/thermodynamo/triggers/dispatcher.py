@@ -1,4 +1,4 @@
-"""Chooses the next invocation among a database's triggers. Whoever drives it makes the call."""
+"""Chooses which of a database's triggers to invoke next. The caller makes the invocation."""
 
 from collections import deque
 from collections.abc import Callable
@@ -19,6 +19,8 @@ _INVOCATIONS_PRICED = 20
 
 @dataclass(frozen=True)
 class Invocation:
+    """One call of a trigger's function, with the database's time and spending as it began."""
+
     trigger: Trigger
     batch: RecordBatch
     began: int  # The least sequence number that a write made during it can have.
@@ -33,7 +35,7 @@ class Invocation:
 
 
 class Dispatcher:
-    """Invocations run one at a time, which is how a write is traced to the one that made it."""
+    """Schedules invocations one at a time, so that each write can be traced to one of them."""
 
     def __init__(
         self, db: Database, on_expiry: Callable[[Trigger, Finding], None] = lambda *_: None
@@ -49,13 +51,14 @@ class Dispatcher:
         self._recent: deque[Spending] = deque(maxlen=_INVOCATIONS_PRICED)
 
     def add(self, trigger: Trigger, now_us: int) -> None:
-        """A trigger that has a position goes on from there."""
+        """Adds a trigger. It resumes from its `position`, if that is set."""
         if trigger.options.starting_position == "LATEST":
             trigger.position = self._next_number(now_us)
         trigger.position = trigger.position or int.from_bytes(oldest_stamp(now_us))
         self._turns.append(trigger)
 
     def begin(self, now_us: int) -> Invocation | None:
+        """The next invocation that is due, or None. Pass it to `end` once the function has run."""
         self.count_expired(now_us)
         for _ in range(len(self._turns)):
             trigger = self._turns[0]
@@ -70,7 +73,7 @@ class Dispatcher:
     def end(
         self, invocation: Invocation, result: object, error: Exception | None, now_us: int
     ) -> Finding | None:
-        """Returns a finding if the function has run away, in which case it is called no more."""
+        """Records an invocation's outcome. A runaway function is stopped, with a finding."""
         db, trigger = self._db, invocation.trigger
         expired = trigger.expired
         trigger.settle(invocation.batch, result, error, now_us)
@@ -110,7 +113,7 @@ class Dispatcher:
         return any(each.read(self._db, now_us, number) for each in self._turns)
 
     def due_us(self, now_us: int) -> int:
-        """When there may next be something to send, unless someone writes: a retry or an expiry."""
+        """The time of the next retry or TTL deletion: when, with no writes, there may be work."""
         tables = filter(None, (self._db.catalog.find(each.table) for each in self._turns))
         times = [*(each.retry_us for each in self._turns), *(table.sweep_us for table in tables)]
         return min((time_us for time_us in times if time_us > now_us), default=NEVER_US)

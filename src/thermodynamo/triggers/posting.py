@@ -31,6 +31,8 @@ _log = logging.getLogger("thermodynamo")
 
 
 class Poster:
+    """Posts each trigger's stream records to its URL, and saves its position in the store."""
+
     def __init__(self, assignments: Iterable[str], options: TriggerOptions) -> None:
         """Each assignment is TABLE=URL."""
         self._urls = dict(_parse(each, options) for each in dict.fromkeys(assignments))
@@ -38,7 +40,7 @@ class Poster:
         self._logged_expired: Counter[Trigger] = Counter()
 
     def attach(self, db: Database, now_us: int) -> None:
-        """Call it before the database first catches up, which deletes what expired meanwhile."""
+        """Loads the saved positions. Call it before the first catch-up, which trims the streams."""
         self._dispatcher = Dispatcher(db, partial(self._note_expiry, db))
         for trigger in self._urls:
             trigger.position = self._saved_position(db, trigger)
@@ -139,7 +141,7 @@ def _parse(assignment: str, options: TriggerOptions) -> tuple[Trigger, SplitResu
 
 
 def _post(url: SplitResult, payload: bytes) -> object:
-    """Follows no redirect and uses no proxy, so the records go only where the user said."""
+    """Posts an event, and returns the function's result. It uses no proxy and no redirect."""
     kind = HTTPSConnection if url.scheme == "https" else HTTPConnection
     path = (url.path or "/") + (f"?{url.query}" if url.query else "")
     with closing(kind(url.netloc, timeout=_TIMEOUT_S)) as connection:

@@ -1,4 +1,4 @@
-"""Tells a function that triggers itself for ever from one that settles, and prices it.
+"""Detects a function that keeps triggering itself through a stream, and prices the loop.
 
 Lambda's own loop detection does not follow a chain through DynamoDB, so on AWS nothing stops one.
 """
@@ -26,7 +26,7 @@ _ECHOES_PER_HOP_AND_CAUSE = 0.1
 
 
 class Lineage:
-    """How many invocations lie between each record and a write that came from outside."""
+    """Counts each record's hops: the invocations between it and a write from outside."""
 
     def __init__(self) -> None:
         self._starts: list[int] = []
@@ -35,7 +35,7 @@ class Lineage:
         self._echoes = 0
 
     def note(self, handled: list[int], start: int, end: int) -> int:
-        """Takes an invocation's records and the span of those it wrote. Returns their hops."""
+        """Notes an invocation that wrote the records from `start` to `end`. Returns their hops."""
         each = [self._hops(number) for number in handled]
         self._causes += each.count(0)
         self._echoes += sum(hops >= _ECHO_HOPS for hops in each)
@@ -54,14 +54,14 @@ class Lineage:
 
 
 class Spending(NamedTuple):
-    """Of one invocation."""
+    """How long one invocation took, and what its DynamoDB requests cost."""
 
     duration_us: int
     dynamodb_usd: float
 
 
 def spent_usd(db: Database) -> float:
-    """The price of all units so far. A provisioned one costs the second of capacity it takes."""
+    """The price of all units consumed so far. A provisioned unit costs a second of capacity."""
     return sum(
         _PRICES.on_demand_usd(access, lane.consumed)
         if each.throughput.on_demand

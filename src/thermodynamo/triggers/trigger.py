@@ -1,4 +1,4 @@
-"""One function's place in one table's stream: what Lambda calls an event source mapping."""
+"""A function's subscription to a table's stream: what Lambda calls an event source mapping."""
 
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -21,7 +21,7 @@ _LONGEST_WAIT_US = MINUTE_US
 
 @dataclass(frozen=True, kw_only=True)
 class TriggerOptions:
-    """Those that Lambda has keep its meanings, limits and defaults."""
+    """An event source mapping's options, with Lambda's limits and defaults, and `max_hops`."""
 
     batch_size: int = 100
     starting_position: Literal["TRIM_HORIZON", "LATEST"] = "TRIM_HORIZON"
@@ -55,7 +55,7 @@ class RecordBatch:
         return [int.from_bytes(stamp) for stamp, _, _ in self.rows]
 
     def records(self) -> list[dict[str, Any]]:
-        """Lambda's differ a little from those of GetRecords."""
+        """The records as a Lambda event has them, which differs a little from GetRecords."""
         arn = stream_arn(self.stream.table_name, self.stream.label)
         records = [{**stream_record(self.stream, row), "eventSourceARN": arn} for row in self.rows]
         for record in records:
@@ -68,6 +68,8 @@ class RecordBatch:
 
 
 class Trigger:
+    """One function's position in a table's stream, with its retries and its counts so far."""
+
     def __init__(self, table: str, name: str, options: TriggerOptions) -> None:
         self.table = table
         self.name = name
@@ -84,7 +86,7 @@ class Trigger:
         self._batch_ends: list[int] = []  # Of batches that are to be retried, the next one last.
 
     def read(self, db: Database, now_us: int, start: int | None = None) -> RecordBatch | None:
-        """The next batch. A table's streams follow one another, so one position serves them all."""
+        """The next batch, or None. A table's successive streams share one position."""
         position = (self.position if start is None else start).to_bytes(STAMP_BYTES)
         first = max(position, oldest_stamp(now_us))
         while self._batch_ends and self._batch_ends[-1] <= int.from_bytes(first) and start is None:
@@ -126,7 +128,7 @@ class Trigger:
     def settle(
         self, batch: RecordBatch, result: object, error: Exception | None, now_us: int
     ) -> None:
-        """Takes a function's answer. Until a failed record is done with, none after it is sent."""
+        """Applies a function's result: moves on, or retries, bisects or discards what failed."""
         self.invocations += 1
         numbers, options = batch.numbers, self.options
         done = 0 if error else len(numbers)
@@ -162,7 +164,7 @@ class Trigger:
 
 
 def oldest_stamp(now_us: int) -> bytes:
-    """Records before it have expired."""
+    """The lowest sequence number still within a stream's 24 hours of retention."""
     return first_stamp(now_us - RETENTION_US)
 
 

@@ -1,1 +1,1 @@
-"""The way in over HTTP: DynamoDB's JSON protocol, and the control API."""
+"""Serves a database over HTTP: AWS's protocols, the control API, metrics and the dashboard."""

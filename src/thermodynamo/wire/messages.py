@@ -1,4 +1,4 @@
-"""A request and its reply, apart from how they travel."""
+"""An HTTP request and its reply as plain values, with no socket."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -30,6 +30,8 @@ Sender = Callable[[Request, Reply], None]
 
 
 class Backend(Protocol):
+    """What a connection hands its requests to: a database's Service, or a fleet's router."""
+
     def handle(self, request: Request, send: Sender) -> None:
         """Calls `send` once, now or later. A connection has one request here at a time."""
 

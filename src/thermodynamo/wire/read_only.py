@@ -12,7 +12,7 @@ _PARTIQL_LISTS = {
 
 
 def only_reads(request: Request) -> bool:
-    """In doubt, it says no."""
+    """Whether a request is sure to change nothing. One that can't be parsed counts as a write."""
     if request.method != b"POST":
         return request.method in (b"GET", b"HEAD")
     if request.path != b"/":

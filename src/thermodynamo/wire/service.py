@@ -24,6 +24,8 @@ _encode = json.Encoder().encode
 
 
 class Service:
+    """Routes each request to its API, and shares one commit among those that arrive together."""
+
     def __init__(
         self, db: Database, clock: Clock, soon: Callable[[Callable[[], None]], object]
     ) -> None:
@@ -45,7 +47,7 @@ class Service:
             self.send_in_turn(request, reply, send)
 
     def answer(self, request: Request) -> Reply:
-        """Raises only StoreError."""
+        """Answers a request at once, without waiting for a commit. It raises only StoreError."""
         return self._attempt(request, self.db.catch_up)
 
     def _attempt(self, request: Request, catch_up: Callable[[int], int]) -> Reply:
@@ -60,7 +62,7 @@ class Service:
             return api_error(InternalServerError("Internal server error"))
 
     def send_in_turn(self, request: Request, reply: Reply, send: Sender) -> None:
-        """Even a read waits for the commit, as it may have seen a write that is not yet safe."""
+        """Holds a reply until pending writes are committed, since even a read may show them."""
         if self._held or self.db.store.uncommitted:
             if not self._held:
                 self._soon(self.commit)
@@ -107,7 +109,7 @@ class Service:
         return reply
 
     def recover(self, error: StoreError) -> None:
-        """All since the last commit is undone, so no answer that is waiting still holds.
+        """Reloads after the store has failed, and answers again the requests that were waiting.
 
         Writes fail. Reads are made again without the background work, which would write.
         """

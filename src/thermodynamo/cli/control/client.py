@@ -15,6 +15,8 @@ _TIMEOUT_S = 120  # Advancing the clock returns only when the work that it bring
 
 
 class ControlClient:
+    """A client of /_thermo. It signs its requests only once the server has asked for a key."""
+
     def __init__(self, endpoint: str) -> None:
         try:
             url = urlsplit(endpoint if "://" in endpoint else f"http://{endpoint}")

@@ -1,4 +1,4 @@
-"""Draws a server's state for a person: the verdict first, then the figures behind it.
+"""Draws a server's state for `status`: the verdict first, then the figures behind it.
 
 Everything is a `Text`, never a string that rich would read as markup, and colour only repeats
 what the words and the bars' lengths say.

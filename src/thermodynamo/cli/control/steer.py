@@ -1,4 +1,4 @@
-"""The commands that look at a running server and steer it."""
+"""The commands `status`, `index`, `clock` and `settings`."""
 
 import json
 from collections.abc import Callable
@@ -16,6 +16,7 @@ _WATCH_INTERVAL_S = 1
 
 
 def server_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command `--json`, and `--endpoint` as a ControlClient called `server`."""
     endpoint = click.option(
         "--endpoint",
         "server",

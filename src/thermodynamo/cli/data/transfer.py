@@ -117,7 +117,7 @@ def import_(
 def _check_with_local_indexes(
     server: ControlClient, table: "TableDefinition", found: "Found"
 ) -> None:
-    """The limit on an item's size includes its local entries, which only the server measures."""
+    """Has the server check a large item, as its local index entries count towards the 400 KB."""
     from thermodynamo.items.values import MAX_ITEM_BYTES
 
     if found.size_bytes * (1 + sum(index.local for index in table.indexes)) > MAX_ITEM_BYTES:
@@ -131,7 +131,7 @@ def _check_with_local_indexes(
 def _send(
     server: ControlClient, table: str, staged: "Staged", show: Callable[[float], None]
 ) -> int:
-    """Returns how many items replaced another. The server writes all of a batch or none."""
+    """Writes the items, a whole batch or none at a time. Returns how many replaced another."""
     written = replaced = 0
     for place, items in staged.batches():
         try:
@@ -146,7 +146,7 @@ def _send(
 
 
 def _is_in_doubt(error: BaseException) -> bool:
-    """Whether the server may have done what it was asked, without our hearing so."""
+    """Whether the server may have written the batch, though its reply never arrived."""
     if isinstance(error, KeyboardInterrupt):
         return True
     behind = error.__context__  # The client's own failure. An error reply has none.

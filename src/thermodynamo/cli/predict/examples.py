@@ -20,14 +20,14 @@ def example_name(given: Path) -> str | None:
 
 
 def find_scenario(given: Path) -> Path:
-    """The user's own file wins over an example."""
+    """The scenario file at a path or, if there is none, the example of that name."""
     if os.path.lexists(given) and not os.path.isdir(given):
         return given
     return examples().get(example_name(given) or "", given)
 
 
 def summary(example: Path) -> str:
-    """The first sentence of its opening comment."""
+    """The first sentence of an example's opening comment."""
     lines = takewhile(lambda line: line.startswith("#"), example.read_text("utf-8").splitlines())
     sentence, stop, _ = " ".join(line.lstrip("# ") for line in lines).partition(". ")
     return sentence + stop.strip()

@@ -122,7 +122,7 @@ def _scenario_path(given: Path) -> Path:
 
 @contextmanager
 def _silence() -> Iterator[None]:
-    """The engine's notices are for a server's log. Here the result tells of the same things."""
+    """Turns off the engine's log, whose warnings the simulation's result repeats."""
     import logging
 
     logging.disable()

@@ -1,4 +1,4 @@
-"""Whom `serve` lets in."""
+"""Chooses who may call the server, from `serve`'s options for keys, hosts and origins."""
 
 from pathlib import Path
 

@@ -23,7 +23,7 @@ def read_templates(paths: Sequence[Path], variables: Mapping[str, str]) -> "list
 
 
 def create_missing(db: "Database", tables: "Sequence[DeclaredTable]", now_us: int) -> list[str]:
-    """Returns lines that say what was done, to be shown once the caller has committed."""
+    """Creates the tables that are missing. Returns lines to print once the caller has committed."""
     if not tables:
         return []
     from thermodynamo.files.creation import create_if_missing

@@ -47,7 +47,7 @@ _TABLE = {
 
 
 class _ShopClock(Clock):
-    """The shop moves it, so that requests are evenly spaced in its time on any machine."""
+    """A clock that only the shop moves, so that its requests are evenly spaced on any machine."""
 
     @property
     def mode(self) -> str:
@@ -55,6 +55,8 @@ class _ShopClock(Clock):
 
 
 class Shop:
+    """A database in memory, and a client that keeps writing and reading its orders."""
+
     def __init__(self) -> None:
         self.db = Database(MemoryStore(), read_settings(_SETTINGS))
         self.clock = _ShopClock(0, self.db.timeline)

@@ -1,4 +1,4 @@
-"""Opens the place where `serve` keeps its data."""
+"""Opens the store that `serve` was given: memory, SQLite or PostgreSQL."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -43,7 +43,7 @@ def _open_store(folder: Path | None, sync: bool) -> Store:
 def one_router(
     url: str, sync: bool, settings: Settings, speed: int, prepare: Prepare
 ) -> Iterator["Router"]:
-    """Only a router that finds no others running prepares the database."""
+    """Starts a router on PostgreSQL. It calls `prepare` only if no other router is running."""
     try:
         from thermodynamo.fleet.leader import Keeper
     except ModuleNotFoundError as error:

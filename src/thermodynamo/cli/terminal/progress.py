@@ -1,4 +1,4 @@
-"""A progress bar, which only a terminal gets."""
+"""A progress bar on standard error, shown only on a terminal and only for slow work."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -11,7 +11,7 @@ _SHOWN_AFTER_S = 0.5
 
 @contextmanager
 def progress_bar(label: str, *, hidden: bool = False) -> Iterator[Callable[[float], None]]:
-    """Gives a function that takes the share that is done. The bar is on standard error."""
+    """Yields a function to call with the share of the work that is done, from 0 to 1."""
     if hidden or not sys.stderr.isatty():
         yield lambda share: None
         return

@@ -28,7 +28,7 @@ _STRAY_CELLS = 10
 
 @dataclass
 class ColumnTypes:
-    """What to make of columns that are no key and have no type in their heading."""
+    """How to type the CSV columns that are not keys and have no type in their heading."""
 
     named: dict[str, str] = field(default_factory=dict)
     # For columns not named that hold only numbers, or only booleans: `refuse` the file, keep them
@@ -39,7 +39,7 @@ class ColumnTypes:
 
     @classmethod
     def parse(cls, text: str | None) -> "ColumnTypes":
-        """From the value of `--types`, or None if it was not given."""
+        """Reads the value of `--types`, which is None if the option was not given."""
         types, position = cls(others="refuse" if text is None else "note"), 0
         while text is not None and (position == 0 or position < len(text)):
             if not (choice := _CHOICE.match(text, position)):
@@ -56,7 +56,7 @@ class ColumnTypes:
         return types
 
     def check_names(self) -> None:
-        """Once all files are read, refuses a name that was no column of any."""
+        """Call it once all files are read. It raises if `--types` names a column that none had."""
         for name in self.named:
             if name not in self.columns:
                 cause = unknown("CSV column", name, sorted(self.columns))
@@ -83,14 +83,14 @@ class ColumnSurvey:
                         del self._counts[position]
 
     def kinds(self) -> dict[int, str]:
-        """N or BOOL, by position."""
+        """The type, N or BOOL, of each column whose cells all have that type, by position."""
         only = {
             position: [*counts] for position, counts in self._counts.items() if len(counts) == 1
         }
         return {position: kind for position, (kind,) in only.items() if kind}
 
     def spoiled(self) -> dict[int, CsvRow]:
-        """Columns of numbers but for some text, such as n/a, each with its first row of text."""
+        """The columns of mostly numbers but some text, each with its first row of text."""
         return {
             position: self._first_text[position]
             for position, counts in self._counts.items()
@@ -107,7 +107,7 @@ def _kind_of(cell: str) -> str | None:
 
 
 def untyped_message(kinds: dict[str, str]) -> str:
-    """Asks for the types of these columns."""
+    """The error that asks for `--types`, given the columns that look like numbers or booleans."""
     given = shlex.quote(",".join(f"{name}={kind}" for name, kind in kinds.items()))
     return (
         f"CSV has no types, and {described(kinds)}. Give --types {given} or --types infer for "

@@ -16,14 +16,14 @@ _DOCUMENT = re.compile(r'\[\s*\]\Z|\{\s*\}\Z|[\[{].*\{\s*"[A-Z]{1,4}"\s*:', re.D
 
 
 def untyped(cell: str) -> Value:
-    """A string, unless it is a list or a map in DynamoDB JSON."""
+    """A cell of no known type as a string, unless it is a list or a map in DynamoDB JSON."""
     if cell[0] in "[{" and _DOCUMENT.match(cell):
         return _checked({"L" if cell[0] == "[" else "M": _json(cell)}) or {"S": cell}
     return {"S": cell}
 
 
 def typed(kind: str, cell: str) -> Value | None:
-    """None if the cell is not of that type."""
+    """A cell as an attribute value of the type `kind`, or None if it is not one."""
     if kind == "S":
         return {kind: cell}
     cell = cell.strip()

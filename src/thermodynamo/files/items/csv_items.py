@@ -68,7 +68,7 @@ def _watched(rows: Iterable[CsvRow], survey: ColumnSurvey) -> Iterator[CsvRow]:
 
 
 def _inferred(rows: Iterable[CsvRow], survey: ColumnSurvey, columns: _Columns) -> Iterator[CsvRow]:
-    """Fills in the types of `columns` before the first row. A pipe can't be read twice."""
+    """Infers the types in `columns` from all rows, then yields the rows from a temporary copy."""
     with TemporaryFile("w+", encoding="ascii") as kept:
         kept.writelines(json.dumps(row) + "\n" for row in _watched(rows, survey))
         for position, kind in survey.kinds().items():
@@ -113,7 +113,7 @@ def _item(file: TextFile, row: CsvRow, columns: _Columns, delimiter: str) -> Ite
 
 
 def _find_header(file: TextFile, head: list[str], keys: Mapping[str, str]) -> tuple[str, CsvRow]:
-    """The first line to name most keys. With no keys, the first of the usual width."""
+    """The delimiter and header: the line that names most keys, or the first of the usual width."""
     choices = [(delimiter, row) for delimiter, row in splittings(head) if any(row.cells)]
     if not choices:
         raise file.mistake(1, "There is no header to name the attributes.")
@@ -165,7 +165,7 @@ def _columns(
 
 
 def _is_header(cells: list[str], header: CsvRow) -> bool:
-    """Joined exports repeat it, each perhaps with its byte-order mark."""
+    """Whether a row repeats the header, as in joined exports, perhaps with a byte-order mark."""
     return [cells[0].lstrip("\ufeff").strip('"'), *cells[1:]] == header.cells
 
 
@@ -182,7 +182,7 @@ def _check_width(file: TextFile, row: CsvRow, width: int, delimiter: str) -> Non
 
 
 def _with_point(file: TextFile, line: int, number: str) -> str:
-    """Spreadsheets use semicolons where the comma is the decimal mark."""
+    """Turns a decimal comma into a point. Files that semicolons separate often have them."""
     if _MAYBE_THOUSANDS.fullmatch(number):
         raise file.mistake(
             line,

@@ -21,7 +21,7 @@ class ExportFile(NamedTuple):
 
 
 def data_files_of(path: Path) -> list[ExportFile]:
-    """The files that hold the items. Any file but a manifest is its own only part."""
+    """The data files of an export, given its folder or manifest. Any other file gives itself."""
     if path.name in (_MANIFEST, _SUMMARY) and path.is_file():
         return _listed(path.with_name(_MANIFEST))
     if not path.is_dir():

@@ -39,7 +39,7 @@ def ion_items(file: TextFile) -> Iterator[tuple[int, Item]]:
 
 
 def _records(file: TextFile) -> Iterator[tuple[int, str]]:
-    """Runs of lines whose braces balance, each with its first line, which the parser lacks."""
+    """Yields each run of lines whose braces balance, with its first line's number, for errors."""
     lines: list[str] = []
     first = depth = characters = 0
     for number, line in enumerate(file.lines(), 1):

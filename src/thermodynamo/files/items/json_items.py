@@ -34,7 +34,7 @@ def json_items(
 
 
 def _put_requests(record: Any) -> list[Any] | None:
-    """Those in a file for `batch-write-item`, as AWS's sample data is. It names one table."""
+    """The PutRequests in a `batch-write-item` file for one table, or None if it is not one."""
     if type(record) is dict and len(record) == 1:
         (requests,) = record.values()
         if type(requests) is list and all(
@@ -64,7 +64,7 @@ def _item(record: Any, key_types: Mapping[str, str]) -> Item:
 
 
 def first_untyped(members: Iterable[tuple[str, Any]]) -> str | None:
-    """The first name whose value is not DynamoDB JSON. DynamoDB would drop its unknown parts."""
+    """The name of the first value that is not valid DynamoDB JSON, or None if all are."""
     for name, value in members:
         if type(value) is not dict or len(value) != 1:
             return name

@@ -46,7 +46,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 def read_records(file: TextFile) -> Iterator[tuple[int, Any]]:
-    """Each with the line that it starts on."""
+    """Yields each record with the number of the line on which it starts."""
     cursor = _Cursor(file)
     while mark := cursor.peek():
         if mark == "[":
@@ -131,7 +131,7 @@ class _Cursor:
             yield
 
     def at_page(self) -> bool:
-        """An order may have `Items` too, but then it also has a key."""
+        """Whether the next object is a page of Scan output, not an item that has `Items`."""
         if not _PAGE_START.match(self._text, self._at):
             return False
         try:

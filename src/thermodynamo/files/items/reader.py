@@ -22,6 +22,8 @@ _MESSAGE_CHARACTERS = 300
 
 
 class Found(Struct, gc=False):
+    """An item that was read from a file, with its size and where it stood."""
+
     path: Path  # In a folder, the data file.
     line: int
     item: Item
@@ -56,7 +58,7 @@ def find_items(
     table: str | None = None,
     types: ColumnTypes | None = None,
 ) -> Iterator[Found]:
-    """As `read_items`, with each item's file and size. With no `types`, CSV cells are strings."""
+    """Yields each valid item, with its file, line and size. With no `types`, CSV holds strings."""
     try:
         parts = data_files_of(path)
         sizes = [part.path.stat().st_size or 1 for part in parts]

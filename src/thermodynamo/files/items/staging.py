@@ -35,6 +35,8 @@ class StagedBatch(NamedTuple):
 
 
 class Staged:
+    """The checked items of a file, kept in a temporary SQLite database until they are written."""
+
     def __init__(self, db: apsw.Connection) -> None:
         self._db = db
         self.items = 0
@@ -55,7 +57,7 @@ class Staged:
         self.repeats += 1
 
     def batches(self) -> Iterator[StagedBatch]:
-        """In the file's order."""
+        """Yields the items in the file's order, in batches small enough for one request."""
         batch, batch_bytes = None, 0
         for place, body in self._db.execute("SELECT place, body FROM items ORDER BY rowid"):
             batch = batch or StagedBatch(place.decode(), [])
@@ -76,7 +78,7 @@ def stage(
     check: Callable[[Found], None],
     types: ColumnTypes,
 ) -> Iterator[Staged]:
-    """`check` may refuse an item for what a definition does not show."""
+    """Reads and checks all of a file's items. `check` may raise for reasons of its own."""
     try:
         with closing(apsw.Connection("")) as db:
             db.execute(_SCHEMA).fetchall()

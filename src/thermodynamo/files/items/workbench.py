@@ -14,7 +14,7 @@ def is_model(record: Any) -> bool:
 
 
 def sample_items(model: dict[str, Any], table: str | None, keys: Collection[str]) -> list[Any]:
-    """Those of its only table, or else of `table`. With no name, of the table that has `keys`."""
+    """The items of the model's only table, or else of `table`, or of the one that has `keys`."""
     tables = {str(each.get("TableName")): _items(each) for each in _listed(model, "DataModel")}
     if table is None and len(tables) > 1:
         tables = {
@@ -32,7 +32,7 @@ def sample_items(model: dict[str, Any], table: str | None, keys: Collection[str]
 
 
 def _items(table: dict[str, Any]) -> list[Any]:
-    """A table that has facets keeps its items in them."""
+    """A table's sample items, including those in its facets."""
     owners = (table, *_listed(table, "TableFacets"))
     return [item for owner in owners for item in _listed(owner, "TableData")]
 

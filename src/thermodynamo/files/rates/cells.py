@@ -43,7 +43,7 @@ def is_number(text: str) -> bool:
 
 
 def read_times_us(file: DataFile, rows: Sequence[CsvRow], column: int) -> list[int]:
-    """From the earliest."""
+    """A column of times, as microseconds since the earliest of them."""
     readings: list[Callable[[str], int | None]] = [lambda text: _time_us(text, r"\1/\2")]
     if any(_YEAR_LAST.search(row.cell(column)) for row in rows):
         readings.append(lambda text: _time_us(text, r"\2/\1"))
@@ -66,7 +66,7 @@ def _check_one_day(file: DataFile, rows: Sequence[CsvRow], times_us: list[int]) 
 def read_numbers(
     file: DataFile, rows: Sequence[CsvRow], column: int, delimiter: str
 ) -> list[float]:
-    """An empty cell is 0."""
+    """A column of numbers, with a decimal point or a decimal comma. An empty cell is 0."""
     readings = [_number]
     if delimiter != "," or any("," in row.cell(column) for row in rows):
         readings.append(_comma_number)
@@ -82,7 +82,7 @@ def _read(
     readings: Sequence[Callable[[str], T | None]],
     expected: str,
 ) -> list[list[T]]:
-    """The column, under each reading that suits all of it."""
+    """The column's values under each of the `readings` that can parse every cell."""
     choices: dict[Callable[[str], T | None], list[T]] = {reading: [] for reading in readings}
     for row in rows:
         for reading in list(choices):

@@ -107,7 +107,7 @@ def _absence(given: Path, notes: list[str], *, has_templates: bool) -> str:
 
 
 def _name_apart(files: list[_File]) -> None:
-    """Stacks may give one resource name to tables that AWS would name differently."""
+    """Adds the file and stack to the names of unnamed tables that share a resource name."""
     unnamed = [
         (draft, each.reading.place.path.name.partition(".")[0] if len(files) > 1 else "")
         for each in files
@@ -141,7 +141,7 @@ def _declared(file: _File) -> list[DeclaredTable]:
 
 
 def _merged(tables: list[DeclaredTable]) -> list[DeclaredTable]:
-    """Files may repeat a table, as each of a folder's Terraform files gives all its tables."""
+    """Drops exact repeats of a table, as Terraform's files give. Differing ones are an error."""
     by_name: dict[str, DeclaredTable] = {}
     for table in tables:
         first = by_name.setdefault(table.name, table)

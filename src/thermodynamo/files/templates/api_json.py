@@ -36,7 +36,7 @@ def read_request(document: Block) -> Draft:
 
 
 def _add_description(draft: Draft) -> None:
-    """What only DescribeTable's answer has."""
+    """Adds what only DescribeTable gives: the region, replicas, KMS key, item counts and sizes."""
     table = draft.properties
     draft.region = region_in(table.get("TableArn"))
     draft.replicas += [each.text("RegionName") for each in table.blocks("Replicas")]
@@ -57,7 +57,7 @@ def _indexes(table: Block) -> list[Block]:
 
 
 def _drop_unused_attributes(table: Block) -> None:
-    """A description may define an attribute that no key has, which CreateTable would refuse."""
+    """Drops attributes that no key uses. DescribeTable may list them; CreateTable rejects them."""
     keys = [each for owner in (table, *_indexes(table)) for each in owner.blocks("KeySchema")]
     used = {each.text("AttributeName") for each in keys}
     table["AttributeDefinitions"] = [

@@ -44,7 +44,7 @@ def read_stack(
     passed: dict[str, Any] | None = None,
     depth: int = 0,
 ) -> list[Draft]:
-    """Its tables, and those of its nested stacks. `passed` are parameters from its parent."""
+    """The tables of a stack and its nested stacks. `passed` are parameters from its parent."""
     stack = Stack(template, reading, pseudo or {}, passed or {})
     _note_macros(template, reading)
     _gather(template.block("Resources"), stack, reading)
@@ -82,7 +82,7 @@ def _note_macros(template: Block, reading: TemplateReading) -> None:
 
 
 def _resources(stack: Stack, reading: TemplateReading) -> Iterator[_Resource]:
-    """Those that bear on tables, unless their condition is false."""
+    """Yields the resources that affect tables, except those whose condition is false."""
     for name, resource in stack.resources.items():
         kind, properties = resource.get("Type"), resource.get("Properties")
         if not isinstance(kind, str) and isinstance(properties, Block) and _OURS & set(properties):
@@ -190,7 +190,7 @@ def _gather(resources: Block, stack: Stack, reading: TemplateReading) -> None:
 
 
 def _filled(value: Any, name: Any, item: str, reading: TemplateReading) -> Any:
-    """One turn of Fn::ForEach."""
+    """A copy of Fn::ForEach's body, with `item` in place of the loop's variable `name`."""
     if isinstance(value, str):
         reading.spend([item] * value.count(f"{{{name}}}"))
         bare = re.sub("[^a-zA-Z0-9]", "", item)

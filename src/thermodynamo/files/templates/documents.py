@@ -1,4 +1,4 @@
-"""JSON and YAML as blocks. Scalars stay text, so that `N`, `no` and `007` are what they say."""
+"""Parses JSON and YAML into Blocks. Scalars stay text, so `N`, `no` and `007` are not converted."""
 
 import json
 import re
@@ -24,7 +24,7 @@ def load(path: Path, reading: TemplateReading) -> Any:
 
 
 def from_json(path: Path, text: str, *, typed: bool = False) -> Any:
-    """With `typed`, numbers are numbers."""
+    """Parses JSON into Blocks. Numbers stay text, unless `typed` makes them floats."""
     lines = iter(_object_lines(path, text))
 
     def block(pairs: list[tuple[str, Any]]) -> Block:

@@ -1,4 +1,4 @@
-"""A table in the shape of CloudFormation's, which every format is first put into."""
+"""The form that every format's tables are first read into: CloudFormation's properties."""
 
 import re
 from dataclasses import dataclass, field
@@ -11,6 +11,8 @@ from thermodynamo.files.templates.values import Block, FileLine, as_text, is_sca
 
 
 class ScaledCapacity(NamedTuple):
+    """The auto scaling of a table's or an index's reads or writes, as a template gives it."""
+
     index_name: str | None
     access: Access
     limits: Block  # MinCapacity, MaxCapacity, SuspendedState and ScheduledActions.
@@ -19,6 +21,8 @@ class ScaledCapacity(NamedTuple):
 
 @dataclass
 class Draft:
+    """A table as a template gives it: not yet validated, and perhaps with unknown values."""
+
     resource: str  # Its name in the template.
     place: FileLine
     properties: Block
@@ -37,6 +41,7 @@ class Draft:
 
 
 def table_name(given: Any, resource: str) -> str:
+    """The TableName given or, if there is none, a valid name made from the resource's."""
     if is_scalar(given) and given != "":
         return table_name_in(as_text(given))
     name = re.sub(r"[^a-zA-Z0-9_.-]+", "-", resource)[:255]

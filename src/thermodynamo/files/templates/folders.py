@@ -20,7 +20,7 @@ def is_terraform(path: Path) -> bool:
 
 
 def templates_in(folder: Path) -> list[Path]:
-    """Terraform's files are read together, so the folder itself stands for them."""
+    """The templates in a folder. Terraform's are read together, so the folder stands for them."""
     try:
         if stacks := _cdk_stacks(folder):
             return stacks
@@ -43,7 +43,7 @@ def _cdk_stacks(folder: Path) -> list[Path]:
 
 
 def _may_declare(path: Path, has_terraform_source: bool) -> bool:
-    """Parsing is slow, and a fault in a file that has none of our words is no concern of ours."""
+    """Whether a file mentions tables. Others are not parsed, so their mistakes do no harm."""
     if path.suffix.lower() not in _SUFFIXES or path.name.startswith(".") or is_terraform(path):
         return False
     if path.stem.lower() == "serverless":

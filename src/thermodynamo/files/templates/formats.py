@@ -1,4 +1,4 @@
-"""Tells a template's format, and hands it to that format's reader."""
+"""Detects a template's format, and calls that format's reader."""
 
 from pathlib import Path
 

@@ -15,6 +15,8 @@ _PLACEHOLDER = re.compile(r"\$\{([^${}]*)\}")
 
 
 class Stack:
+    """Resolves the parameters, conditions and intrinsic functions of one template."""
+
     def __init__(
         self,
         template: Block,

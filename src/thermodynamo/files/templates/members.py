@@ -1,4 +1,4 @@
-"""Notes on the members of a resource that are not applied, so that none is dropped in silence."""
+"""Notes each setting of a resource that is not applied, so that none is dropped in silence."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ OTHER_METRIC = "A scaling policy's own metric is left out: DynamoDB scales only 
 
 
 class Members(NamedTuple):
-    """What a format's resources may hold."""
+    """The settings that a format's resources may have, and which of them are not supported."""
 
     # By a resource's type, or a nested member's name: the members that are applied, or that change
     # nothing. A member with no entry of its own is not looked into.

@@ -13,7 +13,7 @@ _CDK_ASSET = re.compile(r"([0-9a-f]{64})\.json")
 
 
 def nested_file(resource: Block, properties: Any, reading: TemplateReading) -> Path | None:
-    """None if it is not at hand. `properties` are the stack's, resolved if possible."""
+    """A nested stack's template, or None if it is not in or below the parent's folder."""
     folder, metadata = resource.place.path.parent, resource.get("Metadata")
     homes = ((properties, "TemplateURL"), (properties, "Location"), (metadata, "aws:asset:path"))
     names = [owner.get(member) for owner, member in homes if isinstance(owner, Block)]
@@ -24,7 +24,7 @@ def nested_file(resource: Block, properties: Any, reading: TemplateReading) -> P
 
 
 def _cdk_source(folder: Path, digest: str, reading: TemplateReading) -> Any:
-    """CDK names a template in S3 by a digest, and lists each digest's file in its assets."""
+    """The local file of a template that CDK names by its digest, from CDK's asset manifests."""
 
     def sources() -> dict[str, Any]:
         manifests = [documents.load(path, reading) for path in folder.glob("*.assets.json")]

@@ -1,4 +1,4 @@
-"""A table's settings other than its keys and capacity. It can do without any that is unknown."""
+"""A table's settings other than keys and capacity. One that can't be resolved gets a note."""
 
 import json
 from typing import Any
@@ -83,7 +83,7 @@ def _policy(table: DeclaredTable, given: Block) -> None:
 
 
 def _policy_text(owner: Block) -> str | None:
-    """CloudFormation gives a policy as a document, and the API and Terraform as JSON text."""
+    """A resource policy as JSON text. CloudFormation gives a document, and the others give text."""
     policy = owner.get("ResourcePolicy")
     if unknown := first_unknown(policy):
         raise Unresolved(owner.at("ResourcePolicy"), owner.spelled("ResourcePolicy"), unknown)
@@ -100,7 +100,7 @@ def _tags(table: DeclaredTable, given: Block) -> None:
 
 
 def _known_tags(owner: Block) -> list[dict[str, str]]:
-    """Tags often hold what only a deployment knows, and change nothing, so those get no note."""
+    """The tags whose values are known. The rest get no note, since tags change no behaviour."""
     tags = owner.get("Tags")
     pairs: list[tuple[Any, Any]] = list(tags.items()) if isinstance(tags, dict) else []
     if isinstance(tags, list):

@@ -1,4 +1,4 @@
-"""Programs that declare tables. None is run, so each gets a message that says what to give."""
+"""Recognizes programs that declare tables, such as CDK's, and says what to give instead."""
 
 import re
 from pathlib import Path
@@ -29,7 +29,7 @@ def is_program(path: Path) -> bool:
 
 
 def project_file(folder: Path) -> Path | None:
-    """The file, if any, that marks a folder as that of a program whose output is not there."""
+    """The file that marks a folder as a CDK, Pulumi or like project with no output, or None."""
     if (folder / "cdk.out").is_dir():
         return None
     return next((path for pattern in _PROJECT_FILES for path in folder.glob(pattern)), None)

@@ -1,4 +1,4 @@
-"""What one reading of a template shares: its overrides, its notes and its limits."""
+"""The state that is kept while one template is read."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager
@@ -21,6 +21,8 @@ _ARCHIVE = "This is an archive. If it is Terraform's plan, give what `terraform 
 
 
 class TemplateReading:
+    """One template's `--var` values, notes, resolved references, and use of the size limits."""
+
     def __init__(
         self, path: Path, overrides: Mapping[str, str], on_input: Callable[[Path], None]
     ) -> None:
@@ -50,7 +52,7 @@ class TemplateReading:
             raise mistake(path, line, "This is not UTF-8 text. Save it as UTF-8.") from None
 
     def is_near(self, path: Path) -> bool:
-        """Whether it is in or below the template's folder. Further afield may be credentials."""
+        """Whether a path is in or below the template's folder. Files elsewhere may be secrets."""
         return path.resolve().is_relative_to(self.place.path.parent.resolve())
 
     def may_include(self, path: Path) -> bool:
@@ -70,7 +72,7 @@ class TemplateReading:
         return next((self._overrides[name] for name in names if name in self._overrides), None)
 
     def spend(self, value: Any = None) -> None:
-        """Counts a value as if written out, so that references can't multiply without bound."""
+        """Counts a value towards the limit on expansion, so references can't multiply for ever."""
         pending = [value]
         while pending:
             each = pending.pop()
@@ -81,7 +83,7 @@ class TemplateReading:
                 pending += each.values() if isinstance(each, dict) else each
 
     def once(self, scope: object, name: str, resolve: Callable[[], Any]) -> Any:
-        """The value of something that others refer to."""
+        """Resolves a named value once and caches it. A circular reference gives an Unknown."""
         key = (scope, name)
         if key not in self._settled:
             self._settled[key] = Unknown(f"{quoted(name)} depends on itself")
@@ -92,7 +94,7 @@ class TemplateReading:
 
 @contextmanager
 def unless_unknown(notes: list[str], instead: str = "It is left out.") -> Iterator[None]:
-    """Around what a table can do without."""
+    """If the block needs a value that can't be resolved, abandons it and adds a note."""
     try:
         yield
     except Unresolved as error:

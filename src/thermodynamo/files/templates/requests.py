@@ -1,4 +1,4 @@
-"""From a draft of a table to the request that creates it, checked as DynamoDB would check it."""
+"""Turns a draft of a table into a CreateTable request, validated as DynamoDB would."""
 
 from difflib import get_close_matches
 from typing import Any
@@ -86,7 +86,7 @@ def declare(draft: Draft) -> DeclaredTable:
 
 
 def _check_spelling(given: Block) -> None:
-    """An unknown member gets only a note, but a slip in one that matters most is a mistake."""
+    """Raises for a near miss of an important property. Other unknown ones get only a note."""
     for key in given:
         if key not in _MEMBERS.values() and (
             near := get_close_matches(key[:99].lower(), _MEMBERS, 1, 0.9)
@@ -149,7 +149,7 @@ def _capacity(owner: Block, mode: str, notes: list[str], gaps: list[str]) -> dic
 
 
 def _drop_default_warm_throughput(owner: dict[str, Any]) -> None:
-    """A description also gives the warm throughput that a table or an index has anyway."""
+    """Keeps a described table's or index's warm throughput only where it is above the default."""
     warm, units = owner.pop("WarmThroughput", {}), owner.get("ProvisionedThroughput", {})
     for access in ACCESSES:
         member = f"{access.title()}UnitsPerSecond"

@@ -62,7 +62,7 @@ def has_variables(value: Any) -> bool:
 
 
 def read_included(document: Block, reading: TemplateReading) -> list[Draft]:
-    """A file of resources, given without the serverless.yml that includes it."""
+    """The tables in a file of resources, given without the serverless.yml that includes it."""
     return read_stack(_Service(document, reading, included=True).resolve(document), reading)
 
 
@@ -110,7 +110,7 @@ class _Service:
         return self._variable(f"self:{address}")
 
     def setting(self, name: str) -> Any:
-        """The stage or the region."""
+        """The value of `stage` or `region`: from `--var`, or else from `provider`."""
         return self._first_given([f"opt:{name}", f"self:provider.{name}"])
 
     def _first_given(self, choices: list[str]) -> Any:
@@ -208,7 +208,7 @@ class _Service:
 
 
 def _choices(text: str, start: int) -> tuple[list[str], int | None]:
-    """What stands between a variable's commas, and where the variable ends."""
+    """A variable's comma-separated fallbacks, and where it ends, or None if it is not closed."""
     choices, depth, quote = [], 0, ""
     for position in range(start, len(text)):
         character = text[position]

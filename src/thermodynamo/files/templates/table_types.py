@@ -22,7 +22,7 @@ _PER_REPLICA = (
 
 
 def capitalized(value: Any) -> Any:
-    """Amplify Gen 2 spells CloudFormation's members in camel case, as in `sseSpecification`."""
+    """Respells Amplify's camel-case properties, like `sseSpecification`, as CloudFormation's."""
     if isinstance(value, list):
         return [capitalized(each) for each in value]
     if not isinstance(value, Block):
@@ -35,7 +35,7 @@ def capitalized(value: Any) -> Any:
 
 
 def expand_simple(table: Block, defaults: Block) -> None:
-    """`defaults` is the template's Globals for a SimpleTable."""
+    """Rewrites SAM's SimpleTable as a full table. `defaults` come from the template's Globals."""
     table.take(defaults, **{name: name for name in defaults if name not in table})
     key = table.block("PrimaryKey")
     kind = key.choice("Type", "String", "Number", "Binary", default="String")
@@ -48,7 +48,7 @@ def expand_simple(table: Block, defaults: Block) -> None:
 
 
 def localize(draft: Draft, region: Any) -> None:
-    """Makes a global table the plain table that one of its regions sees."""
+    """Rewrites a global table as the plain table of its replica in `region`, or of its first."""
     table = draft.properties
     replicas = table.blocks("Replicas") or [Block(table.place)]
     replica = next((each for each in replicas if each.get("Region") == region), replicas[0])

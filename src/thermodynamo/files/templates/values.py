@@ -1,4 +1,4 @@
-"""What every format is read into: plain values, mappings that know their lines, and unknowns."""
+"""The values that every format is parsed into: scalars, lists, Blocks and Unknowns."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ from thermodynamo.files.mistakes import mistake, quoted
 
 
 class FileLine(NamedTuple):
+    """Where a value stands in a template, for errors and notes."""
+
     path: Path
     line: int
 
@@ -35,7 +37,7 @@ class Unknown:
 
 
 class Unresolved(ThermodynamoError):
-    """A value that is needed is unknown."""
+    """Raised when a table needs a value that is an Unknown."""
 
     def __init__(self, place: FileLine, name: str, unknown: Unknown) -> None:
         self.cause = f"{name} can't be resolved: {unknown}."
@@ -43,7 +45,7 @@ class Unresolved(ThermodynamoError):
 
 
 class Block(dict[str, Any]):
-    """A mapping. Its readers give None for what is left out, and refuse what is unknown."""
+    """A mapping that knows its keys' lines. Its typed getters raise Unresolved for an Unknown."""
 
     def __init__(self, place: FileLine, entries: Iterable[tuple[str, Any]] = ()) -> None:
         super().__init__(entries)
@@ -55,13 +57,13 @@ class Block(dict[str, Any]):
         return self.places.get(key, self.place)
 
     def like(self, entries: Iterable[tuple[str, Any]]) -> "Block":
-        """Other values, on the same lines."""
+        """A Block of other entries, with this one's lines and spellings."""
         block = Block(self.place, entries)
         block.places, block.spellings = dict(self.places), dict(self.spellings)
         return block
 
     def take(self, source: "Block", /, **keys: str) -> "Block":
-        """Copies members, as `ours="theirs"`."""
+        """Copies entries from `source` with their lines, renamed as `new_key="source_key"`."""
         for ours, theirs in keys.items():
             self[ours], self.places[ours] = source.get(theirs), source.at(theirs)
             self.spellings[ours] = source.spelled(theirs)
@@ -86,7 +88,7 @@ class Block(dict[str, Any]):
         return value
 
     def block(self, key: str) -> "Block":
-        """Empty if it is left out."""
+        """The mapping under a key, or an empty one if the key is missing."""
         value = self.known(key)
         if value is not None and not isinstance(value, Block):
             raise self.must_be(key, "a mapping")
@@ -155,7 +157,7 @@ def as_text(value: Any) -> str:
 
 
 def first_unknown(value: Any) -> Unknown | None:
-    """At any depth."""
+    """The first Unknown in a value, at any depth, or None."""
     if isinstance(value, dict | list):
         children = value.values() if isinstance(value, dict) else value
         return next(filter(None, map(first_unknown, children)), None)

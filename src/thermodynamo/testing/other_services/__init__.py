@@ -1,1 +1,1 @@
-"""What becomes of a test's calls to the AWS services that the database does not answer."""
+"""Handles a test's calls to other AWS services: they go to moto, or pass through."""

@@ -27,7 +27,7 @@ def fake_environment() -> None:
 
 @contextmanager
 def own_environment(*, metadata: bool) -> Iterator[None]:
-    """The user's keys again, for one lookup. `metadata` lets it ask an instance for its role."""
+    """Restores the user's own keys for a block. `metadata` lets the SDK ask for an EC2 role."""
     values = {name: own for name, own in _replaced.items() if os.environ.get(name) == KEY}
     before = _swap(values if metadata else values | {"AWS_EC2_METADATA_DISABLED": "true"})
     try:
@@ -48,6 +48,6 @@ def _swap(values: Mapping[str, str | None]) -> dict[str, str | None]:
 
 
 def fake_credentials(credentials_class: type) -> Any:
-    """Those in the environment, since a test may set keys there that moto gave it."""
+    """Credentials from the environment, which holds our fake keys or ones that moto issued."""
     key, secret = (os.environ.get(name) or KEY for name in _KEYS)
     return credentials_class(key, secret, os.environ.get(_TOKENS[0]), FAKE)

@@ -1,4 +1,4 @@
-"""Hands aiobotocore's requests to moto, which reads and answers only in botocore's manner."""
+"""Hands aiobotocore's requests to moto, which only understands botocore's."""
 
 from inspect import isawaitable
 from io import BytesIO
@@ -10,7 +10,7 @@ from thermodynamo.testing.other_services import moto_bridge
 
 
 class _Body:
-    """As much of aiohttp's response, and of the stream that is its `content`, as is read."""
+    """The parts of an aiohttp response, and of its `content` stream, that aiobotocore uses."""
 
     def __init__(self, url: str, data: bytes) -> None:
         self.url = url
@@ -35,7 +35,7 @@ class _Body:
 
 
 async def answer(service_name: str, request: Any) -> Any:
-    """As `moto_bridge.answer`."""
+    """moto's response to an aiobotocore request, or None if moto passes the request through."""
     if hasattr(request.body, "read"):
         data = request.body.read()
         request.body = await data if isawaitable(data) else data

@@ -55,7 +55,7 @@ def _create_table(service: LocalService, name: str, resource: dict[str, Any]) ->
 
 @cache
 def install() -> None:
-    """Call it before a request to either service. It does nothing if moto lacks them."""
+    """Hooks moto's CloudFormation and Lambda, if it has them. Call it before using either."""
     if tables := optional("moto.dynamodb.models.table"):
         original = tables.Table.create_from_cloudformation_json
 

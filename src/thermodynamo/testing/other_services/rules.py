@@ -1,4 +1,4 @@
-"""Which calls may leave an intercepted test: those passed through, and those aimed elsewhere."""
+"""Which calls may leave an intercepted test: those passed through, or sent to a custom endpoint."""
 
 import os
 import re

@@ -162,7 +162,7 @@ def _prepare(
     *_: Any,
     **__: Any,
 ) -> LocalService | Elsewhere:
-    """Routes a call, and makes it ready for a database or for moto."""
+    """Routes a call, and sets how it is signed for where it is going."""
     place = route_call(client, operation_model.name, params)
     if isinstance(place, LocalService):
         # Both AWS's address, which may name the account, and a signature would need credentials.

@@ -1,4 +1,4 @@
-"""Keeps what a client learns from failures apart for each database.
+"""Keeps a client's retry quota and adaptive rate limit separate for each database.
 
 A client made at import time outlives a test. Its spent retry quota and its adaptive rate limit must
 reach neither the next test nor a real endpoint. The locks on them are kept apart too, so that a
@@ -21,7 +21,7 @@ _Attributes = dict[str, Any]
 
 
 class _Clock:
-    """Starts at zero, so that the limiter's half seconds fall alike in every run."""
+    """The adaptive rate limiter's clock. It starts at zero, so that every run behaves alike."""
 
     def __init__(self, service: LocalService) -> None:
         self._service = service
@@ -69,7 +69,7 @@ def _new_limiter(
 def _keep_apart(
     cls: type, names: list[str], fresh: Callable[[Any, LocalService], _Attributes]
 ) -> None:
-    """By properties: an existing client has bound the methods already, so a hook would miss it."""
+    """Makes attributes per-database, as properties, which also reach objects that already exist."""
 
     def holder(owner: object, name: str) -> _Attributes:
         service, own = answering.get(), vars(owner)

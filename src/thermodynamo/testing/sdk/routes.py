@@ -1,4 +1,4 @@
-"""Decides where each of an SDK client's calls goes: to a database, to moto, or out."""
+"""Decides where each of an SDK client's calls goes: to a database, to moto, or to the network."""
 
 from enum import Enum, auto
 from typing import Any
@@ -26,7 +26,7 @@ class Elsewhere(Enum):
 
 
 def route_call(client: Any, operation: str, params: dict[str, Any]) -> LocalService | Elsewhere:
-    """Before a call is addressed and signed. It leaves `route_request` what that needs to know."""
+    """Where a call goes, decided before signing. It notes on the endpoint what retries need."""
     endpoint = client._endpoint
     if "made_in_test" not in vars(endpoint):
         endpoint.aimed_elsewhere = rules.aimed_elsewhere(client)
@@ -36,7 +36,7 @@ def route_call(client: Any, operation: str, params: dict[str, Any]) -> LocalServ
 
 
 def route_request(endpoint: Any, url: str) -> LocalService | Elsewhere:
-    """At each attempt to send a call's request."""
+    """Where one attempt at a request goes. It raises if the client has outlived its test."""
     vars(endpoint).setdefault("service_name", endpoint._endpoint_prefix)
     addressed_to_us = url.partition("://")[2].startswith(HOST)
     place = _route(endpoint, url, addressed_to_us or endpoint.service_name in _TABLE_SERVICES)

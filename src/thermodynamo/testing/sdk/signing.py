@@ -42,7 +42,7 @@ def install() -> None:
 
 
 def _needs_fakes(session: Any) -> bool:
-    """The session does not keep them, so it finds the user's own keys after the test."""
+    """Whether a session should get fake keys. They are not cached, so they end with the test."""
     if not routing.intercepting:
         return False
     if session._credentials is None or any(_is(session, each) for each in _USERS_OWN):
@@ -56,7 +56,7 @@ def _is(owner: Any, method: str) -> bool:
 
 
 def sign_for_moto(client: Any, credentials_class: type) -> None:
-    """A client from before the test has the user's keys, and might go out to refresh them."""
+    """Gives fake keys to a client from before the test, which might go out to refresh its own."""
     if "test_session" in vars(client) or _is(client._request_signer, "explicit"):
         client._request_signer.stand_in = None  # moto knows an assumed role by its key.
     else:
@@ -78,6 +78,6 @@ def lacks_own_keys(client: Any) -> bool:
 
 @contextmanager
 def own_key_lookup(client: Any, credentials_module: ModuleType) -> Iterator[Any]:
-    """Gives the SDK's chain of providers. Only a call to AWS may ask for an instance's role."""
+    """Yields the SDK's credential resolver. Only a call to AWS may ask for an instance's role."""
     with keys.own_environment(metadata=not client._endpoint.aimed_elsewhere):
         yield credentials_module.create_credential_resolver(client.test_session)

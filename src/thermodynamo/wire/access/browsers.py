@@ -1,4 +1,4 @@
-"""Keeps web pages out. On loopback any signature passes, so nothing else would stop one.
+"""Stops other sites' web pages from calling the server, which by default takes any signature.
 
 A page reaches a local port either across origins, when its browser sends `Origin`, or under its
 own name pointed at this machine, when its browser sends that name as `Host`.
@@ -19,6 +19,8 @@ _PRIVATE_ENDINGS = (".internal", ".local", ".svc")  # Nobody can register a name
 
 
 class BrowserPolicy:
+    """Checks each request's Host and Origin, and answers CORS preflights."""
+
     def __init__(
         self, hosts: Iterable[str] = (), origins: Iterable[str] = (), *, private_names: bool = False
     ) -> None:
@@ -30,7 +32,7 @@ class BrowserPolicy:
         self._knows = lru_cache(maxsize=32)(self._is_known_host)
 
     def intercept(self, request: Request) -> Reply | None:
-        """A refusal, or the answer to a preflight. None lets the request through."""
+        """The reply that rejects a request or answers its preflight, or None to let it through."""
         host = request.headers.get(b"host", b"localhost")
         if not self._knows(host):
             return _refuse("Host", host, "--allow-host")
@@ -50,7 +52,7 @@ class BrowserPolicy:
         )
 
     def share(self, origin: bytes, reply: Reply) -> Reply:
-        """Lets a page of a listed origin read a reply."""
+        """Adds the CORS headers that let a page read a reply, if its origin is allowed."""
         if not self._lists(origin):
             return reply
         # Not x-amz-crc32: a browser decompresses a reply before its page could check the sum.
@@ -78,7 +80,7 @@ class BrowserPolicy:
 
 
 def is_from_another_site(request: Request) -> bool:
-    """Behind a proxy that adds TLS, our own page's origin is https."""
+    """Whether a request's Origin is not this server, by http or, behind a TLS proxy, by https."""
     host = request.headers.get(b"host", b"localhost")
     return request.headers.get(b"origin") not in (None, b"http://" + host, b"https://" + host)
 

@@ -1,4 +1,4 @@
-"""Keys, from an AWS credentials file or the environment. No message here quotes a value."""
+"""Reads access keys from an AWS credentials file or the environment. No error quotes a value."""
 
 import configparser
 import os

@@ -1,4 +1,4 @@
-"""Keeps out whoever has no key, as well as web pages."""
+"""`serve --credentials`: requires a known key, by SigV4 or HTTP Basic, as well as a safe Origin."""
 
 from base64 import b64decode
 from collections.abc import Iterable, Mapping
@@ -62,7 +62,7 @@ class KeyPolicy(BrowserPolicy):
 
 
 def _service(request: Request) -> str | None:
-    """The name that the request's SDK signs with. None for the calls that are not AWS's."""
+    """The service name that an SDK signs this request with, or None if it is not an AWS call."""
     if request.method != b"POST" or request.path.startswith(control_api.PREFIX):
         return None
     target = request.headers.get(b"x-amz-target")

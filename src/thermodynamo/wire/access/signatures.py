@@ -1,4 +1,4 @@
-"""Decides whether a request is signed by a known key, and words a refusal as AWS does.
+"""Checks that a request is signed by a known key, and raises AWS's own errors if it is not.
 
 No message repeats any of the Authorization header, where a secret may have been put by mistake.
 """
@@ -48,7 +48,7 @@ class InvalidSignatureException(SignatureError):
 def verify(
     request: Request, keys: Mapping[bytes, AccessKey], service: str | None, now_s: float
 ) -> None:
-    """Any region will do, and with no `service` any service."""
+    """Raises SignatureError unless a known key signed the request for `service`, or any if None."""
     headers = request.headers
     credential, claimed, signed = _parameters(headers.get(b"authorization"))
     if not (found := _CREDENTIAL.fullmatch(credential)):
@@ -106,7 +106,7 @@ def _parameters(authorization: bytes | None) -> list[bytes]:
 
 
 def _signing_time_s(headers: dict[bytes, bytes]) -> float:
-    """Documented: from X-Amz-Date, or else from Date, which may also be in HTTP's format."""
+    """When a request was signed. Documented: X-Amz-Date, or else Date, also in HTTP's format."""
     time = headers.get(b"x-amz-date", headers.get(b"date"))
     if time is None:
         raise IncompleteSignatureException(

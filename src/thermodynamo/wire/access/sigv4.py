@@ -1,4 +1,4 @@
-"""AWS's Signature Version 4: the sum itself, which the server checks and our commands send."""
+"""Computes AWS Signature Version 4, which the server checks and our commands send."""
 
 import hmac
 import posixpath
@@ -30,8 +30,11 @@ def normalized(target: bytes) -> bytes:
 def signature(
     request: Request, names: Iterable[bytes], time: bytes, scope: bytes, secret: bytes
 ) -> bytes:
-    """`names` are the headers that are signed, `time` is the `stamp` of the signing, and `scope`
-    is day/region/service/aws4_request."""
+    """A request's signature, in hex.
+
+    `names` are the headers that are signed, `time` is the `stamp` of the signing, and `scope` is
+    day/region/service/aws4_request.
+    """
     path, _, query = normalized(request.path).partition(b"?")
     headers, names = request.headers, sorted(names)
     canonical = (
@@ -49,7 +52,7 @@ def signature(
 
 
 def sign(request: Request, key: AccessKey, service: bytes, now_s: float) -> None:
-    """Adds the headers that prove the key. All that the request already has are signed."""
+    """Adds X-Amz-Date and Authorization to a request. All the headers that it has are signed."""
     headers = request.headers
     headers[b"x-amz-date"] = time = stamp(now_s).encode()
     if key.token:

@@ -1,4 +1,4 @@
-"""The control API, under /_thermo, and the way to the dashboard."""
+"""Routes the control API's calls, under /_thermo, and requests for the dashboard's files."""
 
 from urllib.parse import unquote
 

@@ -1,4 +1,4 @@
-"""CloudWatch's three protocols. Each request is turned into JSON, which the engine reads."""
+"""CloudWatch's CBOR, JSON and query protocols. Each request is turned into JSON for the API."""
 
 from datetime import UTC, datetime
 from typing import Any, NoReturn

@@ -86,7 +86,7 @@ def _samples(db: Database, now_us: int) -> Iterator[_Sample]:
 
 
 def _shown(db: Database) -> dict[str, Table]:
-    """The tables that have been throttled most, and then those used most."""
+    """The tables that fit on the page: the most throttled first, and then the most used."""
 
     def rank(table: Table) -> tuple[int, float]:
         lanes = [lane for each in table.model.resources() for lane in each.lanes.values()]
@@ -128,7 +128,7 @@ def _resource_samples(table: Table, governor: Governor, now_us: int) -> Iterator
 
 
 def _key_text(table: Table, index_name: str | None, collection: bytes) -> str:
-    """As JSON in printable ASCII, so that it stays text in a terminal too."""
+    """A partition key as JSON in printable ASCII, so that it is safe in a terminal too."""
     schema = (table.indexes[index_name] if index_name else table).definition.key
     key = decode_part(schema.partition, collection)[0]
     return json.dumps(

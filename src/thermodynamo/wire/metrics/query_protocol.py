@@ -39,7 +39,7 @@ _READERS: dict[str, Callable[[str], object]] = {
 
 
 def read(body: bytes) -> tuple[str, dict[str, Any]]:
-    """The action, and its members as JSON would have them."""
+    """Parses a form into its Action, and its parameters as the JSON protocol would give them."""
     try:
         fields = dict(parse_qsl(body.decode(), True, errors="strict", max_num_fields=_MAX_FIELDS))
     except ValueError as error:
@@ -63,7 +63,7 @@ def read(body: bytes) -> tuple[str, dict[str, Any]]:
 
 
 def _with_lists(value: Any) -> Any:
-    """A list comes as `Name.member.1`, `Name.member.2` and so on."""
+    """Turns parameters named `Name.member.1`, `Name.member.2` and so on into lists."""
     if not isinstance(value, dict):
         return value
     if isinstance(numbered := value.get("member"), dict):

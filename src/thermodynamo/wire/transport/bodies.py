@@ -1,4 +1,4 @@
-"""Compressed bodies, both ways, and a bound on what a request will swell to once decoded."""
+"""Compresses replies, decompresses requests, and bounds the memory that decoding one takes."""
 
 import re
 import zlib
@@ -20,14 +20,14 @@ _ZERO_WEIGHT = re.compile(rb"q=0(\.0*)?")
 
 
 def unpack(request: Request) -> int:
-    """Leaves the body plain, and says about how much memory it will take to decode."""
+    """Decompresses a request's body in place. Returns about how many bytes decoding it takes."""
     if request.headers.pop(b"content-encoding", b"").lower() == b"gzip":
         request.body = _gunzip(request.body)
     return len(request.body) + _VALUE_BYTES * count_values(request.body)
 
 
 def count_values(body: bytes) -> int:
-    """The opening brackets and commas outside strings: one comes before each value of JSON."""
+    """Counts a body's JSON values without parsing it, and raises if there are too many."""
     if b"\\" in body:
         body = body.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = body.translate(None, _NOT_MARKS)

@@ -1,6 +1,6 @@
-"""What all of a server's connections may take together: places, time and memory.
+"""The limits on all of a server's connections together: their number, idle time and memory.
 
-Past a limit, the connection that takes most gives way, so a modest client is still served.
+Past a limit, the connection that takes most is closed, so that a modest client is still served.
 """
 
 import asyncio
@@ -24,16 +24,18 @@ class ServiceUnavailable(ApiError):
 
 
 class TrackedConnection(Protocol):
+    """What `Connections` needs of each connection."""
+
     quiet_s: int
 
     @property
     def in_flight(self) -> bool: ...
 
     def tick(self) -> None:
-        """Another second has passed."""
+        """Called each second, so that the connection can time out."""
 
     def give_way(self, error: ApiError) -> None:
-        """Ends the connection, and lets go of all that it holds."""
+        """Ends the connection, with this error if it can be sent, and frees its memory."""
 
     def abort(self) -> None: ...
 
@@ -41,6 +43,8 @@ class TrackedConnection(Protocol):
 
 
 class Connections:
+    """A server's open connections, and the memory that each holds."""
+
     def __init__(self, most: int = MAX_CONNECTIONS, most_bytes: int = MAX_HELD_BYTES) -> None:
         self._most = _room_for(most)
         self._most_bytes = most_bytes
@@ -79,7 +83,7 @@ class Connections:
         self.held_bytes -= self._held.pop(connection, 0)
 
     def hold(self, connection: TrackedConnection, size_bytes: int) -> None:
-        """Records all that a connection now holds."""
+        """Records how many bytes a connection now holds. Over the limit, the largest is closed."""
         self.held_bytes += size_bytes - self._held.get(connection, 0)
         if not size_bytes:
             self._held.pop(connection, None)
@@ -106,8 +110,7 @@ class Connections:
             self._waiting.clear()
 
     def tick(self) -> None:
-        """Call it each second. Time is counted in sweeps, so none that the server spends busy is
-        held against a client."""
+        """Call it each second. Timeouts count ticks, so a busy server's delays harm no client."""
         for connection in self:
             connection.tick()
 

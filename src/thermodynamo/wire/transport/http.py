@@ -77,6 +77,8 @@ class RequestTimeoutException(ApiError):
 
 
 class Connection(asyncio.Protocol):
+    """One client's socket: parses its requests, and sends the backend's replies in order."""
+
     def __init__(self, backend: Backend, policy: BrowserPolicy, others: Connections) -> None:
         self._backend = backend
         self._policy = policy
@@ -201,7 +203,7 @@ class Connection(asyncio.Protocol):
             self._count()
 
     def _count(self) -> None:
-        """A declared body counts in full at once, so that one with no room is refused early."""
+        """Reports the memory that is held. A declared body counts in full, to be rejected early."""
         if self._transport.is_closing():
             return
         held_bytes = self._queued_bytes + self._answer_bytes
@@ -212,7 +214,7 @@ class Connection(asyncio.Protocol):
         self._others.hold(self, held_bytes)
 
     def _decline_upgrade(self, rest: bytes) -> None:
-        """The parser stops at an offer of another protocol, so give a new one the same without."""
+        """Ignores an Upgrade header, at which the parser stops, by parsing again without it."""
         if self._parser is None or self._headers.pop(b"upgrade", None) is None:
             self._refuse(SerializationException("Only HTTP/1.1 is served"))
             return
@@ -345,7 +347,7 @@ class Connection(asyncio.Protocol):
             action()
 
     def _wait(self, action: Callable[[], None], size_bytes: int, *, first: bool = False) -> None:
-        """Nothing more is read until all that waits is done."""
+        """Queues an action behind the current answer. Nothing is read until it is done."""
         if self._transport.is_closing():
             return
         self._transport.pause_reading()
@@ -354,7 +356,7 @@ class Connection(asyncio.Protocol):
         self._count()
 
     def _go_on_soon(self) -> None:
-        """One step in each turn of the loop, so that a long pipeline holds up nobody else."""
+        """Schedules the next queued action: one a turn, so that a pipeline can't hog the loop."""
         if self._next_step is None:
             self._next_step = asyncio.get_running_loop().call_soon(self._go_on)
 
@@ -372,8 +374,7 @@ class Connection(asyncio.Protocol):
             self._transport.resume_reading()
 
     def _refuse(self, error: ApiError) -> None:
-        """Ends the connection, but not at once: a client that is still sending would get a reset
-        in place of the reason."""
+        """Sends an error and ends the connection, though not at once: a reset would lose it."""
         if self._parser is None:
             return
         self._parser = None

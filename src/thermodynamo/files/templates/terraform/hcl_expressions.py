@@ -20,7 +20,7 @@ from thermodynamo.files.templates.values import Unknown, first_unknown, joined
 
 
 class Computed(dict[str, Any]):
-    """A resource's attributes, of which the provider adds more when it is applied."""
+    """A resource's attributes. A missing one is not an error: `terraform apply` may add it."""
 
 
 def pairs(collection: Any) -> list[tuple[Any, Any]]:
@@ -35,6 +35,8 @@ def pairs(collection: Any) -> list[tuple[Any, Any]]:
 
 @dataclass(frozen=True)
 class Scope:
+    """Evaluates expressions, with the names that `for`, `count` and `for_each` have bound."""
+
     reading: TemplateReading
     look_up: Callable[[list[str]], tuple[Any, list[str]]]  # Gives the steps that it leaves over.
     names: Mapping[str, Any] = field(default_factory=dict)
@@ -197,7 +199,7 @@ def _member(owner: Any, key: Any) -> Any:
 
 
 def conform(value: Any, kind: Expression, scope: Scope) -> Any:
-    """A variable's value as its type would have it, with optional attributes filled in."""
+    """Converts a variable's value to its declared type, and fills in optional attributes."""
     if value is None or isinstance(value, Unknown):
         return value
     kind = bare(kind)

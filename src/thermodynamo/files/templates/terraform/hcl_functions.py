@@ -23,7 +23,7 @@ _NO_DEFAULT = object()
 
 
 class Set(list[Any]):
-    """Iterates in order, and is its own keys."""
+    """Terraform's set, as a sorted list. In `for_each`, each element is its own key."""
 
 
 def truth(value: Any) -> bool:
@@ -152,7 +152,7 @@ _ARITHMETIC: dict[str, Callable[[float, float], Any]] = {
 
 
 def call(name: str, arguments: list[Any]) -> Any:
-    """Raises one of MISUSE where Terraform would fail too."""
+    """Calls a Terraform function. It raises one of MISUSE where Terraform would fail too."""
     if name not in _SHALLOW and name not in _DEEP:
         return Unknown(f"the function {quoted(name)} is not evaluated")
     needed = arguments[:2] if name == "lookup" else arguments

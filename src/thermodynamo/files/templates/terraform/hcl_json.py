@@ -30,7 +30,7 @@ def parse_json(path: Path, text: str) -> Body:
 
 
 def _bodies(kind: str, labels: list[str], count: int, value: Any) -> Iterator[Body]:
-    """Each label is a level of objects, and any level may be a list of them."""
+    """Yields the blocks of one kind. Each label is a level of objects, or of lists of them."""
     if kind == "resource" and labels and not labels[0].startswith(OUR_TYPES):
         return
     for each in value if isinstance(value, list) else [value]:
@@ -42,7 +42,7 @@ def _bodies(kind: str, labels: list[str], count: int, value: Any) -> Iterator[Bo
 
 
 def _body(kind: str, labels: list[str], members: Block) -> Body:
-    """Only a provider's schema tells a nested block from an attribute, so both are attributes."""
+    """One block. Its nested blocks are read as attributes, since JSON spells the two alike."""
     body = Body(members.place, kind, labels)
     for name, value in members.items():
         if name in _INNER_BLOCKS and kind in ("resource", *_INNER_BLOCKS):

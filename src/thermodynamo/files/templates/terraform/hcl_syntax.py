@@ -15,6 +15,8 @@ Expression = Tree[Token]
 
 @dataclass
 class Body:
+    """An HCL file or block: its attributes, not yet evaluated, and its nested blocks."""
+
     place: FileLine
     kind: str = ""
     labels: list[str] = field(default_factory=list)
@@ -51,7 +53,7 @@ def _body(body: Body, tree: Expression) -> Body:
 
 
 def parts(tree: Expression) -> list[Expression]:
-    """Its children, less punctuation and comments."""
+    """A syntax tree's children, without punctuation and comments."""
     return [c for c in tree.children if isinstance(c, Tree) and c.data != "new_line_or_comment"]
 
 
@@ -64,7 +66,7 @@ def spelling(tree: Expression) -> str:
 
 
 def bare(tree: Expression) -> Expression:
-    """Without the wrapper that the grammar puts around each term."""
+    """An expression without the `expr_term` nodes that the grammar wraps it in."""
     return bare(parts(tree)[0]) if tree.data == "expr_term" else tree
 
 

@@ -1,4 +1,4 @@
-"""The members of the AWS provider's resources."""
+"""The arguments of the AWS provider's DynamoDB and auto scaling resources."""
 
 from thermodynamo.files.templates import members
 

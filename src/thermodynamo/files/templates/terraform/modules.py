@@ -74,6 +74,8 @@ class Folders:
 
 
 class Module:
+    """One instance of a Terraform module, whose values are evaluated as they are needed."""
+
     def __init__(
         self,
         folders: Folders,
@@ -101,7 +103,7 @@ class Module:
             self._reading.used.update(key[-1] for key in self._bodies if key[0] == "variable")
 
     def resources(self) -> Iterator[TerraformResource]:
-        """Those that bear on tables: its own, and those of the modules that it calls."""
+        """Yields the resources that affect tables, here and in the modules that this one calls."""
         for key, body in self._bodies.items():
             if key[0] == "resource" and len(key) == 3 and key[1].startswith(OUR_TYPES):
                 for each in self._instances(body):
@@ -114,7 +116,7 @@ class Module:
                         yield resource._replace(doubt=each.doubt or resource.doubt)
 
     def region(self) -> Any:
-        """That of its AWS provider, if it has just one."""
+        """The region of the module's AWS provider, or None unless it has exactly one."""
         blocks = self._folders.blocks(self._folder)
         providers = [each for each in blocks if (each.kind, *each.labels) == ("provider", "aws")]
         if len(providers) != 1 or "region" not in providers[0].attributes:
@@ -296,7 +298,7 @@ def _gathered(body: Body, instances: list[Instance], values: list[Any]) -> Any:
 
 
 def evaluated(body: Body, scope: Scope) -> Block:
-    """Its attributes' values and, under each kind of nested block, a list of them."""
+    """A block's attributes, evaluated, with its nested blocks as a list under each one's name."""
     block = Block(body.place)
     for name, (tree, place) in body.attributes.items():
         block[name], block.places[name] = scope.value(tree), place

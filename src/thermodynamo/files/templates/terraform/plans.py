@@ -73,7 +73,7 @@ def read_plan(document: Block, reading: TemplateReading) -> list[Draft]:
 
 
 def _instances(module: Block) -> Iterator[tuple[str, Block]]:
-    """The resources that bear on tables, each with the start of addresses in its module."""
+    """Yields the resources that affect tables, each with its module's address as a prefix."""
     prefix = f"{module.text('address')}." if module.get("address") else ""
     for each in module.blocks("resources"):
         is_current = each.get("mode") != "data" and "deposed_key" not in each
@@ -136,7 +136,7 @@ def _at(mask: Any, key: str | int) -> Any:
 def _follow_references(
     values: Block, module: str, written: Block, found: dict[str, TerraformResource]
 ) -> None:
-    """A new table's id and ARN are unknown, but a member that must name a table refers to it."""
+    """Fills in the id or ARN of a table yet to be created, from the references in the source."""
     for member in ("resource_id", "table_name", "resource_arn", "global_table_arn"):
         if not isinstance(values.get(member), Unknown):
             continue

@@ -39,7 +39,7 @@ class TerraformResource(NamedTuple):
 def read_resources(
     resources: list[TerraformResource], region: Any, reading: TemplateReading
 ) -> list[Draft]:
-    """`region` is the provider's, if that is known."""
+    """Joins tables with their indexes, replicas and auto scaling. `region` is the provider's."""
     drafts = [_draft(each, region, reading) for each in resources if each.kind == TABLE]
     by_name = {draft.name: draft for draft in drafts}
     scaled = []

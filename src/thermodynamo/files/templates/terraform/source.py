@@ -17,7 +17,7 @@ from thermodynamo.files.templates.values import Block, Unknown
 
 
 def read_folder(path: Path, reading: TemplateReading) -> list[Draft]:
-    """Given a file, reads its folder, as Terraform would. A .tfvars file's values also apply."""
+    """The tables in a folder, or in a file's folder. If the file is .tfvars, its values apply."""
     reading.advice = f"To have Terraform work out every value, {TERRAFORM_JSON}."
     if not path.is_dir():
         reading.text_of(path)  # Its siblings must not hide that it isn't there.

@@ -10,7 +10,7 @@ def renamed(given: Block, **keys: str) -> Block:
 
 
 def nested(owner: Block, name: str, **keys: str) -> Block | Unknown | None:
-    """A block that may be given once."""
+    """A nested block that may appear only once, its keys renamed as `NewKey="old_key"`."""
     value = owner.get(name)
     first = next(iter(value), None) if isinstance(value, list) else value
     if isinstance(first, dict):
@@ -21,7 +21,7 @@ def nested(owner: Block, name: str, **keys: str) -> Block | Unknown | None:
 
 
 def listed(owner: Block, name: str) -> list[Block]:
-    """Blocks that may be repeated, which Terraform once also took as a list of maps."""
+    """The nested blocks of a name, which older Terraform also took as a list of maps."""
     values = owner.get(name)
     values = [values] if isinstance(values, dict) else values
     if isinstance(values, list):
@@ -115,7 +115,7 @@ def _index(given: Block) -> Block:
 
 
 def add_index(table: Block, given: Block) -> None:
-    """One that is a resource of its own, and so gives its keys' types."""
+    """Adds an aws_dynamodb_global_secondary_index, and its keys' attributes, to its table."""
     index = _index(given).take(given, IndexName="index_name")
     index["Projection"] = nested(given, "projection", **_PROJECTION)
     index["ProvisionedThroughput"] = nested(
