@@ -47,6 +47,10 @@ class Bucket:
         """What a steady flow could take over a span: the balance, and all earned meanwhile."""
         return self.balance(from_us) + (to_us - from_us) * self.rate
 
+    def units_between(self, from_us: int, to_us: int) -> float:
+        """`available`, in units, and 0 if the bucket stays overdrawn."""
+        return max(0, self.available(from_us, to_us)) / NANO
+
 
 def all_ready_us(buckets: list[Bucket], earliest_us: int) -> int:
     for bucket in buckets:

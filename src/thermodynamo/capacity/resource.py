@@ -186,8 +186,8 @@ class Resource:
             for access, lane in partition.lanes.items():
                 _refit(lane, self._partition_buckets(access, now_us), now_us)
                 if self.settings.enforced:
-                    shared = self.lanes[access].buckets
-                    lane.consistent_limits = (*shared.values(), *lane.buckets.values())
+                    shared = self.shared_limits(access)
+                    lane.consistent_limits = (*shared, *lane.buckets.values())
                     leader = lane.buckets.get("leader")
                     lane.limits = tuple(b for b in lane.consistent_limits if b is not leader)
 
@@ -224,6 +224,14 @@ class Resource:
         if not self.settings.burst_starts_full:
             bucket.set_balance(bucket.rate * SECOND_US, now_us)
         return bucket
+
+    def shared_limits(self, access: Access) -> tuple[Bucket, ...]:
+        """The buckets that every request must pass, whichever partition it goes to."""
+        return tuple(self.lanes[access].buckets.values()) if self.settings.enforced else ()
+
+    def own_limits(self, partition: Partition, access: Access) -> tuple[Bucket, ...]:
+        """The partition's own buckets that a write or a strongly consistent read must pass."""
+        return partition.lanes[access].consistent_limits[len(self.lanes[access].buckets) :]
 
     def partition_cap(self, access: Access, consistent: bool = True) -> float:
         """The most units a second that one partition serves, whatever the capacity."""

@@ -6,17 +6,20 @@ from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
 from thermodynamo.capacity.access import Access
+from thermodynamo.capacity.bucket import NANO, Bucket
 from thermodynamo.capacity.events import Event, EventKind
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.partitions.split_points import OBSTACLES, Obstacle, Verdict, alone, judge
 from thermodynamo.capacity.partitions.traffic_sample import TrafficSample
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.resource import Resource
+from thermodynamo.capacity.use import Use
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US, format_duration
 
 # Heat is reviewed this many times in `split.after`. A split then takes half as long again, and up
 # to one review more, so that partitions which grew hot together don't all split together.
 _REVIEWS = 6
+_NEAR_HOT = 0.95  # Of `split.threshold`.
 _LEAST_HITS = 12  # Fewer say nothing of where the traffic falls.
 _RETRY_GROWTH = 1.1  # A partition that is too large but can't be cut is left until it grows so.
 
@@ -49,7 +52,6 @@ class Splitter:
         self.resource = resource
         self.hot: dict[Partition, Heat] = {}
         self.review_us = NEVER_US
-        self.busiest = 0.0  # The greatest share of a cap that the last review found used.
         self.period_us = resource.settings.split_after_us // _REVIEWS
 
     @property
@@ -62,23 +64,41 @@ class Splitter:
         if self.review_us == NEVER_US:
             self.review_us = now_us + self.period_us
 
-    def skip_reviews(self, to_us: int) -> None:
-        """Passes over those up to a time, if use has been even and has left all partitions cool."""
-        if self.review_us > to_us:
+    def quiet_until_us(self, use: Use, now_us: int) -> int:
+        """Until then, at these units a second, its reviews would find every partition cool."""
+        if self.hot or self.review_us == NEVER_US or self.resource.resize_us < NEVER_US:
+            return self.due_us
+        near_hot = _NEAR_HOT * self.resource.settings.split_threshold * self.period_us
+        for bucket in self._caps():
+            rate = use.get(bucket, 0) * NANO / SECOND_US
+            first = bucket.used + rate * (self.review_us - now_us)
+            if max(first, rate * self.period_us) > near_hot * bucket.rate:
+                return self.review_us
+        return NEVER_US
+
+    def pass_over(self, use: Use, now_us: int) -> None:
+        """Does at once the reviews before now, which `quiet_until_us` said would find nothing."""
+        if self.review_us >= now_us:
             return
-        since_us = (to_us - self.review_us) % self.period_us
-        kept = since_us / (to_us - self.review_us + self.period_us)
-        self.review_us = to_us - since_us + self.period_us
+        since_us = (now_us - 1 - self.review_us) % self.period_us + 1
+        self.review_us = now_us - since_us + self.period_us
+        for bucket in self._caps():
+            bucket.used = int(use.get(bucket, 0) * NANO * since_us / SECOND_US)
         for partition in self.resource.partitions:
-            partition.sample.scanned = 0
-            for lane in partition.lanes.values():
-                for bucket in lane.buckets.values():
-                    if bucket.used:
-                        bucket.used = int(bucket.used * kept)
+            _forget_sample(partition)
+
+    def _caps(self) -> list[Bucket]:
+        return [
+            bucket
+            for partition in self.resource.partitions
+            for lane in partition.lanes.values()
+            for bucket in lane.buckets.values()
+            if bucket.cause is Cause.KEY_RANGE
+        ]
 
     def run(self, now_us: int, rows: Rows, has_work: bool) -> None:
         if now_us >= self.review_us:
-            self.review_us, self.resource.resize_us, self.busiest = NEVER_US, now_us, 0.0
+            self.review_us, self.resource.resize_us = NEVER_US, now_us
             busy = [self._review(partition, now_us) for partition in self.resource.partitions]
             if any(busy) or has_work:
                 self.watch(now_us)
@@ -92,13 +112,11 @@ class Splitter:
         """Returns whether the partition was used at all."""
         share, access = self._take_usage(partition)
         settings, heat = self.resource.settings, self.hot.get(partition)
-        self.busiest = max(self.busiest, share)
         if heat is not None and heat.split_us < NEVER_US:
             return True
         if share < settings.split_threshold:
             self.hot.pop(partition, None)
-            if partition.sample.keyed or partition.sample.scanned:
-                partition.sample = TrafficSample()
+            _forget_sample(partition)
             return share > 0
         if heat is None:
             heat = self.hot[partition] = Heat(now_us - self.period_us, access)
@@ -209,3 +227,8 @@ class Splitter:
     ) -> None:
         resource = self.resource
         resource.outbox.add(Event(now_us, kind, resource.index_name, cause, partition.name, key))
+
+
+def _forget_sample(partition: Partition) -> None:
+    if partition.sample.keyed or partition.sample.scanned:
+        partition.sample = TrafficSample()

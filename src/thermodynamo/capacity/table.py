@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from thermodynamo.capacity.access import READ, WRITE, Access
-from thermodynamo.capacity.bucket import Bucket, first_empty
+from thermodynamo.capacity.bucket import NANO, Bucket, first_empty
 from thermodynamo.capacity.description import ResourceDescription, TableDescription
 from thermodynamo.capacity.events import Event, Outbox
 from thermodynamo.capacity.indexes.backlog import Backlog
@@ -20,6 +20,7 @@ from thermodynamo.capacity.scaling.target_tracking import Scaler
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.splits import Rows
 from thermodynamo.capacity.throughput import Throughput
+from thermodynamo.capacity.use import Use
 from thermodynamo.quantities.durations import NEVER_US
 
 
@@ -150,18 +151,43 @@ class TableModel:
         queues_us = min((backlog.due_us for backlog in self.backlogs.values()), default=NEVER_US)
         return min(self.event_us, queues_us)
 
-    def advance(self, now_us: int, rows: Rows, *, coarse: bool = False) -> None:
-        """Catches up to a time. With `coarse`, queues drain in one lump between events."""
+    def quiet_until_us(self, use: Use, now_us: int) -> int:
+        """Like `event_us`, but later where use is known to go on at these units a second."""
+        return min(governor.quiet_until_us(use, now_us) for governor in self.governors.values())
+
+    def used(self) -> Use:
+        """Running totals of units. Between two advances, their growth is the table's use."""
+        used: Use = {}
+        for resource in self.resources():
+            for access, whole in resource.lanes.items():
+                used[whole] = whole.consumed
+                for lane in (whole, *(each.lanes[access] for each in resource.partitions)):
+                    for bucket in lane.buckets.values():
+                        if bucket.used:
+                            used[bucket] = bucket.used / NANO
+        return used
+
+    def advance(self, now_us: int, rows: Rows, use: Use | None = None) -> None:
+        """Catches up to a time.
+
+        A forecast gives `use`: the even rates since the last advance, which must be no further back
+        than `quiet_until_us` allowed. Backlogs then drain as flows, not entry by entry.
+        """
+        coarse = use is not None
+        if use is not None:
+            for governor in self.governors.values():
+                governor.pass_over(use, now_us)
         while (event_us := self.event_us) <= now_us:
-            self._drain(event_us, rows, coarse)
+            self.drain(event_us, rows, coarse)
             for governor in self.governors.values():
                 if governor.due_us <= event_us:
                     governor.run(event_us, rows)
             self._lend_reads(event_us)
             self.outbox.unsaved = True
-        self._drain(now_us, rows, coarse)
+        self.drain(now_us, rows, coarse)
 
-    def _drain(self, now_us: int, rows: Rows, coarse: bool) -> None:
+    def drain(self, now_us: int, rows: Rows, coarse: bool) -> None:
+        """Applies the index entries that are due. With `coarse`, in one step."""
         for backlog in self.backlogs.values():
             # A queue left by a server that enforced capacity is owed no longer by one that doesn't.
             due = (

@@ -11,6 +11,7 @@ from thermodynamo.capacity.scaling.governor import Governor
 from thermodynamo.capacity.scaling.target_tracking import Scaler
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.forecast.outcome.bill import Bill
+from thermodynamo.forecast.outcome.paths import resource_path
 from thermodynamo.forecast.outcome.story import Story
 from thermodynamo.forecast.workload.scenario import (
     Action,
@@ -79,7 +80,7 @@ class Director:
             throughput = throughput.changed(access, warm=units)
         for access, units in action.maximum.items():
             throughput = throughput.changed(access, maximum=units)
-        path = _path(action.table, action.index)
+        path = resource_path(action.table, action.index)
         if refusal := self._refusal(governor, throughput, least, now_us):
             self._story.add(now_us, "action", path, refusal)
             return
@@ -116,11 +117,13 @@ class Director:
     def _delete(self, action: DeleteIndex, now_us: int) -> None:
         self._bill.keep_index(action.table, action.index)
         self._world.delete_index(action.table, action.index)
-        self._story.add(now_us, "action", _path(action.table, action.index), "It is deleted.")
+        self._story.add(
+            now_us, "action", resource_path(action.table, action.index), "It is deleted."
+        )
 
     def _begin_restore(self, action: Restore, now_us: int) -> None:
         to = format_duration(action.to_us / SECOND_US)
-        self._story.add(now_us, "action", _path(action.table), f"A restore to {to} begins.")
+        self._story.add(now_us, "action", resource_path(action.table), f"A restore to {to} begins.")
 
     def _finish_restore(self, action: Restore, now_us: int) -> None:
         world = self._world
@@ -136,7 +139,7 @@ class Director:
                 new.set_scaler(name, access, scaler, now_us, world.rows(action.table))
         self._bill.add_restore(action.table)
         cause = "The restored table is ready, and takes over its traffic and its scaling."
-        self._story.add(now_us, "action", _path(action.table), cause)
+        self._story.add(now_us, "action", resource_path(action.table), cause)
 
 
 def _given(spec: Change) -> dict[Access, int | Scaling]:
@@ -151,7 +154,3 @@ def _carry_over(old: Governor, new: Governor) -> None:
         before = old.resource.lanes[access]
         lane.consumed, lane.throttled = before.consumed, before.throttled
         new.agenda.consumed[access] = lane.consumed
-
-
-def _path(table: str, index: str | None = None) -> str:
-    return f"tables/{table}" + (f"/indexes/{index}" if index else "")

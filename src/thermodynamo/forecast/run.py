@@ -15,7 +15,7 @@ from thermodynamo.forecast.outcome.observer import Observer
 from thermodynamo.forecast.outcome.outcome import Measured, Outcome
 from thermodynamo.forecast.outcome.series import Numbers, read_numbers
 from thermodynamo.forecast.outcome.story import Story
-from thermodynamo.forecast.outcome.timeline import Timeline, sample_times_us
+from thermodynamo.forecast.outcome.timeline import Timeline
 from thermodynamo.forecast.workload.scenario import Expectation, Scenario
 from thermodynamo.forecast.world import Probe, World
 from thermodynamo.quantities.durations import SECOND_US
@@ -40,63 +40,64 @@ def forecast(
 
     `timeline` adds samples for charts, and changes nothing else. `stop` is asked after each step
     whether the question is answered: see `calm_for` and `on_first` in `outcome.episodes`.
-    A `probe` takes the place of the samples and of the evidence for findings, which is quicker.
+    A `probe` takes the place of the evidence for findings, which is quicker.
     """
     assert not (exact and models), "A model has no items for the engine to play on."
     check_foreseen(scenario)
     world = _exact_world(scenario, seed) if exact else FlowWorld(scenario, models, seed)
     story, bill = Story(scenario, world), Bill(scenario, world)
     director = Director(scenario, world, story, bill)
-    sampled, observer = Timeline(scenario, world), Observer(scenario, world)
     director.begin(each for name, each in scenario.tables.items() if name not in models)
-    log = EpisodeLog(scenario, world)
-    looks = set() if probe else observer.times_us()
+    observer, log = Observer(scenario, world), EpisodeLog(scenario, world)
+    samples = Timeline(scenario, world, bill) if timeline else None
 
     def count_splits(table: str, event: Event) -> None:
-        observer.evidence[table][event.index].heat_splits += event.kind == "split" and bool(
-            event.key
-        )
+        for_heat = event.kind == "split" and bool(event.key)
+        observer.evidence[table][event.index].heat_splits += for_heat
 
-    end_us, steps = scenario.duration_us, deque(director.steps())
-    samples, probed = set(() if probe else sample_times_us(end_us)), probe.times_us if probe else []
+    start_us, end_us, actions = scenario.start_us, scenario.duration_us, deque(director.steps())
     asked = {time_us for each in scenario.expectations for time_us in _times_us(each, end_us)}
+    probed = set(probe.times_us if probe else ())
+    marks_us = deque(sorted({0, end_us, *asked, *probed, *(at_us for at_us, _ in actions)}))
     measured: dict[int, Numbers] = {}
-    now_us = start_us = scenario.start_us
-    before, seconds = world.tallies, 1.0
-    for mark_us in sorted(
-        {*samples, *probed, *asked, *looks, *(at_us for at_us, _ in steps if at_us <= end_us)}
-    ):
-        while now_us < start_us + mark_us:
-            next_us = max(now_us + 1, min(start_us + mark_us, world.horizon_us()))
-            bill.add_time(next_us - now_us)
-            before = {name: copy(tally) for name, tally in world.tallies.items()}
-            seconds = (next_us - now_us) / SECOND_US
-            world.advance(next_us)
-            log.add_step(now_us - start_us, next_us - start_us)
-            story.gather(count_splits)
-            now_us = next_us
-        check_reached(each for t in scenario.tables for each in world.model(t).resources())
-        while steps and steps[0][0] == mark_us:
-            steps.popleft()[1](now_us)
-            story.gather(count_splits)
-        if (timeline and mark_us in samples) or mark_us in asked:
-            numbers = read_numbers(scenario, world, bill, now_us)
-            measured |= {mark_us: numbers} if mark_us in asked else {}
-        if mark_us in samples:
-            if timeline:
-                sampled.add(mark_us, numbers)
-            story.sample(now_us)
-            on_progress(mark_us / end_us)
-        if mark_us in samples or mark_us in looks:
-            observer.look(now_us)
-        if (stop and stop(mark_us, log.episodes)) or (probe and probe.look(mark_us, world)):
+    now_us, step_us, before = 0, SECOND_US, world.tallies  # Times here are from the start.
+    while True:
+        while actions and actions[0][0] == now_us:
+            actions.popleft()[1](start_us + now_us)
+        story.gather(count_splits)
+        if now_us in asked:
+            measured[now_us] = read_numbers(scenario, world, bill, start_us + now_us)
+        if not probe:
+            observer.look(start_us + now_us)
+        if samples:
+            samples.sample_if_due(now_us)
+        on_progress(now_us / end_us)
+        answered = probe is not None and now_us == marks_us[0] and probe.look(now_us, world)
+        if answered or now_us == end_us or (stop and stop(now_us, log.episodes)):
             break
+        if now_us == marks_us[0]:
+            marks_us.popleft()
+        step_us = max(1, min(marks_us[0], world.step_end_us() - start_us) - now_us)
+        span = (now_us, now_us + step_us)
+        before = {name: copy(tally) for name, tally in world.tallies.items()}
+        if samples:
+            samples.begin_step(*span)
+        bill.begin_step(step_us)
+        world.advance(start_us + span[1])
+        bill.end_step(step_us)
+        if samples:
+            samples.end_step(*span)
+        log.add_step(*span)
+        check_reached(each for t in scenario.tables for each in world.model(t).resources())
+        now_us += step_us
+    story.add_episodes(log.episodes)
+    seconds = step_us / SECOND_US
 
     return Outcome(
         scenario=scenario,
         exact=exact,
         seed=seed,
-        played_us=now_us - start_us,
+        played_us=now_us,
         last_rates={n: each.rates_since(before[n], seconds) for n, each in world.tallies.items()},
         episodes=log.episodes,
         models={name: world.model(name) for name in scenario.tables},
@@ -112,9 +113,9 @@ def forecast(
             if _times_us(each, end_us)[0] in measured
         ],
         events=story.happenings(),
-        seconds=sampled.seconds,
-        series=sampled.kept_series() if timeline else {},
-        heat=sampled.heat,
+        seconds=samples.seconds if samples else [],
+        series=samples.kept_series() if samples else {},
+        heat=samples.heat if samples else {},
     )
 
 

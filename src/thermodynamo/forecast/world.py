@@ -43,10 +43,11 @@ class World(Protocol):
 
     def rows(self, table: str) -> Rows: ...
 
-    def horizon_us(self) -> int:
-        """Until then, no table's capacity changes."""
+    def step_end_us(self) -> int:
+        """The latest that the next step may end. Until then, no table's capacity changes."""
 
-    def advance(self, until_us: int) -> None: ...
+    def advance(self, until_us: int) -> None:
+        """Plays one step, which ends no later than `step_end_us` has just said."""
 
     def stop(self, source: str) -> None:
         """It begins nothing more. What is under way runs to its end."""

@@ -12,11 +12,13 @@ from collections import deque
 from collections.abc import Callable
 from copy import copy
 from heapq import heapify, heappop, heappush
+from math import inf
 from typing import NamedTuple
 
 from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.bucket import NANO, Bucket, all_ready_us, first_empty
-from thermodynamo.capacity.indexes.finish import Queue, Run, finish_us
+from thermodynamo.capacity.indexes.finish import Batch, Queue, finish_us
+from thermodynamo.capacity.indexes.outflow import Outflow
 from thermodynamo.capacity.partitions.heat import AVERAGE_WINDOW_S
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.reasons import Cause
@@ -43,7 +45,7 @@ class Backlog:
         self.paused = False
         self.began_us = now_us  # When the queue was last empty, if it has been since a restart.
         self.due_us = NEVER_US  # Nothing can be applied before this.
-        self.queues: dict[Partition, deque[Run]] = {}
+        self.queues: dict[Partition, deque[Batch]] = {}
         self.entries_in: dict[Partition, int] = {}
         self.units_in: dict[Partition, int] = {}
         self.relieved = False  # Whether it has been drained since it last throttled a write.
@@ -53,11 +55,15 @@ class Backlog:
         settings = index.settings
         self._delay_us = settings.index_delay_us if settings.enforced else 0
         buffer_units = settings.index_buffer_units
-        self.full_units = float("inf") if buffer_units is None else max(1, buffer_units)
+        self.full_units = inf if buffer_units is None else max(1, buffer_units)
 
     def is_full(self, now_us: int) -> bool:
         """Whether a write to the table would be throttled at this very moment."""
-        return self.units >= self.full_units or self.is_too_old(now_us)
+        return self.room_units(now_us) <= 0
+
+    def room_units(self, now_us: int) -> float:
+        """How many more units may be queued before the table's writes are throttled."""
+        return -inf if self.is_too_old(now_us) else self.full_units - self.units
 
     def is_blocking(self, now_us: int) -> bool:
         """Whether the index is too far behind for its table's writes, as every report shows it.
@@ -84,8 +90,12 @@ class Backlog:
         self.relieved, self._throttled_at_units = False, self.units
 
     def is_too_old(self, now_us: int) -> bool:
+        return self.lag_room_us(now_us) < 0
+
+    def lag_room_us(self, now_us: int) -> float:
+        """How much older its oldest entry may get, under `index.max_lag`."""
         max_lag_us = self.index.settings.index_max_lag_us
-        return max_lag_us is not None and self.lag_us(now_us) > max_lag_us
+        return inf if max_lag_us is None else max_lag_us - self.lag_us(now_us)
 
     def why_blocking(self, now_us: int) -> str:
         why = f"Its buffer is full, with {self.units:,} units owed"
@@ -102,7 +112,14 @@ class Backlog:
         return self._delay_us > 0 or partition in self.queues or self.is_short(partition, now_us)
 
     def accept(
-        self, partition: Partition, units: int, now_us: int, *, queued: bool, count: int = 1
+        self,
+        partition: Partition,
+        units: int,
+        now_us: int,
+        *,
+        queued: bool,
+        count: int = 1,
+        spread_us: int = 0,
     ) -> None:
         """Charges for entries written at once, or adds them to the backlog.
 
@@ -115,10 +132,12 @@ class Backlog:
             if not self.queues:
                 self._played_us = self.began_us = now_us
                 self._throttled_at_units = None
-            self.add(partition, units, now_us, count)
+            self.add(partition, units, now_us, count, spread_us)
         self._finish_us = None
 
-    def add(self, partition: Partition, units: int, queued_us: int, count: int = 1) -> None:
+    def add(
+        self, partition: Partition, units: int, queued_us: int, count: int = 1, spread_us: int = 0
+    ) -> None:
         self.entries += count
         self.units += units * count
         self.entries_in[partition] = self.entries_in.get(partition, 0) + count
@@ -129,9 +148,9 @@ class Backlog:
             self.reconsider()
         elif queue[-1][:2] == (queued_us, units):
             count += queue.pop().entries
-        queue.append(Run(queued_us, units, count))
+        queue.append(Batch(queued_us, units, count, spread_us))
 
-    def take(self, partition: Partition) -> deque[Run]:
+    def take(self, partition: Partition) -> deque[Batch]:
         """Removes a partition's queue, so that it can be shared out after a split."""
         queue = self.queues.pop(partition, deque())
         self.entries -= self.entries_in.pop(partition, 0)
@@ -157,11 +176,26 @@ class Backlog:
         step_us = max(1, now_us - self._played_us) if coarse else 1
         applied: dict[Partition, int] = {}
         if now_us >= self.due_us:
-            applied, _, self.due_us = self._play(now_us, step_us, lambda bucket: bucket)
+            if step_us > 1 and len(self.queues) > 1:
+                applied = self._apply_oldest(now_us)
+            rest, _, self.due_us = self._play(now_us, step_us, lambda bucket: bucket)
+            for partition, count in rest.items():
+                self._remove(partition, count)
+                applied[partition] = applied.get(partition, 0) + count
         self._played_us = max(self._played_us, now_us)
-        for partition, count in applied.items():
-            self._remove(partition, count)
         return applied
+
+    def _apply_oldest(self, now_us: int) -> dict[Partition, int]:
+        """Shares out a step's capacity by age, or the first partition's batch would take it all."""
+        outflow = Outflow(self.index, self.queues, self._played_us, now_us)
+        if outflow.applied(self.units_in) < outflow.shared:
+            return {}
+        oldest = outflow.oldest(self.queues, now_us - self._delay_us)
+        for partition, (count, units) in oldest.items():
+            for bucket in partition.lanes[WRITE].limits:
+                bucket.spend(units * NANO, self._played_us)
+            self._remove(partition, count)
+        return {partition: count for partition, (count, _) in oldest.items() if count}
 
     def clear(self) -> dict[Partition, int]:
         """Empties the queue free of charge. Returns how many leave each partition."""
@@ -229,8 +263,8 @@ class Backlog:
         shared = [take(bucket) for bucket in self.index.lanes[WRITE].buckets.values()]
         partitions = sorted(self.queues, key=lambda partition: partition.start)
         own = [[take(b) for b in each.lanes[WRITE].buckets.values()] for each in partitions]
-        runs = [iter(self.queues[each]) for each in partitions]
-        heads = [next(each) for each in runs]
+        batches = [iter(self.queues[each]) for each in partitions]
+        heads = [next(each) for each in batches]
         left = [head.entries for head in heads]
         delay_us, origin_us = self._delay_us, self._played_us
 
@@ -255,7 +289,7 @@ class Backlog:
             applied[partitions[n]] = applied.get(partitions[n], 0) + count
             last_us = at_us
             left[n] -= count
-            if not left[n] and (head := next(runs[n], None)) is not None:
+            if not left[n] and (head := next(batches[n], None)) is not None:
                 heads[n], left[n] = head, head.entries
             if left[n]:
                 heappush(waiting, (all_ready_us(own[n], heads[n].queued_us + delay_us), n))
@@ -266,13 +300,15 @@ class Backlog:
         self.entries -= count
         self.entries_in[partition] -= count
         while count:
-            run = queue.popleft()
-            taken = min(count, run.entries)
+            batch = queue.popleft()
+            taken = min(count, batch.entries)
             count -= taken
-            self.units -= taken * run.units
-            self.units_in[partition] -= taken * run.units
-            if taken < run.entries:
-                queue.appendleft(run._replace(entries=run.entries - taken))
+            self.units -= taken * batch.units
+            self.units_in[partition] -= taken * batch.units
+            if taken < batch.entries:
+                gone_us = batch.spread_us * taken // batch.entries
+                left, spread_us = batch.entries - taken, batch.spread_us - gone_us
+                queue.appendleft(Batch(batch.queued_us + gone_us, batch.units, left, spread_us))
         if not queue:
             del self.queues[partition], self.entries_in[partition], self.units_in[partition]
         self.index.changed.add(partition)

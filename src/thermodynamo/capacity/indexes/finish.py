@@ -10,19 +10,20 @@ from typing import NamedTuple
 from thermodynamo.capacity.bucket import NANO, Bucket, all_ready_us
 
 
-class Run(NamedTuple):
-    """Entries of one age and cost."""
+class Batch(NamedTuple):
+    """Consecutive entries of a backlog that have one cost, and were queued together."""
 
     queued_us: int
     units: int
     entries: int
+    spread_us: int = 0  # In a forecast, they came evenly over this long from `queued_us`.
 
 
 class Queue(NamedTuple):
     """One partition's queue."""
 
     buckets: list[Bucket]
-    runs: Sequence[Run]
+    batches: Sequence[Batch]
     units: int
 
 
@@ -30,16 +31,20 @@ def finish_us(shared: list[Bucket], queues: list[Queue], from_us: int, delay_us:
     """None if only playing it can tell. `queues` are in key order."""
     if len(queues) == 1 or _only_shared_bind(shared, queues, from_us):
         buckets = shared + queues[0].buckets if len(queues) == 1 else shared
-        last = max((queue.runs[-1] for queue in reversed(queues)), key=lambda run: run.queued_us)
+        last = max(
+            (queue.batches[-1] for queue in reversed(queues)), key=lambda batch: batch.queued_us
+        )
         return _paid_us(buckets, sum(queue.units for queue in queues), last, from_us, delay_us)
     if not _only_own_bind(shared, queues, from_us):
         return None
-    ends = [_paid_us(each.buckets, each.units, each.runs[-1], from_us, delay_us) for each in queues]
+    ends = [
+        _paid_us(each.buckets, each.units, each.batches[-1], from_us, delay_us) for each in queues
+    ]
     return None if None in ends else max(end or 0 for end in ends)
 
 
 def _paid_us(
-    buckets: list[Bucket], units: int, last: Run, from_us: int, delay_us: int
+    buckets: list[Bucket], units: int, last: Batch, from_us: int, delay_us: int
 ) -> int | None:
     """For entries that all pass the same buckets. The last one may overdraw them."""
     first_us = all_ready_us(buckets, from_us)
@@ -67,7 +72,7 @@ def _only_own_bind(shared: list[Bucket], queues: list[Queue], from_us: int) -> b
         slowest = min(queue.buckets, key=lambda b: b.rate)
         rate += slowest.rate
         at_once += slowest.balance(all_ready_us(queue.buckets, from_us)) + slowest.rate
-        at_once += max(map(itemgetter(1), queue.runs)) * NANO
+        at_once += max(map(itemgetter(1), queue.batches)) * NANO
     return all(
         b.balance(from_us) > (min(owed, at_once) if b.rate >= rate else owed) for b in shared
     )

@@ -7,16 +7,23 @@ that does not depend on when it is asked to catch up.
 from math import ceil
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from thermodynamo.capacity.access import ACCESSES, Access
 from thermodynamo.capacity.delays import Delay
 from thermodynamo.capacity.events import Event, EventKind
 from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.resource import Resource
-from thermodynamo.capacity.scaling.target_tracking import MAX_ACTIVITIES, Activity, Scaler
+from thermodynamo.capacity.scaling.target_tracking import (
+    MAX_ACTIVITIES,
+    MINUTES_LOW,
+    Activity,
+    Scaler,
+)
 from thermodynamo.capacity.splits import Rows, Splitter
 from thermodynamo.capacity.throughput import Throughput, lowers
-from thermodynamo.quantities.durations import MINUTE_US, NEVER_US, format_time
+from thermodynamo.capacity.use import Use
+from thermodynamo.quantities.durations import MINUTE_US, NEVER_US, SECOND_US, format_time
 
 
 class Warming(Struct, frozen=True):
@@ -144,6 +151,51 @@ class Governor:
         self.splitter.run(now_us, rows, self.building or self._has_queue())
         self.resource.asleep = NEVER_US in (self.splitter.review_us, self.agenda.minute_us)
 
+    def quiet_until_us(self, use: Use, now_us: int) -> int:
+        """Until then, at these units a second, its minutes and reviews would change nothing."""
+        if self.agenda.pushing_back or self._has_queue() or self.resource.woken_us < NEVER_US:
+            return self.due_us
+        minutes_us = (self._acting_minute_us(access, use, now_us) for access in ACCESSES)
+        return min(self.planned_us, self.splitter.quiet_until_us(use, now_us), *minutes_us)
+
+    def pass_over(self, use: Use, now_us: int) -> None:
+        """Takes at once the minutes and reviews before now, which `quiet_until_us` allowed."""
+        self.splitter.pass_over(use, now_us)
+        agenda = self.agenda
+        if agenda.minute_us >= now_us:
+            return
+        count = (now_us - 1 - agenda.minute_us) // MINUTE_US + 1
+        since_s = (now_us - agenda.minute_us - (count - 1) * MINUTE_US) / SECOND_US
+        for access, lane in self.resource.lanes.items():
+            if scaler := agenda.scalers.get(access):
+                for consumed in self._minutes(access, use, now_us)[:count]:
+                    scaler.add_minute(consumed)
+            agenda.consumed[access] = lane.consumed - use.get(lane, 0) * since_s
+        agenda.minute_us += count * MINUTE_US
+
+    def _minutes(self, access: Access, use: Use, now_us: int) -> list[float]:
+        """The units of the next minute to be taken, and of as many more as auto scaling keeps."""
+        lane, agenda = self.resource.lanes[access], self.agenda
+        rate = use.get(lane, 0)
+        by_then = lane.consumed + rate * (agenda.minute_us - now_us) / SECOND_US
+        first = max(0, by_then - agenda.consumed.get(access, 0))
+        return [round(first, 1)] + [round(rate * 60, 1)] * MINUTES_LOW
+
+    def _acting_minute_us(self, access: Access, use: Use, now_us: int) -> int:
+        capacity = self.resource.throughput.of(access).provisioned
+        scaler, minute_us = self.agenda.scalers.get(access), self.agenda.minute_us
+        if minute_us == NEVER_US or (capacity is not None and scaler is None):
+            return NEVER_US
+        minutes = self._minutes(access, use, now_us)
+        if capacity is None or scaler is None:
+            return minute_us if self._growth_for(access, max(minutes) / 60) else NEVER_US
+        trial = replace(scaler)
+        for number, consumed in enumerate(minutes):
+            trial.add_minute(consumed)
+            if trial.decide(capacity, NEVER_US):  # As if any cooldown were over.
+                return minute_us + number * MINUTE_US
+        return NEVER_US
+
     def _has_queue(self) -> bool:
         return self.backlog is not None and self.backlog.due_us < NEVER_US
 
@@ -224,7 +276,9 @@ class Governor:
                 agenda.scalers.get(access),
             )
             if capacity is None:
-                self._note_peak(access, consumed / 60, now_us)
+                if units := self._growth_for(access, consumed / 60):
+                    due_us = now_us + resource.settings.on_demand_growth_us
+                    agenda.warmings.append(Warming(due_us, access, units, after_peak=True))
             elif scaler is not None:
                 scaler.add_minute(consumed)
                 if not self.building and agenda.change is None:
@@ -232,14 +286,17 @@ class Governor:
                 busy = busy or not scaler.is_at_rest(capacity)
         agenda.minute_us = now_us + MINUTE_US if busy else NEVER_US
 
-    def _note_peak(self, access: Access, units_per_s: float, now_us: int) -> None:
-        """Documented: on demand, twice the last peak is soon available, and stays so."""
+    def _growth_for(self, access: Access, units_per_s: float) -> int | None:
+        """The warm throughput that a minute at this rate earns an on-demand table, if it is more.
+
+        Documented: twice the last peak is soon available, and stays so.
+        """
         settings = self.resource.settings
         wanted = min(ceil(2 * units_per_s / settings.limits_scale), settings.quota_table_units)
         planned = (each.units for each in self.agenda.warmings if each.access == access)
-        if wanted > max([self.resource.throughput.of(access).warm, *planned]):
-            due_us = now_us + settings.on_demand_growth_us
-            self.agenda.warmings.append(Warming(due_us, access, wanted, after_peak=True))
+        return (
+            wanted if wanted > max([self.resource.throughput.of(access).warm, *planned]) else None
+        )
 
     def _consider_scaling(self, access: Access, scaler: Scaler, capacity: int, now_us: int) -> None:
         decision = scaler.decide(capacity, now_us)

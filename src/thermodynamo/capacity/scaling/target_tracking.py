@@ -13,7 +13,7 @@ from thermodynamo.capacity.description import Scaling
 from thermodynamo.quantities.durations import SECOND_US
 
 _MINUTES_HIGH = 2
-_MINUTES_LOW = 15
+MINUTES_LOW = 15
 _LOW_MARGIN_PERCENT = 20
 MAX_ACTIVITIES = 50
 
@@ -92,7 +92,7 @@ class Scaler(Struct):
 
     def add_minute(self, consumed: float) -> None:
         # With no policy, idle minutes go uncounted, so the rest would not be consecutive.
-        self.minutes = [*self.minutes, consumed][-_MINUTES_LOW:] if self.policy else []
+        self.minutes = [*self.minutes, consumed][-MINUTES_LOW:] if self.policy else []
 
     def decide(self, capacity: int, now_us: int) -> tuple[Alarm, int, str] | None:
         """The alarm that calls for a change now, the new capacity, and why."""
@@ -100,7 +100,7 @@ class Scaler(Struct):
         if policy is None or self.pending is not None:
             return None
         high, low = policy.thresholds(capacity)
-        recent, all_there = minutes[-_MINUTES_HIGH:], len(minutes) == _MINUTES_LOW
+        recent, all_there = minutes[-_MINUTES_HIGH:], len(minutes) == MINUTES_LOW
         if len(recent) == _MINUTES_HIGH and min(recent) > high:
             units = self._units_for(policy, recent[-1])
             cooling = _is_cooling(self.scaled_out_us, policy.out_cooldown_s, now_us)

@@ -20,12 +20,13 @@ from thermodynamo.forecast.exact.clients import Caller, Client, Lambda
 from thermodynamo.forecast.exact.requests import Requests, definition_of
 from thermodynamo.forecast.workload.scenario import Scenario, Source
 from thermodynamo.items.values import Item
-from thermodynamo.quantities.durations import DAY_US
+from thermodynamo.quantities.durations import DAY_US, SECOND_US
 from thermodynamo.store.memory import MemoryStore
 
 # Every item is held in memory.
 MAX_ITEMS = 2_000_000
 MAX_BYTES = 2 * 1024**3
+_MOST_STEPS = 5000  # Episodes are timed to a step: a second, except in a long run.
 
 
 class ExactWorld:
@@ -93,8 +94,10 @@ class ExactWorld:
     def rows(self, table: str) -> Rows:
         return StoredRows(self._db.store, self._tables[table])
 
-    def horizon_us(self) -> int:
-        return min(table.model.event_us for table in self._tables.values())
+    def step_end_us(self) -> int:
+        step_us = SECOND_US * max(1, self._scenario.duration_us // SECOND_US // _MOST_STEPS)
+        end_us = self.now_us + step_us - (self.now_us - self.start_us) % step_us
+        return min(end_us, *(table.model.event_us for table in self._tables.values()))
 
     def advance(self, until_us: int) -> None:
         played = 0

@@ -11,10 +11,10 @@ from functools import partial
 from msgspec import Struct
 
 from thermodynamo.capacity.access import WRITE, Access
-from thermodynamo.capacity.bucket import NANO, Bucket
+from thermodynamo.capacity.bucket import NANO
 from thermodynamo.capacity.indexes.backlog import Backlog
+from thermodynamo.capacity.indexes.outflow import Outflow
 from thermodynamo.capacity.partitions.partition_map import Partition
-from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.table import Throttle
 from thermodynamo.forecast.flows.solving import greatest_chance
@@ -37,6 +37,7 @@ class Claim(Struct, eq=False):
     passing: Callable[[float], float]  # From an attempt's chance to the share of items that pass.
     consistent: bool = False
     feeds: list[Feed] = []
+    new_share: float = 1  # Of its writes, those that add an item.
     # The share of the items that pass and the limit that the rest met, wherever that is not all.
     held: dict[Partition, tuple[float, Throttle]] = {}
 
@@ -50,13 +51,9 @@ class Claim(Struct, eq=False):
     def accepted(self) -> float:
         return sum(self.passed().values())
 
-    def hold(self, partition: Partition, share: float, refusal: Throttle) -> None:
+    def hold(self, partition: Partition, share: float, throttle: Throttle) -> None:
         if share < (self.held[partition][0] if partition in self.held else 1 - 1e-9):
-            self.held[partition] = (share, refusal)
-
-
-def units_in(bucket: Bucket, span: Span) -> float:
-    return max(0, bucket.available(*span)) / NANO
+            self.held[partition] = (share, throttle)
 
 
 def admit(
@@ -68,7 +65,7 @@ def admit(
         for partition, items in claim.wanted.items():
             asked[partition] = asked.get(partition, 0.0) + items * claim.units
     for partition, load in asked.items():
-        for bucket in partition.lanes[access].buckets.values():
+        for bucket in resource.own_limits(partition, access):
             # Most partitions are asked for less than they earn in the step, and owe nothing.
             if load * NANO > bucket.rate * (span[1] - span[0]) or bucket.ready_us() > span[0] + 1:
                 _admit_to_partition(resource, access, partition, claims, span)
@@ -78,8 +75,8 @@ def admit(
     def units(chance: float) -> float:
         return sum(items(chance) * c.units for c, items in zip(claims, accepted, strict=True))
 
-    for bucket in resource.lanes[access].buckets.values():
-        chance = greatest_chance(units, units_in(bucket, span))
+    for bucket in resource.shared_limits(access):
+        chance = greatest_chance(units, bucket.units_between(*span))
         _hold_all(claims, chance, partial(Throttle, resource, access=access, cause=bucket.cause))
     for backlog in backlogs:
         _admit_to_buffer(backlog, claims, accepted, span)
@@ -90,20 +87,20 @@ def _admit_to_partition(
 ) -> None:
     lane = partition.lanes[access]
     here = [claim for claim in claims if partition in claim.wanted]
-    for bucket in lane.buckets.values():
+    for bucket in resource.own_limits(partition, access):
         sharing = here if bucket in lane.limits else [claim for claim in here if claim.consistent]
-        limit = units_in(bucket, span)
+        limit = bucket.units_between(*span)
         asked = sum(claim.accepted_in(partition) * claim.units for claim in sharing)
         if asked <= limit:
             continue
-        refusal = Throttle(resource, partition, access, bucket.cause)
+        throttle = Throttle(resource, partition, access, bucket.cause)
         if len(sharing) == 1:
             (claim,) = sharing
-            claim.hold(partition, limit / (claim.wanted[partition] * claim.units), refusal)
+            claim.hold(partition, limit / (claim.wanted[partition] * claim.units), throttle)
             continue
         chance = greatest_chance(partial(_units_in_partition, sharing, partition), limit)
         for claim in sharing:
-            claim.hold(partition, claim.passing(chance), refusal)
+            claim.hold(partition, claim.passing(chance), throttle)
 
 
 def _units_in_partition(claims: list[Claim], partition: Partition, chance: float) -> float:
@@ -125,68 +122,58 @@ def _accepted_by_chance(claim: Claim) -> Callable[[float], float]:
     return accepted
 
 
-def _hold_all(claims: list[Claim], chance: float, refusal: Callable[[Partition], Throttle]) -> None:
+def _hold_all(
+    claims: list[Claim], chance: float, throttle: Callable[[Partition], Throttle]
+) -> None:
     if chance < 1:
         for claim in claims:
             passing = claim.passing(chance)
             for partition in claim.wanted:
-                claim.hold(partition, passing, refusal(partition))
+                claim.hold(partition, passing, throttle(partition))
 
 
 def _admit_to_buffer(
     backlog: Backlog, claims: list[Claim], accepted: list[Callable[[float], float]], span: Span
 ) -> None:
     """Lets in as many writes as leave the index's buffer no more than full."""
-    index, fed = backlog.index, []
+    index, fed, room = backlog.index, [], backlog.room_units(span[0])
     for claim, items in zip(claims, accepted, strict=True):
         fed += [(feed, items) for feed in claim.feeds if feed.backlog is backlog]
-    too_old = backlog.is_too_old(span[0])
-    most = backlog.units + sum(feed.units * items(1.0) for feed, items in fed)
-    if not too_old and most <= backlog.full_units:
+    if sum(feed.units * items(1.0) for feed, items in fed) <= room or not index.settings.enforced:
         return
-
+    queued = (
+        dict.fromkeys((each for feed, _ in fed for each in feed.shares), 0.0) | backlog.units_in
+    )
+    outflow = Outflow(index, queued, *span)
     # An entry that must wait out `index.delay` cannot leave in the step that it came in.
     arrivals_leave = index.settings.index_delay_us <= span[1] - span[0]
-    queued = backlog.units_in
-    partitions = dict.fromkeys([*queued, *(each for feed, _ in fed for each in feed.shares)])
-    owing: dict[Partition, float] = {each: queued.get(each, 0) for each in partitions}
-    own = {p: min(units_in(b, span) for b in p.lanes[WRITE].buckets.values()) for p in partitions}
-    shared = min(
-        ((units_in(bucket, span), bucket.cause) for bucket in index.lanes[WRITE].buckets.values()),
-        default=(float("inf"), Cause.PROVISIONED),
-    )
 
-    def loads(chance: float) -> tuple[float, dict[Partition, float]]:
-        flows = [(feed.units * items(chance), feed.shares) for feed, items in fed]
-        load = dict(owing)
-        for units, shares in flows if arrivals_leave else ():
-            for each, share in shares.items():
+    def waiting(chance: float) -> dict[Partition, float]:
+        load: dict[Partition, float] = dict(queued)
+        for feed, items in fed if arrivals_leave else ():
+            units = feed.units * items(chance)
+            for each, share in feed.shares.items():
                 load[each] += units * share
-        return sum(units for units, _ in flows), load
+        return load
 
-    def owed_after(chance: float) -> float:
-        arriving, load = loads(chance)
-        leaving = min(shared[0], sum(map(min, load.values(), own.values())))
-        return backlog.units + arriving - leaving
+    def growth(chance: float) -> float:
+        arriving = sum(feed.units * items(chance) for feed, items in fed)
+        return arriving - (0 if backlog.paused else outflow.applied(waiting(chance)))
 
-    chance = 0.0 if too_old else _greatest_inflow(owed_after, backlog.full_units)
-    if chance < 1:
-        load = loads(chance)[1]
-        behind = max(load, key=lambda each: load[each] / max(own[each], 1e-9))
-        by_partitions = sum(map(min, load.values(), own.values())) < shared[0]
-        tightest = min(behind.lanes[WRITE].buckets.values(), key=lambda b: units_in(b, span))
-        refusal = Throttle(index, behind, WRITE, tightest.cause if by_partitions else shared[1])
-        _hold_all(claims, chance, lambda _partition: refusal)
+    if (chance := _greatest_inflow(growth, room)) < 1:
+        behind, cause = outflow.bottleneck(waiting(chance))
+        throttle = Throttle(index, behind, WRITE, cause)
+        _hold_all(claims, chance, lambda _partition: throttle)
 
 
-def _greatest_inflow(owed_after: Callable[[float], float], full_units: float) -> float:
-    # What is owed stays flat while the index keeps up, which a line through the ends would miss.
+def _greatest_inflow(growth: Callable[[float], float], room: float) -> float:
+    # The backlog stays flat while the index keeps up, which a line through the ends would miss.
     low, high = 0.0, 1.0
-    if owed_after(high) <= full_units:
+    if growth(high) <= room:
         return high
-    while high > 1e-12 and owed_after(high / 4) > full_units:
+    if growth(low) > room:
+        return low
+    while high > 1e-12 and growth(high / 4) > room:
         high /= 4
     low = high / 4 if high > 1e-12 else low
-    return low + (high - low) * greatest_chance(
-        lambda x: owed_after(low + (high - low) * x), full_units
-    )
+    return low + (high - low) * greatest_chance(lambda x: growth(low + (high - low) * x), room)

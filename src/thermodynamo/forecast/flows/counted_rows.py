@@ -92,14 +92,16 @@ class CountedRows:
             parent = parts[0]
             items, size = parent.items, parent.size_bytes
             owed = self._owed.pop(parent, (0.0, 0.0))
-            runs = backlog.take(parent) if backlog else ()
+            batches = backlog.take(parent) if backlog else ()
             parent.items = parent.size_bytes = 0
             for part, share in zip(parts, self._shares(resource, parts), strict=True):
                 self.add(resource, part, items * share, size * share)
                 self.owe(resource, part, owed[0] * share, owed[1] * share)
-                for run in runs:
-                    if backlog and (count := self._whole.of((part, "queue"), run.entries * share)):
-                        backlog.add(part, run.units, run.queued_us, count)
+                for batch in batches:
+                    if backlog and (
+                        count := self._whole.of((part, "queue"), batch.entries * share)
+                    ):
+                        backlog.add(part, batch.units, batch.queued_us, count, batch.spread_us)
 
     def _shares(self, resource: Resource, partitions: list[Partition]) -> list[float]:
         """How the data in some partitions is divided among them."""

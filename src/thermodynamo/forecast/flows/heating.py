@@ -4,16 +4,16 @@ Demand by the second is noted only from `recent_us`, since only the final state 
 """
 
 from collections import defaultdict
-from math import inf
 from random import Random
 
 from thermodynamo.capacity.access import WRITE, Access
 from thermodynamo.capacity.indexes.backlog import Backlog
-from thermodynamo.capacity.partitions.heat import Meter
+from thermodynamo.capacity.indexes.outflow import Outflow
+from thermodynamo.capacity.partitions.heat import PEAK_WINDOW_S, Meter
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.partitions.traffic_sample import FIRST_STRIDE
 from thermodynamo.capacity.resource import Resource
-from thermodynamo.forecast.flows.admission import Claim, units_in
+from thermodynamo.forecast.flows.admission import Claim
 from thermodynamo.forecast.flows.senders import Placement, Sender
 from thermodynamo.forecast.flows.spread import LATER, Span
 from thermodynamo.quantities.durations import SECOND_US
@@ -26,15 +26,13 @@ def heat_table(
     resource: Resource,
     access: Access,
     pairs: list[tuple[Sender, Claim]],
+    served: dict[Partition, float],
     span: Span,
     random: Random,
     recent_us: int,
 ) -> None:
     demands = []
-    served: dict[Partition, float] = defaultdict(float)
     for sender, claim in pairs:
-        for partition, items in claim.passed().items():
-            served[partition] += items * claim.units
         if sender.source.operation != "scan":
             demands.append((sender.placement, claim.units * sum(claim.wanted.values())))
             continue
@@ -52,8 +50,7 @@ def heat_index(
     random: Random,
     recent_us: int,
 ) -> None:
-    shared = backlog.index.lanes[WRITE].buckets.values()
-    most = min((units_in(bucket, span) for bucket in shared), default=inf)
+    most = Outflow(backlog.index, (), *span).shared
     served = {p: min(most, units + backlog.units_in.get(p, 0)) for p, units in accepted.items()}
     _heat(backlog.index, WRITE, demands, served, span, random, recent_us)
 
@@ -71,9 +68,11 @@ def _heat(
     hot_keys = resource.lanes[access].hot_keys
     loads: dict[Partition, float] = defaultdict(float)
     for placement, units in demands:
+        lately, named = units * min(1, PEAK_WINDOW_S / seconds), 0.0  # Earlier demand has faded.
         for collection, share in placement.hottest:
-            hot_keys.add(collection, units * share, span[0])
-        hot_keys.add_unnamed(units * (1 - sum(share for _, share in placement.hottest)), span[0])
+            hot_keys.add(collection, lately * share, span[1] - 1)
+            named += share
+        hot_keys.add_unnamed(lately * (1 - named), span[1] - 1)
         for partition, share in placement.now.shares(resource.partitions).items():
             loads[partition] += units * share
 

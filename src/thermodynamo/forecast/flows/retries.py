@@ -27,10 +27,13 @@ class Retries:
         self._due: list[float] = []
         self._again: list[float] = []
 
+    def are_waiting(self) -> bool:
+        return any(self._waiting)
+
     def begin(self, span: Span) -> float:
         """Takes out the items that are due in a step, and says how many."""
         self._due = [_take(waiting, span[1]) if waiting else 0.0 for waiting in self._waiting]
-        # The share of each attempt's refusals that come back within the same step.
+        # The share of each attempt's throttled items that come back within the same step.
         self._again = [max(0.0, 1 - wait_us / (span[1] - span[0])) for wait_us in self._waits_us]
         return sum(self._due)
 
@@ -38,28 +41,28 @@ class Retries:
         """The attempts that an item would make in the step if none passed."""
         return sum(self._attempts(fresh, 1.0)) / (fresh + sum(self._due))
 
-    def end(self, span: Span, fresh: float, refused: float) -> tuple[float, float]:
+    def end(self, span: Span, fresh: float, held: float) -> tuple[float, float]:
         """Of these fresh items and the due ones, some never passed.
 
-        Returns the attempts that were refused, and the items that have no attempt left.
+        Returns the attempts that were throttled, and the items that have no attempt left.
         """
         if not self._waits_us:
-            return refused, refused
-        accepted = max(0.0, fresh + sum(self._due) - refused)
+            return held, held
+        accepted = max(0.0, fresh + sum(self._due) - held)
         chance = greatest_chance(lambda c: c * sum(self._attempts(fresh, 1 - c)), accepted)
         attempts = self._attempts(fresh, 1 - chance)
         waiting = [tried * (1 - again) for tried, again in zip(attempts, self._again, strict=False)]
         # Scaled so that no item is lost to the solver's tolerance.
-        scale = refused / (sum(waiting) + attempts[-1])
+        scale = held / (sum(waiting) + attempts[-1])
         for line, items, wait_us in zip(self._waiting, waiting, self._waits_us, strict=True):
             if items * scale > _NONE_LEFT:
                 line.append((max(span[1], span[0] + wait_us), span[1] + wait_us, items * scale))
         return sum(attempts) * scale, attempts[-1] * scale
 
-    def _attempts(self, fresh: float, refused_share: float) -> list[float]:
+    def _attempts(self, fresh: float, throttled_share: float) -> list[float]:
         attempts = [fresh]
         for due, again in zip(self._due, self._again, strict=True):
-            attempts.append(due + attempts[-1] * refused_share * again)
+            attempts.append(due + attempts[-1] * throttled_share * again)
         return attempts
 
 

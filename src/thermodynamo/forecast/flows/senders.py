@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from math import ceil, floor
+from typing import NamedTuple
 
 from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.bucket import NANO
@@ -26,7 +27,21 @@ from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 _MOST_RUNS = 64  # With more in one step, they are as good as evenly spread.
 _ROOMY = 50  # A bucket that holds this many items loses under 1% to chance.
 
+_RAMP_STEPS = 40
+_RARE = 1e-4  # A smaller share of attempts that are throttled changes nothing else.
+_ALL_PASSED = (1.0, 0.0, 1.0, 0.0)
+
 Passing = Callable[[float], float]
+
+
+class Pace(NamedTuple):
+    """Items a second, and how much that grows each second."""
+
+    rate: float
+    slope: float
+
+    def after(self, seconds: float) -> float:
+        return self.rate + self.slope * seconds
 
 
 class Placement:
@@ -81,6 +96,10 @@ class Sender(ABC):
             if not each.index.local
         }
         self.written = 0.0  # Into the table as it now is.
+        # In the last step: the items a second that did not pass; and the shares of its items that
+        # were accepted, that failed and that were new, and of its attempts that were throttled.
+        self.held_per_s = 0.0
+        self.shares = _ALL_PASSED
 
     @abstractmethod
     def stop(self) -> None: ...
@@ -90,8 +109,12 @@ class Sender(ABC):
         """The latest that a step from now may end."""
 
     @abstractmethod
-    def pace(self, now_us: int) -> float | None:
-        """Its items a second until `step_end_us`. None if that, or where they go, varies."""
+    def pace(self, now_us: int) -> Pace | None:
+        """Its rate until `step_end_us`. None if that, or where its items go, is irregular."""
+
+    def retrying_us(self) -> int:
+        """How long its SDK goes on retrying an item, if any is waiting for that now."""
+        return 0
 
     @abstractmethod
     def ask(self, resource: Resource, span: Span) -> tuple[dict[Partition, float], Passing]:
@@ -99,7 +122,7 @@ class Sender(ABC):
 
     @abstractmethod
     def receive(self, claim: Claim, span: Span) -> float:
-        """Takes the outcome. Returns the attempts that were refused."""
+        """Takes the outcome. Returns the attempts that were throttled."""
 
     def _move(self, first: float, last: float) -> None:
         for placement in (self.placement, *self.in_indexes.values()):
@@ -115,8 +138,9 @@ class Stream(Sender):
         self._retries = Retries(
             backoff_of(traffic), scenario.settings.client_latency_us, traffic.timeout_us
         )
+        self._offered = 0.0  # In the step under way.
         self._fresh: dict[Partition, float] = {}
-        self._refused: dict[Partition, float] = {}  # The shares of the items that are waiting.
+        self._waiting: dict[Partition, float] = {}  # The shares of the items that are waiting.
 
     def stop(self) -> None:
         self._end_us = 0
@@ -127,14 +151,21 @@ class Stream(Sender):
             return NEVER_US
         if elapsed_us < self._start_us:
             return self.origin_us + self._start_us
-        return self.origin_us + min(self._end_us, self._rate.next_corner_us(elapsed_us))
+        end_us = self._rate.next_corner_us(elapsed_us)
+        if self._rate.at(elapsed_us)[1]:
+            length_us = end_us - self._rate.last_corner_us(elapsed_us)
+            end_us = min(end_us, elapsed_us + max(SECOND_US, length_us // _RAMP_STEPS))
+        return self.origin_us + min(self._end_us, end_us)
 
-    def pace(self, now_us: int) -> float | None:
+    def retrying_us(self) -> int:
+        return self._retries.patience_us if self._retries.are_waiting() else 0
+
+    def pace(self, now_us: int) -> Pace | None:
         if not self._start_us <= now_us - self.origin_us < self._end_us:
-            return 0
-        rate = self._rate.constant_at(now_us - self.origin_us)
+            return Pace(0, 0)
+        pace = Pace(*self._rate.at(now_us - self.origin_us))
         in_runs = any(each.run_length for each in (self.placement, *self.in_indexes.values()))
-        return None if rate and in_runs else rate
+        return None if any(pace) and in_runs else pace
 
     def ask(self, resource: Resource, span: Span) -> tuple[dict[Partition, float], Passing]:
         first_us, last_us = span[0] - self.origin_us, span[1] - self.origin_us
@@ -142,6 +173,7 @@ class Stream(Sender):
         if self._start_us <= first_us < self._end_us:
             fresh = max(0.0, self._rate.total(last_us) - self._rate.total(first_us))
         due = self._retries.begin(span)
+        self.held_per_s, self._offered = 0.0, fresh
         if not fresh + due:
             return {}, float
         self._move(self.tally.offered, self.tally.offered + fresh)
@@ -150,15 +182,17 @@ class Stream(Sender):
         self._fresh = {each: fresh * share for each, share in shares.items()} if fresh else {}
         wanted = dict(self._fresh)
         if due:
-            # By key, as the table may have been restored since they were refused.
-            for before, share in self._refused.items():
+            # By key, as the table may have been restored since they were throttled.
+            for before, share in self._waiting.items():
                 partition = resource.partitions.find(before.start)
                 wanted[partition] = wanted.get(partition, 0.0) + due * share
         attempts = self._retries.attempts_each(fresh)
         return wanted, lambda chance: 1 - (1 - in_batch(chance, self._batch)) ** attempts
 
     def hold_lumps(self, claim: Claim, resource: Resource, span: Span) -> None:
-        """Items that come together may be refused by a limit that their average rate is within."""
+        """Items that come together may be throttled by a limit that their mean rate is within."""
+        if not resource.settings.enforced:
+            return
         if self.placement.run_length:
             self._hold_runs(claim, resource, span)
         if self._batch > 1:
@@ -197,22 +231,27 @@ class Stream(Sender):
             for bucket in partition.lanes[WRITE].limits:
                 given = (bucket.depth + bucket.rate * self._retries.patience_us) / NANO
                 asked = self._batch * (1 if bucket in shared else items / total)
-                refusal = Throttle(resource, partition, WRITE, bucket.cause)
-                claim.hold(partition, ceil(given / claim.units) / asked, refusal)
+                throttle = Throttle(resource, partition, WRITE, bucket.cause)
+                claim.hold(partition, ceil(given / claim.units) / asked, throttle)
 
     def receive(self, claim: Claim, span: Span) -> float:
-        tally = self.tally
-        tally.accepted += claim.accepted()
+        tally, accepted = self.tally, claim.accepted()
         left = {each: claim.wanted[each] * (1 - share) for each, (share, _) in claim.held.items()}
-        refused = sum(left.values())
-        if not refused:
-            return 0.0
-        self._refused = {each: items / refused for each, items in left.items() if items}
-        fresh = sum(self._fresh.get(each, 0.0) for each in left)
-        throttled, failed = self._retries.end(span, fresh, refused)
+        throttled = failed = 0.0
+        if held := sum(left.values()):
+            self._waiting = {each: items / held for each, items in left.items() if items}
+            fresh = sum(self._fresh.get(each, 0.0) for each in left)
+            throttled, failed = self._retries.end(span, fresh, held)
+        tally.accepted += accepted
         tally.throttled += throttled
         tally.failed += failed
         tally.timed_out += failed * self._retries.times_out
+        items = max(self._offered, accepted + failed) or 1
+        attempts = throttled + accepted or 1
+        self.shares = (accepted / items, failed / items, claim.new_share, throttled / attempts)
+        if throttled > _RARE * attempts:
+            unsent = max(failed, self._offered - accepted, _RARE)
+            self.held_per_s = unsent * SECOND_US / (span[1] - span[0])
         return throttled
 
 
@@ -222,7 +261,7 @@ class Invoker(Sender):
         self._chain = Chain(function, scenario, self.tally)
         self._throttled = 0.0
         self._speed = 0.0
-        self._refusals: dict[Partition, Throttle] = {}
+        self._throttles: dict[Partition, Throttle] = {}
 
     def stop(self) -> None:
         self._chain.stop()
@@ -230,8 +269,8 @@ class Invoker(Sender):
     def step_end_us(self, now_us: int) -> int:
         return self._chain.step_end_us(now_us)
 
-    def pace(self, now_us: int) -> float | None:
-        return None if self._chain.running else 0
+    def pace(self, now_us: int) -> Pace | None:
+        return None if self._chain.running else Pace(0, 0)
 
     def ask(self, resource: Resource, span: Span) -> tuple[dict[Partition, float], Passing]:
         """It asks for all that it could write. `play` finds how much of that it does."""
@@ -253,7 +292,7 @@ class Invoker(Sender):
         written = self._chain.play(span, wanted * passing if claim.held else float("inf"))
         self._throttled = self.tally.throttled - before
         self._speed = written * SECOND_US / (span[1] - span[0])
-        self._refusals = {
+        self._throttles = {
             each: why for each, (share, why) in claim.held.items() if share <= passing
         }
         claim.wanted = {each: items * written / wanted for each, items in claim.wanted.items()}
@@ -261,5 +300,5 @@ class Invoker(Sender):
         return written < 0.98 * given
 
     def receive(self, claim: Claim, span: Span) -> float:
-        claim.held = {each: (1.0, refusal) for each, refusal in self._refusals.items()}
+        claim.held = {each: (1.0, throttle) for each, throttle in self._throttles.items()}
         return self._throttled

@@ -45,19 +45,12 @@ class FlowWorld:
     def rows(self, table: str) -> Rows:
         return self._tables[table].rows
 
-    def horizon_us(self) -> int:
-        for table in self._tables.values():
-            table.model.advance(self._now_us, table.rows, coarse=True)
-        return min(table.horizon_us(self._now_us) for table in self._tables.values())
+    def step_end_us(self) -> int:
+        return min(table.step_end_us(self._now_us) for table in self._tables.values())
 
     def advance(self, until_us: int) -> None:
         for table in self._tables.values():
-            now_us = self._now_us
-            while now_us < until_us:
-                table.model.advance(now_us, table.rows, coarse=True)
-                end_us = min(until_us, table.step_end_us(now_us))
-                table.step((now_us, end_us))
-                now_us = end_us
+            table.step((self._now_us, until_us))
         self._now_us = until_us
 
     def stop(self, source: str) -> None:

@@ -14,11 +14,12 @@ class Bill:
         self._prices = scenario.prices
         self._by_time = {"provisioned": 0.0, "storage": 0.0}
         self._restores = 0.0
+        self._bytes_before = 0
         # On-demand requests to indexes that are gone, less those from before the forecast began.
         self._deleted = -self._all_requests()
 
-    def add_time(self, duration_us: int) -> None:
-        """Call it before playing a time in which no table's capacity will change."""
+    def begin_step(self, duration_us: int) -> None:
+        """Call it before playing a step, as capacity may change at its end."""
         prices, seconds, tables = self._prices, duration_us / SECOND_US, self._scenario.tables
         self._by_time["provisioned"] += sum(
             prices.provisioned_usd(access, each.throughput.of(access).provisioned or 0, seconds)
@@ -26,7 +27,11 @@ class Bill:
             for each in self._world.model(name).resources()
             for access in ACCESSES
         )
-        self._by_time["storage"] += prices.storage_usd(sum(map(self._bytes, tables)), seconds)
+        self._bytes_before = sum(map(self._bytes, tables))
+
+    def end_step(self, duration_us: int) -> None:
+        mean_bytes = (self._bytes_before + sum(map(self._bytes, self._scenario.tables))) / 2
+        self._by_time["storage"] += self._prices.storage_usd(mean_bytes, duration_us / SECOND_US)
 
     def add_restore(self, table: str) -> None:
         self._restores += self._prices.restore_usd(self._bytes(table))

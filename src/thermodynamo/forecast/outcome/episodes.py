@@ -33,6 +33,9 @@ class Episode(Struct):
     source: str | None
     start_us: int
     end_us: int | None = None  # None while it goes on.
+    # For `behind`: the greatest age of the backlog's oldest entry, and when that was.
+    worst_lag_us: int = 0
+    worst_at_us: int = 0
 
 
 # Given the time played and the episodes so far, whether a forecast may end there.
@@ -81,6 +84,11 @@ class EpisodeLog:
         self._open = {each for each in on if each[0] != "behind" or each in behind}
         for subject in set(on) - self._open:
             self._latest[subject].end_us = to_us
+        for subject in behind:
+            episode = self._latest[subject]
+            backlog = self._world.model(episode.table).backlogs[episode.index or ""]
+            if (lag_us := backlog.lag_us(self._scenario.start_us + to_us)) > episode.worst_lag_us:
+                episode.worst_lag_us, episode.worst_at_us = lag_us, to_us
 
     def _read_behind(self) -> list[_Subject]:
         return [

@@ -22,6 +22,10 @@ BACKLOG = ("entries", "units", "lag_seconds", "drain_per_second", "eta_seconds",
 COST = ("total", "dynamodb", "lambda")
 
 
+def resource_path(table: str, index: str | None = None) -> str:
+    return f"tables/{table}" + (f"/indexes/{index}" if index else "")
+
+
 def series_paths(scenario: Scenario) -> list[str]:
     paths = [f"traffic/{name}/{each}" for name in scenario.traffic for each in TRAFFIC]
     paths += [f"functions/{name}/{each}" for name in scenario.functions for each in FUNCTION]

@@ -1,10 +1,16 @@
-"""Samples a run at even intervals."""
+"""Samples a forecast at even intervals, for charts. It only watches, and ends no step.
+
+Within a step all rates are even, so a sample lies on a straight line between the step's two ends.
+"""
+
+from collections import deque
 
 from thermodynamo.capacity.access import READ, WRITE
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.scaling.governor import Governor
-from thermodynamo.forecast.outcome.paths import series_paths
-from thermodynamo.forecast.outcome.series import Numbers
+from thermodynamo.forecast.outcome.bill import Bill
+from thermodynamo.forecast.outcome.paths import resource_path, series_paths
+from thermodynamo.forecast.outcome.series import Numbers, read_numbers
 from thermodynamo.forecast.workload.scenario import Scenario
 from thermodynamo.forecast.world import World
 from thermodynamo.quantities.durations import SECOND_US
@@ -12,6 +18,8 @@ from thermodynamo.quantities.durations import SECOND_US
 _MOST_SAMPLES = 2000
 _INTERVALS_S = (1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600)
 _HEAT_ROWS = 64
+# These change only where a step ends.
+_IN_JUMPS = ("/capacity", "/partitions", "/blocking_writes", "/drain_per_second")
 
 
 def sample_times_us(duration_us: int) -> list[int]:
@@ -22,7 +30,8 @@ def sample_times_us(duration_us: int) -> list[int]:
 
 
 class Timeline:
-    def __init__(self, scenario: Scenario, world: World) -> None:
+    def __init__(self, scenario: Scenario, world: World, bill: Bill) -> None:
+        self._bill = bill
         self._scenario = scenario
         self._world = world
         self.seconds: list[float] = []
@@ -34,19 +43,52 @@ class Timeline:
         }
         self._done: dict[Partition, tuple[float, float]] = {}  # Units read and written.
 
-    def add(self, elapsed_us: int, numbers: Numbers) -> None:
-        seconds = elapsed_us / SECOND_US
-        interval_s = seconds - self.seconds[-1] if self.seconds else 1
-        self.seconds.append(int(seconds) if seconds.is_integer() else seconds)
+        self._times_us = deque(sample_times_us(scenario.duration_us))  # Those still to be taken.
+        self._read_us = -SECOND_US
+        self._rows: dict[str, list[float]] = {}  # The heat between the last two readings.
+        self._before: Numbers | None = None
+
+    def sample_if_due(self, now_us: int) -> None:
+        self._before = None
+        if self._times_us and self._times_us[0] == now_us:
+            self._before = self._read(now_us)
+            self._add([self._times_us.popleft()], self._before, self._before, [0])
+
+    def begin_step(self, from_us: int, to_us: int) -> None:
+        if self._before is None and self._times_us[0] < to_us:
+            self._before = self._read(from_us)
+
+    def end_step(self, from_us: int, to_us: int) -> None:
+        within_us = []
+        while self._times_us and self._times_us[0] < to_us:
+            within_us.append(self._times_us.popleft())
+        if within_us and self._before:
+            parts = [(each - from_us) / (to_us - from_us) for each in within_us]
+            self._add(within_us, self._before, self._read(to_us), parts)
+
+    def _add(self, times_us: list[int], first: Numbers, last: Numbers, parts: list[float]) -> None:
+        """Adds samples that lie these parts of the way from one reading to the next."""
+        self.seconds += [t / SECOND_US if t % SECOND_US else t // SECOND_US for t in times_us]
         for path, values in self.series.items():
-            values.append(numbers.get(path, 0))
-        resources = {
-            f"tables/{table}" + (f"/indexes/{name}" if name else ""): each
-            for table in self._scenario.tables
-            for name, each in self._world.model(table).governors.items()
-        }
+            low, high = first.get(path, 0), last.get(path, 0)
+            if low == high or path.endswith(_IN_JUMPS):
+                values += [low] * len(parts)
+            else:
+                digits = None if isinstance(low, int) and isinstance(high, int) else 6
+                values += [round(low + (high - low) * part, digits) for part in parts]
         for path, rows in self.heat.items():
-            rows.append(self._heat(resources[path], interval_s) if path in resources else [])
+            rows += [self._rows.get(path, [])] * len(parts)
+
+    def _read(self, elapsed_us: int) -> Numbers:
+        scenario, world = self._scenario, self._world
+        if elapsed_us > self._read_us:
+            seconds, self._read_us = (elapsed_us - self._read_us) / SECOND_US, elapsed_us
+            self._rows = {
+                resource_path(table, index): self._heat(governor, seconds)
+                for table in scenario.tables
+                for index, governor in world.model(table).governors.items()
+            }
+        return read_numbers(scenario, world, self._bill, scenario.start_us + elapsed_us)
 
     def _heat(self, governor: Governor, interval_s: float) -> list[float]:
         resource, owed = governor.resource, governor.backlog.units_in if governor.backlog else {}

@@ -55,11 +55,20 @@ class Rate:
         speed = first + sqrt(max(0.0, first**2 + 2 * slope * more))
         return start_us + round(2 * more / speed * SECOND_US) if speed else NEVER_US
 
+    def at(self, time_us: int) -> tuple[float, float]:
+        """The items a second from that moment, and how much that grows each second."""
+        position = bisect_right(self._times_us, time_us) - 1
+        start_us, first, slope = self._line(position) if position >= 0 else (0, 0.0, 0.0)
+        return first + slope * (time_us - start_us) / SECOND_US, slope
+
     def constant_at(self, time_us: int) -> float | None:
         """Items a second, or None on a ramp."""
-        position = bisect_right(self._times_us, time_us) - 1
-        _, first, slope = self._line(position) if position >= 0 else (0, 0.0, 0.0)
-        return None if slope else first
+        rate, slope = self.at(time_us)
+        return None if slope else rate
+
+    def last_corner_us(self, until_us: int) -> int:
+        position = bisect_right(self._times_us, until_us)
+        return self._times_us[position - 1] if position else 0
 
     def next_corner_us(self, after_us: int) -> int:
         position = bisect_right(self._times_us, after_us)

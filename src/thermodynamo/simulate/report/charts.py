@@ -11,7 +11,7 @@ from thermodynamo.quantities.numbers import compact, dollars, in_full
 from thermodynamo.simulate.report import plot
 from thermodynamo.simulate.report.heat_map import heat_shapes
 from thermodynamo.simulate.report.time_axis import Tick, TimeAxis
-from thermodynamo.simulate.report.verdict import spells
+from thermodynamo.simulate.report.verdict import spans
 from thermodynamo.simulate.report.wording import clock, subject_name
 from thermodynamo.simulate.result import Result
 
@@ -115,7 +115,7 @@ class Charts:
                 ("begun a second", "limit", self._rates(f"{path}/invocations")),
             ]
             charts += self._chart(f"{name}: concurrency", "invocations", lines)
-        failing = spells(self._result, f"{path}/{'errors' if is_function else 'failed'}")
+        failing = spans(self._result, name, "failing")
         for chart in charts:
             chart.marks = self._marks(self._events[path])
             if len(failing) <= _MOST_BANDS:

@@ -1,16 +1,14 @@
 """What failed in a run, when, and for how long."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
-from thermodynamo.simulate.report.wording import clock, subject_name
+from thermodynamo.forecast.outcome.episodes import EpisodeKind
+from thermodynamo.quantities.durations import SECOND_US
+from thermodynamo.simulate.report.wording import clock
 from thermodynamo.simulate.result import Result
 
-Spell = tuple[float, float]  # From and until, in seconds.
-
-_CALM_SAMPLES = 3  # A shorter lull does not end a spell.
-_NOTABLE_LAG_S = 5
+_NOTABLE_LAG_US = 5 * SECOND_US
 _SEVERITIES = ("error", "warning")
 
 
@@ -46,22 +44,19 @@ def verdict(result: Result, most: int) -> Verdict:
     return Verdict(severity, headline, details)
 
 
-def spells(result: Result, path: str) -> list[Spell]:
-    """When a running total was growing."""
-    found: list[Spell] = []
-    last = 0
-    for sample, (before, after) in enumerate(pairwise(result.series[path])):
-        if after > before:
-            goes_on = found and sample - last <= _CALM_SAMPLES
-            since = found.pop()[0] if goes_on else result.seconds[sample]
-            found.append((since, result.seconds[sample + 1]))
-            last = sample
-    return found
+def spans(result: Result, source: str, kind: EpisodeKind) -> list[tuple[float, float]]:
+    """When each of a source's episodes began and ended, in seconds."""
+    return [
+        (each.start_us / SECOND_US, (each.end_us or result.played_us) / SECOND_US)
+        for each in result.episodes
+        if (each.source, each.kind) == (source, kind)
+    ]
 
 
-def _trouble(result: Result, severity: str, path: str, what: str, detail: str) -> _Trouble:
-    found = spells(result, path)
-    if not found:  # It was over by the first sample.
+def _trouble(result: Result, name: str, kind: EpisodeKind, what: str, detail: str) -> _Trouble:
+    found, what = spans(result, name, kind), f"{name} {what}"
+    severity = "error" if kind in ("failing", "dropping") else "warning"
+    if not found:  # It was over before the first step.
         return _Trouble(severity, 0, f"{what} at the start.", f"{detail}, at the start.")
     seconds = sum(until - since for since, until in found)
     duration_s = result.seconds[-1]
@@ -69,7 +64,7 @@ def _trouble(result: Result, severity: str, path: str, what: str, detail: str) -
     when = f"from {since} to {'the end' if found[-1][1] == duration_s else until}"
     length = clock(seconds, duration_s)
     if len(found) > 1:
-        length += f" in {len(found):,} spells"
+        length += f" in {len(found):,} episodes"
     return _Trouble(severity, seconds, f"{what} for {length}, {when}.", f"{detail}, {when}.")
 
 
@@ -79,37 +74,37 @@ def _of_traffic(result: Result) -> Iterator[_Trouble]:
             share = failed / max(tally["offered"], failed)
             percent = f"{share:.0%}" if share >= 0.01 else "under 1%"
             detail = f"{name} gave up on {failed:,} of {tally['offered']:,} items ({percent})"
-            yield _trouble(result, "error", f"traffic/{name}/failed", f"{name} failed", detail)
+            yield _trouble(result, name, "failing", "failed", detail)
         elif tally["throttled"]:
-            detail = f"{name} lost nothing, but had {tally['throttled']:,} of its attempts refused"
-            path = f"traffic/{name}/throttled"
-            yield _trouble(result, "warning", path, f"{name} was throttled", detail)
+            detail = (
+                f"{name} lost nothing, but had {tally['throttled']:,} of its attempts throttled"
+            )
+            yield _trouble(result, name, "throttling", "was throttled", detail)
 
 
 def _of_functions(result: Result) -> Iterator[_Trouble]:
     for name, tally in result.functions.items():
-        path, items = f"functions/{name}", result.scenario.functions[name].items
+        items = result.scenario.functions[name].items
         wrote = f"{name} wrote {tally['accepted']:,} items where {items:,} were meant, and"
         if tally["errors"]:
             detail = f"{wrote} {tally['errors']:,} of {tally['invocations']:,} invocations failed"
-            yield _trouble(result, "error", f"{path}/errors", f"{name} failed", detail)
+            yield _trouble(result, name, "failing", "failed", detail)
         elif tally["dropped"]:
             detail = f"{wrote} Lambda dropped {tally['dropped']:,} of its events"
-            yield _trouble(result, "error", f"{path}/dropped", f"{name} lost events", detail)
+            yield _trouble(result, name, "dropping", "lost events", detail)
         elif tally["throttled"]:
-            detail = f"{wrote} had {tally['throttled']:,} of its attempts refused"
-            yield _trouble(result, "warning", f"{path}/throttled", f"{name} was throttled", detail)
+            detail = f"{wrote} had {tally['throttled']:,} of its attempts throttled"
+            yield _trouble(result, name, "throttling", "was throttled", detail)
         elif tally["deferred"]:
             detail = f"{wrote} its events waited for concurrency"
-            yield _trouble(result, "warning", f"{path}/deferred", f"{name} was held back", detail)
+            yield _trouble(result, name, "saturated", "was held back", detail)
 
 
 def _of_indexes(result: Result) -> Iterator[_Trouble]:
-    for path, lags in result.series.items():
-        if path.endswith("/backlog/lag_seconds") and (worst := max(lags)) >= _NOTABLE_LAG_S:
-            name = subject_name(path.removesuffix("/backlog/lag_seconds"))
-            at = clock(result.seconds[lags.index(worst)], result.seconds[-1])
-            detail = (
-                f"Index {name} was {clock(worst, result.seconds[-1])} behind its table at {at}."
-            )
-            yield _Trouble("warning", 0, detail, detail)
+    behind = [each for each in result.episodes if each.worst_lag_us >= _NOTABLE_LAG_US]
+    behind.sort(key=lambda each: each.worst_lag_us)
+    for name, worst in {f"{each.table}/{each.index}": each for each in behind}.items():
+        times_us = (worst.worst_lag_us, worst.worst_at_us)
+        lag, at = (clock(each / SECOND_US, result.seconds[-1]) for each in times_us)
+        detail = f"Index {name} was {lag} behind its table at {at}."
+        yield _Trouble("warning", 0, detail, detail)

@@ -1,0 +1,182 @@
+"""Chooses where each of a table's steps ends: at the next moment that something changes.
+
+That is when a rate turns, a governor acts, a bucket runs dry, an index's buffer fills or empties,
+or a partition outgrows its size. All but the first two are foreseen from the last step's rates.
+Where those say nothing of the next, as after a change of capacity, a short step measures new ones.
+"""
+
+from collections.abc import Iterator
+from math import inf, sqrt
+from typing import NamedTuple, TypeVar
+
+from thermodynamo.capacity.bucket import NANO, Bucket
+from thermodynamo.capacity.indexes.backlog import Backlog
+from thermodynamo.capacity.partitions.partition_map import Partition
+from thermodynamo.capacity.table import TableModel
+from thermodynamo.capacity.use import Use
+from thermodynamo.forecast.flows.senders import Pace, Sender
+from thermodynamo.forecast.flows.spread import Span
+from thermodynamo.quantities.durations import NEVER_US, SECOND_US
+
+_SHORTEST_S = 1.0
+_MOST_GROWTH = 10  # From one step's length to the next's.
+_DRIFT = 0.02  # The most that any of a sender's `shares` should move in one step.
+_RETRY_STEPS = 16  # In the time that an SDK goes on retrying, just after a change.
+# A table that never settles would take short steps for ever. So after a while, the shortest step
+# is this share of the time that it has been unsettled, up to a minute.
+_UNSETTLED_SHARE = 1 / 400
+_SETTLED_S = 60.0
+
+
+Key = TypeVar("Key")
+
+
+class _Counts(NamedTuple):
+    used: Use
+    sizes: dict[Partition | Backlog, float]  # Bytes stored, or units queued.
+    lags_us: dict[Backlog, float]
+
+
+class Pacer:
+    def __init__(self, model: TableModel, senders: list[Sender], now_us: int) -> None:
+        self._model = model
+        self._senders = senders
+        self._changed_us = self._settled_us = now_us
+        self._change_due_us = NEVER_US  # The next that was foreseen.
+        # Of the last step:
+        self._seconds = 0.0
+        self._stride_s = 0.0  # How long the next may be, given how fast things drifted.
+        self._shape: object = None
+        self._paces: list[Pace | None] = [Pace(0, 0)] * len(senders)
+        self._shares: list[float] = []
+        self._strained = False  # Whether anything was throttled or queued.
+        self.use: Use = {}
+        self._growth: dict[Partition | Backlog, float] = {}  # Bytes or units, a second.
+        self._ageing: dict[Backlog, float] = {}  # Microseconds of lag, a second.
+        # Of the step under way:
+        self._next_paces = self._paces
+        self._counted = _Counts({}, {}, {})
+
+    def step_end_us(self, now_us: int) -> int:
+        model, last_s = self._model, self._seconds
+        paces = self._next_paces = [each.pace(now_us) for each in self._senders]
+        # Use is at most `factor` times the last step's, and that grows by `slope` a second.
+        factor, slope, turned, known = 0.0, 0.0, False, True
+        for pace, last in zip(paces, self._paces, strict=True):
+            mean = last.after(last_s / 2) if last else 0
+            if pace is None or last is None or (not mean and pace != (0, 0)):
+                known = False
+            elif mean:
+                factor, slope = max(factor, pace.rate / mean), max(slope, pace.slope / mean)
+                turned = turned or abs(pace.rate - last.after(last_s)) > 1e-6 * mean
+        known = known and self._shape == self._read_shape() and not (turned and self._strained)
+        if not known or now_us >= self._change_due_us:
+            self._changed_us, self._stride_s = now_us, 0.0
+        stride_s = min([self._stride_s, *self._retrying_s(now_us)])
+        if stride_s >= _SETTLED_S:
+            self._settled_us = now_us
+        unsettled_s = (now_us - self._settled_us) / SECOND_US
+        least_s = max(_SHORTEST_S, min(_SETTLED_S, unsettled_s * _UNSETTLED_SHARE))
+        if stride_s <= least_s:
+            self._change_due_us = NEVER_US
+            return min(model.event_us, _after(now_us, least_s))
+        change_s = min(self._changes_s(now_us, factor, slope), default=inf)
+        self._change_due_us = _after(now_us, max(least_s, change_s))
+        even = not turned and not any(pace and pace.slope for pace in paces)
+        governors_us = model.quiet_until_us(self.use, now_us) if even else model.event_us
+        stride_s = max(least_s, min([stride_s, *self._refills_s(now_us, factor)]))
+        return min(governors_us, self._change_due_us, _after(now_us, stride_s))
+
+    def _retrying_s(self, now_us: int) -> Iterator[float]:
+        """Retries take a while to build up or die away, and none fails until they have."""
+        for sender in self._senders:
+            if now_us < self._changed_us + 1.25 * (patience_us := sender.retrying_us()):
+                yield patience_us / _RETRY_STEPS / SECOND_US
+
+    def _changes_s(self, now_us: int, factor: float, slope: float) -> Iterator[float]:
+        settings = self._model.base.settings
+        for bucket, units in self.use.items():
+            if isinstance(bucket, Bucket) and (slope > 0 or units * factor > bucket.units_per_s):
+                yield self._dry_s(bucket, units, units * factor, units * slope, now_us)
+        for level, growth in self._growth.items():
+            if isinstance(level, Partition):
+                room = max(settings.partition_max_bytes, level.uncut_bytes) - level.size_bytes
+                yield _reach_s(room + 1, growth * factor, growth * slope)
+            elif growth < 0:
+                yield level.units / -growth
+            elif not level.is_blocking(now_us):
+                yield (level.full_units - level.units) / growth
+        for backlog, ageing in self._ageing.items():
+            if ageing and (room_us := backlog.lag_room_us(now_us)) / ageing > 0:
+                yield room_us / ageing + 1e-3
+        for pace, sender in zip(self._next_paces, self._senders, strict=True):
+            if pace and pace.slope < 0 and (held := sender.held_per_s) > 1e-3 * pace.rate:
+                yield held / -pace.slope - self._seconds / 2  # Its rate falls to what passes.
+
+    def _dry_s(self, bucket: Bucket, last: float, units: float, slope: float, now_us: int) -> float:
+        rate, balance = bucket.units_per_s, bucket.balance(now_us) / NANO
+        if last > 0.999 * rate and balance < rate * (0.01 + 3e-4 * self._seconds):
+            return inf  # It is dry already, to within the solver's tolerance.
+        if units >= rate:
+            return _reach_s(balance, units - rate, slope)
+        rising_s = (rate - units) / slope
+        balance = min(bucket.depth / NANO, balance + (rate - units) * rising_s / 2)
+        return rising_s + _reach_s(balance, 0, slope)
+
+    def _refills_s(self, now_us: int, factor: float) -> Iterator[float]:
+        """Until burst is whole again, so that it moves in a straight line within each step."""
+        for resource in self._model.resources():
+            for lane in resource.lanes.values():
+                for bucket in lane.buckets.values():
+                    spare = bucket.units_per_s - self.use.get(bucket, 0) * factor
+                    lacking = (bucket.depth - bucket.balance(now_us)) / NANO
+                    if spare > 0 and lacking > bucket.units_per_s:
+                        yield lacking / spare
+
+    def begin_step(self, now_us: int) -> None:
+        self._shape, self._counted = self._read_shape(), self._count(now_us)
+
+    def end_step(self, span: Span) -> None:
+        """Measures the step's rates. Call it before the governors act on the step."""
+        seconds = self._seconds = (span[1] - span[0]) / SECOND_US
+        then, now = self._counted, self._count(span[1])
+        self.use = _rates(then.used, now.used, seconds)
+        self._growth = _rates(then.sizes, now.sizes, seconds)
+        self._ageing = _rates(then.lags_us, now.lags_us, seconds)
+        self._paces = self._next_paces
+        self._strained = any(each.held_per_s for each in self._senders) or any(
+            backlog.entries for backlog in self._model.backlogs.values()
+        )
+        before, self._shares = self._shares, [n for each in self._senders for n in each.shares]
+        drift = max((abs(a - b) for a, b in zip(before, self._shares, strict=False)), default=0)
+        self._stride_s = seconds * min(_MOST_GROWTH, _DRIFT / (drift or 1e-9))
+
+    def _count(self, now_us: int) -> _Counts:
+        model = self._model
+        sizes: dict[Partition | Backlog, float] = {
+            each: each.size_bytes for resource in model.resources() for each in resource.partitions
+        }
+        backlogs = model.backlogs.values()
+        sizes.update({each: each.units for each in backlogs})
+        return _Counts(model.used(), sizes, {each: each.lag_us(now_us) for each in backlogs})
+
+    def _read_shape(self) -> object:
+        return [(each.throughput, len(each.partitions)) for each in self._model.resources()]
+
+
+def _rates(then: dict[Key, float], now: dict[Key, float], seconds: float) -> dict[Key, float]:
+    return {
+        key: (n - then.get(key, 0)) / seconds for key, n in now.items() if n != then.get(key, 0)
+    }
+
+
+def _reach_s(amount: float, rate: float, slope: float) -> float:
+    """The seconds in which a rate, which grows by `slope` a second, adds up to an amount."""
+    if rate < 0 or amount <= 0:
+        return inf if rate < 0 else 0
+    speed = rate + sqrt(rate**2 + 2 * slope * amount)
+    return 2 * amount / speed if speed else inf
+
+
+def _after(now_us: int, seconds: float) -> int:
+    return round(min(NEVER_US, now_us + seconds * SECOND_US)) if seconds < 1e9 else NEVER_US
