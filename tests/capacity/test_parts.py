@@ -6,7 +6,7 @@ from collections import Counter
 import pytest
 
 from thermodynamo.capacity.bucket import NANO, Bucket, first_empty
-from thermodynamo.capacity.partitions.heat import TRACKED_KEYS, HotKeys, Meter
+from thermodynamo.capacity.partitions.heat import TRACKED_KEYS, DemandMeter, HotKeys
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.settings import Settings, describe_settings, read_settings
 from thermodynamo.errors import ThermodynamoError
@@ -50,7 +50,7 @@ def test_a_key_that_was_hot_gives_way_and_is_then_forgotten():
 
 
 def test_a_meter_gives_the_recent_average_and_peak():
-    meter = Meter()
+    meter = DemandMeter()
     for second in range(100, 120):
         meter.add(900 if second == 100 else 50, second * SECOND_US)
     assert (meter.average(120 * SECOND_US), meter.peak(120 * SECOND_US)) == (50, 900)

@@ -6,13 +6,14 @@ from html.parser import HTMLParser
 import pytest
 from msgspec import structs
 
+from tests.support.scenarios import play
 from thermodynamo.cli.main import main
 from thermodynamo.cli.terminal.text import printable
 from thermodynamo.files.scenarios import read_scenario
-from thermodynamo.forecast.outcome.story import Happening
+from thermodynamo.forecast.outcome.events import ScenarioEvent
 from thermodynamo.simulate.report import plot
 from thermodynamo.simulate.report.charts import Charts
-from thermodynamo.simulate.report.episodes import episodes
+from thermodynamo.simulate.report.event_rows import event_rows
 from thermodynamo.simulate.report.heat_map import heat_shapes
 from thermodynamo.simulate.report.page import render_page
 from thermodynamo.simulate.report.time_axis import WIDTH, TimeAxis
@@ -112,17 +113,18 @@ def test_users_text_stays_text(text, tmp_path, monkeypatch, capsys):
         assert printable(json.dumps(value, ensure_ascii=False)) in shown
 
 
-def test_separate_spells_are_not_told_as_one(starved):
-    failed = [min(at, 10) + max(0, at - 280) for at in starved.seconds]
-    result = structs.replace(starved, series=starved.series | {"traffic/checkout/failed": failed})
-    assert verdict(result, 5).headline == "checkout failed for 30s in 2 spells, from 0s to the end."
+def test_separate_episodes_are_not_told_as_one():
+    rate = {"0s": "3000/s", "10s": "0/s", "280s": "3000/s"}
+    puts = {"table": "orders", "operation": "put", "values": {"id": "constant"}, "rate": rate}
+    result = play({"duration": "5m", "tables": {"orders": {"key": ["id"]}}, "traffic": {"w": puts}})
+    assert verdict(result, 5).headline == "w failed for 30s in 2 episodes, from 0s to the end."
 
 
 def test_alike_events_are_told_once_and_actions_are_kept(starved):
-    events = [Happening(n, "split", "tables/orders", f"Split {n}.") for n in range(100)]
-    events += [Happening(100 + n, "failing-on", f"traffic/t{n}", "Fails.") for n in range(10)]
-    events.append(Happening(200, "action", "traffic/checkout", "It is stopped."))
-    told, left_out = episodes(structs.replace(starved, events=events), 4)
+    events = [ScenarioEvent(n, "split", "tables/orders", f"Split {n}.") for n in range(100)]
+    events += [ScenarioEvent(100 + n, "failing-on", f"traffic/t{n}", "Fails.") for n in range(10)]
+    events.append(ScenarioEvent(200, "action", "traffic/checkout", "It is stopped."))
+    told, left_out = event_rows(structs.replace(starved, events=events), 4)
     assert [each.subject for each in told] == ["orders", "t0", "t1", "checkout"]
     assert (told[0].sequel, left_out) == ("99 more like it, the last at 1m39s: Split 99.", 8)
 

@@ -10,11 +10,15 @@ from thermodynamo.files.scenarios import read_scenario
 from thermodynamo.simulate.result import simulate
 
 
-def play(document, **options):
+def read(document):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "scenario.yaml"
         path.write_text(yaml.safe_dump(document, sort_keys=False))
-        return simulate(read_scenario(path), **options)
+        return read_scenario(path)
+
+
+def play(document, **options):
+    return simulate(read(document), **options)
 
 
 def series_at(result, path, seconds):

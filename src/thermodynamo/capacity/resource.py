@@ -17,7 +17,7 @@ from thermodynamo.capacity.partitions.partition_map import (
 from thermodynamo.capacity.partitions.split_points import Grain
 from thermodynamo.capacity.reasons import Cause, Reason
 from thermodynamo.capacity.settings import Settings
-from thermodynamo.capacity.throughput import History, Throughput
+from thermodynamo.capacity.throughput import Throughput, ThroughputHistory
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
 BORROWED = "borrowed"
@@ -43,7 +43,9 @@ class Resource:
     ) -> None:
         self.index_name = index_name
         self.throughput = throughput.warmed()
-        self.history = History(on_demand_since_us=now_us if throughput.on_demand else None)
+        self.history = ThroughputHistory(
+            on_demand_since_us=now_us if throughput.on_demand else None
+        )
         self.settings = settings
         self.partitions = partitions or PartitionMap.even(self.throughput.partitions())
         self.lanes: dict[Access, ResourceLane] = {READ: ResourceLane(), WRITE: ResourceLane()}

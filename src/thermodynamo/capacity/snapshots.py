@@ -17,7 +17,7 @@ from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.scaling.governor import Agenda
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.table import TableModel
-from thermodynamo.capacity.throughput import History, Throughput
+from thermodynamo.capacity.throughput import Throughput, ThroughputHistory
 
 
 class LaneSnapshot(Struct, array_like=True):
@@ -41,7 +41,7 @@ class ResourceSnapshot(Struct, array_like=True):
     lanes: dict[Access, LaneSnapshot]
     throttles: dict[str, int]
     throughput: Throughput
-    history: History
+    history: ThroughputHistory
     borrowed_units_per_s: float | None = None
 
 

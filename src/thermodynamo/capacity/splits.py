@@ -9,7 +9,13 @@ from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.bucket import NANO, Bucket
 from thermodynamo.capacity.events import Event, EventKind
 from thermodynamo.capacity.partitions.partition_map import Partition
-from thermodynamo.capacity.partitions.split_points import OBSTACLES, Obstacle, Verdict, alone, judge
+from thermodynamo.capacity.partitions.split_points import (
+    OBSTACLES,
+    Obstacle,
+    SplitDecision,
+    alone,
+    judge,
+)
 from thermodynamo.capacity.partitions.traffic_sample import TrafficSample
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.resource import Resource
@@ -37,7 +43,7 @@ class Rows(Protocol):
         """After a split, gives each of its parts its own counts and queued entries."""
 
 
-class Heat(Struct):
+class HotPartition(Struct):
     """A partition that is hot. It is forgotten at the first review that finds it cool."""
 
     since_us: int
@@ -50,7 +56,7 @@ class Heat(Struct):
 class Splitter:
     def __init__(self, resource: Resource) -> None:
         self.resource = resource
-        self.hot: dict[Partition, Heat] = {}
+        self.hot: dict[Partition, HotPartition] = {}
         self.review_us = NEVER_US
         self.period_us = resource.settings.split_after_us // _REVIEWS
 
@@ -119,10 +125,10 @@ class Splitter:
             _forget_sample(partition)
             return share > 0
         if heat is None:
-            heat = self.hot[partition] = Heat(now_us - self.period_us, access)
+            heat = self.hot[partition] = HotPartition(now_us - self.period_us, access)
         heat.access = access
         heat.reviews += 1
-        if heat.reviews >= _REVIEWS and settings.split_enabled and self._verdict(partition, now_us):
+        if heat.reviews >= _REVIEWS and settings.split_enabled and self._decide(partition, now_us):
             jitter_us = xxh3_64_intdigest(partition.start, partition.number) % self.period_us
             heat.obstacle, heat.split_us = None, now_us + settings.split_after_us // 2 + jitter_us
         return True
@@ -137,42 +143,42 @@ class Splitter:
                     bucket.used = 0
         return most
 
-    def _verdict(self, partition: Partition, now_us: int) -> Verdict | None:
+    def _decide(self, partition: Partition, now_us: int) -> SplitDecision | None:
         """How to cut a hot partition. If that can't help, it says so, and begins to watch anew."""
         sample, resource, heat = partition.sample, self.resource, self.hot[partition]
         if sample.scanned > sample.keyed:
-            verdict = Verdict(None, obstacle="scan")
+            decision = SplitDecision(None, obstacle="scan")
         elif len(sample.hits) < _LEAST_HITS:  # Its queue is draining, with little new traffic.
             return None
         else:
             has_neighbours = sample.varied or (resource.grain == "item" and partition.items > 1)
-            verdict = judge(sample.hits, resource.grain, has_neighbours)
-        if any(resource.partitions.is_inside(partition, key) for key in verdict.boundaries):
-            return verdict
-        obstacle = verdict.obstacle or alone(resource.grain)
+            decision = judge(sample.hits, resource.grain, has_neighbours)
+        if any(resource.partitions.is_inside(partition, key) for key in decision.boundaries):
+            return decision
+        obstacle = decision.obstacle or alone(resource.grain)
         if obstacle != heat.obstacle:
             cause = f"{self._how_hot(partition, now_us)}, but {OBSTACLES[obstacle]}."
-            self._event(now_us, "split-refused", cause, partition, verdict.collection)
+            self._event(now_us, "split-refused", cause, partition, decision.collection)
         heat.obstacle, heat.reviews, heat.split_us = obstacle, 0, NEVER_US
         partition.sample = TrafficSample()
         return None
 
     def _finish(self, partition: Partition, now_us: int, rows: Rows) -> None:
-        verdict = self._verdict(partition, now_us)
-        if verdict is None:
+        decision = self._decide(partition, now_us)
+        if decision is None:
             self.hot[partition].split_us = NEVER_US
             return
         how_hot = self._how_hot(partition, now_us)
-        parts = self.cut(partition, verdict.boundaries, now_us, rows)
-        if verdict.isolates:
-            own = self.resource.partitions.find(max(verdict.boundaries[0], partition.start))
+        parts = self.cut(partition, decision.boundaries, now_us, rows)
+        if decision.isolates:
+            own = self.resource.partitions.find(max(decision.boundaries[0], partition.start))
             grain = self.resource.grain.replace("-", " ")
             cause = f"{how_hot}, mostly on one {grain}, which now has {own.name} to itself."
-            self._event(now_us, "isolation", cause, own, verdict.collection)
+            self._event(now_us, "isolation", cause, own, decision.collection)
         else:
             others = " and ".join(part.name for part in parts[1:])
             cause = f"{how_hot}, so it now shares its traffic with {others}."
-            self._event(now_us, "split", cause, partition, verdict.collection)
+            self._event(now_us, "split", cause, partition, decision.collection)
 
     def cut(
         self, partition: Partition, boundaries: tuple[bytes, ...], now_us: int, rows: Rows

@@ -18,7 +18,7 @@ from thermodynamo.capacity.reasons import Reason
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.scaling.governor import Governor
 from thermodynamo.capacity.scaling.target_tracking import Scaler
-from thermodynamo.capacity.splits import Heat
+from thermodynamo.capacity.splits import HotPartition
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US, format_time
 
@@ -149,7 +149,7 @@ def _scaler_state(scaler: Scaler | None) -> State | None:
     return {"min": scaler.minimum, "max": scaler.maximum, "target": target}
 
 
-def _split_state(heat: Heat, now_us: int) -> State:
+def _split_state(heat: HotPartition, now_us: int) -> State:
     splitting = heat.split_us < NEVER_US
     return {
         "status": "splitting" if splitting else "refused" if heat.obstacle else "hot",

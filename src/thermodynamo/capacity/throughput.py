@@ -63,7 +63,7 @@ class Throughput(Struct, frozen=True, array_like=True):
         return partitions_for(self.read.warm, self.write.warm)
 
 
-class History(Struct, array_like=True):
+class ThroughputHistory(Struct, array_like=True):
     last_increase_us: int | None = None
     last_decrease_us: int | None = None
     decreases_that_day: int = 0  # On the UTC day of the last one.

@@ -11,8 +11,8 @@ from thermodynamo.capacity.scaling.governor import Governor
 from thermodynamo.capacity.scaling.target_tracking import Scaler
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.forecast.outcome.bill import Bill
+from thermodynamo.forecast.outcome.events import EventLog
 from thermodynamo.forecast.outcome.paths import resource_path
-from thermodynamo.forecast.outcome.story import Story
 from thermodynamo.forecast.workload.scenario import (
     Action,
     Change,
@@ -27,11 +27,11 @@ from thermodynamo.quantities.durations import SECOND_US, format_duration, rough_
 Step = tuple[int, Callable[[int], None]]  # When, from the start, and what to do, given the time.
 
 
-class Director:
-    def __init__(self, scenario: Scenario, world: World, story: Story, bill: Bill) -> None:
+class ActionRunner:
+    def __init__(self, scenario: Scenario, world: World, events: EventLog, bill: Bill) -> None:
         self._scenario = scenario
         self._world = world
-        self._story = story
+        self._events = events
         self._bill = bill
 
     def begin(self, new_tables: Iterable[TableDescription]) -> None:
@@ -65,7 +65,7 @@ class Director:
     def _stop(self, action: Stop, now_us: int) -> None:
         self._world.stop(action.source)
         kind = "traffic" if action.source in self._scenario.traffic else "functions"
-        self._story.add(now_us, "action", f"{kind}/{action.source}", "It is stopped.")
+        self._events.add(now_us, "action", f"{kind}/{action.source}", "It is stopped.")
 
     def _change(self, action: Change, now_us: int) -> None:
         model, rows = self._world.model(action.table), self._world.rows(action.table)
@@ -82,13 +82,13 @@ class Director:
             throughput = throughput.changed(access, maximum=units)
         path = resource_path(action.table, action.index)
         if refusal := self._refusal(governor, throughput, least, now_us):
-            self._story.add(now_us, "action", path, refusal)
+            self._events.add(now_us, "action", path, refusal)
             return
         for access, capacity in given.items():
             scaler = None if isinstance(capacity, int) else Scaler.of(capacity, now_us)
             model.set_scaler(action.index, access, scaler, now_us, rows)
             to = f"{capacity:,}" if isinstance(capacity, int) else "auto scaling"
-            self._story.add(now_us, "action", path, f"Its {access} capacity is set to {to}.")
+            self._events.add(now_us, "action", path, f"Its {access} capacity is set to {to}.")
         if throughput != current:
             model.request(action.index, throughput, now_us, rows)
 
@@ -117,13 +117,15 @@ class Director:
     def _delete(self, action: DeleteIndex, now_us: int) -> None:
         self._bill.keep_index(action.table, action.index)
         self._world.delete_index(action.table, action.index)
-        self._story.add(
+        self._events.add(
             now_us, "action", resource_path(action.table, action.index), "It is deleted."
         )
 
     def _begin_restore(self, action: Restore, now_us: int) -> None:
         to = format_duration(action.to_us / SECOND_US)
-        self._story.add(now_us, "action", resource_path(action.table), f"A restore to {to} begins.")
+        self._events.add(
+            now_us, "action", resource_path(action.table), f"A restore to {to} begins."
+        )
 
     def _finish_restore(self, action: Restore, now_us: int) -> None:
         world = self._world
@@ -131,7 +133,7 @@ class Director:
         world.restore(action.table, self._scenario.start_us + action.to_us)
         new = world.model(action.table)
         new.outbox.events.extend(old.outbox.events)
-        self._story.listen(action.table)
+        self._events.listen(action.table)
         for name, governor in new.governors.items():
             _carry_over(old.governors[name], governor)
             for access, scaler in old.governors[name].agenda.scalers.items():
@@ -139,7 +141,7 @@ class Director:
                 new.set_scaler(name, access, scaler, now_us, world.rows(action.table))
         self._bill.add_restore(action.table)
         cause = "The restored table is ready, and takes over its traffic and its scaling."
-        self._story.add(now_us, "action", resource_path(action.table), cause)
+        self._events.add(now_us, "action", resource_path(action.table), cause)
 
 
 def _given(spec: Change) -> dict[Access, int | Scaling]:

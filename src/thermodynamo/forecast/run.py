@@ -6,16 +6,16 @@ from copy import copy
 
 from thermodynamo.capacity.events import Event
 from thermodynamo.capacity.table import TableModel
-from thermodynamo.forecast.actions import Director
+from thermodynamo.forecast.actions import ActionRunner
 from thermodynamo.forecast.flows.world import FlowWorld
 from thermodynamo.forecast.growth import check_foreseen, check_reached
 from thermodynamo.forecast.outcome.bill import Bill
 from thermodynamo.forecast.outcome.episodes import EpisodeLog, StopRule
+from thermodynamo.forecast.outcome.events import EventLog
 from thermodynamo.forecast.outcome.observer import Observer
 from thermodynamo.forecast.outcome.outcome import Measured, Outcome
 from thermodynamo.forecast.outcome.series import Numbers, read_numbers
-from thermodynamo.forecast.outcome.story import Story
-from thermodynamo.forecast.outcome.timeline import Timeline
+from thermodynamo.forecast.outcome.timeline import TimelineSampler
 from thermodynamo.forecast.workload.scenario import Expectation, Scenario
 from thermodynamo.forecast.world import Probe, World
 from thermodynamo.quantities.durations import SECOND_US
@@ -45,17 +45,17 @@ def forecast(
     assert not (exact and models), "A model has no items for the engine to play on."
     check_foreseen(scenario)
     world = _exact_world(scenario, seed) if exact else FlowWorld(scenario, models, seed)
-    story, bill = Story(scenario, world), Bill(scenario, world)
-    director = Director(scenario, world, story, bill)
-    director.begin(each for name, each in scenario.tables.items() if name not in models)
+    events, bill = EventLog(scenario, world), Bill(scenario, world)
+    runner = ActionRunner(scenario, world, events, bill)
+    runner.begin(each for name, each in scenario.tables.items() if name not in models)
     observer, log = Observer(scenario, world), EpisodeLog(scenario, world)
-    samples = Timeline(scenario, world, bill) if timeline else None
+    samples = TimelineSampler(scenario, world, bill) if timeline else None
 
     def count_splits(table: str, event: Event) -> None:
         for_heat = event.kind == "split" and bool(event.key)
         observer.evidence[table][event.index].heat_splits += for_heat
 
-    start_us, end_us, actions = scenario.start_us, scenario.duration_us, deque(director.steps())
+    start_us, end_us, actions = scenario.start_us, scenario.duration_us, deque(runner.steps())
     asked = {time_us for each in scenario.expectations for time_us in _times_us(each, end_us)}
     probed = set(probe.times_us if probe else ())
     marks_us = deque(sorted({0, end_us, *asked, *probed, *(at_us for at_us, _ in actions)}))
@@ -64,7 +64,7 @@ def forecast(
     while True:
         while actions and actions[0][0] == now_us:
             actions.popleft()[1](start_us + now_us)
-        story.gather(count_splits)
+        events.gather(count_splits)
         if now_us in asked:
             measured[now_us] = read_numbers(scenario, world, bill, start_us + now_us)
         if not probe:
@@ -90,7 +90,7 @@ def forecast(
         log.add_step(*span)
         check_reached(each for t in scenario.tables for each in world.model(t).resources())
         now_us += step_us
-    story.add_episodes(log.episodes)
+    events.add_episodes(log.episodes)
     seconds = step_us / SECOND_US
 
     return Outcome(
@@ -112,7 +112,7 @@ def forecast(
             for each in scenario.expectations
             if _times_us(each, end_us)[0] in measured
         ],
-        events=story.happenings(),
+        events=events.in_order(),
         seconds=samples.seconds if samples else [],
         series=samples.kept_series() if samples else {},
         heat=samples.heat if samples else {},

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.bucket import NANO, Bucket, all_ready_us, first_empty
-from thermodynamo.capacity.indexes.finish import Batch, Queue, finish_us
+from thermodynamo.capacity.indexes.finish import EntryBatch, PartitionQueue, finish_us
 from thermodynamo.capacity.indexes.outflow import Outflow
 from thermodynamo.capacity.partitions.heat import AVERAGE_WINDOW_S
 from thermodynamo.capacity.partitions.partition_map import Partition
@@ -45,7 +45,7 @@ class Backlog:
         self.paused = False
         self.began_us = now_us  # When the queue was last empty, if it has been since a restart.
         self.due_us = NEVER_US  # Nothing can be applied before this.
-        self.queues: dict[Partition, deque[Batch]] = {}
+        self.queues: dict[Partition, deque[EntryBatch]] = {}
         self.entries_in: dict[Partition, int] = {}
         self.units_in: dict[Partition, int] = {}
         self.relieved = False  # Whether it has been drained since it last throttled a write.
@@ -148,9 +148,9 @@ class Backlog:
             self.reconsider()
         elif queue[-1][:2] == (queued_us, units):
             count += queue.pop().entries
-        queue.append(Batch(queued_us, units, count, spread_us))
+        queue.append(EntryBatch(queued_us, units, count, spread_us))
 
-    def take(self, partition: Partition) -> deque[Batch]:
+    def take(self, partition: Partition) -> deque[EntryBatch]:
         """Removes a partition's queue, so that it can be shared out after a split."""
         queue = self.queues.pop(partition, deque())
         self.entries -= self.entries_in.pop(partition, 0)
@@ -225,7 +225,9 @@ class Backlog:
 
     def _foresee_us(self, steps: int) -> int:
         queues = [
-            Queue(list(each.lanes[WRITE].buckets.values()), self.queues[each], self.units_in[each])
+            PartitionQueue(
+                list(each.lanes[WRITE].buckets.values()), self.queues[each], self.units_in[each]
+            )
             for each in sorted(self.queues, key=lambda partition: partition.start)
         ]
         shared = list(self.index.lanes[WRITE].buckets.values())
@@ -308,7 +310,9 @@ class Backlog:
             if taken < batch.entries:
                 gone_us = batch.spread_us * taken // batch.entries
                 left, spread_us = batch.entries - taken, batch.spread_us - gone_us
-                queue.appendleft(Batch(batch.queued_us + gone_us, batch.units, left, spread_us))
+                queue.appendleft(
+                    EntryBatch(batch.queued_us + gone_us, batch.units, left, spread_us)
+                )
         if not queue:
             del self.queues[partition], self.entries_in[partition], self.units_in[partition]
         self.index.changed.add(partition)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from thermodynamo.capacity.bucket import NANO, Bucket, all_ready_us
 
 
-class Batch(NamedTuple):
+class EntryBatch(NamedTuple):
     """Consecutive entries of a backlog that have one cost, and were queued together."""
 
     queued_us: int
@@ -19,15 +19,17 @@ class Batch(NamedTuple):
     spread_us: int = 0  # In a forecast, they came evenly over this long from `queued_us`.
 
 
-class Queue(NamedTuple):
+class PartitionQueue(NamedTuple):
     """One partition's queue."""
 
     buckets: list[Bucket]
-    batches: Sequence[Batch]
+    batches: Sequence[EntryBatch]
     units: int
 
 
-def finish_us(shared: list[Bucket], queues: list[Queue], from_us: int, delay_us: int) -> int | None:
+def finish_us(
+    shared: list[Bucket], queues: list[PartitionQueue], from_us: int, delay_us: int
+) -> int | None:
     """None if only playing it can tell. `queues` are in key order."""
     if len(queues) == 1 or _only_shared_bind(shared, queues, from_us):
         buckets = shared + queues[0].buckets if len(queues) == 1 else shared
@@ -44,7 +46,7 @@ def finish_us(shared: list[Bucket], queues: list[Queue], from_us: int, delay_us:
 
 
 def _paid_us(
-    buckets: list[Bucket], units: int, last: Batch, from_us: int, delay_us: int
+    buckets: list[Bucket], units: int, last: EntryBatch, from_us: int, delay_us: int
 ) -> int | None:
     """For entries that all pass the same buckets. The last one may overdraw them."""
     first_us = all_ready_us(buckets, from_us)
@@ -54,7 +56,7 @@ def _paid_us(
     return first_us + max(0, *((owed - b.balance(first_us)) // b.rate + 1 for b in buckets))
 
 
-def _only_shared_bind(shared: list[Bucket], queues: list[Queue], from_us: int) -> bool:
+def _only_shared_bind(shared: list[Bucket], queues: list[PartitionQueue], from_us: int) -> bool:
     """A bucket that holds and earns no less than another, and pays no more, is never the wait."""
     if not shared:
         return False
@@ -64,7 +66,7 @@ def _only_shared_bind(shared: list[Bucket], queues: list[Queue], from_us: int) -
     return all(b.rate >= slowest.rate and b.balance(first_us) >= balance for b in own)
 
 
-def _only_own_bind(shared: list[Bucket], queues: list[Queue], from_us: int) -> bool:
+def _only_own_bind(shared: list[Bucket], queues: list[PartitionQueue], from_us: int) -> bool:
     """Whether the shared buckets cover all that the partitions could take, at once and after."""
     rate = at_once = 0
     owed = sum(queue.units for queue in queues) * NANO

@@ -10,7 +10,7 @@ from math import inf
 
 from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.bucket import Bucket
-from thermodynamo.capacity.indexes.finish import Batch
+from thermodynamo.capacity.indexes.finish import EntryBatch
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.resource import Resource
@@ -46,7 +46,7 @@ class Outflow:
         return behind, self._own[behind][1] if by_partitions else self._shared_cause
 
     def oldest(
-        self, queues: Mapping[Partition, deque[Batch]], newest_us: int
+        self, queues: Mapping[Partition, deque[EntryBatch]], newest_us: int
     ) -> dict[Partition, tuple[int, int]]:
         """The entries and units that each partition applies, when all keep equally far behind."""
         low_us, high_us = min(queue[0].queued_us for queue in queues.values()), newest_us
@@ -66,7 +66,7 @@ class Outflow:
         return found
 
 
-def _queued_before(queue: deque[Batch], time_us: int, most_units: float) -> tuple[int, int]:
+def _queued_before(queue: deque[EntryBatch], time_us: int, most_units: float) -> tuple[int, int]:
     entries = units = 0
     for batch in queue:
         if batch.queued_us >= time_us:

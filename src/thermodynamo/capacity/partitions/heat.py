@@ -16,7 +16,7 @@ _MARK_US = 5 * SECOND_US
 _MARKS = 3
 
 
-class Meter:
+class DemandMeter:
     """Units asked for in each second of the last minute."""
 
     __slots__ = ("_earlier", "_ends_us", "_requests", "_units")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.capacity.bucket import Bucket
-from thermodynamo.capacity.partitions.heat import Meter
+from thermodynamo.capacity.partitions.heat import DemandMeter
 from thermodynamo.capacity.partitions.traffic_sample import TrafficSample
 
 # Documented: what one partition serves in a second, and what a new on-demand table has.
@@ -43,7 +43,7 @@ class PartitionLane(Lane):
 
     def __init__(self) -> None:
         super().__init__()
-        self.demand = Meter()
+        self.demand = DemandMeter()
         # Every bucket that a request must pass, the table's first.
         self.limits: tuple[Bucket, ...] = ()
         self.consistent_limits: tuple[Bucket, ...] = ()

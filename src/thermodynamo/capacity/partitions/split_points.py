@@ -44,7 +44,7 @@ _ISOLATED_SHARE = 0.5
 _MOST_ON_ONE_SIDE = 0.9
 
 
-class Verdict(Struct, frozen=True):
+class SplitDecision(Struct, frozen=True):
     """Either `boundaries` to cut at, or an `obstacle`. `collection` is the busiest."""
 
     collection: bytes | None
@@ -53,14 +53,14 @@ class Verdict(Struct, frozen=True):
     obstacle: Obstacle | None = None
 
 
-def judge(hits: list[Hit], grain: Grain, has_neighbours: bool) -> Verdict:
+def judge(hits: list[Hit], grain: Grain, has_neighbours: bool) -> SplitDecision:
     """A cut is chosen from all the hits, and tried on the latest third of them."""
     earlier, later = hits[: len(hits) // 3 + 1], hits[len(hits) * 2 // 3 :]
     hottest, count = Counter(later).most_common(1)[0]
     if count >= _ISOLATED_SHARE * len(later) and hottest in earlier:
         if not has_neighbours:
-            return Verdict(hottest.collection, obstacle=_ALONE[grain])
-        return Verdict(hottest.collection, (hottest.spot, after_prefix(hottest.spot)), True)
+            return SplitDecision(hottest.collection, obstacle=_ALONE[grain])
+        return SplitDecision(hottest.collection, (hottest.spot, after_prefix(hottest.spot)), True)
 
     def share_below(boundary: bytes) -> float:
         return sum(hit.spot < boundary for hit in later) / len(later)
@@ -73,16 +73,22 @@ def judge(hits: list[Hit], grain: Grain, has_neighbours: bool) -> Verdict:
     busiest = Counter(hit.collection for hit in hits).most_common(1)[0][0]
     was, now = ([h.spot for h in part if h.collection == busiest] for part in (earlier, later))
     if 2 * len(was) < len(earlier) or 2 * len(now) < len(later):
-        return Verdict(busiest, (best,)) if helps else Verdict(busiest, obstacle="moving-traffic")
+        return (
+            SplitDecision(busiest, (best,))
+            if helps
+            else SplitDecision(busiest, obstacle="moving-traffic")
+        )
     if helps and best not in edges:
-        return Verdict(busiest, (best,))
+        return SplitDecision(busiest, (best,))
 
     # One collection has most of the traffic, and no cut inside it is as good as one beside it.
     if len(now) <= _MOST_ON_ONE_SIDE * len(later):
         around = (busiest, after_prefix(busiest))
-        return Verdict(busiest, tuple(edge for edge in around if 0 < share_below(edge) < 1))
+        return SplitDecision(busiest, tuple(edge for edge in around if 0 < share_below(edge) < 1))
     rising = sorted(now)[len(now) // 2] > sorted(was)[len(was) // 2]
-    return Verdict(busiest, obstacle="increasing-sort-key" if rising else "decreasing-sort-key")
+    return SplitDecision(
+        busiest, obstacle="increasing-sort-key" if rising else "decreasing-sort-key"
+    )
 
 
 def alone(grain: Grain) -> Obstacle:

@@ -14,7 +14,7 @@ from rich.text import Text
 from thermodynamo.cli.terminal.text import printable
 from thermodynamo.quantities.numbers import dollars
 from thermodynamo.simulate.report import wording
-from thermodynamo.simulate.report.episodes import episodes
+from thermodynamo.simulate.report.event_rows import event_rows
 from thermodynamo.simulate.report.verdict import verdict
 from thermodynamo.simulate.result import Result
 
@@ -80,7 +80,7 @@ def _findings(result: Result) -> _Rows:
 
 
 def _events(result: Result) -> _Rows:
-    shown, left_out = episodes(result, _MOST_EPISODES)
+    shown, left_out = event_rows(result, _MOST_EPISODES)
     for each in shown:
         subject = _text(each.subject, "bold")
         yield _text(each.time, "dim"), Text.assemble(subject, _text(f": {each.cause}"))

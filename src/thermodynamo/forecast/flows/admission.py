@@ -29,7 +29,7 @@ class Feed(Struct):
     shares: dict[Partition, float]
 
 
-class Claim(Struct, eq=False):
+class StepDemand(Struct, eq=False):
     """What one source asks of a table or an index in one step, and then what it is given."""
 
     wanted: dict[Partition, float]  # Items.
@@ -57,88 +57,97 @@ class Claim(Struct, eq=False):
 
 
 def admit(
-    resource: Resource, access: Access, claims: list[Claim], backlogs: list[Backlog], span: Span
+    resource: Resource,
+    access: Access,
+    demands: list[StepDemand],
+    backlogs: list[Backlog],
+    span: Span,
 ) -> None:
-    """Adds to each claim's `held`. It spends nothing, so it may be asked again."""
+    """Adds to each demand's `held`. It spends nothing, so it may be asked again."""
     asked: dict[Partition, float] = {}
-    for claim in claims:
-        for partition, items in claim.wanted.items():
-            asked[partition] = asked.get(partition, 0.0) + items * claim.units
+    for demand in demands:
+        for partition, items in demand.wanted.items():
+            asked[partition] = asked.get(partition, 0.0) + items * demand.units
     for partition, load in asked.items():
         for bucket in resource.own_limits(partition, access):
             # Most partitions are asked for less than they earn in the step, and owe nothing.
             if load * NANO > bucket.rate * (span[1] - span[0]) or bucket.ready_us() > span[0] + 1:
-                _admit_to_partition(resource, access, partition, claims, span)
+                _admit_to_partition(resource, access, partition, demands, span)
                 break
-    accepted = [_accepted_by_chance(claim) for claim in claims]
+    accepted = [_accepted_by_chance(demand) for demand in demands]
 
     def units(chance: float) -> float:
-        return sum(items(chance) * c.units for c, items in zip(claims, accepted, strict=True))
+        return sum(items(chance) * c.units for c, items in zip(demands, accepted, strict=True))
 
     for bucket in resource.shared_limits(access):
         chance = greatest_chance(units, bucket.units_between(*span))
-        _hold_all(claims, chance, partial(Throttle, resource, access=access, cause=bucket.cause))
+        _hold_all(demands, chance, partial(Throttle, resource, access=access, cause=bucket.cause))
     for backlog in backlogs:
-        _admit_to_buffer(backlog, claims, accepted, span)
+        _admit_to_buffer(backlog, demands, accepted, span)
 
 
 def _admit_to_partition(
-    resource: Resource, access: Access, partition: Partition, claims: list[Claim], span: Span
+    resource: Resource, access: Access, partition: Partition, demands: list[StepDemand], span: Span
 ) -> None:
     lane = partition.lanes[access]
-    here = [claim for claim in claims if partition in claim.wanted]
+    here = [demand for demand in demands if partition in demand.wanted]
     for bucket in resource.own_limits(partition, access):
-        sharing = here if bucket in lane.limits else [claim for claim in here if claim.consistent]
+        sharing = (
+            here if bucket in lane.limits else [demand for demand in here if demand.consistent]
+        )
         limit = bucket.units_between(*span)
-        asked = sum(claim.accepted_in(partition) * claim.units for claim in sharing)
+        asked = sum(demand.accepted_in(partition) * demand.units for demand in sharing)
         if asked <= limit:
             continue
         throttle = Throttle(resource, partition, access, bucket.cause)
         if len(sharing) == 1:
-            (claim,) = sharing
-            claim.hold(partition, limit / (claim.wanted[partition] * claim.units), throttle)
+            (demand,) = sharing
+            demand.hold(partition, limit / (demand.wanted[partition] * demand.units), throttle)
             continue
         chance = greatest_chance(partial(_units_in_partition, sharing, partition), limit)
-        for claim in sharing:
-            claim.hold(partition, claim.passing(chance), throttle)
+        for demand in sharing:
+            demand.hold(partition, demand.passing(chance), throttle)
 
 
-def _units_in_partition(claims: list[Claim], partition: Partition, chance: float) -> float:
+def _units_in_partition(demands: list[StepDemand], partition: Partition, chance: float) -> float:
     return sum(
         min(c.accepted_in(partition), c.wanted[partition] * c.passing(chance)) * c.units
-        for c in claims
+        for c in demands
     )
 
 
-def _accepted_by_chance(claim: Claim) -> Callable[[float], float]:
+def _accepted_by_chance(demand: StepDemand) -> Callable[[float], float]:
     """Its items that pass, if a limit on the whole table gives each attempt some chance."""
-    free = sum([items for each, items in claim.wanted.items() if each not in claim.held])
-    capped = [(claim.wanted[each], share) for each, (share, _) in claim.held.items()]
+    free = sum([items for each, items in demand.wanted.items() if each not in demand.held])
+    capped = [(demand.wanted[each], share) for each, (share, _) in demand.held.items()]
 
     def accepted(chance: float) -> float:
-        passing = claim.passing(chance)
+        passing = demand.passing(chance)
         return free * passing + sum(items * min(share, passing) for items, share in capped)
 
     return accepted
 
 
 def _hold_all(
-    claims: list[Claim], chance: float, throttle: Callable[[Partition], Throttle]
+    demands: list[StepDemand], chance: float, throttle: Callable[[Partition], Throttle]
 ) -> None:
     if chance < 1:
-        for claim in claims:
-            passing = claim.passing(chance)
-            for partition in claim.wanted:
-                claim.hold(partition, passing, throttle(partition))
+        for demand in demands:
+            passing = demand.passing(chance)
+            for partition in demand.wanted:
+                demand.hold(partition, passing, throttle(partition))
 
 
 def _admit_to_buffer(
-    backlog: Backlog, claims: list[Claim], accepted: list[Callable[[float], float]], span: Span
+    backlog: Backlog,
+    demands: list[StepDemand],
+    accepted: list[Callable[[float], float]],
+    span: Span,
 ) -> None:
     """Lets in as many writes as leave the index's buffer no more than full."""
     index, fed, room = backlog.index, [], backlog.room_units(span[0])
-    for claim, items in zip(claims, accepted, strict=True):
-        fed += [(feed, items) for feed in claim.feeds if feed.backlog is backlog]
+    for demand, items in zip(demands, accepted, strict=True):
+        fed += [(feed, items) for feed in demand.feeds if feed.backlog is backlog]
     if sum(feed.units * items(1.0) for feed, items in fed) <= room or not index.settings.enforced:
         return
     queued = (
@@ -163,7 +172,7 @@ def _admit_to_buffer(
     if (chance := _greatest_inflow(growth, room)) < 1:
         behind, cause = outflow.bottleneck(waiting(chance))
         throttle = Throttle(index, behind, WRITE, cause)
-        _hold_all(claims, chance, lambda _partition: throttle)
+        _hold_all(demands, chance, lambda _partition: throttle)
 
 
 def _greatest_inflow(growth: Callable[[float], float], room: float) -> float:

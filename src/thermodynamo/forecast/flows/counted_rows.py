@@ -15,7 +15,7 @@ from thermodynamo.quantities.durations import SECOND_US
 _QUANTILES = [(n + 0.5) / 33 for n in range(33)]
 
 
-class Whole:
+class Rounder:
     """Turns flows into whole numbers, and carries what is left over into the next."""
 
     def __init__(self) -> None:
@@ -33,7 +33,7 @@ class CountedRows:
         self.now_us = now_us
         self._model = model
         self._writers = [each for each in senders if each.footprint.access == WRITE]
-        self._whole = Whole()
+        self._rounder = Rounder()
         self._left: dict[Partition, tuple[float, float]] = {}  # Parts of an item and of a byte.
         self._owed: dict[Partition, tuple[float, float]] = {}  # Items and bytes, once applied.
 
@@ -99,7 +99,7 @@ class CountedRows:
                 self.owe(resource, part, owed[0] * share, owed[1] * share)
                 for batch in batches:
                     if backlog and (
-                        count := self._whole.of((part, "queue"), batch.entries * share)
+                        count := self._rounder.of((part, "queue"), batch.entries * share)
                     ):
                         backlog.add(part, batch.units, batch.queued_us, count, batch.spread_us)
 

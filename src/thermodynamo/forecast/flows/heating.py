@@ -9,11 +9,11 @@ from random import Random
 from thermodynamo.capacity.access import WRITE, Access
 from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.indexes.outflow import Outflow
-from thermodynamo.capacity.partitions.heat import PEAK_WINDOW_S, Meter
+from thermodynamo.capacity.partitions.heat import PEAK_WINDOW_S, DemandMeter
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.partitions.traffic_sample import FIRST_STRIDE
 from thermodynamo.capacity.resource import Resource
-from thermodynamo.forecast.flows.admission import Claim
+from thermodynamo.forecast.flows.admission import StepDemand
 from thermodynamo.forecast.flows.senders import Placement, Sender
 from thermodynamo.forecast.flows.spread import LATER, Span
 from thermodynamo.quantities.durations import SECOND_US
@@ -25,26 +25,28 @@ _MOST_HITS = 32  # For one source, partition and step.
 def heat_table(
     resource: Resource,
     access: Access,
-    pairs: list[tuple[Sender, Claim]],
+    pairs: list[tuple[Sender, StepDemand]],
     served: dict[Partition, float],
     span: Span,
     random: Random,
     recent_us: int,
 ) -> None:
-    demands = []
-    for sender, claim in pairs:
+    placed = []
+    for sender, demand in pairs:
         if sender.source.operation != "scan":
-            demands.append((sender.placement, claim.units * sum(claim.wanted.values())))
+            placed.append((sender.placement, demand.units * sum(demand.wanted.values())))
             continue
-        weight = claim.units / resource.partition_cap(access) * _hits_per_s(resource) * FIRST_STRIDE
-        for partition in claim.wanted:
-            partition.sample.scanned += claim.accepted_in(partition) * weight
-    _heat(resource, access, demands, served, span, random, recent_us)
+        weight = (
+            demand.units / resource.partition_cap(access) * _hits_per_s(resource) * FIRST_STRIDE
+        )
+        for partition in demand.wanted:
+            partition.sample.scanned += demand.accepted_in(partition) * weight
+    _heat(resource, access, placed, served, span, random, recent_us)
 
 
 def heat_index(
     backlog: Backlog,
-    demands: list[tuple[Placement, float]],
+    placed: list[tuple[Placement, float]],
     accepted: dict[Partition, float],
     span: Span,
     random: Random,
@@ -52,13 +54,13 @@ def heat_index(
 ) -> None:
     most = Outflow(backlog.index, (), *span).shared
     served = {p: min(most, units + backlog.units_in.get(p, 0)) for p, units in accepted.items()}
-    _heat(backlog.index, WRITE, demands, served, span, random, recent_us)
+    _heat(backlog.index, WRITE, placed, served, span, random, recent_us)
 
 
 def _heat(
     resource: Resource,
     access: Access,
-    demands: list[tuple[Placement, float]],
+    placed: list[tuple[Placement, float]],
     served: dict[Partition, float],
     span: Span,
     random: Random,
@@ -67,7 +69,7 @@ def _heat(
     seconds, cap = (span[1] - span[0]) / SECOND_US, resource.partition_cap(access)
     hot_keys = resource.lanes[access].hot_keys
     loads: dict[Partition, float] = defaultdict(float)
-    for placement, units in demands:
+    for placement, units in placed:
         lately, named = units * min(1, PEAK_WINDOW_S / seconds), 0.0  # Earlier demand has faded.
         for collection, share in placement.hottest:
             hot_keys.add(collection, lately * share, span[1] - 1)
@@ -84,7 +86,7 @@ def _heat(
         if not load or served.get(partition, 0) < warm_units:
             continue
         hits = []
-        for placement, units in demands:
+        for placement, units in placed:
             share = placement.now.shares(resource.partitions).get(partition, 0.0)
             if share:
                 # The sample's size depends on the weight, so that is kept within what can pass.
@@ -108,7 +110,7 @@ def _hits_per_s(resource: Resource) -> float:
     return _HITS_FOR_A_SPLIT * SECOND_US / resource.settings.split_after_us
 
 
-def _meter(meter: Meter, units_per_s: float, from_us: int, to_us: int) -> None:
+def _meter(meter: DemandMeter, units_per_s: float, from_us: int, to_us: int) -> None:
     while from_us < to_us:
         next_us = min(to_us, (from_us // SECOND_US + 1) * SECOND_US)
         meter.add(units_per_s * (next_us - from_us) / SECOND_US, from_us)

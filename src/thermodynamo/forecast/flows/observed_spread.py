@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from thermodynamo.forecast.flows.spread import Span, Spread
 from thermodynamo.forecast.workload.key_values import NAMELESS, text_at
-from thermodynamo.forecast.workload.scenario import KeyRange, ObservedKeys
+from thermodynamo.forecast.workload.scenario import ObservedKeys, ObservedRange
 from thermodynamo.items.key_bytes import HASH_BYTES
 
 _EXTRA_BYTES = 6  # Keys are made this much longer than a range's ends, to lie between them.
@@ -44,7 +44,9 @@ class ObservedSpread(Spread):
                 found.append((key[:HASH_BYTES] + NAMELESS, b"", b""))
         return found
 
-    def _overlaps(self, start: bytes, stop: bytes | None) -> list[tuple[KeyRange, float, float]]:
+    def _overlaps(
+        self, start: bytes, stop: bytes | None
+    ) -> list[tuple[ObservedRange, float, float]]:
         """The ranges with keys from `start` up to `stop`, each with the part of it that has."""
         last = None if stop is None else bisect_right(self._lows, stop)
         parts = (
@@ -54,12 +56,12 @@ class ObservedSpread(Spread):
         return [(each, low, high) for each, low, high in parts if high > low and each.share]
 
 
-def _numbers(keys: KeyRange, *more: bytes) -> tuple[int, list[int]]:
+def _numbers(keys: ObservedRange, *more: bytes) -> tuple[int, list[int]]:
     size = max(len(keys.low), len(keys.high)) + _EXTRA_BYTES
     return size, [int.from_bytes(k[:size].ljust(size, b"\0")) for k in (keys.low, keys.high, *more)]
 
 
-def _below(keys: KeyRange, key: bytes) -> float:
+def _below(keys: ObservedRange, key: bytes) -> float:
     """The share of a range's requests from now on that come before a key."""
     if keys.rising:
         return float(key > keys.low + b"\xff")
@@ -69,7 +71,7 @@ def _below(keys: KeyRange, key: bytes) -> float:
     return (place - low) / (high - low or 1)
 
 
-def _key_at(keys: KeyRange, fraction: float, span: Span) -> bytes:
+def _key_at(keys: ObservedRange, fraction: float, span: Span) -> bytes:
     if keys.rising:
         return keys.low + text_at(span[0] + int(fraction * (span[1] - span[0]))).encode()
     if keys.low == keys.high:

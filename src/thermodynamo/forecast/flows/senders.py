@@ -1,4 +1,4 @@
-"""Traffic and functions, each as a claim on its table in every step."""
+"""Traffic and functions, each as a demand on its table in every step."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.table import Throttle
-from thermodynamo.forecast.flows.admission import Claim
+from thermodynamo.forecast.flows.admission import StepDemand
 from thermodynamo.forecast.flows.chain import Chain
 from thermodynamo.forecast.flows.observed_spread import ObservedSpread
 from thermodynamo.forecast.flows.retries import Retries
@@ -121,7 +121,7 @@ class Sender(ABC):
         """The items that it will try in each partition."""
 
     @abstractmethod
-    def receive(self, claim: Claim, span: Span) -> float:
+    def receive(self, demand: StepDemand, span: Span) -> float:
         """Takes the outcome. Returns the attempts that were throttled."""
 
     def _move(self, first: float, last: float) -> None:
@@ -129,7 +129,7 @@ class Sender(ABC):
             placement.move(first, last)
 
 
-class Stream(Sender):
+class TrafficSender(Sender):
     def __init__(self, traffic: Traffic, scenario: Scenario) -> None:
         super().__init__(traffic, scenario)
         self._rate = traffic.rate
@@ -189,54 +189,56 @@ class Stream(Sender):
         attempts = self._retries.attempts_each(fresh)
         return wanted, lambda chance: 1 - (1 - in_batch(chance, self._batch)) ** attempts
 
-    def hold_lumps(self, claim: Claim, resource: Resource, span: Span) -> None:
+    def hold_lumps(self, demand: StepDemand, resource: Resource, span: Span) -> None:
         """Items that come together may be throttled by a limit that their mean rate is within."""
         if not resource.settings.enforced:
             return
         if self.placement.run_length:
-            self._hold_runs(claim, resource, span)
+            self._hold_runs(demand, resource, span)
         if self._batch > 1:
-            self._hold_batches(claim, resource)
+            self._hold_batches(demand, resource)
         elif not self.placement.run_length:
-            self._hold_clumps(claim, resource, span)
+            self._hold_clumps(demand, resource, span)
 
-    def _hold_runs(self, claim: Claim, resource: Resource, span: Span) -> None:
+    def _hold_runs(self, demand: StepDemand, resource: Resource, span: Span) -> None:
         """A partition can give a run only what it earns meanwhile, and what it had in hand."""
-        total, access = sum(claim.wanted.values()), self.footprint.access
-        for partition, items in claim.wanted.items():
+        total, access = sum(demand.wanted.values()), self.footprint.access
+        for partition, items in demand.wanted.items():
             part, cap = items / total, partition.lanes[access].buckets["cap"]
             rested = max(0.0, self.placement.runs_begun * part - 1) * (1 - part)
             given = max(0, cap.balance(span[0])) + cap.rate * (span[1] - span[0]) * part
-            share = (given + rested * cap.depth) / NANO / (items * claim.units)
-            claim.hold(partition, share, Throttle(resource, partition, access, Cause.KEY_RANGE))
+            share = (given + rested * cap.depth) / NANO / (items * demand.units)
+            demand.hold(partition, share, Throttle(resource, partition, access, Cause.KEY_RANGE))
 
-    def _hold_clumps(self, claim: Claim, resource: Resource, span: Span) -> None:
+    def _hold_clumps(self, demand: StepDemand, resource: Resource, span: Span) -> None:
         """Keys fall on partitions at random, which tells when a bucket holds only a few items."""
-        access, total = self.footprint.access, sum(claim.wanted.values())
+        access, total = self.footprint.access, sum(demand.wanted.values())
         cap = resource.partition_cap(access)
-        room = cap / claim.units + 1
+        room = cap / demand.units + 1
         if room > _ROOMY:
             return
-        for partition, items in claim.wanted.items():
+        for partition, items in demand.wanted.items():
             if items < total:
-                load = items * claim.units * SECOND_US / (span[1] - span[0]) / cap
+                load = items * demand.units * SECOND_US / (span[1] - span[0]) / cap
                 share = passing_at_random(load, room / (1 - items / total))
-                share = min(claim.passing(share), 1 / load) if load else 1
-                claim.hold(partition, share, Throttle(resource, partition, access, Cause.KEY_RANGE))
+                share = min(demand.passing(share), 1 / load) if load else 1
+                demand.hold(
+                    partition, share, Throttle(resource, partition, access, Cause.KEY_RANGE)
+                )
 
-    def _hold_batches(self, claim: Claim, resource: Resource) -> None:
+    def _hold_batches(self, demand: StepDemand, resource: Resource) -> None:
         """A batch gets at most a full bucket, and what that earns while the SDK retries."""
-        total, shared = sum(claim.wanted.values()), resource.lanes[WRITE].buckets.values()
-        for partition, items in claim.wanted.items():
+        total, shared = sum(demand.wanted.values()), resource.lanes[WRITE].buckets.values()
+        for partition, items in demand.wanted.items():
             for bucket in partition.lanes[WRITE].limits:
                 given = (bucket.depth + bucket.rate * self._retries.patience_us) / NANO
                 asked = self._batch * (1 if bucket in shared else items / total)
                 throttle = Throttle(resource, partition, WRITE, bucket.cause)
-                claim.hold(partition, ceil(given / claim.units) / asked, throttle)
+                demand.hold(partition, ceil(given / demand.units) / asked, throttle)
 
-    def receive(self, claim: Claim, span: Span) -> float:
-        tally, accepted = self.tally, claim.accepted()
-        left = {each: claim.wanted[each] * (1 - share) for each, (share, _) in claim.held.items()}
+    def receive(self, demand: StepDemand, span: Span) -> float:
+        tally, accepted = self.tally, demand.accepted()
+        left = {each: demand.wanted[each] * (1 - share) for each, (share, _) in demand.held.items()}
         throttled = failed = 0.0
         if held := sum(left.values()):
             self._waiting = {each: items / held for each, items in left.items() if items}
@@ -248,14 +250,14 @@ class Stream(Sender):
         tally.timed_out += failed * self._retries.times_out
         items = max(self._offered, accepted + failed) or 1
         attempts = throttled + accepted or 1
-        self.shares = (accepted / items, failed / items, claim.new_share, throttled / attempts)
+        self.shares = (accepted / items, failed / items, demand.new_share, throttled / attempts)
         if throttled > _RARE * attempts:
             unsent = max(failed, self._offered - accepted, _RARE)
             self.held_per_s = unsent * SECOND_US / (span[1] - span[0])
         return throttled
 
 
-class Invoker(Sender):
+class FunctionSender(Sender):
     def __init__(self, function: Function, scenario: Scenario) -> None:
         super().__init__(function, scenario)
         self._chain = Chain(function, scenario, self.tally)
@@ -283,22 +285,22 @@ class Invoker(Sender):
         shares = self.placement.now.shares(resource.partitions)
         return {each: items * share for each, share in shares.items()}, self._chain.passing
 
-    def play(self, claim: Claim, span: Span) -> bool:
-        """Runs the function on what the claim was given. True if it left some for others."""
-        wanted = sum(claim.wanted.values())
+    def play(self, demand: StepDemand, span: Span) -> bool:
+        """Runs the function on what the demand was given. True if it left some for others."""
+        wanted = sum(demand.wanted.values())
         # Its items come in a fixed mix, so the partition that is shortest sets the pace for all.
-        passing = min((share for share, _ in claim.held.values()), default=1.0)
-        given, before = claim.accepted(), self.tally.throttled
-        written = self._chain.play(span, wanted * passing if claim.held else float("inf"))
+        passing = min((share for share, _ in demand.held.values()), default=1.0)
+        given, before = demand.accepted(), self.tally.throttled
+        written = self._chain.play(span, wanted * passing if demand.held else float("inf"))
         self._throttled = self.tally.throttled - before
         self._speed = written * SECOND_US / (span[1] - span[0])
         self._throttles = {
-            each: why for each, (share, why) in claim.held.items() if share <= passing
+            each: why for each, (share, why) in demand.held.items() if share <= passing
         }
-        claim.wanted = {each: items * written / wanted for each, items in claim.wanted.items()}
-        claim.passing, claim.held = lambda chance: min(1.0, chance * 1e9), {}
+        demand.wanted = {each: items * written / wanted for each, items in demand.wanted.items()}
+        demand.passing, demand.held = lambda chance: min(1.0, chance * 1e9), {}
         return written < 0.98 * given
 
-    def receive(self, claim: Claim, span: Span) -> float:
-        claim.held = {each: (1.0, throttle) for each, throttle in self._throttles.items()}
+    def receive(self, demand: StepDemand, span: Span) -> float:
+        demand.held = {each: (1.0, throttle) for each, throttle in self._throttles.items()}
         return self._throttled

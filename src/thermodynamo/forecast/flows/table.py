@@ -11,10 +11,10 @@ from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.table import TableModel, Throttle
 from thermodynamo.forecast.flows import heating
-from thermodynamo.forecast.flows.admission import Claim, Feed, admit
-from thermodynamo.forecast.flows.counted_rows import CountedRows, Whole
+from thermodynamo.forecast.flows.admission import Feed, StepDemand, admit
+from thermodynamo.forecast.flows.counted_rows import CountedRows, Rounder
 from thermodynamo.forecast.flows.pacing import Pacer
-from thermodynamo.forecast.flows.senders import Invoker, Sender, Stream
+from thermodynamo.forecast.flows.senders import FunctionSender, Sender, TrafficSender
 from thermodynamo.forecast.flows.spread import Span
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
@@ -33,7 +33,7 @@ class FlowTable:
         self._senders = senders
         self._began_us = now_us
         self._random = random
-        self._whole = Whole()
+        self._rounder = Rounder()
         self._recent_us = end_us - PEAK_WINDOW_S * SECOND_US
         self.model = model
         self.rows = CountedRows(self.model, senders, now_us)
@@ -68,25 +68,25 @@ class FlowTable:
         throttled: list[_Throttled] = []
         for (resource, access), pairs in self._claims(span).items():
             self._admit(resource, access, pairs, span)
-            served = self._charge(resource, access, [claim for _, claim in pairs], span)
+            served = self._charge(resource, access, [demand for _, demand in pairs], span)
             heating.heat_table(resource, access, pairs, served, span, self._random, self._recent_us)
-            for sender, claim in pairs:
+            for sender, demand in pairs:
                 if access == WRITE:
-                    self._store(sender, claim)
-                if attempts := sender.receive(claim, span):
-                    throttled += self._share_out(resource, claim, attempts)
+                    self._store(sender, demand)
+                if attempts := sender.receive(demand, span):
+                    throttled += self._share_out(resource, demand, attempts)
             if access == WRITE:
                 for backlog in self.model.backlogs.values():
                     self._feed_index(backlog, pairs, span)
         self.model.drain(span[1], self.rows, coarse=True)
         for resource, partition, throttle, attempts in throttled:
-            if count := self._whole.of((resource, throttle.reason, throttle.resource), attempts):
+            if count := self._rounder.of((resource, throttle.reason, throttle.resource), attempts):
                 self.model.count_throttled(resource, partition, [throttle], span[1], count)
         self._pacer.end_step(span)
         self.model.advance(span[1], self.rows, self._pacer.use)
 
-    def _claims(self, span: Span) -> dict[tuple[Resource, Access], list[tuple[Sender, Claim]]]:
-        lanes: dict[tuple[Resource, Access], list[tuple[Sender, Claim]]] = defaultdict(list)
+    def _claims(self, span: Span) -> dict[tuple[Resource, Access], list[tuple[Sender, StepDemand]]]:
+        lanes: dict[tuple[Resource, Access], list[tuple[Sender, StepDemand]]] = defaultdict(list)
         for sender in self._senders:
             footprint = sender.footprint
             governor = self.model.governors.get(footprint.index_name)
@@ -96,8 +96,8 @@ class FlowTable:
                 likely = min(sum(wanted.values()), self._most_items(resource, sender, span))
                 new = footprint.new_share(sender.written, likely)
                 feeds = self._feeds(sender, new)
-                claim = Claim(wanted, footprint.units(new), passing, consistent, feeds, new)
-                lanes[resource, footprint.access].append((sender, claim))
+                demand = StepDemand(wanted, footprint.units(new), passing, consistent, feeds, new)
+                lanes[resource, footprint.access].append((sender, demand))
         return lanes
 
     def _most_items(self, resource: Resource, sender: Sender, span: Span) -> float:
@@ -118,35 +118,37 @@ class FlowTable:
         ]
 
     def _admit(
-        self, resource: Resource, access: Access, pairs: list[tuple[Sender, Claim]], span: Span
+        self, resource: Resource, access: Access, pairs: list[tuple[Sender, StepDemand]], span: Span
     ) -> None:
         backlogs = list(self.model.backlogs.values()) if access == WRITE else []
 
         def admit_all() -> None:
-            for sender, claim in pairs:
-                claim.held = {}
-                if isinstance(sender, Stream):
-                    sender.hold_lumps(claim, resource, span)
-            admit(resource, access, [claim for _, claim in pairs], backlogs, span)
+            for sender, demand in pairs:
+                demand.held = {}
+                if isinstance(sender, TrafficSender):
+                    sender.hold_lumps(demand, resource, span)
+            admit(resource, access, [demand for _, demand in pairs], backlogs, span)
 
         admit_all()
-        invokers = [(sender, claim) for sender, claim in pairs if isinstance(sender, Invoker)]
-        left_over = [sender.play(claim, span) for sender, claim in invokers]
+        invokers = [
+            (sender, demand) for sender, demand in pairs if isinstance(sender, FunctionSender)
+        ]
+        left_over = [sender.play(demand, span) for sender, demand in invokers]
         if any(left_over) and len(invokers) < len(pairs):
             admit_all()
-            for _, claim in invokers:  # What a function has written stays written.
-                claim.held = {}
+            for _, demand in invokers:  # What a function has written stays written.
+                demand.held = {}
 
     def _charge(
-        self, resource: Resource, access: Access, claims: list[Claim], span: Span
+        self, resource: Resource, access: Access, demands: list[StepDemand], span: Span
     ) -> dict[Partition, float]:
         """Returns the units that each partition served."""
         served: dict[Partition, float] = defaultdict(float)
         consistent: dict[Partition, float] = defaultdict(float)
-        for claim in claims:
-            total = consistent if claim.consistent else served
-            for partition, items in claim.passed().items():
-                total[partition] += items * claim.units
+        for demand in demands:
+            total = consistent if demand.consistent else served
+            for partition, items in demand.passed().items():
+                total[partition] += items * demand.units
         for partition, units in served.items():
             resource.charge(partition, access, units, span[0], partition.lanes[access].limits)
         for partition, units in consistent.items():
@@ -155,44 +157,46 @@ class FlowTable:
             served[partition] += units
         return served
 
-    def _store(self, sender: Sender, claim: Claim) -> None:
-        accepted, footprint = claim.accepted(), sender.footprint
+    def _store(self, sender: Sender, demand: StepDemand) -> None:
+        accepted, footprint = demand.accepted(), sender.footprint
         added = -1.0 if footprint.deletes else footprint.new_share(sender.written, accepted)
         sender.written += accepted
         base, item_bytes = self.model.base, sender.source.item_bytes
-        for partition, items in claim.passed().items():
+        for partition, items in demand.passed().items():
             self.rows.add(base, partition, added * items, added * items * item_bytes)
 
-    def _feed_index(self, backlog: Backlog, pairs: list[tuple[Sender, Claim]], span: Span) -> None:
+    def _feed_index(
+        self, backlog: Backlog, pairs: list[tuple[Sender, StepDemand]], span: Span
+    ) -> None:
         index, name = backlog.index, backlog.index.index_name or ""
         writes: dict[tuple[Partition, int], float] = defaultdict(float)
         rows: dict[Partition, tuple[float, float]] = {}
-        demands = []
-        for sender, claim in pairs:
+        placed = []
+        for sender, demand in pairs:
             entries = next((e for e in sender.footprint.entries if e.index.name == name), None)
             if entries is None:
                 continue
-            accepted, new, placement = claim.accepted(), claim.new_share, sender.in_indexes[name]
+            accepted, new, placement = demand.accepted(), demand.new_share, sender.in_indexes[name]
             units = entries.units * entries.writes(new)
-            demands.append((placement, units * sum(claim.wanted.values())))
+            placed.append((placement, units * sum(demand.wanted.values())))
             added = accepted * (-1.0 if sender.footprint.deletes else new)
             for partition, share in placement.now.shares(index.partitions).items():
                 writes[partition, entries.units] += accepted * entries.writes(new) * share
                 items, size = rows.get(partition, (0.0, 0.0))
                 rows[partition] = (items + added * share, size + added * share * entries.size_bytes)
-        if not demands:
+        if not placed:
             return
         loads: dict[Partition, float] = defaultdict(float)
         for (partition, units), count in writes.items():
             loads[partition] += units * count
-        heating.heat_index(backlog, demands, loads, span, self._random, self._recent_us)
+        heating.heat_index(backlog, placed, loads, span, self._random, self._recent_us)
         outflow = Outflow(index, loads, *span)
         waits = backlog.queues or backlog.paused or index.settings.index_delay_us
         roomy = not waits and sum(loads.values()) <= outflow.shared
         # A partition's entries of each size take their turn in the step, to keep it in time order.
         taken: dict[Partition, float] = defaultdict(float)
         for (partition, units), count in writes.items():
-            if whole := self._whole.of((partition, units), count):
+            if whole := self._rounder.of((partition, units), count):
                 queued = not roomy or loads[partition] > outflow.own(partition)
                 part_us = (span[1] - span[0]) * units * count / (loads[partition] or 1)
                 at_us = span[0] + int(taken[partition]) * queued
@@ -205,8 +209,10 @@ class FlowTable:
                 index, partition, items, size
             )
 
-    def _share_out(self, resource: Resource, claim: Claim, attempts: float) -> list[_Throttled]:
+    def _share_out(
+        self, resource: Resource, demand: StepDemand, attempts: float
+    ) -> list[_Throttled]:
         """Puts a source's throttled attempts down to the limits that its items met."""
-        short = {p: claim.wanted[p] * (1 - share) + 1e-12 for p, (share, _) in claim.held.items()}
+        short = {p: demand.wanted[p] * (1 - share) + 1e-12 for p, (share, _) in demand.held.items()}
         total = sum(short.values())
-        return [(resource, p, claim.held[p][1], attempts * n / total) for p, n in short.items()]
+        return [(resource, p, demand.held[p][1], attempts * n / total) for p, n in short.items()]

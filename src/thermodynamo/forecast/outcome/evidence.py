@@ -11,7 +11,7 @@ from msgspec import Struct, field
 from thermodynamo.capacity.access import ACCESSES, WRITE, Access
 from thermodynamo.capacity.bucket import NANO
 from thermodynamo.capacity.indexes.backlog import Backlog
-from thermodynamo.capacity.indexes.finish import Batch
+from thermodynamo.capacity.indexes.finish import EntryBatch
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.partitions.split_points import Grain, Obstacle, alone
 from thermodynamo.capacity.reasons import Reason
@@ -122,7 +122,9 @@ class Arrears(Struct, frozen=True):
             indexes,
             backlog.paused,
             backlog.is_blocking(now_us),
-            max((queue[-1] for queue in backlog.queues.values()), default=Batch(0, 0, 0)).units,
+            max(
+                (queue[-1] for queue in backlog.queues.values()), default=EntryBatch(0, 0, 0)
+            ).units,
         )
 
 

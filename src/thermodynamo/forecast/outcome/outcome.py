@@ -9,8 +9,8 @@ from thermodynamo.capacity.state import State, table_state
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.forecast.outcome import paths
 from thermodynamo.forecast.outcome.episodes import Episode
+from thermodynamo.forecast.outcome.events import ScenarioEvent
 from thermodynamo.forecast.outcome.evidence import Evidence
-from thermodynamo.forecast.outcome.story import Happening
 from thermodynamo.forecast.workload.key_values import NAMELESS
 from thermodynamo.forecast.workload.scenario import Expectation, Scenario
 from thermodynamo.forecast.world import Tally
@@ -44,7 +44,7 @@ class Outcome(Struct, kw_only=True):
     cost_parts_usd: dict[str, dict[str, float]]
     evidence: dict[str, list[Evidence]]  # By table: its own, then each global index's.
     outcomes: list[Measured]
-    events: list[Happening]
+    events: list[ScenarioEvent]
     # The rest is empty unless a timeline was asked for.
     seconds: list[float]
     series: dict[str, list[float]]  # By path, a value for each of `seconds`.

@@ -29,7 +29,7 @@ def sample_times_us(duration_us: int) -> list[int]:
     return [*range(0, duration_us, interval_us), duration_us]
 
 
-class Timeline:
+class TimelineSampler:
     def __init__(self, scenario: Scenario, world: World, bill: Bill) -> None:
         self._bill = bill
         self._scenario = scenario

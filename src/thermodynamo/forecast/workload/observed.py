@@ -7,7 +7,7 @@ from itertools import pairwise
 from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
-from thermodynamo.forecast.workload.scenario import KeyRange, ObservedKeys
+from thermodynamo.forecast.workload.scenario import ObservedKeys, ObservedRange
 from thermodynamo.items.key_bytes import HASH_BYTES, after_prefix
 
 _HOT_KEYS = 32
@@ -34,7 +34,7 @@ def observed_keys(
             weights = [demand[each] * _sampled_share(each, key) for each in holders]
             for holder, weight in zip(holders, weights, strict=True):
                 hot[holder][key] = share * weight / sum(weights)
-    ranges: list[KeyRange] = []
+    ranges: list[ObservedRange] = []
     for partition in partitions:
         if not demand.get(partition):
             continue
@@ -46,7 +46,7 @@ def observed_keys(
         for key, part in keys.items():
             ranges += _within_key(partition, key, part * scale)
         if (rest := share - named * scale) > 1e-9:
-            ranges.append(KeyRange(start, stop, rest))
+            ranges.append(ObservedRange(start, stop, rest))
     return ObservedKeys(tuple(ranges))
 
 
@@ -59,19 +59,19 @@ def _sampled_share(partition: Partition, key: bytes) -> float:
     return (sum(hit.collection == key for hit in hits) + 0.01) / (len(hits) + 0.01)
 
 
-def _within_key(partition: Partition, key: bytes, share: float) -> Iterator[KeyRange]:
+def _within_key(partition: Partition, key: bytes, share: float) -> Iterator[ObservedRange]:
     """One partition key's demand in one partition, by sort key."""
     spots = [hit.spot for hit in partition.sample.hits if hit.collection == key]
     spots = spots or [max(key, partition.start)]
     counts, each = Counter(spots), share / len(spots)
     rest = [spot for spot in spots if counts[spot] < min(_LEAST_HITS, len(spots))]
     for spot in sorted(counts.keys() - set(rest)):
-        yield KeyRange(spot, spot, each * counts[spot], key)
+        yield ObservedRange(spot, spot, each * counts[spot], key)
     rises = [after > before for before, after in pairwise(rest)]
     if len(rises) > _LEAST_HITS and not 1 - _IN_ORDER < sum(rises) / len(rises) < _IN_ORDER:
-        yield KeyRange(rest[-1], rest[-1], each * len(rest), key, rising=True)
+        yield ObservedRange(rest[-1], rest[-1], each * len(rest), key, rising=True)
     elif rest:
         rest.sort()
         count = max(1, min(_QUANTILES, len(rest) // _LEAST_HITS))
         for low, high in pairwise(rest[(len(rest) - 1) * n // count] for n in range(count + 1)):
-            yield KeyRange(low, high, each * len(rest) / count, key)
+            yield ObservedRange(low, high, each * len(rest) / count, key)

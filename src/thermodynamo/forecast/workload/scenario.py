@@ -53,7 +53,7 @@ class ByPartition(Struct, frozen=True):
 ValueSpec = Unique | Increasing | Zipf | Weights | Runs | ByPartition
 
 
-class KeyRange(Struct, frozen=True):
+class ObservedRange(Struct, frozen=True):
     """Row keys that share some demand evenly. If `low` is `high`, it is one item."""
 
     low: bytes
@@ -66,7 +66,7 @@ class KeyRange(Struct, frozen=True):
 class ObservedKeys(Struct, frozen=True):
     """Where requests fell on one live table or index. `observed.observed_keys` makes it."""
 
-    ranges: tuple[KeyRange, ...]  # Their shares sum to 1.
+    ranges: tuple[ObservedRange, ...]  # Their shares sum to 1.
 
 
 class Source(Struct, frozen=True, kw_only=True):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from thermodynamo.forecast.outcome.story import Happening
+from thermodynamo.forecast.outcome.events import ScenarioEvent
 from thermodynamo.quantities.numbers import compact, dollars, in_full
 from thermodynamo.simulate.report import plot
 from thermodynamo.simulate.report.heat_map import heat_shapes
@@ -67,7 +67,7 @@ class Charts:
         self._xs = [axis.x(each) for each in result.seconds]
         self._result = result
         self._series = result.series
-        self._events: dict[str, list[Happening]] = defaultdict(list)
+        self._events: dict[str, list[ScenarioEvent]] = defaultdict(list)
         for event in result.events:
             self._events[event.subject].append(event)
 
@@ -221,9 +221,9 @@ class Charts:
             ],
         )
 
-    def _marks(self, events: Iterable[Happening]) -> list[Mark]:
+    def _marks(self, events: Iterable[ScenarioEvent]) -> list[Mark]:
         """Events too close to tell apart share a mark. Actions have lines of their own."""
-        groups: list[list[Happening]] = []
+        groups: list[list[ScenarioEvent]] = []
         for event in (each for each in events if each.kind != "action"):
             if (
                 not groups

@@ -10,7 +10,7 @@ from thermodynamo.quantities.durations import format_duration
 from thermodynamo.quantities.numbers import dollars
 from thermodynamo.simulate.report import heat_map, plot, wording
 from thermodynamo.simulate.report.charts import Charts
-from thermodynamo.simulate.report.episodes import action_letters, episodes
+from thermodynamo.simulate.report.event_rows import action_letters, event_rows
 from thermodynamo.simulate.report.time_axis import WIDTH, Tick, TimeAxis
 from thermodynamo.simulate.report.verdict import verdict
 from thermodynamo.simulate.result import Result
@@ -34,7 +34,7 @@ def render_page(result: Result, printable: Callable[[str], str]) -> str:
     axis = TimeAxis(result.seconds[-1], [each.seconds for each in result.events])
     charts = Charts(result, axis)
     panels, uncharted = charts.of_resources()
-    told, untold = episodes(result, _MOST_EPISODES)
+    told, untold = event_rows(result, _MOST_EPISODES)
     return environment.get_template("page.html").render(
         result=result,
         version=__version__,

@@ -23,7 +23,7 @@ _OF_FUNCTIONS = {
 }
 
 
-class Happening(Struct, frozen=True, omit_defaults=True):
+class ScenarioEvent(Struct, frozen=True, omit_defaults=True):
     seconds: float
     kind: str
     subject: str  # The path of a table, an index or a source.
@@ -31,13 +31,15 @@ class Happening(Struct, frozen=True, omit_defaults=True):
     skipped: int = 0  # Events of its kind and subject before it that are not listed.
 
 
-class Story:
+class EventLog:
     def __init__(self, scenario: Scenario, world: World) -> None:
         self._scenario = scenario
         self._world = world
-        self._happenings: list[Happening] = []
+        self._events: list[ScenarioEvent] = []
         self._counts: dict[tuple[str, str], int] = {}
-        self._latest: dict[tuple[str, str], Happening] = {}  # Of those past the most that are kept.
+        self._latest: dict[
+            tuple[str, str], ScenarioEvent
+        ] = {}  # Of those past the most that are kept.
         for table in scenario.tables:
             self.listen(table)
 
@@ -48,13 +50,13 @@ class Story:
     def add(self, time_us: int, kind: str, subject: str, cause: str) -> None:
         count = self._counts[kind, subject] = self._counts.get((kind, subject), 0) + 1
         skipped = max(0, count - _MOST_OF_A_KIND - 1)
-        happening = Happening(
+        event = ScenarioEvent(
             (time_us - self._scenario.start_us) / SECOND_US, kind, subject, cause, skipped
         )
         if count <= _MOST_OF_A_KIND:
-            self._happenings.append(happening)
+            self._events.append(event)
         else:
-            self._latest[kind, subject] = happening
+            self._latest[kind, subject] = event
 
     def gather(self, on_event: Callable[[str, Event], None]) -> None:
         """Takes the models' new events."""
@@ -80,5 +82,5 @@ class Story:
                 )
                 self.add(scenario.start_us + each.end_us, f"{each.kind}-off", path, cause)
 
-    def happenings(self) -> list[Happening]:
-        return sorted([*self._happenings, *self._latest.values()], key=lambda each: each.seconds)
+    def in_order(self) -> list[ScenarioEvent]:
+        return sorted([*self._events, *self._latest.values()], key=lambda each: each.seconds)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from thermodynamo.forecast.outcome.story import Happening
+from thermodynamo.forecast.outcome.events import ScenarioEvent
 from thermodynamo.simulate.report.wording import clock, subject_name
 from thermodynamo.simulate.result import Result
 
@@ -11,7 +11,7 @@ _PAUSE_SHARE = 1 / 40  # Of the duration. A longer pause ends a run, unless ther
 _LEAST_PAUSE_S = 600
 
 
-class Episode(NamedTuple):
+class EventRow(NamedTuple):
     time: str
     subject: str
     cause: str
@@ -25,7 +25,7 @@ def action_letters(result: Result) -> dict[float, str]:
     return {time: chr(ord("A") + n % 26) + str(n // 26 or "") for n, time in enumerate(times)}
 
 
-def episodes(result: Result, most: int) -> tuple[list[Episode], int]:
+def event_rows(result: Result, most: int) -> tuple[list[EventRow], int]:
     """In order of time, and the number of events that did not fit."""
     duration_s = result.seconds[-1]
     runs = _runs(result.events, max(_LEAST_PAUSE_S, duration_s * _PAUSE_SHARE))
@@ -35,16 +35,16 @@ def episodes(result: Result, most: int) -> tuple[list[Episode], int]:
     order = {id(each): position for position, each in enumerate(result.events)}
     shown = sorted(runs[:most], key=lambda run: order[id(run[0])])
     letters = action_letters(result)
-    return [_episode(run, letters, duration_s) for run in shown], sum(map(_count, runs[most:]))
+    return [_row(run, letters, duration_s) for run in shown], sum(map(_count, runs[most:]))
 
 
-def _count(run: list[Happening]) -> int:
+def _count(run: list[ScenarioEvent]) -> int:
     return sum(1 + each.skipped for each in run)
 
 
-def _runs(events: list[Happening], pause_s: float) -> list[list[Happening]]:
-    runs: list[list[Happening]] = []
-    latest: dict[tuple[str, str], list[Happening]] = {}
+def _runs(events: list[ScenarioEvent], pause_s: float) -> list[list[ScenarioEvent]]:
+    runs: list[list[ScenarioEvent]] = []
+    latest: dict[tuple[str, str], list[ScenarioEvent]] = {}
     for event in events:
         run = latest.get((event.kind, event.subject))
         apart = run and not event.skipped and event.seconds - run[-1].seconds > pause_s
@@ -56,11 +56,11 @@ def _runs(events: list[Happening], pause_s: float) -> list[list[Happening]]:
     return sorted((run for each in told for run in each), key=lambda run: run[0].seconds)
 
 
-def _episode(run: list[Happening], letters: dict[float, str], duration_s: float) -> Episode:
+def _row(run: list[ScenarioEvent], letters: dict[float, str], duration_s: float) -> EventRow:
     first, last, sequel = run[0], run[-1], ""
     if len(run) > 1:
         sequel = f"{_count(run) - 1:,} more like it, the last at {clock(last.seconds, duration_s)}"
         sequel += "." if last.cause == first.cause else f": {last.cause}"
     letter = letters[first.seconds] if first.kind == "action" else ""
     time = clock(first.seconds, duration_s)
-    return Episode(time, subject_name(first.subject), first.cause, sequel, letter)
+    return EventRow(time, subject_name(first.subject), first.cause, sequel, letter)

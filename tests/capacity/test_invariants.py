@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 
 import pytest
 
-from tests.engine.test_index_queue import lasting
+from tests.capacity.test_index_queue import lasting
 from tests.support.engine import Engine
 from tests.support.load import kinds, passes, play, put
 from tests.support.requests import (
