@@ -13,7 +13,6 @@ from thermodynamo.errors import StoreError
 from thermodynamo.items.errors import ApiError, InternalServerError
 from thermodynamo.wire.control import control_api
 from thermodynamo.wire.messages import MAX_BODY_BYTES, Reply, Request, Sender, api_error
-from thermodynamo.wire.metrics import prometheus
 from thermodynamo.wire.read_only import only_reads
 
 _DESCRIBE_ENDPOINTS = b"DynamoDB_20120810.DescribeEndpoints"
@@ -89,6 +88,8 @@ class Service:
     def _answer(self, request: Request, now_us: int) -> Reply:
         if request.method != b"POST" or request.path.startswith(control_api.PREFIX):
             if request.method != b"POST" and request.path.partition(b"?")[0] == b"/metrics":
+                from thermodynamo.wire.metrics import prometheus  # It would slow the start.
+
                 return prometheus.answer(self.db, now_us)
             reply = control_api.answer(self.db, self.clock, request, now_us)
             if request.method == b"POST":

@@ -7,11 +7,12 @@ import botocore.session
 import pytest
 
 from tests.support.engine import Engine
+from thermodynamo.capacity.description import Scaling, ScheduledAction
 from thermodynamo.files.creation import create_if_missing
-from thermodynamo.files.declared import Contents, Scaling, ScheduledAction
+from thermodynamo.files.declared import Contents
 from thermodynamo.files.scenarios import read_scenario
 from thermodynamo.files.templates.members import AWS
-from thermodynamo.forecast.run import simulate
+from thermodynamo.simulate.result import simulate
 
 KEY = {
     "TableName": "steady",

@@ -84,7 +84,7 @@ def index(action: str, table: str, index_name: str, server: ControlClient, as_js
 
     \b
     pause   holds all its entries in its queue
-    resume  lets them go, as its capacity allows
+    resume  applies them again, as fast as its capacity allows
     drain   applies the whole queue now, free of charge
     """
     state = server.post("tables", table, "indexes", index_name, action)
