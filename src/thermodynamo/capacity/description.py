@@ -1,6 +1,7 @@
 """A table as its owner would describe it, whether a template, a scenario or a server has it."""
 
 from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct
 
@@ -10,6 +11,7 @@ from thermodynamo.items.definitions import IndexDefinition, KeySchema, TableDefi
 
 # Members of Application Auto Scaling's `SuspendedState`.
 OUT_SUSPENDED, IN_SUSPENDED = "DynamicScalingOutSuspended", "DynamicScalingInSuspended"
+ViewType = Literal["OLD_IMAGE", "KEYS_ONLY", "NEW_AND_OLD_IMAGES", "NEW_IMAGE"]
 
 
 class ScheduledAction(Struct, frozen=True, kw_only=True):
@@ -53,10 +55,19 @@ class ResourceDescription(Struct, frozen=True):
 
 
 class TableDescription(Struct, frozen=True, kw_only=True):
+    """The keys, indexes, capacity, settings and present size of a table."""
+
     definition: TableDefinition
     resources: dict[str | None, ResourceDescription]  # By global index; None is the table's own.
     # By index, where it projects some attributes and the size of an entry is known.
     entry_bytes: dict[str, int] = {}
+    table_class: str | None = None  # None if it was never set, which means STANDARD.
+    ttl_attribute: str | None = None
+    recovery_days: int | None = None  # The period of point-in-time recovery, or None if it is off.
+    stream_view: ViewType | None = None  # None if it has no stream.
+    region: str | None = None  # None if it is not known.
+    # The other regions of a global table. None is a replica whose region is not known.
+    replicas: tuple[str | None, ...] = ()
 
     @property
     def name(self) -> str:

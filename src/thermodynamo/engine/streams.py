@@ -1,14 +1,10 @@
 """A table's stream: its changes, in the order of their stamps, for 24 hours (documented)."""
 
-from datetime import UTC, datetime, timedelta
-
 from msgspec import Raw, Struct, json
 
-from thermodynamo.engine.arns import stream_arn
 from thermodynamo.engine.catalog.catalog import Catalog
 from thermodynamo.engine.indexes.index_entries import Version
-from thermodynamo.engine.tables.records import StreamRecord, ViewType, first_stamp, stamp_time_us
-from thermodynamo.engine.tables.table import Table
+from thermodynamo.engine.tables.records import StreamRecord, first_stamp, stamp_time_us
 from thermodynamo.items.values import Item, check_item
 from thermodynamo.quantities.durations import DAY_US, SECOND_US
 from thermodynamo.store import Store, Transaction
@@ -17,7 +13,6 @@ RETENTION_US = DAY_US
 ITERATOR_LIFE_US = 15 * 60 * SECOND_US
 
 _ABSENT = Raw(b"null")
-_EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 class Event(Struct, array_like=True):
@@ -28,30 +23,6 @@ class Event(Struct, array_like=True):
     old_image: Raw
     new_image: Raw
     by_expiry: bool
-
-
-def open_stream(catalog: Catalog, table: Table, view_type: ViewType, now_us: int) -> None:
-    # The label is the time. Where the clock has not moved, the next free millisecond stands in.
-    opened = _EPOCH + timedelta(microseconds=now_us)
-    while stream_arn(table.name, _label(opened)) in catalog.streams.by_arn:
-        opened += timedelta(milliseconds=1)
-    label, timeline = _label(opened), catalog.timeline
-    table.record.stream_label = label
-    table.stream = StreamRecord(
-        table.name, label, table.key, view_type, timeline.new_space(), timeline.stamp(now_us)
-    )
-    catalog.streams.save(stream_arn(table.name, label), table.stream)
-
-
-def _label(time: datetime) -> str:
-    return time.isoformat(timespec="milliseconds").removesuffix("+00:00")
-
-
-def close_stream(catalog: Catalog, table: Table, now_us: int) -> None:
-    stream, table.stream = table.stream, None
-    if stream is not None:
-        stream.closed = catalog.timeline.stamp(now_us)
-        catalog.streams.save(stream_arn(table.name, stream.label), stream)
 
 
 def append(

@@ -27,6 +27,7 @@ def create_if_missing(db: Database, table: DeclaredTable, now_us: int) -> bool:
         execute(db, "DynamoDB_20120810.CreateTable", json.encode(table.request), now_us).result()
         created = db.catalog.tables[table.name]
         created.record.ready_us = now_us
+        created.record.region, created.record.replicas = table.region, table.replicas
         db.catalog.save(created)
         for target, request in _calls(table, created.record.stream_label):
             execute(db, target, json.encode(request), now_us).result()

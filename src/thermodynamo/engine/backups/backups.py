@@ -31,7 +31,7 @@ def take(
         items=table.resource.items,
         size_bytes=table.resource.size_bytes,
         source=deepcopy(table.record),
-        throughputs=list(table.throughputs().items()),
+        throughputs=list(table.description().throughputs().items()),
         view_type=table.stream.view_type if table.stream else None,
     )
     catalog.backups.save(backup.arn, backup)

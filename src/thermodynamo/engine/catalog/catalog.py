@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
 
 from msgspec import json, structs
 
+from thermodynamo.capacity.description import TableDescription, ViewType
 from thermodynamo.capacity.indexes.backfill import BackfillProgress
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.scaling.governor import Agenda
@@ -24,14 +26,15 @@ from thermodynamo.engine.tables.records import (
     STREAMS_SPACE,
     TIMELINE_SPACE,
     BackupRecord,
+    ExpiryRecord,
     IndexRecord,
+    RecoveryRecord,
     StreamRecord,
     TableRecord,
-    Throughputs,
     Timeline,
 )
 from thermodynamo.engine.tables.table import GlobalIndex, Index, LocalIndex, Table
-from thermodynamo.items.definitions import IndexDefinition, TableDefinition
+from thermodynamo.items.definitions import IndexDefinition
 from thermodynamo.items.errors import LimitExceededException, ResourceNotFoundException
 from thermodynamo.quantities.durations import NEVER_US
 from thermodynamo.store import Store, Transaction
@@ -109,18 +112,28 @@ class Catalog:
             raise no_such_table(table_name_in(name_or_arn))
         return table
 
-    def create(self, definition: TableDefinition, throughputs: Throughputs, now_us: int) -> Table:
+    def create(self, described: TableDescription, now_us: int) -> Table:
+        """Makes the table described, but with no items or auto scaling yet."""
         if len(self.tables) >= self.settings.quota_tables:
             raise LimitExceededException(
                 f"Subscriber limit exceeded: There is a limit of {self.settings.quota_tables} "
                 "tables per subscriber. Serve with --set quota.tables=N to raise it."
             )
+        definition, throughputs = described.definition, described.throughputs()
+        new_space = self.timeline.new_space
         bare = structs.replace(definition, indexes=())
-        record = TableRecord(bare, self.timeline.new_space(), now_us)
+        record = TableRecord(bare, new_space(), now_us, table_class=described.table_class)
+        record.region, record.replicas = described.region, described.replicas
+        if described.ttl_attribute is not None:
+            record.expiry = ExpiryRecord(described.ttl_attribute, new_space(), now_us)
+        if described.recovery_days is not None:
+            record.recovery = RecoveryRecord(new_space(), now_us, described.recovery_days)
         base = Resource(None, throughputs[None], self.settings, now_us)
         table = Table(record, base, Agenda())
         for index in definition.indexes:
             self.add_index(table, index, throughputs.get(index.name), now_us)
+        if described.stream_view is not None:
+            self.open_stream(table, described.stream_view, now_us)
         self.save(table)
         self.tables[table.name] = table
         table.model.outbox.rescheduled = True
@@ -156,6 +169,25 @@ class Catalog:
         sampling.sample(self._history, table, now_us)
         table.detach(index, now_us)
         self._history.end(table.name, index.name, now_us)
+
+    def open_stream(self, table: Table, view_type: ViewType, now_us: int) -> None:
+        """Gives a table a new stream. The caller saves the table's record."""
+        # The label is the time. Where the clock has not moved, the next free millisecond stands in.
+        label_us = now_us
+        while stream_arn(table.name, _stream_label(label_us)) in self.streams.by_arn:
+            label_us += 1000
+        label, timeline = _stream_label(label_us), self.timeline
+        table.record.stream_label = label
+        table.stream = StreamRecord(
+            table.name, label, table.key, view_type, timeline.new_space(), timeline.stamp(now_us)
+        )
+        self.streams.save(stream_arn(table.name, label), table.stream)
+
+    def close_stream(self, table: Table, now_us: int) -> None:
+        stream, table.stream = table.stream, None
+        if stream is not None:
+            stream.closed = self.timeline.stamp(now_us)
+            self.streams.save(stream_arn(table.name, stream.label), stream)
 
     def save(self, table: Table) -> None:
         """Writes a table's record. Call it after changing one."""
@@ -212,6 +244,11 @@ class Catalog:
 
 def no_such_table(name: str) -> ResourceNotFoundException:
     return ResourceNotFoundException(f"Requested resource not found: Table: {name} not found")
+
+
+def _stream_label(time_us: int) -> str:
+    time = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=time_us)
+    return time.isoformat(timespec="milliseconds").removesuffix("+00:00")
 
 
 def _drop_index_rows(txn: Transaction, index: Index) -> None:

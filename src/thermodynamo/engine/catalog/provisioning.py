@@ -3,23 +3,26 @@
 from datetime import UTC, datetime
 
 from thermodynamo.capacity.scaling import quotas
-from thermodynamo.capacity.throughput import DECREASE_INTERVAL_US, FREE_DECREASES
+from thermodynamo.capacity.throughput import DECREASE_INTERVAL_US, FREE_DECREASES, Throughput
 from thermodynamo.engine.catalog.catalog import Catalog
 from thermodynamo.engine.catalog.lifecycle import in_use
 from thermodynamo.engine.catalog.stored_rows import StoredRows
-from thermodynamo.engine.tables.records import Throughputs
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.items.errors import LimitExceededException
 from thermodynamo.quantities.durations import SECOND_US
 
 
-def set_capacity(catalog: Catalog, table: Table, throughputs: Throughputs, now_us: int) -> None:
+def set_capacity(
+    catalog: Catalog, table: Table, throughputs: dict[str | None, Throughput], now_us: int
+) -> None:
     for name, throughput in throughputs.items():
         if throughput != table.model.governors[name].resource.throughput:
             table.model.request(name, throughput, now_us, StoredRows(catalog.store, table))
 
 
-def check_change(catalog: Catalog, table: Table, throughputs: Throughputs, now_us: int) -> None:
+def check_change(
+    catalog: Catalog, table: Table, throughputs: dict[str | None, Throughput], now_us: int
+) -> None:
     for name, governor in table.model.governors.items():
         after = throughputs.get(name, governor.resource.throughput)
         match quotas.deny_update(governor, after, now_us):
@@ -50,10 +53,12 @@ def _spelled_out(time_us: int) -> str:
     )
 
 
-def check_quota(catalog: Catalog, table: Table | None, throughputs: Throughputs) -> None:
+def check_quota(
+    catalog: Catalog, table: Table | None, throughputs: dict[str | None, Throughput]
+) -> None:
     """Refuses capacity for a table, or for a new one, that the account's quota has no room for."""
     account = (g for each in catalog.tables.values() for g in each.model.governors.values())
-    before = table.throughputs() if table else {}
+    before = table.description().throughputs() if table else {}
     if over := quotas.deny_total(account, before, throughputs, catalog.settings):
         raise LimitExceededException(
             f"This request would have caused the {over.access.title()}CapacityUnits limit to be "

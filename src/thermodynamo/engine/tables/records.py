@@ -1,9 +1,8 @@
 """What the catalog keeps. These records are part of the stored format."""
 
-from typing import Literal
-
 from msgspec import Struct, field
 
+from thermodynamo.capacity.description import ViewType
 from thermodynamo.capacity.indexes.backfill import BackfillProgress
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.items.definitions import KeySchema, TableDefinition
@@ -19,10 +18,6 @@ TRIGGERS_SPACE = 16
 _FIRST_FREE_SPACE = 64
 
 STAMP_BYTES = 16
-
-# The capacity of a table, under None, and of each of its global indexes, by name.
-Throughputs = dict[str | None, Throughput]
-ViewType = Literal["OLD_IMAGE", "KEYS_ONLY", "NEW_AND_OLD_IMAGES", "NEW_IMAGE"]
 
 
 class Timeline(Struct):
@@ -110,6 +105,9 @@ class TableRecord(Struct):
     expiry_changed_us: int | None = None
     recovery: RecoveryRecord | None = None
     restore: RestoreRecord | None = None
+    # Where its template says that it lives on AWS. Here it has one copy, in one region.
+    region: str | None = None
+    replicas: tuple[str | None, ...] = ()
 
 
 class StreamRecord(Struct):

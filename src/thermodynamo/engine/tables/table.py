@@ -10,7 +10,7 @@ from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.scaling.governor import Agenda, Governor
 from thermodynamo.capacity.table import TableModel
-from thermodynamo.engine.tables.records import StreamRecord, TableRecord, Throughputs
+from thermodynamo.engine.tables.records import StreamRecord, TableRecord
 from thermodynamo.engine.tables.stale_rows import StaleRows
 from thermodynamo.items.definitions import IndexDefinition, TableDefinition
 from thermodynamo.items.errors import ValidationException
@@ -134,7 +134,14 @@ class Table:
         return {self.space: self.resource, **indexes}
 
     def description(self) -> TableDescription:
-        return TableDescription(definition=self.definition, resources=self.model.describe())
-
-    def throughputs(self) -> Throughputs:
-        return {each.index_name: each.throughput for each in self.model.resources()}
+        record = self.record
+        return TableDescription(
+            definition=record.definition,
+            resources=self.model.describe(),
+            table_class=record.table_class,
+            ttl_attribute=record.expiry.attribute if record.expiry else None,
+            recovery_days=record.recovery.days if record.recovery else None,
+            stream_view=self.stream.view_type if self.stream else None,
+            region=record.region,
+            replicas=record.replicas,
+        )

@@ -7,6 +7,7 @@ from random import Random
 
 from msgspec import structs
 
+from thermodynamo.capacity.description import ResourceDescription, TableDescription
 from thermodynamo.capacity.splits import Rows
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.engine.backups import backups
@@ -47,7 +48,8 @@ class ExactWorld:
         self._db.catch_up(self.start_us)
         self._tables: dict[str, Table] = {
             name: self._db.catalog.create(
-                definition_of(spec, name), spec.throughputs(), self.start_us
+                TableDescription(definition=definition_of(spec, name), resources=spec.resources),
+                self.start_us,
             )
             for name, spec in scenario.tables.items()
         }
@@ -131,8 +133,10 @@ class ExactWorld:
     def restore(self, table: str, to_us: int) -> None:
         db, old = self._db, self._tables[table]
         definition = structs.replace(old.definition, name=f"{table[:200]}.{self.now_us}")
-        throughputs = {name: each.cold() for name, each in old.throughputs().items()}
-        new = self._tables[table] = db.catalog.create(definition, throughputs, self.now_us)
+        throughputs = old.description().throughputs()
+        cold = {name: ResourceDescription(each.cold()) for name, each in throughputs.items()}
+        described = TableDescription(definition=definition, resources=cold)
+        new = self._tables[table] = db.catalog.create(described, self.now_us)
         backups.copy_rows(db.store, old.space, new.space)
         if old.record.recovery is not None:
             recovery.rewind(db.store, old.record.recovery, new.space, to_us - 1)

@@ -31,6 +31,7 @@ from thermodynamo.api.dynamodb.tables.throughput_shapes import (
 )
 from thermodynamo.api.shapes import Name, Response, Shape
 from thermodynamo.api.times import Timestamp, is_future, last_us_of, to_us
+from thermodynamo.capacity.description import ResourceDescription, TableDescription
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.engine.arns import resource_path
@@ -39,7 +40,7 @@ from thermodynamo.engine.backups import point_in_time as recovery
 from thermodynamo.engine.catalog import lifecycle
 from thermodynamo.engine.catalog.provisioning import check_quota
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.tables.records import RestoreRecord, TableRecord, Throughputs
+from thermodynamo.engine.tables.records import RestoreRecord, TableRecord
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.items.definitions import IndexDefinition, TableDefinition
 from thermodynamo.items.errors import (
@@ -117,7 +118,7 @@ def restore_table_to_point_in_time(
             f"'{format_time(earliest_us)}' and LatestRestorableDateTime '{format_time(now_us)}'"
         )
     restore = RestoreRecord(source.name, time_us, None)
-    table = _create(db, request, restore, source.record, source.throughputs(), now_us)
+    table = _create(db, request, restore, source.record, source.description().throughputs(), now_us)
     backups.copy_rows(db.store, source.space, table.space)
     recovery.rewind(db.store, history, table.space, max(last_us_of(time_us), earliest_us))
     return _finish(db, table, now_us)
@@ -155,7 +156,7 @@ def _create(
     request: _Restore,
     restore: RestoreRecord,
     source: TableRecord,
-    inherited: Throughputs,
+    inherited: dict[str | None, Throughput],
     now_us: int,
 ) -> Table:
     if request.vector_index_override:
@@ -170,15 +171,15 @@ def _create(
         provisioned_throughput=request.provisioned_throughput_override,
         on_demand_throughput=request.on_demand_throughput_override,
     )
-    throughputs: Throughputs = {
-        None: _throughput(override, inherited[None], mode, None, db.settings)
-    }
+    own = _throughput(override, inherited[None], mode, None, db.settings)
+    resources: dict[str | None, ResourceDescription] = {None: ResourceDescription(own)}
     indexes = []
     for index, original, given in _indexes(request, source.definition):
         indexes.append(index)
         if not index.local:
             current = inherited[original.name]
-            throughputs[index.name] = _throughput(given, current, mode, index.name, db.settings)
+            throughput = _throughput(given, current, mode, index.name, db.settings)
+            resources[index.name] = ResourceDescription(throughput)
     if repeated := first_repeated(index.name for index in indexes):
         raise invalid_parameter(f"Duplicate index name: {repeated}")
     kms_key_arn = read_key_arn(request.sse_override) if request.sse_override else source.kms_key_arn
@@ -186,10 +187,11 @@ def _create(
     _check_target(db, name, now_us)
     if (arn := restore.backup_arn) and is_being_restored(db, arn, now_us):
         raise BackupInUseException(f"Backup is being used to restore another table: {arn}")
-    check_quota(db.catalog, None, throughputs)
 
     definition = structs.replace(source.definition, name=name, indexes=tuple(indexes))
-    table = db.catalog.create(definition, throughputs, now_us)
+    described = TableDescription(definition=definition, resources=resources)
+    check_quota(db.catalog, None, described.throughputs())
+    table = db.catalog.create(described, now_us)
     table.record.kms_key_arn, table.record.restore = kms_key_arn, restore
     return table
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from msgspec import field
+from msgspec import field, structs
 
 from thermodynamo.api.dynamodb.tables.describe import describe, echo_warm_throughput, global_indexes
 from thermodynamo.api.dynamodb.tables.policies import attach_policy
@@ -35,13 +35,13 @@ from thermodynamo.api.dynamodb.tables.throughput_shapes import (
 )
 from thermodynamo.api.shapes import ManagedTableName, Response
 from thermodynamo.capacity.delays import Delay
+from thermodynamo.capacity.description import ResourceDescription, TableDescription, ViewType
 from thermodynamo.capacity.settings import Settings
-from thermodynamo.engine import streams
 from thermodynamo.engine.arns import table_name_in
 from thermodynamo.engine.catalog import lifecycle
 from thermodynamo.engine.catalog.provisioning import check_quota
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.tables.records import Labels, Throughputs, ViewType
+from thermodynamo.engine.tables.records import Labels
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.items.definitions import IndexDefinition, KeySchema, TableDefinition
 from thermodynamo.items.errors import (
@@ -73,25 +73,23 @@ class CreateTable(HasThroughput, kw_only=True):
 
 
 def create_table(db: Database, request: CreateTable, now_us: int) -> Response:
-    definition, throughputs = read_table(request, db.settings)
-    view_type = _view_type(request.stream_specification)
+    described = read_table(request, db.settings)
+    described = structs.replace(described, stream_view=_view_type(request.stream_specification))
     kms_key_arn = read_key_arn(request.sse_specification)
     check_table_class(request.table_class)
     labels = Labels(with_tags({}, request.tags or []))
     if request.resource_policy is not None:
         attach_policy(labels, request.resource_policy, now_us)
-    if existing := db.catalog.find(definition.name):
+    if existing := db.catalog.find(described.name):
         raise _name_taken(existing, now_us)
 
-    check_quota(db.catalog, None, throughputs)
-    table = db.catalog.create(definition, throughputs, now_us)
+    check_quota(db.catalog, None, described.throughputs())
+    table = db.catalog.create(described, now_us)
     record = table.record
-    record.labels, record.kms_key_arn, record.table_class = labels, kms_key_arn, request.table_class
+    record.labels, record.kms_key_arn = labels, kms_key_arn
     delay = Delay.CREATE_TABLE_WITH_INDEXES if table.global_indexes() else Delay.CREATE_TABLE
     record.ready_us = now_us + delay.us(db.settings)
     record.protected = bool(request.deletion_protection_enabled)
-    if view_type is not None:
-        streams.open_stream(db.catalog, table, view_type, now_us)
     db.catalog.save(table)
     return {"TableDescription": _reply(table, request, now_us)}
 
@@ -115,7 +113,8 @@ def _reply(table: Table, request: CreateTable, now_us: int) -> Response:
     return description
 
 
-def read_table(request: CreateTable, settings: Settings) -> tuple[TableDefinition, Throughputs]:
+def read_table(request: CreateTable, settings: Settings) -> TableDescription:
+    """Checks a request's keys, indexes and capacity, and describes the table that it asks for."""
     if request.table_name is None:
         raise ValidationException(TABLE_NAME_MISSING)
     if request.global_table_source_arn or request.global_table_settings_replication_mode:
@@ -130,7 +129,8 @@ def read_table(request: CreateTable, settings: Settings) -> tuple[TableDefinitio
             "ReadCapacityUnits and WriteCapacityUnits must both be specified when BillingMode is "
             "PROVISIONED"
         )
-    throughputs: Throughputs = {None: read_throughput(request, None, on_demand, None, settings)}
+    own = read_throughput(request, None, on_demand, None, settings)
+    resources: dict[str | None, ResourceDescription] = {None: ResourceDescription(own)}
     if len(request.key_schema) > len(request.attribute_definitions):
         raise ValidationException(KEY_NOT_DEFINED)
     key = read_simple_key(request.key_schema, request.attribute_definitions)
@@ -148,9 +148,12 @@ def read_table(request: CreateTable, settings: Settings) -> tuple[TableDefinitio
             )
         if not on_demand and not index.provisioned_throughput:
             raise invalid_parameter(f"ProvisionedThroughput is not specified for index: {name}")
-        throughputs[name] = read_throughput(index, None, on_demand, name, settings)
-    name = table_name_in(request.table_name)
-    return TableDefinition(name=name, key=key, indexes=indexes), throughputs
+        throughput = read_throughput(index, None, on_demand, name, settings)
+        resources[name] = ResourceDescription(throughput)
+    definition = TableDefinition(name=table_name_in(request.table_name), key=key, indexes=indexes)
+    return TableDescription(
+        definition=definition, resources=resources, table_class=request.table_class
+    )
 
 
 def _view_type(given: StreamSpecification | None) -> ViewType | None:

@@ -4,11 +4,12 @@ from thermodynamo.api.dynamodb.tables.throughput_shapes import HasThroughput
 from thermodynamo.api.shapes import Response
 from thermodynamo.api.times import timestamp, timestamps
 from thermodynamo.capacity.access import ACCESSES, Access
+from thermodynamo.capacity.description import ViewType
 from thermodynamo.capacity.scaling.governor import Governor
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.engine.arns import derived_uuid, index_arn, stream_arn, table_arn
 from thermodynamo.engine.catalog import lifecycle
-from thermodynamo.engine.tables.records import TableRecord, ViewType
+from thermodynamo.engine.tables.records import TableRecord
 from thermodynamo.engine.tables.table import GlobalIndex, LocalIndex, Table
 from thermodynamo.items.definitions import IndexDefinition, KeySchema
 

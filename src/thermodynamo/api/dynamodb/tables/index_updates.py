@@ -19,7 +19,7 @@ from thermodynamo.api.dynamodb.tables.throughput_shapes import (
 )
 from thermodynamo.api.shapes import Name, Shape
 from thermodynamo.capacity.settings import Settings
-from thermodynamo.engine.tables.records import Throughputs
+from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.engine.tables.table import GlobalIndex, Table
 from thermodynamo.items.definitions import IndexDefinition
 from thermodynamo.items.errors import (
@@ -48,7 +48,7 @@ class IndexUpdate(Shape, kw_only=True):
 
 
 class IndexChanges(Struct):
-    throughputs: Throughputs  # Of every global index that the table will have.
+    throughputs: dict[str | None, Throughput]  # Of every global index that the table will have.
     created: IndexDefinition | None = None
     deleted: GlobalIndex | None = None
 

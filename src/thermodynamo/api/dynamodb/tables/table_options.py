@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from thermodynamo.api.shapes import Shape
+from thermodynamo.capacity.description import ViewType
 from thermodynamo.engine.arns import ACCOUNT, REGION, derived_uuid
-from thermodynamo.engine.tables.records import ViewType
 from thermodynamo.items.errors import ValidationException, invalid_parameter
 
 _TABLE_CLASSES = ("STANDARD", "STANDARD_INFREQUENT_ACCESS")

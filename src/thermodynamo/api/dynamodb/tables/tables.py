@@ -6,7 +6,6 @@ from msgspec import Meta
 
 from thermodynamo.api.dynamodb.tables.describe import describe
 from thermodynamo.api.shapes import ManagedTableName, Name, Response, Shape
-from thermodynamo.engine import streams
 from thermodynamo.engine.backups import backups
 from thermodynamo.engine.catalog import lifecycle
 from thermodynamo.engine.database import Database
@@ -62,7 +61,7 @@ def delete_table(db: Database, request: OneTable, now_us: int) -> Response:
         description.pop(member, None)
     if table.record.recovery is not None:
         backups.take(db.store, db.catalog, table, None, now_us)
-    streams.close_stream(db.catalog, table, now_us)
+    db.catalog.close_stream(table, now_us)
     lifecycle.retire_table(table, now_us)
     lifecycle.remove_retired(db.catalog, table, now_us)
     db.schedule.wake(table)

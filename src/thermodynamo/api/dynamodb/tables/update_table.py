@@ -27,11 +27,9 @@ from thermodynamo.api.dynamodb.tables.throughput_shapes import (
 from thermodynamo.api.shapes import ManagedTableName, Response
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.throughput import Throughput
-from thermodynamo.engine import streams
 from thermodynamo.engine.catalog import lifecycle
 from thermodynamo.engine.catalog.provisioning import check_change, set_capacity
 from thermodynamo.engine.database import Database
-from thermodynamo.engine.tables.records import Throughputs
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.items.errors import ValidationException, invalid_parameter, not_supported
 
@@ -73,7 +71,7 @@ def update_table(db: Database, request: UpdateTable, now_us: int) -> Response:
         throughput.on_demand,
         db.settings,
     )
-    throughputs: Throughputs = {None: throughput, **indexes.throughputs}
+    throughputs: dict[str | None, Throughput] = {None: throughput, **indexes.throughputs}
     _check_changes(table, request, throughputs)
     check_change(db.catalog, table, throughputs, now_us)
 
@@ -85,9 +83,9 @@ def update_table(db: Database, request: UpdateTable, now_us: int) -> Response:
     if request.deletion_protection_enabled is not None:
         record.protected = request.deletion_protection_enabled
     if stream := request.stream_specification:
-        streams.close_stream(db.catalog, table, now_us)
+        db.catalog.close_stream(table, now_us)
         if stream.stream_view_type is not None:
-            streams.open_stream(db.catalog, table, stream.stream_view_type, now_us)
+            db.catalog.open_stream(table, stream.stream_view_type, now_us)
     if indexes.created is not None:
         units = throughputs[indexes.created.name]
         lifecycle.begin_index(db.catalog, table, indexes.created, units, now_us)
@@ -274,11 +272,13 @@ def _table_throughput(table: Table, request: UpdateTable, settings: Settings) ->
     return read_throughput(request, current, on_demand, None, settings)
 
 
-def _check_changes(table: Table, request: UpdateTable, throughputs: Throughputs) -> None:
+def _check_changes(
+    table: Table, request: UpdateTable, throughputs: dict[str | None, Throughput]
+) -> None:
     """Refuses a request that gives provisioned units, but changes nothing."""
     given = [None] if request.provisioned_throughput else []
     names = [*given, *_indexes_given_units(request)]
-    if not names or throughputs != table.throughputs():
+    if not names or throughputs != table.description().throughputs():
         return
     name, throughput = names[0], throughputs[names[0]]
     owner = "the table" if name is None else f"index {name}"
