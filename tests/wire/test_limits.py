@@ -75,7 +75,7 @@ class Rig:
     def pass_seconds(self, seconds):
         self.serve_normal()
         for _ in range(seconds):
-            self.run(self.connections.sweep)
+            self.run(self.connections.tick)
             self.serve_normal(1)
 
     def close(self):
