@@ -3,7 +3,7 @@ import time
 import pytest
 
 from thermodynamo.clock import Clock, parse_speed
-from thermodynamo.engine.tables.records import Timeline
+from thermodynamo.engine.tables.records import TimelineRecord
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def set_wall(monkeypatch):
 @pytest.mark.parametrize(("mode", "passed"), [("real", 5), ("manual", 0), ("60x", 300)])
 def test_it_runs_at_its_speed_and_never_backwards(set_wall, mode, passed):
     set_wall(1000)
-    clock = Clock(parse_speed(mode), Timeline())
+    clock = Clock(parse_speed(mode), TimelineRecord())
     for wall in (1002, 500, 503):
         set_wall(wall)
         now_us = clock.now_us()
@@ -26,5 +26,5 @@ def test_it_runs_at_its_speed_and_never_backwards(set_wall, mode, passed):
 )
 def test_it_carries_on_from_the_stored_timeline(set_wall, mode, wall, start):
     set_wall(wall)
-    timeline = Timeline(now_us=1600 * 10**6, ahead_us=600 * 10**6)
+    timeline = TimelineRecord(now_us=1600 * 10**6, ahead_us=600 * 10**6)
     assert Clock(parse_speed(mode), timeline).now_us() == start * 10**6

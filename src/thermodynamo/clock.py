@@ -4,7 +4,7 @@ import re
 import time
 from datetime import UTC, datetime
 
-from thermodynamo.engine.tables.records import Timeline
+from thermodynamo.engine.tables.records import TimelineRecord
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.quantities.durations import SECOND_US
 
@@ -36,7 +36,7 @@ def mode_of(speed: int) -> str:
 class Clock:
     """The database's time. It resumes from the stored time, and runs at a multiple of real time."""
 
-    def __init__(self, speed: int, timeline: Timeline) -> None:
+    def __init__(self, speed: int, timeline: TimelineRecord) -> None:
         self.speed = speed
         self._wall_us = time.time_ns() // 1000
         if speed:
@@ -57,7 +57,7 @@ class Clock:
         self._wall_us = wall_us
         return self._now_us
 
-    def advance(self, by_us: int, timeline: Timeline) -> None:
+    def advance(self, by_us: int, timeline: TimelineRecord) -> None:
         if by_us < 0:
             raise ThermodynamoError("The clock cannot go back.")
         if self._now_us + by_us > _LAST_US:

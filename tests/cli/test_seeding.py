@@ -13,7 +13,7 @@ from thermodynamo.api.control import control
 from thermodynamo.api.operations import execute
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.cli.server.seeding import seeding
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.items import bulk
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.store.sqlite import SqliteStore
@@ -31,7 +31,7 @@ def start(tmp_path, monkeypatch):
     (tmp_path / "bad").write_text(ROWS + ",NEW\n")
 
     def start(*seeds, tables=("orders", "users")):
-        with closing(Database(SqliteStore(tmp_path / "data", sync=False), Settings())) as db:
+        with closing(Engine(SqliteStore(tmp_path / "data", sync=False), Settings())) as db:
             with seeding(db, seeds, db.catch_up(NOW_US)):
                 for name in set(tables) - set(db.catalog.tables):
                     gsi = [index("by_status", "status", (1, 1))]

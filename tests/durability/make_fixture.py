@@ -22,7 +22,7 @@ from tests.support import scaling
 from tests.support.postgres import Postgres, program
 from tests.support.requests import index, item, table
 from tests.support.server import Server
-from thermodynamo.store.postgres.schema import KEEPER_LOCK
+from thermodynamo.store.postgres.schema import LEADER_LOCK
 from thermodynamo.store.protocol import FORMAT_VERSION
 from thermodynamo.store.sqlite import FILE_NAME
 
@@ -159,7 +159,7 @@ def make_killed():
 
 
 def make_postgres():
-    """Its late writes are still in the journal, as we take the keeper's lock before them."""
+    """Its late writes are still in the journal, as we take the leader's lock before them."""
     with closing(Postgres()) as postgres, ThreadPoolExecutor() as pool:
         url = postgres.empty_database()
         with (
@@ -169,11 +169,11 @@ def make_postgres():
         ):
             prepare_late_writes(server)
             known = fill(server)
-            locked = pool.submit(usurper.execute, f"SELECT pg_advisory_lock({KEEPER_LOCK})")
-            end_keeper = "SELECT pg_terminate_backend(unnest(pg_blocking_pids(%s)))"
+            locked = pool.submit(usurper.execute, f"SELECT pg_advisory_lock({LEADER_LOCK})")
+            end_leader = "SELECT pg_terminate_backend(unnest(pg_blocking_pids(%s)))"
             waiting = usurper.pgconn.backend_pid
             while not locked.done():
-                other.execute(end_keeper, [waiting])
+                other.execute(end_leader, [waiting])
             write_late_and_kill(server)
         options = ("--schema", "thermodynamo", "--inserts", "--no-owner")
         dump = subprocess.check_output([program("pg_dump"), *options, url])

@@ -1,4 +1,4 @@
-"""Backfill, expiry, streams and recovery, together with queues and across restarts."""
+"""Backfill, TTL, streams and point-in-time recovery, with queues and across restarts."""
 
 import random
 from contextlib import closing, suppress

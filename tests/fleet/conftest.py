@@ -13,5 +13,5 @@ def start_router(start_server, database):
 
 @pytest.fixture
 def routers(start_router):
-    """Two on a manual clock. The first is the keeper."""
+    """Two on a manual clock. The first is the leader."""
     return [start_router("--clock", "manual") for _ in range(2)]

@@ -76,7 +76,7 @@ def test_nothing_is_lost_and_the_total_is_constant(start_router):
             for kill in range(KILLS):
                 for _ in range(draw.randint(20, 80)):
                     assert done.is_set() or answered.acquire(timeout=30)
-                victim = draw.randrange(3) if kill else 0  # The first is the keeper.
+                victim = draw.randrange(3) if kill else 0  # The first is the leader.
                 routers[victim].stop(kill=True)
                 routers[victim] = start()
         finally:

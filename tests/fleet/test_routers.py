@@ -111,7 +111,7 @@ def test_an_index_pushes_back_on_every_router_and_another_takes_over(start_route
     routers = [
         start_router("--clock", "manual", "--set", "index.buffer_units=10") for _ in range(2)
     ]
-    keeper, other = routers
+    leader, other = routers
     other.call("CreateTable", **table(units=(5, 100), gsi=[index("by_shop", "shop", (5, 1))]))
     other.control("POST", "tables/orders/indexes/by_shop/pause")
     for n in range(10):
@@ -120,7 +120,7 @@ def test_an_index_pushes_back_on_every_router_and_another_takes_over(start_route
     for router in routers:
         with pytest.raises(Refused, match="global secondary indexes"):
             put(router, id="late")
-    keeper.stop(kill=True)
+    leader.stop(kill=True)
     assert other.state()["indexes"]["by_shop"]["backlog"]["entries"] == 10
     other.control("POST", "tables/orders/indexes/by_shop/resume")
     other.advance(60)
@@ -129,20 +129,20 @@ def test_an_index_pushes_back_on_every_router_and_another_takes_over(start_route
 
 
 def test_faults_and_metrics_are_the_fleets(routers):
-    keeper, other = routers
-    keeper.call("CreateTable", **table())
-    keeper.control("POST", "faults", error="InternalServerError", count=1)
+    leader, other = routers
+    leader.call("CreateTable", **table())
+    leader.control("POST", "faults", error="InternalServerError", count=1)
     with pytest.raises(Refused, match="InternalServerError"):
         put(other, id="a")
-    for router in (keeper, other, other):
+    for router in (leader, other, other):
         put(router, id="a")
     other.state()
-    found = keeper.client("cloudwatch").get_metric_statistics(
+    found = leader.client("cloudwatch").get_metric_statistics(
         Namespace="AWS/DynamoDB",
         MetricName="ConsumedWriteCapacityUnits",
         Dimensions=[{"Name": "TableName", "Value": "orders"}],
-        StartTime=keeper.control("GET", "health")["now"],
-        EndTime=keeper.advance(120)["now"],
+        StartTime=leader.control("GET", "health")["now"],
+        EndTime=leader.advance(120)["now"],
         Period=600,
         Statistics=["Sum"],
     )

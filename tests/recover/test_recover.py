@@ -14,7 +14,7 @@ from tests.durability.test_fixture import unpack
 from tests.support.requests import index, item, plain, read_all, table
 from tests.support.server import Server, run_command
 from thermodynamo.capacity.settings import Settings
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.recover.folder import recover
 from thermodynamo.store.sqlite import FILE_NAME, SqliteStore
 from thermodynamo.store.sqlite_file import CHECKED_WHOLE_BYTES
@@ -72,7 +72,7 @@ def recovered(parent, files):
     report = recover(source, to, 0, lambda share: None)
     assert contents(source) == files
     items = {}
-    with closing(Database(SqliteStore(to), Settings())) as db:
+    with closing(Engine(SqliteStore(to), Settings())) as db:
         for each in db.catalog.tables.values():
             rows = db.store.run(lambda txn, space=each.space: list(txn.scan(space)))
             items |= {found["id"]: found for found in (plain(json.loads(row[1])) for row in rows)}

@@ -6,7 +6,7 @@ from tests.support.server import Refused, target
 from thermodynamo.api.control import control
 from thermodynamo.api.operations import execute
 from thermodynamo.capacity.settings import read_settings
-from thermodynamo.engine.database import Database
+from thermodynamo.engine import engine
 from thermodynamo.items.errors import ApiError
 from thermodynamo.store.memory import MemoryStore
 from thermodynamo.store.sqlite import SqliteStore
@@ -25,7 +25,7 @@ class Engine:
     def _open(self, settings, enforced=True):
         self.settings = settings
         store = SqliteStore(self.folder, sync=False) if self.folder else MemoryStore()
-        self.db = Database(store, read_settings(settings, enforced=enforced))
+        self.db = engine.Engine(store, read_settings(settings, enforced=enforced))
         self.db.catch_up(self.now_us)
 
     def restart(self, settings=None, enforced=True):

@@ -166,7 +166,7 @@ def test_the_log_suggests_what_a_test_can_do(dynamo, caplog):
 
 @pytest.mark.parametrize("end", ["close", "clear_faults", "reset"])
 def test_a_fault_on_a_table_that_never_existed_is_reported(end):
-    warning = "Fault 1 strikes nothing while there is no table ordres. Did you mean orders?"
+    warning = "Fault 1 is never injected while there is no table ordres. Did you mean orders?"
     with Database() as db:
         db.fail("InternalServerError", table="ordres")
         db.fail("InternalServerError", table="orders")

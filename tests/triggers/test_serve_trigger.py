@@ -11,7 +11,7 @@ import pytest
 from tests.support.in_process import keys, orders, put
 from tests.support.server import run_command
 from thermodynamo.capacity.settings import Settings
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.quantities.durations import DAY_US
 from thermodynamo.store.sqlite import SqliteStore
 
@@ -110,7 +110,7 @@ def test_records_that_expire_while_the_server_is_stopped_are_counted_once(
     server.client().create_table(**orders(stream=True))
     put(server.client(), "a")
     server.stop()
-    with closing(Database(SqliteStore(tmp_path), Settings())) as db:
+    with closing(Engine(SqliteStore(tmp_path), Settings())) as db:
         db.timeline.ahead_us += 3 * DAY_US  # The next start is that much later.
     for findings in (["expired-records"], []):
         server = start_server("--data", tmp_path, "--trigger", function.trigger)

@@ -48,7 +48,7 @@ def put(client, key="a"):
         "TransactionConflictException",
     ],
 )
-def test_a_fault_strikes_its_key_for_its_count_and_writes_nothing(server, client, error):
+def test_a_fault_is_injected_at_its_key_for_its_count_and_writes_nothing(server, client, error):
     server.control("POST", "faults", table="orders", key=item(id="a"), error=error, count=2)
     assert [put(client, key) for key in "aba"] == [error, "ok", error]
     assert server.state()["items"] == 1
@@ -143,7 +143,7 @@ def test_latency_keeps_order_and_stalls_no_other_connection(server, client):
         ({"latency": 1, "share": 2}, "share"),
     ],
 )
-def test_a_fault_that_could_never_strike_is_refused(server, fault, problem):
+def test_a_fault_that_could_never_be_injected_is_refused(server, fault, problem):
     response, body = server.http("POST", "/_thermo/faults", json.dumps(fault))
     assert response.status == 400
     assert problem in json.loads(body)["error"]

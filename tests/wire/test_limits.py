@@ -19,7 +19,7 @@ from tests.support.requests import table
 from tests.support.server import target
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.clock import Clock
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.store.sqlite import SqliteStore
 from thermodynamo.wire.access.browsers import BrowserPolicy
 from thermodynamo.wire.messages import Reply, Request
@@ -175,7 +175,7 @@ def test_a_pipeline_of_large_answers_goes_on_as_it_is_read(rig):
 
 
 def test_answers_do_not_pile_up_behind_a_commit(tmp_path):
-    with closing(Database(SqliteStore(tmp_path, sync=False), Settings())) as db:
+    with closing(Engine(SqliteStore(tmp_path, sync=False), Settings())) as db:
         service, sent = Service(db, Clock(0, db.timeline), lambda _commit: None), []
         headers = {b"x-amz-target": target("CreateTable").encode()}
         create = Request(b"POST", b"/", headers, json.dumps(table()).encode())

@@ -13,7 +13,7 @@ from thermodynamo.capacity.scaling.governor import Governor
 from thermodynamo.capacity.scaling.target_tracking import Activity, Policy, Scaler
 from thermodynamo.engine.arns import ACCOUNT, REGION, derived_uuid
 from thermodynamo.engine.catalog.stored_rows import StoredRows
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.items.errors import (
     InvalidNextTokenException,
@@ -120,10 +120,10 @@ class _Target(NamedTuple):
         }
 
     def name(self, detail: object) -> str:
-        """Text that no other target's has, to derive identifiers from."""
+        """A name that is unique to this scalable target, to derive its ARNs from."""
         return f"{self.resource_id} {self.table.space} {self.access} {detail}"
 
-    def set(self, db: Database, scaler: Scaler | None, now_us: int) -> None:
+    def set(self, db: Engine, scaler: Scaler | None, now_us: int) -> None:
         index, rows = self.governor.resource.index_name, StoredRows(db.store, self.table)
         self.table.model.set_scaler(index, self.access, scaler, now_us, rows)
 
@@ -134,13 +134,13 @@ def _targets_of(table: Table | None) -> list[_Target]:
     return [_Target(table, each, a) for each in table.model.governors.values() for a in ACCESSES]
 
 
-def _find(db: Database, request: _OneTarget) -> _Target | None:
+def _find(db: Engine, request: _OneTarget) -> _Target | None:
     table = db.catalog.find(request.resource_id.removeprefix("table/").partition("/")[0])
     wanted = (request.resource_id, request.scalable_dimension)
     return next((t for t in _targets_of(table) if (t.resource_id, t.dimension) == wanted), None)
 
 
-def _registered(db: Database, request: _OneTarget) -> tuple[_Target, Scaler]:
+def _registered(db: Engine, request: _OneTarget) -> tuple[_Target, Scaler]:
     target = _find(db, request)
     if target is None or target.scaler is None:
         raise ObjectNotFoundException(f"No scalable target registered for {_described(request)}")
@@ -154,9 +154,7 @@ def _described(request: _OneTarget) -> str:
     )
 
 
-def register_scalable_target(
-    db: Database, request: RegisterScalableTarget, now_us: int
-) -> Response:
+def register_scalable_target(db: Engine, request: RegisterScalableTarget, now_us: int) -> Response:
     target = _find(db, request)
     if target is None:
         raise ValidationException(
@@ -192,12 +190,12 @@ def register_scalable_target(
     return {"ScalableTargetARN": _target_arn(target, scaler)}
 
 
-def deregister_scalable_target(db: Database, request: _OneTarget, now_us: int) -> Response:
+def deregister_scalable_target(db: Engine, request: _OneTarget, now_us: int) -> Response:
     _registered(db, request)[0].set(db, None, now_us)
     return {}
 
 
-def put_scaling_policy(db: Database, request: PutScalingPolicy, now_us: int) -> Response:
+def put_scaling_policy(db: Engine, request: PutScalingPolicy, now_us: int) -> Response:
     target, scaler = _registered(db, request)
     given, current = request.target_tracking_scaling_policy_configuration, scaler.policy
     kind = request.policy_type or (current and "TargetTrackingScaling")
@@ -233,7 +231,7 @@ def put_scaling_policy(db: Database, request: PutScalingPolicy, now_us: int) -> 
     return _policy_arns(target, scaler.policy)
 
 
-def delete_scaling_policy(db: Database, request: DeleteScalingPolicy, now_us: int) -> Response:
+def delete_scaling_policy(db: Engine, request: DeleteScalingPolicy, now_us: int) -> Response:
     target = _find(db, request)
     scaler = target.scaler if target else None
     if not (target and scaler and scaler.policy and scaler.policy.name == request.policy_name):
@@ -245,7 +243,7 @@ def delete_scaling_policy(db: Database, request: DeleteScalingPolicy, now_us: in
     return {}
 
 
-def describe_scalable_targets(db: Database, request: _Listing, now_us: int) -> Response:
+def describe_scalable_targets(db: Engine, request: _Listing, now_us: int) -> Response:
     found = [
         {
             **target.identity(),
@@ -261,7 +259,7 @@ def describe_scalable_targets(db: Database, request: _Listing, now_us: int) -> R
     return _page("ScalableTargets", found, request)
 
 
-def describe_scaling_policies(db: Database, request: _Listing, now_us: int) -> Response:
+def describe_scaling_policies(db: Engine, request: _Listing, now_us: int) -> Response:
     found = [
         {
             **target.identity(),
@@ -285,7 +283,7 @@ def describe_scaling_policies(db: Database, request: _Listing, now_us: int) -> R
     return _page("ScalingPolicies", found, request)
 
 
-def describe_scaling_activities(db: Database, request: _Listing, now_us: int) -> Response:
+def describe_scaling_activities(db: Engine, request: _Listing, now_us: int) -> Response:
     found = [
         _activity(target, activity, now_us)
         for target, scaler in _selected(db, request)
@@ -296,7 +294,7 @@ def describe_scaling_activities(db: Database, request: _Listing, now_us: int) ->
     return _page("ScalingActivities", newest_first, request)
 
 
-def _selected(db: Database, request: _Listing) -> Iterator[tuple[_Target, Scaler]]:
+def _selected(db: Engine, request: _Listing) -> Iterator[tuple[_Target, Scaler]]:
     ids = [request.resource_id] if request.resource_id else request.resource_ids
     for _, table in sorted(db.catalog.tables.items()):
         for target in _targets_of(table):

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any, get_type_hints
 
 from thermodynamo.api.shapes import Response, Shape, decode
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.faults.injection import inject_without_items
 from thermodynamo.engine.faults.rules import ON_ITEMS
 from thermodynamo.engine.requests.metrics import add_samples
@@ -18,7 +18,7 @@ from thermodynamo.items.errors import (
     UnknownOperationException,
 )
 
-_Handler = Callable[[Database, Any, int], Response]
+_Handler = Callable[[Engine, Any, int], Response]
 
 # The operations of each module. One is a function of the same name, in snake case, whose `request`
 # argument's type is its shape. A module is imported when first needed, to keep start-up short.
@@ -67,7 +67,7 @@ DYNAMODB_OPERATIONS = [each.partition(".")[2] for each in MODULES if each.starts
 _IN_OLDER_WORDS = frozenset({"BatchWriteItem", "TransactWriteItems", "TransactGetItems"})
 
 
-def execute(db: Database, target: str, body: bytes, now_us: int) -> RequestRecord:
+def execute(db: Engine, target: str, body: bytes, now_us: int) -> RequestRecord:
     """Runs one request. Its record holds the response or DynamoDB's error, which `result` raises.
 
     The caller has caught the database up to `now_us`. It then commits, and waits out `delay_us`.
@@ -106,7 +106,7 @@ def _find(target: str) -> tuple[_Handler, type[Shape], str]:
     return handler, shape, operation
 
 
-def _with_faults(handler: _Handler, db: Database, request: Shape, now_us: int) -> Response:
+def _with_faults(handler: _Handler, db: Engine, request: Shape, now_us: int) -> Response:
     """Injects faults first. An operation on items does so itself, once it knows their keys."""
     if db.faults.active:
         inject_without_items(db.faults, db.record, db.catalog.tables)

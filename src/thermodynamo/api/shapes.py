@@ -1,7 +1,7 @@
 """Requests are declared as typed shapes, with the constraints of AWS's service model.
 
-msgspec decodes and checks a good request in one step. Only a bad one is walked, in `faults`, to
-word the complaint as AWS does. Members are declared in the order in which AWS lists their faults.
+msgspec decodes and checks a good request in one step. Only a bad one is walked, in `validation`, to
+word the error as AWS does. Members are declared in the order in which AWS reports them.
 """
 
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, Literal, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from thermodynamo.api import validation as faults
+from thermodynamo.api import validation
 from thermodynamo.items.errors import SerializationException
 
 Response = dict[str, Any]
@@ -20,25 +20,25 @@ Response = dict[str, Any]
 class Shape(Struct, kw_only=True, rename="pascal", omit_defaults=True):
     """Subclasses repeat `kw_only=True`, which msgspec does not inherit."""
 
-    first_fault_only: ClassVar[bool] = False
+    first_violation_only: ClassVar[bool] = False
 
 
 S = TypeVar("S", bound=Shape)
 
-# AWS has reworded the faults of some members: it names them as the API does, without the value.
-REWORDED = Meta(extra={faults.REWORDED: True})
+# AWS has reworded the violations of some members: it names them as the API does, without the value.
+REWORDED = Meta(extra={validation.REWORDED: True})
 # Of others it gives neither the name nor the value.
-UNNAMED = Meta(extra={faults.UNNAMED: True})
+UNNAMED = Meta(extra={validation.UNNAMED: True})
 # Streams name the member, and never show the value.
-VALUELESS = Meta(extra={faults.VALUELESS: True})
+VALUELESS = Meta(extra={validation.VALUELESS: True})
 
 _NAME = "[a-zA-Z0-9_.-]{3,255}"
 _TABLE_ARN = f"arn:[a-z-]{{1,32}}:dynamodb:[a-z0-9-]{{1,32}}:[0-9]{{12}}:table/{_NAME}"
 _NAME_OR_ARN = rf"\A(?:{_NAME}|{_TABLE_ARN})\Z"
-TableName = Annotated[str, Meta(pattern=_NAME_OR_ARN, extra={faults.TABLE_NAME: True})]
-# Observed: the calls that manage a table count its name in UTF-16 units, and list every fault.
+TableName = Annotated[str, Meta(pattern=_NAME_OR_ARN, extra={validation.TABLE_NAME: True})]
+# Observed: the calls that manage a table count its name in UTF-16 units, and list every violation.
 ManagedTableName = Annotated[
-    str, Meta(pattern=_NAME_OR_ARN, extra={faults.TABLE_NAME: True, faults.IN_UTF16: True})
+    str, Meta(pattern=_NAME_OR_ARN, extra={validation.TABLE_NAME: True, validation.IN_UTF16: True})
 ]
 Name = Annotated[str, Meta(min_length=3, max_length=255, pattern=r"\A[a-zA-Z0-9_.-]+\Z")]
 
@@ -61,7 +61,7 @@ def decode(shape: type[S], body: bytes) -> S:
             request: S = _decoder(shape)(body)
         except msgspec.ValidationError:
             untyped = msgspec.json.decode(body)
-            faults.mend_or_raise(shape, untyped, shape.first_fault_only)
+            validation.mend_or_raise(shape, untyped, shape.first_violation_only)
             request = _decoder(shape)(msgspec.json.encode(untyped))
     except msgspec.ValidationError as error:
         raise SerializationException(str(error)) from None

@@ -1,4 +1,4 @@
-"""DynamoDB Streams. A stream has one shard, and a record's sequence number is its stamp."""
+"""DynamoDB Streams. A stream has one shard, and a record's sequence number begins with its time."""
 
 import re
 from operator import attrgetter
@@ -14,7 +14,7 @@ from thermodynamo.api.shapes import VALUELESS, Name, Response, Shape
 from thermodynamo.api.times import Timestamp, is_future, timestamp, to_us
 from thermodynamo.engine import streams
 from thermodynamo.engine.arns import REGION, stream_arn
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.items.pages import fill_page
 from thermodynamo.engine.tables.records import STAMP_BYTES, StreamRecord, first_stamp, stamp_time_us
 from thermodynamo.items.errors import (
@@ -75,7 +75,7 @@ class GetRecords(Shape, kw_only=True):
     limit: Annotated[int, Meta(ge=1), VALUELESS] | None = None
 
 
-def list_streams(db: Database, request: ListStreams, now_us: int) -> Response:
+def list_streams(db: Engine, request: ListStreams, now_us: int) -> Response:
     """Observed: a table's newest stream comes first, an unknown table has none, and a full page
     names its last stream even if no more follow."""
     after_table, before_label = _start_of_listing(request)
@@ -107,7 +107,7 @@ def _start_of_listing(request: ListStreams) -> tuple[str, str]:
     return parts[1], parts[2]
 
 
-def describe_stream(db: Database, request: DescribeStream, now_us: int) -> Response:
+def describe_stream(db: Engine, request: DescribeStream, now_us: int) -> Response:
     stream = find_stream(db, request.stream_arn, now_us)
     numbers = {"StartingSequenceNumber": str(int.from_bytes(stream.opened))}
     if stream.closed is not None:
@@ -128,7 +128,7 @@ def describe_stream(db: Database, request: DescribeStream, now_us: int) -> Respo
     return {"StreamDescription": description}
 
 
-def get_shard_iterator(db: Database, request: GetShardIterator, now_us: int) -> Response:
+def get_shard_iterator(db: Engine, request: GetShardIterator, now_us: int) -> Response:
     kind = request.shard_iterator_type
     _check_position(request, now_us)
     stream = find_stream(db, request.stream_arn, now_us, _NO_STREAM)
@@ -183,7 +183,7 @@ def _sequence_number(stream: StreamRecord, text: str, latest: int) -> int:
     return int(text)
 
 
-def get_records(db: Database, request: GetRecords, now_us: int) -> Response:
+def get_records(db: Engine, request: GetRecords, now_us: int) -> Response:
     limit = request.limit or _MAX_RECORDS
     if limit > _MAX_RECORDS:
         raise invalid_parameter(f"Limit should be less than or equal to {_MAX_RECORDS}")
@@ -212,7 +212,7 @@ def get_records(db: Database, request: GetRecords, now_us: int) -> Response:
 
 def stream_record(stream: StreamRecord, row: Row) -> Response:
     stamp, body, size_bytes = row
-    event = json.decode(body, type=streams.Event)
+    event = json.decode(body, type=streams.StreamEvent)
     record: Response = {
         "eventID": xxh3_128_hexdigest(stamp),
         "eventName": event.name,
@@ -228,7 +228,7 @@ def stream_record(stream: StreamRecord, row: Row) -> Response:
             "StreamViewType": stream.view_type,
         },
     }
-    if event.by_expiry:
+    if event.by_ttl:
         record["userIdentity"] = {"PrincipalId": "dynamodb.amazonaws.com", "Type": "Service"}
     return record
 

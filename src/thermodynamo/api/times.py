@@ -14,7 +14,7 @@ def to_us(seconds: float) -> int:
 
 
 def is_future(time_us: int, now_us: int) -> bool:
-    """Allows for SDKs that round the present up to a millisecond."""
+    """Whether a time is after now, allowing for SDKs that round up to a millisecond."""
     return time_us >= now_us + 1000
 
 
@@ -23,7 +23,7 @@ def timestamp(time_us: int) -> float:
 
 
 def exact_timestamp(time_us: int) -> float:
-    """For a time that divides the writes before it from those after it."""
+    """A timestamp to the microsecond, for a time that clients restore to."""
     return time_us / SECOND_US
 
 
@@ -37,5 +37,5 @@ def last_us_of(time_us: int) -> int:
 
 
 def timestamps(**times_us: int | None) -> dict[str, float]:
-    """A member for each time that there is."""
+    """Response members for these times, leaving out any that is None."""
     return {name: timestamp(time_us) for name, time_us in times_us.items() if time_us is not None}

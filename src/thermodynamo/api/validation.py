@@ -1,4 +1,4 @@
-"""Words what is wrong with a request's shape as AWS does: "1 validation error detected: …"."""
+"""AWS's messages for a request that breaks a constraint: "1 validation error detected: …"."""
 
 import re
 from collections.abc import Iterator
@@ -43,7 +43,7 @@ class _Place(NamedTuple):
         return _Place(self.camel + step, self.pascal + step)
 
 
-# A fault, or None for a step of the walk that found none.
+# A violation, or None for a step of the walk that found none.
 _Steps = Iterator[tuple[_Place, str] | None]
 
 
@@ -53,16 +53,16 @@ def counted(*messages: str) -> ValidationException:
 
 
 def mend_or_raise(shape: type[Struct], request: object, first_only: bool) -> None:
-    """Mends in place what AWS forgives and msgspec does not, and raises for whatever is left."""
-    steps = islice(_faults(shape, request, _Place()), _MAX_STEPS)
+    """Corrects in place what AWS accepts and msgspec does not. Raises AWS's error for the rest."""
+    steps = islice(_violations(shape, request, _Place()), _MAX_STEPS)
     found = list(islice(filter(None, steps), _MAX_FAULTS))
-    # Observed: a bad table name is reported without the request's other faults.
+    # Observed: a bad table name is reported without the request's other violations.
     of_table_name = [message for place, message in found if place.pascal == ("TableName",)]
     if found:
         raise counted(*(of_table_name or [m for _, m in found[: 1 if first_only else None]]))
 
 
-def _faults(hint: Any, value: Any, place: _Place) -> _Steps:
+def _violations(hint: Any, value: Any, place: _Place) -> _Steps:
     yield None
     kind, metas, optional = _unwrap(hint)
     if kind is Any or (value is None and optional):
@@ -82,21 +82,21 @@ def _faults(hint: Any, value: Any, place: _Place) -> _Steps:
             subject = f"Value at '{'.'.join(place.pascal)}'"
             yield place, f"{subject} failed to satisfy constraint: {rule}"
         else:
-            yield _fault(place, _shown(kind, value), rule)
+            yield _violation(place, _shown(kind, value), rule)
     if value is not None:
-        yield from _member_faults(kind, value, place)
+        yield from _member_violations(kind, value, place)
 
 
-def _fault(place: _Place, shown: str, rule: str) -> tuple[_Place, str]:
+def _violation(place: _Place, shown: str, rule: str) -> tuple[_Place, str]:
     return place, f"Value {shown} at '{'.'.join(place.camel)}' failed to satisfy constraint: {rule}"
 
 
-def _member_faults(kind: Any, value: Any, place: _Place) -> _Steps:
+def _member_violations(kind: Any, value: Any, place: _Place) -> _Steps:
     if get_origin(kind) is list:
         for position, element in enumerate(value, 1):
-            yield from _faults(get_args(kind)[0], element, place.element(position))
+            yield from _violations(get_args(kind)[0], element, place.element(position))
     elif get_origin(kind) is dict:
-        yield from _map_faults(kind, value, place)
+        yield from _map_violations(kind, value, place)
     elif _is_struct(kind):
         for field in _fields(kind):
             name = field.encode_name
@@ -106,31 +106,31 @@ def _member_faults(kind: Any, value: Any, place: _Place) -> _Steps:
             if type(value.get(name)) is float and _unwrap(field.type)[0] is int:
                 # Observed: a fraction is dropped.
                 value[name] = max(-_MAX_LONG, min(int(value[name]), _MAX_LONG))
-            yield from _faults(field.type, value.get(name), place.member(name))
+            yield from _violations(field.type, value.get(name), place.member(name))
 
 
-def _map_faults(kind: Any, value: dict[str, Any], place: _Place) -> _Steps:
-    """What is wrong with a key, or with the length of a list in it, is a fault of the whole map."""
+def _map_violations(kind: Any, value: dict[str, Any], place: _Place) -> _Steps:
+    """AWS reports a bad key, or a list of the wrong length, against the whole map."""
     key_hint, value_hint = get_args(kind)
     element_kind, metas, _ = _unwrap(value_hint)
     if key_hint is not str and any(
-        any(_faults(key_hint, key, place)) for key in islice(value, _MAX_STEPS)
+        any(_violations(key_hint, key, place)) for key in islice(value, _MAX_STEPS)
     ):
         rules = f"{_at_most(255)}, {_at_least(3)}, {_matching(_NAME_PATTERN)}"
         shown = f"'{_clipped(json.encode(value).decode())}'"
-        yield _fault(place, shown, f"Map keys must satisfy constraint: [{rules}]")
+        yield _violation(place, shown, f"Map keys must satisfy constraint: [{rules}]")
     if metas and get_origin(element_kind) is list:
         value_hint, (least, most) = element_kind, (metas[0].min_length, metas[0].max_length)
         assert least is not None
         assert most is not None
         if any(type(each) is list and not least <= len(each) <= most for each in value.values()):
             rules = f"{_at_most(most)}, {_at_least(least)}"
-            yield _fault(
+            yield _violation(
                 place, _shown(kind, value), f"Map value must satisfy constraint: [{rules}]"
             )
     if element_kind is not Any:
         for key, element in value.items():
-            yield from _faults(value_hint, element, place.element(key))
+            yield from _violations(value_hint, element, place.element(key))
 
 
 @cache

@@ -7,7 +7,7 @@ from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.description import Scaling
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.settings import Settings
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.tables.table import GlobalIndex, Index
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.declared import DeclaredTable
@@ -51,7 +51,7 @@ class Design:
     def __init__(self, declared: DeclaredTable, settings: Settings) -> None:
         self.declared = declared
         self.settings = settings
-        db = Database(MemoryStore(), settings)
+        db = Engine(MemoryStore(), settings)
         try:
             execute(db, "DynamoDB_20120810.CreateTable", json.encode(declared.request), 0).result()
         except ApiError as error:

@@ -5,9 +5,9 @@ from typing import Protocol
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.engine.catalog.catalog import Catalog
 from thermodynamo.engine.catalog.schedule import Schedule
-from thermodynamo.engine.metrics.history import History
+from thermodynamo.engine.metrics.history import MetricHistory
 from thermodynamo.engine.requests.record import ItemChange, RequestRecord
-from thermodynamo.engine.tables.records import Timeline
+from thermodynamo.engine.tables.records import TimelineRecord
 from thermodynamo.store import Store, Transaction
 
 
@@ -22,13 +22,13 @@ class Relay(Protocol):
 
 
 class Context:
-    """A database's state. Its subclass adds faults, commits and background work."""
+    """A database's state. Its subclass, `Engine`, adds faults, commits and background work."""
 
     store: Store
     settings: Settings
     catalog: Catalog
-    timeline: Timeline
+    timeline: TimelineRecord
     schedule: Schedule
-    history: History
+    history: MetricHistory
     record: RequestRecord  # Of the request under way.
     relay: Relay | None = None  # Set only in a router of a fleet.

@@ -15,14 +15,14 @@ ITERATOR_LIFE_US = 15 * 60 * SECOND_US
 _ABSENT = Raw(b"null")
 
 
-class Event(Struct, array_like=True):
+class StreamEvent(Struct, array_like=True):
     """One change, as it is stored. An image that the stream's view leaves out is JSON's null."""
 
     name: str
     keys: Item
     old_image: Raw
     new_image: Raw
-    by_expiry: bool
+    by_ttl: bool
 
 
 def append(
@@ -31,7 +31,7 @@ def append(
     stamp: bytes,
     old: Version | None,
     new: Version | None,
-    by_expiry: bool,
+    by_ttl: bool,
 ) -> None:
     either = old or new
     assert either is not None
@@ -40,11 +40,11 @@ def append(
     shown = [old if "OLD" in stream.view_type else None, new if "NEW" in stream.view_type else None]
     old_image, new_image = (Raw(version.body) if version else _ABSENT for version in shown)
     size_bytes = check_item(keys) + sum(version.size_bytes for version in shown if version)
-    event = Event(name, keys, old_image, new_image, by_expiry)
+    event = StreamEvent(name, keys, old_image, new_image, by_ttl)
     txn.put(stream.space, stamp, json.encode(event), size_bytes)
 
 
-def images(event: Event) -> dict[str, Raw]:
+def images(event: StreamEvent) -> dict[str, Raw]:
     named = (("OldImage", event.old_image), ("NewImage", event.new_image))
     return {name: image for name, image in named if image != _ABSENT}
 

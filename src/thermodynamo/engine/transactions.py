@@ -1,6 +1,6 @@
 """Reads or writes of several items, all or nothing. A transaction is admitted whole.
 
-An action that was found not to fit its table is passed as that error, to become its reason.
+An action whose key does not fit its table is passed as that error, to be its cancellation reason.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,7 +10,7 @@ from msgspec import structs
 
 from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.capacity.units import TRANSACTION_FACTOR
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.faults import rules
 from thermodynamo.engine.faults.injection import inject_per_item
 from thermodynamo.engine.items import tokens, writes
@@ -39,9 +39,9 @@ from thermodynamo.store import Row, Transaction
 MAX_ACTIONS = 100
 _MAX_BYTES = 4 * 1024 * 1024
 
-Reason = dict[str, Any]
-Target = tuple[Table, RowKey]
-_NO_REASON: Reason = {"Code": "None"}
+CancellationReason = dict[str, Any]
+ItemRef = tuple[Table, RowKey]
+_NO_REASON: CancellationReason = {"Code": "None"}
 _ERROR_CODES: dict[type[ApiError], str] = {
     ItemCollectionSizeLimitExceededException: "ItemCollectionSizeLimitExceeded",
     ResourceNotFoundException: "ResourceNotFound",
@@ -70,10 +70,10 @@ def check_response_size(size_bytes: int) -> None:
 
 
 def write_all(
-    db: Database,
+    db: Engine,
     actions: Sequence[Write | ApiError],
-    token: tokens.Token | None,
-    condition_reason: Callable[[int, ItemChange], Reason],
+    token: tokens.IdempotencyToken | None,
+    condition_reason: Callable[[int, ItemChange], CancellationReason],
     now_us: int,
     *,
     first_error_only: bool = False,
@@ -145,15 +145,15 @@ def _may_apply(plan: ItemChange | ApiError) -> bool:
     return isinstance(plan, ItemChange) and plan.succeeded
 
 
-def _charge(db: Database, changes: list[ItemChange], now_us: int) -> None:
+def _charge(db: Engine, changes: list[ItemChange], now_us: int) -> None:
     db.record.writes += changes
     for change in changes:
         writes.charge(db, change, now_us)
 
 
-def _inject_faults(db: Database, targets: list[Target], access: Access) -> None:
+def _inject_faults(db: Engine, targets: list[ItemRef], access: Access) -> None:
     errors = inject_per_item(
-        db.faults, db.record, [rules.Target(*each) for each in targets], access
+        db.faults, db.record, [rules.FaultTarget(*each) for each in targets], access
     )
     if errors:
         reasons = [_NO_REASON] * len(targets)
@@ -191,7 +191,7 @@ def _changes(plans: list[ItemChange | ApiError]) -> list[ItemChange]:
     return [plan for plan in plans if isinstance(plan, ItemChange)]
 
 
-def read_all(db: Database, actions: Sequence[Target | ApiError], now_us: int) -> list[Row | None]:
+def read_all(db: Engine, actions: Sequence[ItemRef | ApiError], now_us: int) -> list[Row | None]:
     """Each item's row, if it has one. All the reads are charged for, or none is."""
     _cancel_for_errors(actions)
     targets = [action for action in actions if not isinstance(action, ApiError)]
@@ -207,7 +207,7 @@ def read_all(db: Database, actions: Sequence[Target | ApiError], now_us: int) ->
     return rows
 
 
-def _charge_repeat(db: Database, actions: list[Write], now_us: int) -> None:
+def _charge_repeat(db: Engine, actions: list[Write], now_us: int) -> None:
     """Documented: the repeat of a committed transaction costs the read units of its items.
 
     A repeat is never throttled, so a partition that has no capacity left is not charged, where
@@ -218,7 +218,7 @@ def _charge_repeat(db: Database, actions: list[Write], now_us: int) -> None:
             charge_read(read, now_us)
 
 
-def _fetch(db: Database, targets: list[Target]) -> tuple[list[Row | None], list[PartitionRead]]:
+def _fetch(db: Engine, targets: list[ItemRef]) -> tuple[list[Row | None], list[PartitionRead]]:
     rows = db.store.run(lambda txn: [txn.get(table.space, key.row) for table, key in targets])
     reads = [item_read(*target, row, True) for target, row in zip(targets, rows, strict=True)]
     for read in reads:
@@ -226,30 +226,30 @@ def _fetch(db: Database, targets: list[Target]) -> tuple[list[Row | None], list[
     return rows, reads
 
 
-def _read_reason(db: Database, read: PartitionRead, now_us: int) -> Reason:
+def _read_reason(db: Engine, read: PartitionRead, now_us: int) -> CancellationReason:
     if throttles := note_read(db, read, now_us):
         return _throttle_reason(throttle_read(read, throttles, now_us))
     return _NO_REASON
 
 
-def _check_distinct(targets: list[Target]) -> None:
+def _check_distinct(targets: list[ItemRef]) -> None:
     if len(set(targets)) < len(targets):
         raise ValidationException(
             "Transaction request cannot include multiple operations on one item"
         )
 
 
-def _invalid_reason(error: ApiError) -> Reason:
+def _invalid_reason(error: ApiError) -> CancellationReason:
     return {"Code": _ERROR_CODES.get(type(error), "ValidationError"), "Message": error.message}
 
 
-def _throttle_reason(error: Throttled) -> Reason:
+def _throttle_reason(error: Throttled) -> CancellationReason:
     if isinstance(error, ProvisionedThroughputExceededException):
         return {"Code": "ProvisionedThroughputExceeded", "Message": error.message}
     return {"Code": "ThrottlingError", "Message": f"{error.message.removesuffix('.')}."}
 
 
-def cancellation(reasons: list[Reason]) -> TransactionCanceledException:
+def cancellation(reasons: list[CancellationReason]) -> TransactionCanceledException:
     codes = ", ".join(reason["Code"] for reason in reasons)
     return TransactionCanceledException(
         f"Transaction cancelled, please refer cancellation reasons for specific reasons [{codes}]",

@@ -1,11 +1,11 @@
-"""The items that have a time to live, filed in the order in which they expire."""
+"""TTL: a list of each table's items by when they expire, and when it next deletes some."""
 
 from decimal import Decimal
 
 from msgspec import json
 
 from thermodynamo.engine.indexes.index_entries import Version
-from thermodynamo.engine.tables.records import ExpiryRecord
+from thermodynamo.engine.tables.records import TtlRecord
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.items.values import Item
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
@@ -16,7 +16,7 @@ _LAST_S = 10**11  # Past the last year that the clock can reach.
 
 
 def expires_us(item: Item, attribute: str) -> int | None:
-    """Documented: only a number counts, and it is in seconds."""
+    """When an item expires. Documented: only a number counts, and it is in seconds."""
     number = item.get(attribute, {}).get("N")
     if number is None or not 0 <= (seconds := Decimal(number)) < _LAST_S:
         return None
@@ -24,36 +24,34 @@ def expires_us(item: Item, attribute: str) -> int | None:
 
 
 def refile(
-    txn: Transaction, expiry: ExpiryRecord, row: bytes, old: Version | None, new: Version | None
+    txn: Transaction, ttl: TtlRecord, row: bytes, old: Version | None, new: Version | None
 ) -> None:
-    before, after = (
-        None if v is None else expires_us(v.item, expiry.attribute) for v in (old, new)
-    )
+    before, after = (None if v is None else expires_us(v.item, ttl.attribute) for v in (old, new))
     if before != after:
         if before is not None:
-            txn.delete(expiry.space, before.to_bytes(TIME_BYTES) + row)
+            txn.delete(ttl.space, before.to_bytes(TIME_BYTES) + row)
         if after is not None:
-            txn.put(expiry.space, after.to_bytes(TIME_BYTES) + row, b"")
+            txn.put(ttl.space, after.to_bytes(TIME_BYTES) + row, b"")
 
 
-def file_all(store: Store, table: Table, expiry: ExpiryRecord) -> None:
+def file_all(store: Store, table: Table, ttl: TtlRecord) -> None:
     def file(txn: Transaction, row: bytes, body: bytes, size_bytes: int) -> None:
-        refile(txn, expiry, row, None, Version(json.decode(body), body, size_bytes))
+        refile(txn, ttl, row, None, Version(json.decode(body), body, size_bytes))
 
     for_each_row(store, table.space, file)
 
 
 def expect(table: Table, time_us: int | None, now_us: int) -> None:
-    """Makes sure of a sweep once this time has passed. Sweeps come at a fixed interval."""
-    expiry = table.record.expiry
-    if expiry is not None and time_us is not None:
+    """Schedules the first round of TTL deletes after `time_us`. Rounds have a fixed interval."""
+    ttl = table.record.ttl
+    if ttl is not None and time_us is not None:
         interval_us = table.resource.settings.ttl_sweep_us
-        sweeps = (max(time_us, now_us) - expiry.enabled_us) // interval_us + 1
-        table.sweep_us = min(table.sweep_us, expiry.enabled_us + sweeps * interval_us)
+        rounds = (max(time_us, now_us) - ttl.enabled_us) // interval_us + 1
+        table.ttl_due_us = min(table.ttl_due_us, ttl.enabled_us + rounds * interval_us)
 
 
-def plan_sweep(txn: Transaction, table: Table, now_us: int) -> None:
-    table.sweep_us = NEVER_US
-    if table.record.expiry is not None:
-        for key, _, _ in txn.scan(table.record.expiry.space, limit=1):
+def plan_deletes(txn: Transaction, table: Table, now_us: int) -> None:
+    table.ttl_due_us = NEVER_US
+    if table.record.ttl is not None:
+        for key, _, _ in txn.scan(table.record.ttl.space, limit=1):
             expect(table, int.from_bytes(key[:TIME_BYTES]), now_us)

@@ -3,7 +3,7 @@
 from thermodynamo.api.control.control import find_table
 from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.capacity.state import State, burst_units
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.explain.live import Watch
 from thermodynamo.findings.finding import Finding, ranked
@@ -11,7 +11,7 @@ from thermodynamo.findings.tables import table_findings
 from thermodynamo.quantities.durations import format_time
 
 
-def explain(db: Database, table_name: str, now_us: int) -> State:
+def explain(db: Engine, table_name: str, now_us: int) -> State:
     table = find_table(db, table_name)
     watches = [Watch(table, index, now_us) for index in table.model.governors]
     findings = [*table.reported, *ranked(_findings(table, watches))]

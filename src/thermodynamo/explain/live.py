@@ -11,7 +11,7 @@ from thermodynamo.capacity.partitions.heat import AVERAGE_WINDOW_S, PEAK_WINDOW_
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.partitions.split_points import Obstacle, alone, judge
 from thermodynamo.capacity.state import burst_units, may_be_on_burst
-from thermodynamo.engine.backups import point_in_time as recovery
+from thermodynamo.engine.backups import point_in_time
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.explain.demand import Demand, Rates
 from thermodynamo.findings import what_if
@@ -84,7 +84,7 @@ class Watch:
         since_us = min(backlog.began_us, now_us - backlog.lag_us(now_us))
         seen.behind_since = format_time(since_us)
         before_us = (since_us // SECOND_US - 1) * SECOND_US  # A restore keeps all of its second.
-        if record is not None and before_us >= recovery.earliest_us(record, now_us):
+        if record is not None and before_us >= point_in_time.earliest_us(record, now_us):
             seen.restore_to = format_time(before_us)
 
     def cap(self, access: Access, rates: Rates) -> tuple[float, bool]:

@@ -9,7 +9,7 @@ from thermodynamo.api.operations import execute
 from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.description import Scaling
 from thermodynamo.engine.arns import stream_arn
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.files.declared import DeclaredTable
 from thermodynamo.files.mistakes import mistake
@@ -18,7 +18,7 @@ from thermodynamo.items.errors import ApiError
 _Call = tuple[str, dict[str, Any]]  # An X-Amz-Target, and its request.
 
 
-def create_if_missing(db: Database, table: DeclaredTable, now_us: int) -> bool:
+def create_if_missing(db: Engine, table: DeclaredTable, now_us: int) -> bool:
     """Creates the table, ACTIVE at once, unless it exists. True if it did. The caller commits."""
     if table.name in db.catalog.tables:
         return False
@@ -40,7 +40,7 @@ def create_if_missing(db: Database, table: DeclaredTable, now_us: int) -> bool:
     return True
 
 
-def discard(db: Database, table: Table) -> None:
+def discard(db: Engine, table: Table) -> None:
     """Removes a table that was just created, and its stream, which would otherwise outlast it."""
     db.catalog.drop(table)
     if label := table.record.stream_label:

@@ -1,4 +1,4 @@
-"""Requests that routers pass to the keeper. They go through the database, so routers need no way
+"""Requests that routers pass to the leader. They go through the database, so routers need no way
 to reach each other, and a request is answered in the same commit as its work."""
 
 from time import monotonic
@@ -10,8 +10,10 @@ from thermodynamo.errors import StoreError
 from thermodynamo.store.postgres.link import Link
 from thermodynamo.wire.messages import Reply, Request
 
-KEEPER_CHANNEL = "thermodynamo_keeper"
-NOTHING = Request(b"", b"", {}, b"")  # Its answer says that the keeper has read the journal.
+LEADER_CHANNEL = "thermodynamo_keeper"
+NOTHING = Request(
+    b"", b"", {}, b""
+)  # A no-op, whose answer says that the leader has read the journal.
 
 _PATIENCE_S = 120
 _AT_ONCE = 64
@@ -32,7 +34,7 @@ def ask(link: Link, request: Request) -> Reply:
     try:
         link.execute(
             "WITH made AS (INSERT INTO calls (id, channel, request) VALUES (%s, %s, %b)) "
-            f"SELECT pg_notify('{KEEPER_CHANNEL}', '')",
+            f"SELECT pg_notify('{LEADER_CHANNEL}', '')",
             (number, channel, msgpack.encode(structs.replace(request, headers=headers))),
         )
         return _await_reply(link, number)

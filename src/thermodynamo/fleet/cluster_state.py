@@ -1,4 +1,4 @@
-"""What all routers must agree on at each request: the time, and which catalog is current."""
+"""The cluster state, which a router reads for each request: the time and the catalog's version."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ from msgspec import json
 
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.clock import Clock
-from thermodynamo.engine.tables.records import Timeline
+from thermodynamo.engine.tables.records import TimelineRecord
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.store.postgres.link import Link
 
@@ -17,10 +17,10 @@ _READ = """
 """
 
 
-class Standing(NamedTuple):
+class ClusterState(NamedTuple):
     now_us: int
     version: int  # Rises whenever copies of the catalog are out of date.
-    keeper_only: bool  # Whether only the keeper can answer for items: it alone holds faults.
+    leader_only: bool  # Whether only the leader can answer for items: it alone holds faults.
 
 
 class ToldClock(Clock):
@@ -33,14 +33,15 @@ class ToldClock(Clock):
         return self._now_us
 
 
-def read(link: Link) -> Standing:
-    return Standing(*link.execute(_READ)[0])
+def read(link: Link) -> ClusterState:
+    return ClusterState(*link.execute(_READ)[0])
 
 
-def announce(link: Link, advanced_us: int, keeper_only: bool) -> None:
+def announce(link: Link, advanced_us: int, leader_only: bool) -> None:
+    """Makes every router reload its copy of the catalog, and moves the shared clock."""
     link.execute(
         "UPDATE fleet SET version = version + 1, clock_us = clock_us + %s, keeper_only = %s",
-        (advanced_us, keeper_only),
+        (advanced_us, leader_only),
     )
 
 
@@ -48,8 +49,8 @@ def _options(settings: Settings, speed: int) -> str:
     return json.encode((settings, speed)).decode()
 
 
-def found(link: Link, settings: Settings, speed: int, timeline: Timeline) -> None:
-    """The first router to start decides the settings and the clock."""
+def initialize(link: Link, settings: Settings, speed: int, timeline: TimelineRecord) -> None:
+    """Stores the settings and the clock of the first router to start, for the others to match."""
     link.execute(
         "UPDATE fleet SET options = %s, version = version + 1, keeper_only = %s, clock_us = %s, "
         "clock_set = clock_timestamp(), clock_speed = %s",

@@ -1,7 +1,7 @@
 """A router's copy of the database: enough of the catalog and the model to admit requests on items.
 
 Each router spends from its copy of the shared buckets, and takes a new copy many times a second.
-What routers overspend between them is an overdraft in the keeper's bucket, which they all then wait
+What routers overspend between them is an overdraft in the leader's bucket, which they all then wait
 out. So a limit holds for the fleet as it does for one server, whose buckets may be overdrawn too.
 """
 
@@ -15,10 +15,10 @@ from thermodynamo.capacity.snapshots import PlansSnapshot
 from thermodynamo.engine.arns import table_name_in
 from thermodynamo.engine.catalog.catalog import Catalog
 from thermodynamo.engine.catalog.schedule import Schedule
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.faults.rules import Faults
 from thermodynamo.engine.requests.record import RequestRecord
-from thermodynamo.engine.tables.records import CATALOG_SPACE, TableRecord, Timeline
+from thermodynamo.engine.tables.records import CATALOG_SPACE, TableRecord, TimelineRecord
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.fleet import queues
 from thermodynamo.fleet.reporter import Reporter
@@ -38,7 +38,7 @@ class _NoSchedule(Schedule):
 class _CatalogCopy(Catalog):
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store, self.settings = store, settings
-        self.timeline = Timeline()
+        self.timeline = TimelineRecord()
         self.version = -1
         self.tables = {}
         self._stale_s: dict[str, float] = {}
@@ -81,7 +81,7 @@ class _CatalogCopy(Catalog):
         return table
 
 
-class DatabaseCopy(Database):
+class DatabaseCopy(Engine):
     catalog: _CatalogCopy
 
     def __init__(self, store: Store, settings: Settings, reporter: Reporter) -> None:

@@ -1,4 +1,4 @@
-"""What routers write in the journal. These records are part of the stored format.
+"""Journal entries, by which routers report requests to the leader. They are stored.
 
 A table is named by its space, which is never used again, and a partition by a key within it, which
 stays true when it splits.
@@ -7,22 +7,24 @@ stays true when it splits.
 from msgspec import Struct, msgpack
 
 from thermodynamo.capacity.reasons import Cause
-from thermodynamo.engine.metrics.names import Key
+from thermodynamo.engine.metrics.names import MetricKey
 from thermodynamo.engine.requests.record import ReadKey
 
 Stored = tuple[bytes, int]  # An item's body and size.
-Limit = tuple[str | None, bytes, Cause]  # An index or the table, a key in it, and what was met.
+LimitMet = tuple[str | None, bytes, Cause]  # An index or the table, a key in it, and what was met.
 
 
-class _Note(Struct, array_like=True, tag=True):
+class _Entry(Struct, array_like=True, tag=True):
     time_us: int
 
 
-class _OnTable(_Note):
+class _OnTable(_Entry):
     space: int
 
 
 class Written(_OnTable):
+    """A write that changed an item."""
+
     collection: bytes
     row: bytes
     units: int
@@ -32,19 +34,23 @@ class Written(_OnTable):
 
 
 class Unwritten(_OnTable):
+    """A write that changed nothing: it was throttled by `limits`, or else is charged for."""
+
     collection: bytes
     row: bytes
     units: int
     entries: list[tuple[str, bytes, bytes, int]]  # Index, collection, row and units.
-    limits: list[Limit]
+    limits: list[LimitMet]
 
 
 class ReadAsked(_OnTable):
+    """A read's demand on a partition, and the `limits` that throttled it, if any did."""
+
     index: str | None
     start: bytes
     key: ReadKey
     units: float
-    limits: list[Limit]
+    limits: list[LimitMet]
 
 
 class ReadCharged(_OnTable):
@@ -54,12 +60,12 @@ class ReadCharged(_OnTable):
     consistent: bool
 
 
-class Sample(_Note):
-    key: Key
+class MetricSample(_Entry, tag="Sample"):
+    key: MetricKey
     value: float
 
 
-Note = Written | Unwritten | ReadAsked | ReadCharged | Sample
+JournalEntry = Written | Unwritten | ReadAsked | ReadCharged | MetricSample
 
 encode = msgpack.Encoder().encode
-decode = msgpack.Decoder(list[Note]).decode
+decode = msgpack.Decoder(list[JournalEntry]).decode

@@ -1,8 +1,8 @@
-"""The thread in each router that tries to be the keeper, and does the keeper's work while it is.
+"""The thread in each router that tries to be the leader, and does the leader's work while it is.
 
 A round of that work is one transaction on one snapshot: it empties the journal, answers calls, and
-catches up. So the items that it sees are exactly those whose notes it has read. It all goes over
-the connection that holds the keeper's lock, so a keeper that has lost the lock can write nothing.
+catches up. So the items that it sees are exactly those whose entries it has read. It all goes over
+the connection that holds the leader's lock, so a leader that has lost the lock can write nothing.
 """
 
 from collections.abc import Callable
@@ -12,11 +12,10 @@ from time import monotonic
 from uuid import UUID
 
 from thermodynamo.capacity.settings import Settings
-from thermodynamo.engine.database import Database
-from thermodynamo.engine.tables.records import CATALOG_SPACE, Timeline
+from thermodynamo.engine.engine import Engine
+from thermodynamo.engine.tables.records import CATALOG_SPACE, TimelineRecord
 from thermodynamo.errors import StoreError
-from thermodynamo.fleet import calls, journal, queues
-from thermodynamo.fleet import cluster_state as standing
+from thermodynamo.fleet import calls, cluster_state, journal, queues
 from thermodynamo.fleet.failures import Failures
 from thermodynamo.fleet.replay import replay
 from thermodynamo.store.postgres import schema
@@ -30,14 +29,14 @@ _BUSY_S, _IDLE_S = 0.025, 0.25
 _TIDY_S = 5
 
 
-class Keeper:
+class Leader:
     def __init__(self, address: Address, settings: Settings, speed: int) -> None:
         self._settings = settings
         self._speed = speed
         self._link = Link(address)
         self._store = SerialStore(self._link)
-        self._clock = standing.ToldClock(speed, Timeline())
-        self._db: Database | None = None  # While this router is the keeper.
+        self._clock = cluster_state.ToldClock(speed, TimelineRecord())
+        self._db: Engine | None = None  # While this router is the leader.
         self._is_stale = False  # Whether the model has moved in a round that was undone.
         self._met_conflict = False
         self._calls: list[tuple[UUID, Request]] = []
@@ -45,25 +44,25 @@ class Keeper:
         self._tidy_s = 0.0
         self._failures = Failures()
         self._stopping = Event()
-        self._thread = Thread(target=self._run, name="keeper", daemon=True)
+        self._thread = Thread(target=self._run, name="leader", daemon=True)
 
-    def start(self, prepare: Callable[[Database, int], None]) -> None:
+    def start(self, prepare: Callable[[Engine, int], None]) -> None:
         """Joins the fleet. If there is none yet, `prepare` is given the database first."""
         link = self._link
         schema.prepare(link)
         link.execute(f"SELECT pg_advisory_lock({schema.SETUP_LOCK})")
         if link.value(f"SELECT pg_try_advisory_lock({schema.MEMBER_LOCK})"):
-            link.execute(f"SELECT pg_advisory_lock({schema.KEEPER_LOCK})")
+            link.execute(f"SELECT pg_advisory_lock({schema.LEADER_LOCK})")
             self._store.begin(alone=True)
             link.execute("SET LOCAL idle_in_transaction_session_timeout = 0")  # To read a seed.
-            db = Database(self._store, self._settings)
+            db = Engine(self._store, self._settings)
             db.catalog.on_save = queues.publish
             replay(db, journal.take(link))
-            standing.found(link, self._settings, self._speed, db.timeline)
-            prepare(db, standing.read(link).now_us)
+            cluster_state.initialize(link, self._settings, self._speed, db.timeline)
+            prepare(db, cluster_state.read(link).now_us)
             db.commit()
         else:
-            standing.check_joins(link, self._settings, self._speed)
+            cluster_state.check_joins(link, self._settings, self._speed)
         self._join()
         for lock in (schema.MEMBER_LOCK, schema.SETUP_LOCK):
             link.execute(f"SELECT pg_advisory_unlock({lock})")
@@ -76,7 +75,7 @@ class Keeper:
         self._link.close()
 
     def _join(self) -> None:
-        # A keeper that freezes loses its connection, and with that its lock.
+        # A leader that freezes loses its connection, and with that its lock.
         self._link.execute(
             f"SELECT pg_advisory_lock_shared({schema.MEMBER_LOCK}); "
             "SET idle_session_timeout = '10s'"
@@ -101,17 +100,17 @@ class Keeper:
             self._db = None
             self._join()
         if self._db is None:
-            if not link.value(f"SELECT pg_try_advisory_lock({schema.KEEPER_LOCK})"):
+            if not link.value(f"SELECT pg_try_advisory_lock({schema.LEADER_LOCK})"):
                 self._stopping.wait(_IDLE_S)
                 return
-            link.execute(f"LISTEN {calls.KEEPER_CHANNEL}")
-            self._db, self._announced = Database(self._store, self._settings), False
+            link.execute(f"LISTEN {calls.LEADER_CHANNEL}")
+            self._db, self._announced = Engine(self._store, self._settings), False
             self._store.commit()
         elif self._is_stale:
             self._db.reload()
             self._store.commit()
         self._is_stale = False
-        was_busy = self._keep(self._db)
+        was_busy = self._lead(self._db)
         self._tidied &= not was_busy
         if not self._tidied and monotonic() > self._tidy_s:
             calls.forget_abandoned(link)
@@ -120,15 +119,15 @@ class Keeper:
         if not self._calls:
             link.wait(_BUSY_S if was_busy else _IDLE_S)
 
-    def _keep(self, db: Database) -> bool:
-        """One round. Returns whether there was anything to do."""
+    def _lead(self, db: Engine) -> bool:
+        """Reads the journal, answers calls and catches up. Returns whether there was work."""
         link, store = self._link, self._store
         db.catalog.on_save = queues.publish
         store.begin(alone=self._met_conflict)
-        was, ahead_us = standing.read(link), db.timeline.ahead_us
+        was, ahead_us = cluster_state.read(link), db.timeline.ahead_us
         self._calls = calls.waiting(link)
-        had_notes = journal.has_notes(link)
-        replay(db, journal.take(link) if had_notes else ())
+        had_entries = journal.has_entries(link)
+        replay(db, journal.take(link) if had_entries else ())
         self._clock.tell(max(was.now_us, db.timeline.now_us))
         service = Service(db, self._clock, lambda _commit: None)
         steered = False
@@ -136,11 +135,11 @@ class Keeper:
             calls.answer(link, number, service.answer(request) if request.method else Reply(0, b""))
             steered |= request.method != b"GET" and request.path.startswith(control_api.PREFIX)
         db.catch_up(self._clock.now_us())
-        was_busy = had_notes or store.uncommitted
-        keeper_only = bool(db.faults.active or self._settings.stale_reads_us)
-        changed = CATALOG_SPACE in store.written_spaces or keeper_only != was.keeper_only
+        was_busy = had_entries or store.uncommitted
+        leader_only = bool(db.faults.active or self._settings.stale_reads_us)
+        changed = CATALOG_SPACE in store.written_spaces or leader_only != was.leader_only
         if steered or changed or not self._announced:
-            standing.announce(link, db.timeline.ahead_us - ahead_us, keeper_only)
+            cluster_state.announce(link, db.timeline.ahead_us - ahead_us, leader_only)
         db.commit()
         self._met_conflict, self._announced = False, True
         return was_busy or bool(self._calls)
@@ -150,7 +149,7 @@ class Keeper:
         self._is_stale = True
 
     def _report(self, error: Exception) -> None:
-        """Logs a trouble once, and fails the calls that met it, so that none blocks the rest."""
+        """Logs an error once, and fails the calls that met it, so that none blocks the rest."""
         reply = self._failures.report(error)
         failed, self._calls = self._calls, []
         if self._link.is_open:

@@ -1,4 +1,4 @@
-"""Each index's queue in brief, which is all that a router needs to know when it pushes back."""
+"""A summary of each global index's backlog, from which routers apply back-pressure."""
 
 from msgspec import msgpack
 
@@ -7,15 +7,15 @@ from thermodynamo.engine.tables.records import MODEL_SPACE
 from thermodynamo.engine.tables.table import GlobalIndex, Table
 from thermodynamo.store import Transaction
 
-# For each partition that is owed anything: its first key, its units, and its oldest entry's time.
+# For each partition with a backlog: its first key, its units, and its oldest entry's time.
 _decode = msgpack.Decoder(list[tuple[bytes, int, int]]).decode
 
 
 def publish(txn: Transaction, table: Table) -> None:
     for index in table.global_indexes():
         backlog = index.backlog
-        owed = [(p.start, backlog.units_in[p], q[0].queued_us) for p, q in backlog.queues.items()]
-        txn.put(MODEL_SPACE, queue_key(index.space), msgpack.encode(owed))
+        queued = [(p.start, backlog.units_in[p], q[0].queued_us) for p, q in backlog.queues.items()]
+        txn.put(MODEL_SPACE, queue_key(index.space), msgpack.encode(queued))
 
 
 def load(txn: Transaction, index: GlobalIndex) -> None:

@@ -1,7 +1,7 @@
-"""Tells the keeper what this router has done.
+"""Tells the leader what this router has done.
 
-A write is noted in its own transaction. What only moves buckets and counters is gathered and sent
-many times a second, so a router that is killed loses no more than a moment's charges.
+A write's journal entry goes in its own transaction. Reads, throttles and metrics are gathered and
+sent many times a second, so a router that is killed loses no more than a moment's charges.
 """
 
 from collections.abc import Callable, Sequence
@@ -9,43 +9,42 @@ from threading import Lock
 
 from thermodynamo.capacity.table import Throttle
 from thermodynamo.engine.indexes.index_queue import write_entry
-from thermodynamo.engine.metrics.history import History
-from thermodynamo.engine.metrics.names import Key
+from thermodynamo.engine.metrics.history import MetricHistory
+from thermodynamo.engine.metrics.names import MetricKey
 from thermodynamo.engine.requests.record import ItemChange, RequestRecord
 from thermodynamo.engine.tables.table import LocalIndex
 from thermodynamo.errors import StoreError
-from thermodynamo.fleet import calls, journal
-from thermodynamo.fleet import journal_entries as notes
+from thermodynamo.fleet import calls, journal, journal_entries
 from thermodynamo.store import Transaction
 from thermodynamo.store.postgres.concurrent import ConcurrentTransaction
 from thermodynamo.store.postgres.link import Link
 
-_MOST_UNREAD = 2000  # Writes, after which a router waits for the keeper.
+_MOST_UNREAD = 2000  # Writes, after which a router waits for the leader.
 
 
-class Reporter(History):
-    """As a `History`, it passes on the samples of the metrics too."""
+class Reporter(MetricHistory):
+    """Adds a router's requests to the journal and, as its `MetricHistory`, their metrics."""
 
     def __init__(self, own_link: Callable[[], Link]) -> None:
-        self.gathered: list[notes.Note] = []
+        self.gathered: list[journal_entries.JournalEntry] = []
         self.unread = 0
         self._own_link = own_link
         self._sending = Lock()
 
-    def add(self, key: Key, value: float, now_us: int) -> None:
-        self.gathered.append(notes.Sample(now_us, key, value))
+    def add(self, key: MetricKey, value: float, now_us: int) -> None:
+        self.gathered.append(journal_entries.MetricSample(now_us, key, value))
 
     def send(self) -> None:
-        """Call it while others may run: it waits for a sending that is under way."""
+        """Adds the gathered entries to the journal. Do not hold the engine's lock: it may wait."""
         with self._sending:
             batch = self.gathered[:]
             del self.gathered[: len(batch)]
             if batch:
-                self._own_link().execute(journal.ADD, (notes.encode(batch),))
+                self._own_link().execute(journal.ADD, (journal_entries.encode(batch),))
 
     def wait_for_leader(self) -> None:
         link, unread = self._own_link(), self.unread
-        if journal.has_notes(link) and calls.ask(link, calls.NOTHING).status:
+        if journal.has_entries(link) and calls.ask(link, calls.NOTHING).status:
             raise StoreError("The journal cannot be read. See the routers' logs.")
         self.unread = max(0, self.unread - unread)
 
@@ -61,8 +60,10 @@ class Reporter(History):
         old, new = ((v.body, v.size_bytes) if v else None for v in (change.old, change.new))
         table = change.table
         spaces = [index.space for index in table.local_indexes()]
-        written = notes.Written(now_us, table.space, *change.key, change.units, old, new, spaces)
-        txn.write(journal.ADD, (notes.encode([written]),))
+        written = journal_entries.Written(
+            now_us, table.space, *change.key, change.units, old, new, spaces
+        )
+        txn.write(journal.ADD, (journal_entries.encode([written]),))
         self.unread += 1
 
     def add_request(self, record: RequestRecord) -> None:
@@ -70,15 +71,19 @@ class Reporter(History):
         gather, now_us = self.gathered.append, record.time_us
         for read in record.reads:
             where = (now_us, read.table.space, read.resource.index_name, read.partition.start)
-            gather(notes.ReadAsked(*where, read.key, read.units, _limits(read.throttles)))
+            gather(journal_entries.ReadAsked(*where, read.key, read.units, _limits(read.throttles)))
             if read.charged:
-                gather(notes.ReadCharged(*where, read.units, read.consistent))
+                gather(journal_entries.ReadCharged(*where, read.units, read.consistent))
         for change in record.writes:
             if change.throttles or change.new is change.old:
                 item = (now_us, change.table.space, *change.key)
                 entries = [(each.index.name, *each.key, each.units) for each in change.entries]
-                gather(notes.Unwritten(*item, change.units, entries, _limits(change.throttles)))
+                gather(
+                    journal_entries.Unwritten(
+                        *item, change.units, entries, _limits(change.throttles)
+                    )
+                )
 
 
-def _limits(throttles: Sequence[Throttle]) -> list[notes.Limit]:
+def _limits(throttles: Sequence[Throttle]) -> list[journal_entries.LimitMet]:
     return [(each.resource.index_name, each.partition.start, each.cause) for each in throttles]

@@ -12,10 +12,9 @@ from contextlib import contextmanager, suppress
 
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.engine.faults.rules import ON_ITEMS
-from thermodynamo.engine.tables.records import Timeline
+from thermodynamo.engine.tables.records import TimelineRecord
 from thermodynamo.errors import StoreError
-from thermodynamo.fleet import calls
-from thermodynamo.fleet import cluster_state as standing
+from thermodynamo.fleet import calls, cluster_state
 from thermodynamo.fleet.copy import DatabaseCopy
 from thermodynamo.fleet.failures import Failures
 from thermodynamo.fleet.reporter import Reporter
@@ -78,9 +77,9 @@ class Router:
         self._failures = Failures()
         self._reporter = Reporter(self._link)
         self._db = DatabaseCopy(ConcurrentStore(self._link), settings, self._reporter)
-        self._clock = standing.ToldClock(speed, Timeline())
+        self._clock = cluster_state.ToldClock(speed, TimelineRecord())
         self._service = Service(self._db, self._clock, lambda _commit: None)
-        # Apart, so that a busy keeper holds up no request on items.
+        # Apart, so that a busy leader holds up no request on items.
         self._item_threads = ThreadPoolExecutor(_ITEM_THREADS, "items")
         self._call_threads = ThreadPoolExecutor(_CALL_THREADS, "calls")
         self._stopping = threading.Event()
@@ -88,7 +87,7 @@ class Router:
         self._reporting.start()
 
     def commit(self) -> None:
-        """Each request commits for itself, and the keeper has its own thread."""
+        """Each request commits for itself, and the leader has its own thread."""
 
     def close(self) -> None:
         self._item_threads.shutdown(cancel_futures=True)
@@ -109,7 +108,7 @@ class Router:
         stopping = False
         while not stopping:
             stopping = self._stopping.wait(_REPORT_S)
-            with suppress(StoreError):  # The keeper's thread logs what is wrong.
+            with suppress(StoreError):  # The leader's thread logs what is wrong.
                 self._reporter.send()
 
     def handle(self, request: Request, send: Sender) -> None:
@@ -131,8 +130,8 @@ class Router:
 
     def _attempt(self, request: Request, on_items: bool) -> Reply:
         link = self._link()
-        now = self._standing(link)
-        if not on_items or now.keeper_only:
+        now = self._cluster_state(link)
+        if not on_items or now.leader_only:
             self._reporter.send()
             return calls.ask(link, request)
         if self._reporter.is_far_ahead:
@@ -142,8 +141,8 @@ class Router:
             self._clock.tell(now.now_us)
             return self._service.answer(request)
 
-    def _standing(self, link: Link) -> standing.Standing:
+    def _cluster_state(self, link: Link) -> cluster_state.ClusterState:
         if link.is_open:
             with suppress(StoreError):  # The connection may have ended while it was idle.
-                return standing.read(link)
-        return standing.read(link)
+                return cluster_state.read(link)
+        return cluster_state.read(link)

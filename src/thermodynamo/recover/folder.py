@@ -23,7 +23,7 @@ _VERSION_OFFSET, _APPLICATION_OFFSET = 60, 68  # In SQLite's header.
 
 
 def recover(source: Path, to: Path, now_us: int, show: Callable[[float], None]) -> Report:
-    """The new store appears whole or not at all. `show` is told the share that is done."""
+    """Makes the new store, whole or not at all. `show` is given the progress, from 0 to 1."""
     try:
         if to.exists() and any(to.iterdir()):
             raise ThermodynamoError(f"{to} is not empty. Give --to a new folder.")

@@ -6,7 +6,7 @@ from typing import BinaryIO, NamedTuple
 from thermodynamo.store.sqlite_log import PAGE_BYTES, Frame
 
 
-class Version(NamedTuple):
+class PageVersion(NamedTuple):
     """One version of a page."""
 
     age: int  # 0 in the main file, and lower for each later frame of the log.
@@ -25,24 +25,26 @@ class Pages:
     def __init__(self, main: BinaryIO | None, log: BinaryIO | None, frames: list[Frame]) -> None:
         self._main = main
         self._main_pages = -(-main.seek(0, 2) // PAGE_BYTES) if main else 0
-        self._logged: defaultdict[int, list[Version]] = defaultdict(list)
+        self._logged: defaultdict[int, list[PageVersion]] = defaultdict(list)
         last = max((n for n, frame in enumerate(frames) if frame.ends_commit), default=-1)
         committed = frames[: last + 1]
         for n, frame in enumerate(committed, 1):
             if log and frame.page:
-                self._logged[frame.page].append(Version(-n, log, frame.offset, not frame.is_sound))
+                self._logged[frame.page].append(
+                    PageVersion(-n, log, frame.offset, not frame.is_sound)
+                )
         self.unplaced_frames = sum(frame.page is None for frame in committed)
         self.numbers = sorted({*range(1, self._main_pages + 1), *self._logged})
 
-    def versions(self, number: int) -> list[Version]:
-        """The latest first."""
+    def versions(self, number: int) -> list[PageVersion]:
+        """Every version of a page in the log and the file, the latest first."""
         versions = self._logged.get(number, [])[::-1]
         if self._main and 1 <= number <= self._main_pages:
-            versions.append(Version(0, self._main, (number - 1) * PAGE_BYTES, False))
+            versions.append(PageVersion(0, self._main, (number - 1) * PAGE_BYTES, False))
         return versions
 
     def read(self, number: int) -> bytes:
-        """Zeros, if the page is in neither file."""
+        """A page's latest version, or zeros if it is in neither file."""
         versions = self.versions(number)
         return versions[0].read() if versions else bytes(PAGE_BYTES)
 

@@ -1,4 +1,4 @@
-"""Makes again the records without which a store cannot be opened, where they were lost."""
+"""Rebuilds any lost record without which a store cannot be opened."""
 
 from contextlib import suppress
 from itertools import product
@@ -16,7 +16,7 @@ from thermodynamo.engine.tables.records import (
     MODEL_SPACE,
     TIMELINE_SPACE,
     TableRecord,
-    Timeline,
+    TimelineRecord,
 )
 from thermodynamo.items.definitions import KeyAttribute, KeySchema, ScalarType, TableDefinition
 from thermodynamo.items.errors import ValidationException
@@ -27,10 +27,10 @@ from thermodynamo.store import Row, Transaction
 _ITEMS_SAMPLED = 1000
 
 
-def mend_timeline(txn: Transaction, spaces: set[int], now_us: int) -> Timeline:
-    """Sees that no space is given out twice, and that no new stamp sorts before a stored one."""
+def mend_timeline(txn: Transaction, spaces: set[int], now_us: int) -> TimelineRecord:
+    """Moves the time and the counters past all that the recovered rows have used."""
     row = txn.get(TIMELINE_SPACE, b"")
-    timeline = json.decode(row[1], type=Timeline) if row else Timeline(now_us=now_us)
+    timeline = json.decode(row[1], type=TimelineRecord) if row else TimelineRecord(now_us=now_us)
     timeline.free_space = max(timeline.free_space, max(spaces, default=0) + 1)
     for _, body, _ in txn.scan(MODEL_SPACE):
         match json.decode(body):
@@ -41,7 +41,7 @@ def mend_timeline(txn: Transaction, spaces: set[int], now_us: int) -> Timeline:
 
 
 def mend_model(txn: Transaction, record: TableRecord, now_us: int) -> list[str]:
-    """Returns a sentence for each setting that is lost. Counts are left for the caller to make."""
+    """Rebuilds a table's capacity model, but not its counts. Says which settings were lost."""
     name, losses = record.definition.name, []
     if not txn.get(MODEL_SPACE, model_rows.plans_key(record.space)):
         plans = snapshots.PlansSnapshot([], [])
@@ -61,7 +61,7 @@ def mend_model(txn: Transaction, record: TableRecord, now_us: int) -> list[str]:
 
 
 def _mend_resource(txn: Transaction, space: int, now_us: int) -> bool:
-    """Returns whether its capacity is known. A lost partition's keys go to the one before it."""
+    """Merges each lost partition into the one before. Says whether the capacity is known."""
     key, plans_key = model_rows.whole_key(space), model_rows.plans_key(space)
     row = txn.get(MODEL_SPACE, key)
     saved = row and json.decode(row[1], type=snapshots.ResourceSnapshot)

@@ -1,4 +1,4 @@
-"""Makes the copied rows a consistent database, and puts what is lost in its owner's terms."""
+"""Makes the copied rows a consistent database, and reports the losses by table and key."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,10 +8,10 @@ from functools import partial
 from msgspec import json
 
 from thermodynamo.capacity.settings import Settings
-from thermodynamo.engine import ttl as expiry
+from thermodynamo.engine import ttl
 from thermodynamo.engine.backups import backups
 from thermodynamo.engine.catalog.registry import Registry
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.tables.records import (
     BACKUPS_SPACE,
     CATALOG_SPACE,
@@ -21,7 +21,7 @@ from thermodynamo.engine.tables.records import (
     BackupRecord,
     StreamRecord,
     TableRecord,
-    Timeline,
+    TimelineRecord,
 )
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.items.definitions import KeySchema
@@ -44,7 +44,7 @@ _CONTENTS = {
 
 
 def repair(store: Store, copier: RowCopier, report: Report, now_us: int) -> None:
-    """`now_us` is used only if the store's own time is lost."""
+    """Repairs the new store. `now_us` is used only if the store's own time is lost."""
     lost, older = _by_space(copier.lost_keys()), _by_space(copier.older)
     report.lost_rows = sum(map(len, lost.values()))
     rows = store.run(lambda txn: list(txn.scan(CATALOG_SPACE)))
@@ -53,12 +53,12 @@ def repair(store: Store, copier: RowCopier, report: Report, now_us: int) -> None
     owned = {*contents, *(space for record in tables for space in _item_spaces(record))}
     spaces = {*owned, *copier.spaces}
     now_us = store.run(lambda txn: records.mend_timeline(txn, spaces, now_us)).now_us
-    unowned = [space for space in copier.spaces - owned if space >= Timeline().free_space]
+    unowned = [space for space in copier.spaces - owned if space >= TimelineRecord().free_space]
     tables += store.run(partial(_adopt, sorted(unowned), lost[CATALOG_SPACE], report, now_us))
     for record in tables:
         report.losses += store.run(partial(records.mend_model, record=record, now_us=now_us))
 
-    db = Database(store, Settings())
+    db = Engine(store, Settings())
     for table in db.catalog.tables.values():
         counted = table.resource.items
         _rebuild(db, table)
@@ -102,11 +102,11 @@ def _contents(store: Store, tables: list[TableRecord]) -> dict[int, str]:
 
 
 def _item_spaces(record: TableRecord) -> list[int]:
-    """The table's own space, and then those whose rows follow from its items."""
+    """The space of a table's items, then those of its indexes and its TTL list."""
     indexes = (
         space for each in record.indexes.values() for space in (each.space, each.queue_space)
     )
-    return [record.space, *indexes, *([record.expiry.space] if record.expiry else [])]
+    return [record.space, *indexes, *([record.ttl.space] if record.ttl else [])]
 
 
 def _adopt(
@@ -128,7 +128,7 @@ def _adopt(
     return adopted
 
 
-def _rebuild(db: Database, table: Table) -> None:
+def _rebuild(db: Engine, table: Table) -> None:
     """Makes a table's indexes, TTL entries and counts from its items. No index is left behind."""
 
     def clear(txn: Transaction) -> None:
@@ -137,15 +137,15 @@ def _rebuild(db: Database, table: Table) -> None:
 
     db.store.run(clear)
     backups.rebuild(db.store, table, db.timeline.now_us)
-    if table.record.expiry:
-        expiry.file_all(db.store, table, table.record.expiry)
+    if table.record.ttl:
+        ttl.file_all(db.store, table, table.record.ttl)
     for resource in table.model.resources():
         resource.changed.update(resource.partitions)
     db.catalog.mark_used(table)
     db.commit()
 
 
-def _recount(db: Database, backup: BackupRecord) -> None:
+def _recount(db: Engine, backup: BackupRecord) -> None:
     backup.items, backup.size_bytes = db.store.run(lambda txn: txn.measure(backup.space))
     db.catalog.backups.save(backup.arn, backup)
 

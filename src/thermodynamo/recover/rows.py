@@ -11,10 +11,10 @@ from itertools import chain, pairwise
 
 import apsw
 
-from thermodynamo.recover.pages import Pages, Version
+from thermodynamo.recover.pages import Pages, PageVersion
 from thermodynamo.recover.trees import INDEX_ROOT, TABLE_LEAF, TABLE_ROOT, Cell, Tree, cells
 from thermodynamo.store import Store, Transaction
-from thermodynamo.store.sqlite_commits import STATE_SPACE, State
+from thermodynamo.store.sqlite_commits import STATE_SPACE, CommitState
 from thermodynamo.store.sqlite_rows import checksum
 
 _SCRATCH = """
@@ -33,14 +33,14 @@ class RowCopier:
         self._target = target
         self._scratch = scratch
         self._table, self._index = Tree(pages, TABLE_ROOT), Tree(pages, INDEX_ROOT)
-        self.state: State | None = None
+        self.state: CommitState | None = None
         self.copied = 0
         self.spaces: set[int] = set()
         self.older: list[tuple[int, bytes]] = []  # Taken from an earlier version of their page.
         scratch.execute(_SCRATCH).fetchall()
 
     def copy(self, show: Callable[[float], None]) -> None:
-        """`show` is told the share that is done."""
+        """Copies the sound rows. `show` is given the progress, from 0 to 1."""
         self._scratch.executemany("INSERT INTO entries VALUES (?, ?, ?, ?)", self._entries())
         leaves = self._table.leaves()
         self._copy_pages([self._pages.versions(number)[0] for number in leaves], show)
@@ -91,7 +91,7 @@ class RowCopier:
 
     def _copy_pages(
         self,
-        versions: list[Version],
+        versions: list[PageVersion],
         show: Callable[[float], None],
         *,
         needs_entry: bool = False,
@@ -99,7 +99,7 @@ class RowCopier:
     ) -> None:
         """The latest pages go first, so that of two copies of a row the later is kept."""
 
-        def copy_page(version: Version, txn: Transaction) -> None:
+        def copy_page(version: PageVersion, txn: Transaction) -> None:
             for cell in cells(self._pages, version.read()):
                 self._copy_cell(txn, cell, needs_entry, is_older)
 
@@ -125,7 +125,7 @@ class RowCopier:
             return
         space, key, body, size = row
         if space == STATE_SPACE and not key:
-            self.state = self.state or State.decode(body)
+            self.state = self.state or CommitState.decode(body)
         elif not txn.get(space, key):
             txn.put(space, key, body, size)
             self.copied += 1
@@ -141,7 +141,7 @@ def _has(space: int, key: bytes, txn: Transaction) -> bool:
 def _sound_row(
     cell: Cell, entries: list[tuple[object, ...]], needs_entry: bool
 ) -> tuple[int, bytes, bytes, int] | None:
-    """Space, key, body and size. An entry's key stands in for a garbled one, if it fits."""
+    """A row's space, key, body and size, if sound. SQLite's index may mend a garbled key."""
     match cell.values:
         case [int(space), bytes(key), int(size), int(expected), bytes(body)] if size >= 0:
             for entry in entries:

@@ -102,7 +102,7 @@ def _payload(pages: Pages, page: bytes, offset: int, size: int, in_table: bool) 
 
 
 def _values(record: bytes) -> list[int | bytes]:
-    """Only integers and blobs, which are all that we store."""
+    """Decodes a record's columns: only integers and blobs, which are all that we store."""
     values: list[int | bytes] = []
     header_end, place = _varint(record, 0)
     start = header_end
@@ -123,7 +123,7 @@ def _values(record: bytes) -> list[int | bytes]:
 
 
 def _varint(data: bytes, start: int) -> tuple[int, int]:
-    """Its value, and where it ends. None of ours needs the ninth byte that SQLite allows."""
+    """A varint's value and end. None of ours needs the ninth byte that SQLite allows."""
     value = 0
     for place in range(start, start + 8):
         value = value << 7 | data[place] & 0x7F

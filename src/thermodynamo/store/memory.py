@@ -1,4 +1,4 @@
-"""The store that lives and dies with the process."""
+"""The store in memory, whose data is lost when the process ends."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -30,7 +30,7 @@ class _Space:
 
 
 class MemoryStore:
-    """Its own transaction, as only one runs at a time. It keeps old rows to undo a failed one."""
+    """Both the store and its one running transaction. It keeps old rows to undo a failure."""
 
     durable = False
     uncommitted = False
@@ -50,7 +50,7 @@ class MemoryStore:
             self._undo.clear()
 
     def commit(self) -> None:
-        """There is nowhere to write to."""
+        """Does nothing, as nothing here is durable."""
 
     def close(self) -> None:
         self._spaces.clear()

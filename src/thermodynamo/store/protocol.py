@@ -14,10 +14,13 @@ T = TypeVar("T")
 
 
 class Transaction(Protocol):
-    """A range runs from `start` up to but not including `stop`; None is the end of the space."""
+    """Reads and writes rows, which are ordered by key within a numbered space.
+
+    A range runs from `start` up to but not including `stop`; None is the end of the space.
+    """
 
     def get(self, space: int, key: bytes, lock: bool = False) -> Row | None:
-        """Give `lock` to read what the transaction goes on to change."""
+        """A row, or None. Give `lock` for a row that the transaction may go on to change."""
 
     def put(self, space: int, key: bytes, body: bytes, size: int = 0) -> None: ...
 
@@ -56,7 +59,7 @@ class Store(Protocol):
         """
 
     def commit(self) -> None:
-        """Makes all transactions since the last commit last.
+        """Makes all transactions since the last commit durable.
 
         If this or `run` raises StoreError, they are all undone.
         """

@@ -14,7 +14,7 @@ import apsw
 from thermodynamo.errors import StoreError
 from thermodynamo.store import sqlite_file, sqlite_rows
 from thermodynamo.store.protocol import Row, T, Transaction
-from thermodynamo.store.sqlite_commits import STATE_SPACE, ReceiptWriter, State
+from thermodynamo.store.sqlite_commits import STATE_SPACE, CommitState, ReceiptWriter
 from thermodynamo.store.sqlite_rows import BEFORE, FROM, SELECT, checked, nearest
 from thermodynamo.store.sqlite_scrub import Scrub
 
@@ -22,7 +22,7 @@ FILE_NAME = "thermodynamo.sqlite3"
 
 
 class SqliteStore:
-    """Its own transaction, as only one runs at a time. Once it has met damage, it only reads."""
+    """Both the store and its one running transaction. After finding damage, it only reads."""
 
     durable = True
 
@@ -59,7 +59,7 @@ class SqliteStore:
                 self._cursor.execute(statements)
 
     def commit(self) -> None:
-        """With nothing to commit, as at the server's idle ticks, it checks a few more rows."""
+        """Commits or, if there is nothing to commit, checks a few more rows for damage."""
         try:
             if self.uncommitted:
                 self._commit()
@@ -69,7 +69,7 @@ class SqliteStore:
             raise self._abandon(error) from error
 
     def _commit(self) -> None:
-        state = State(self._state.commits + 1, needs_log=True)
+        state = CommitState(self._state.commits + 1, needs_log=True)
         sqlite_rows.put(self._cursor, STATE_SPACE, b"", state.encode())
         self._cursor.execute("COMMIT")
         self._state, self.uncommitted = state, False
@@ -96,7 +96,7 @@ class SqliteStore:
                 sqlite_file.keep_log(self._db)
 
     def _release_log(self) -> bool:
-        """Makes the main file whole without its log. Returns whether that could be done."""
+        """Moves the write-ahead log into the main file. Returns whether that could be done."""
         if self._damage:
             return False
         self._state = self._state._replace(needs_log=False)

@@ -22,8 +22,8 @@ _STATE = struct.Struct(">Q?")
 _RECEIPT = struct.Struct(">Q?36s")
 
 
-class State(NamedTuple):
-    """What the store says of itself."""
+class CommitState(NamedTuple):
+    """The store's own count of commits, and whether it needs its write-ahead log."""
 
     commits: int = 0
     needs_log: bool = False  # From a server's first commit until it has stopped cleanly.
@@ -32,7 +32,7 @@ class State(NamedTuple):
         return _STATE.pack(*self)
 
     @classmethod
-    def decode(cls, body: bytes) -> "State":
+    def decode(cls, body: bytes) -> "CommitState":
         return cls(*_STATE.unpack(body))
 
 
@@ -49,7 +49,7 @@ class Receipt(NamedTuple):
 
 @cache
 def _boot_id() -> bytes:
-    """Empty on a system other than Linux."""
+    """An id that changes when the machine restarts. It is empty except on Linux."""
     try:
         return Path("/proc/sys/kernel/random/boot_id").read_bytes().strip()
     except OSError:
@@ -57,7 +57,7 @@ def _boot_id() -> bytes:
 
 
 def read_receipt(path: Path) -> Receipt | None:
-    """None if it is missing or garbled."""
+    """The count of commits in the file beside the store. None if it is missing or garbled."""
     data = path.read_bytes() if path.exists() else b""
     record, digest = data[: _RECEIPT.size], data[_RECEIPT.size :]
     return Receipt(*_RECEIPT.unpack(record)) if xxh3_64_digest(record) == digest else None

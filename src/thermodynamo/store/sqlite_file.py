@@ -10,7 +10,7 @@ import apsw
 from thermodynamo.errors import StoreError
 from thermodynamo.store import sqlite_log, sqlite_rows
 from thermodynamo.store.protocol import FORMAT_VERSION
-from thermodynamo.store.sqlite_commits import STATE_SPACE, State, read_receipt
+from thermodynamo.store.sqlite_commits import STATE_SPACE, CommitState, read_receipt
 from thermodynamo.store.sqlite_rows import SELECT, checked
 
 # Reading a larger store through would slow the start, so it is checked while it serves.
@@ -36,7 +36,7 @@ _SCHEMA = f"""
 """
 
 
-def connect(path: Path, sync: bool) -> tuple[apsw.Connection, State]:
+def connect(path: Path, sync: bool) -> tuple[apsw.Connection, CommitState]:
     is_new, had_log = not os.path.exists(path), os.path.exists(log_of(path))
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -64,7 +64,7 @@ def connect(path: Path, sync: bool) -> tuple[apsw.Connection, State]:
 
 
 def _check_files(path: Path, is_new: bool) -> None:
-    """SQLite would take a missing or empty file for a new one, and delete its log."""
+    """Refuses a missing or empty file that had data: SQLite would start anew, without its log."""
     present = [each for each in _files_of(path) if each.exists()]
     if is_new and present:
         raise damaged(path, f"it is missing, although {present[0].name} is there")
@@ -75,15 +75,15 @@ def _check_files(path: Path, is_new: bool) -> None:
             raise _unusable(path, f"{each.name if each in present else 'the folder'} is read-only")
 
 
-def _prepare(db: apsw.Connection, path: Path, sync: bool, had_log: bool) -> State:
-    state = State()
+def _prepare(db: apsw.Connection, path: Path, sync: bool, had_log: bool) -> CommitState:
+    state = CommitState()
     try:
         db.pragma("locking_mode", "EXCLUSIVE")
         is_blank = db.execute("SELECT count(*) FROM sqlite_schema").get == 0
         if not is_blank:
             _check_format(db, path)
             if row := sqlite_rows.get(db.cursor(), STATE_SPACE, b""):
-                state = State.decode(row[1])
+                state = CommitState.decode(row[1])
         _check_log(path, state, had_log)
         if not is_blank:
             _check_contents(db, path)
@@ -130,8 +130,8 @@ def refuse_newer(path: Path, version: int) -> None:
         )
 
 
-def _check_log(path: Path, state: State, had_log: bool) -> None:
-    """Refuses a store that lacks commits which were answered. One that was not may be torn."""
+def _check_log(path: Path, state: CommitState, had_log: bool) -> None:
+    """Refuses a store that has lost an acknowledged commit. Any other may be incomplete."""
     log, receipt = log_of(path), read_receipt(receipt_of(path))
     problem = f"its log, {log.name}, is {'garbled or cut short' if had_log else 'missing'}"
     if receipt and receipt.commits > state.commits and (receipt.synced or receipt.is_exact):
@@ -163,13 +163,13 @@ def is_large(db: apsw.Connection) -> bool:
 
 
 def leave_untouched(db: apsw.Connection, path: Path) -> None:
-    """Sees that closing changes nothing. An empty log, which opening made, is let go."""
+    """Makes closing leave the files as they were, but for an empty log that opening made."""
     if _size_bytes(log_of(path)):
         keep_log(db)
 
 
 def keep_log(db: apsw.Connection) -> None:
-    """Closing would otherwise move the log into the file, and delete it."""
+    """Stops SQLite from moving the log into the file, and deleting it, on closing."""
     db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
 
 
@@ -186,7 +186,7 @@ def _unusable(path: Path, reason: object) -> StoreError:
 
 
 def explained(db: apsw.Connection, error: apsw.Error) -> str:
-    """SQLite calls a spent quota, among much else, a "disk I/O error"."""
+    """An error with its likely cause, as SQLite calls even a spent quota a "disk I/O error"."""
     if isinstance(error, apsw.IOError) and db.system_errno:
         return f"{error} ({os.strerror(db.system_errno)})"
     return str(error)

@@ -25,7 +25,7 @@ _PUT = (
 
 
 def checksum(key: bytes, body: bytes, size: int) -> int:
-    """SQLite notices a broken tree, but would hand back a garbled value as if it were sound."""
+    """A row's checksum. SQLite notices a broken tree, but not a garbled value."""
     return xxh3_64_intdigest(body, xxh3_64_intdigest(key, size)) >> 33
 
 

@@ -26,7 +26,7 @@ class Scrub:
         self._last: int | None = None  # Rows after it were written since the start.
 
     def step(self) -> bool:
-        """Returns whether there is more to check. Raises SQLite's error for damage."""
+        """Checks some rows, and says whether more remain. Raises SQLite's error for damage."""
         if self._last is None:
             self._last = self._db.execute("SELECT max(rowid) FROM rows").get
         read_bytes = 0

@@ -16,8 +16,8 @@ from msgspec import json
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.clock import Clock
 from thermodynamo.engine.arns import stream_arn
-from thermodynamo.engine.database import Database
-from thermodynamo.engine.faults.rules import never_strikes
+from thermodynamo.engine.engine import Engine
+from thermodynamo.engine.faults.rules import missing_table_warning
 from thermodynamo.errors import NotFoundError, ThermodynamoError
 from thermodynamo.quantities.durations import SECOND_US, format_duration
 from thermodynamo.quantities.numbers import counted
@@ -52,7 +52,7 @@ def _on_database(method: _Method) -> _Method:
 
 class LocalService(Service):
     def __init__(self, settings: Settings) -> None:
-        db = Database(MemoryStore(), settings)
+        db = Engine(MemoryStore(), settings)
         # A store in memory has nothing to commit, so no answer is ever held.
         super().__init__(db, Clock(0, db.timeline), lambda _: None)
         self.lock = threading.RLock()
@@ -159,11 +159,11 @@ class LocalService(Service):
         """A sentence on each fault whose table has never existed."""
         faults = self.db.faults.active
         tables = {name for name, _ in self.usage()} if faults else set()
-        return [sentence for fault in faults if (sentence := never_strikes(fault, tables))]
+        return [sentence for fault in faults if (sentence := missing_table_warning(fault, tables))]
 
     @_on_database
     def report(self) -> list[str]:
-        """A line on each throttled table, index that is behind, and fault that cannot strike."""
+        """A line on each throttled table, index that is behind, and fault with no table."""
         now_us = self.now_us()
         lines = throttling(self.usage())
         for table in self.db.catalog.tables.values():

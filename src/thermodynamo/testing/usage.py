@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from thermodynamo.capacity.table import Throttle
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.requests.record import RequestRecord
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.errors import NotFoundError, ThermodynamoError
@@ -38,7 +38,7 @@ Totals = dict[_Place, Units]
 class UsageCounter:
     """Adds up the records of a database's requests. A deleted table's or index's totals stay."""
 
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Engine) -> None:
         self._db = db
         self._totals: defaultdict[_Place, Units] = defaultdict(Units)
         db.listeners.append(self._add)

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import json
 
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.findings.finding import Finding
 from thermodynamo.quantities.durations import NEVER_US
 from thermodynamo.triggers.expired import expiry_finding
@@ -38,7 +38,7 @@ class Dispatcher:
     """Schedules invocations one at a time, so that each write can be traced to one of them."""
 
     def __init__(
-        self, db: Database, on_expiry: Callable[[Trigger, Finding], None] = lambda *_: None
+        self, db: Engine, on_expiry: Callable[[Trigger, Finding], None] = lambda *_: None
     ) -> None:
         """`on_expiry` is called whenever more of a trigger's records have expired unhandled."""
         self._db = db
@@ -115,7 +115,7 @@ class Dispatcher:
     def due_us(self, now_us: int) -> int:
         """The time of the next retry or TTL deletion: when, with no writes, there may be work."""
         tables = filter(None, (self._db.catalog.find(each.table) for each in self._turns))
-        times = [*(each.retry_us for each in self._turns), *(table.sweep_us for table in tables)]
+        times = [*(each.retry_us for each in self._turns), *(table.ttl_due_us for table in tables)]
         return min((time_us for time_us in times if time_us > now_us), default=NEVER_US)
 
     def _next_number(self, now_us: int) -> int:

@@ -14,7 +14,7 @@ from urllib.parse import SplitResult, urlsplit
 from msgspec import DecodeError, json
 from xxhash import xxh3_128_digest
 
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.tables.records import STAMP_BYTES, TRIGGERS_SPACE
 from thermodynamo.errors import StoreError, ThermodynamoError
 from thermodynamo.findings.finding import Finding
@@ -39,7 +39,7 @@ class Poster:
         self._warned: set[str] = set()
         self._logged_expired: Counter[Trigger] = Counter()
 
-    def attach(self, db: Database, now_us: int) -> None:
+    def attach(self, db: Engine, now_us: int) -> None:
         """Loads the saved positions. Call it before the first catch-up, which trims the streams."""
         self._dispatcher = Dispatcher(db, partial(self._note_expiry, db))
         for trigger in self._urls:
@@ -98,17 +98,17 @@ class Poster:
         threading.Thread(target=post, daemon=True).start()
         return await asyncio.wrap_future(outcome)
 
-    def _note_expiry(self, db: Database, trigger: Trigger, finding: Finding) -> None:
+    def _note_expiry(self, db: Engine, trigger: Trigger, finding: Finding) -> None:
         self._save_position(db, trigger)  # Or a restart would count the same records.
         if trigger.expired >= 2 * self._logged_expired[trigger]:  # It may rise with every retry.
             self._logged_expired[trigger] = trigger.expired
             _log.error("%s: %s", finding.code, finding.message)
 
-    def _save_position(self, db: Database, trigger: Trigger) -> None:
+    def _save_position(self, db: Engine, trigger: Trigger) -> None:
         position = trigger.position.to_bytes(STAMP_BYTES)
         db.store.run(lambda txn: txn.put(TRIGGERS_SPACE, self._key(trigger), position, 0))
 
-    def _saved_position(self, db: Database, trigger: Trigger) -> int:
+    def _saved_position(self, db: Engine, trigger: Trigger) -> int:
         row = db.store.run(lambda txn: txn.get(TRIGGERS_SPACE, self._key(trigger)))
         return int.from_bytes(row[1]) if row else 0
 

@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from thermodynamo.capacity.prices import Prices
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.findings.finding import Finding, fix
 from thermodynamo.quantities.durations import DAY_US, SECOND_US
 from thermodynamo.quantities.numbers import dollars, figure
@@ -60,7 +60,7 @@ class Spending(NamedTuple):
     dynamodb_usd: float
 
 
-def spent_usd(db: Database) -> float:
+def spent_usd(db: Engine) -> float:
     """The price of all units consumed so far. A provisioned unit costs a second of capacity."""
     return sum(
         _PRICES.on_demand_usd(access, lane.consumed)

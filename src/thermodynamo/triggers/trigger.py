@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from thermodynamo.api.streams import stream_record
 from thermodynamo.engine.arns import stream_arn
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.streams import RETENTION_US
 from thermodynamo.engine.tables.records import STAMP_BYTES, StreamRecord, first_stamp
 from thermodynamo.errors import ThermodynamoError
@@ -85,7 +85,7 @@ class Trigger:
         self.retry_us = 0
         self._batch_ends: list[int] = []  # Of batches that are to be retried, the next one last.
 
-    def read(self, db: Database, now_us: int, start: int | None = None) -> RecordBatch | None:
+    def read(self, db: Engine, now_us: int, start: int | None = None) -> RecordBatch | None:
         """The next batch, or None. A table's successive streams share one position."""
         position = (self.position if start is None else start).to_bytes(STAMP_BYTES)
         first = max(position, oldest_stamp(now_us))
@@ -99,7 +99,7 @@ class Trigger:
                 return RecordBatch(stream, rows)
         return None
 
-    def skip_expired(self, db: Database, now_us: int) -> int:
+    def skip_expired(self, db: Engine, now_us: int) -> int:
         """Moves past the records that have expired unhandled. Returns how many there were."""
         start, stop = self.position.to_bytes(STAMP_BYTES), oldest_stamp(now_us)
         if start >= stop:
@@ -110,12 +110,12 @@ class Trigger:
         self.expired += count
         return count
 
-    def _streams(self, db: Database) -> list[StreamRecord]:
+    def _streams(self, db: Engine) -> list[StreamRecord]:
         streams = [s for s in db.catalog.streams.by_arn.values() if s.table_name == self.table]
         return sorted(streams, key=lambda each: each.opened)
 
     def _rows(
-        self, db: Database, stream: StreamRecord, start: bytes, stop: bytes | None
+        self, db: Engine, stream: StreamRecord, start: bytes, stop: bytes | None
     ) -> list[Row]:
         limit, room = self.options.batch_size, _MAX_EVENT_BYTES
         rows = db.store.run(lambda txn: list(txn.scan(stream.space, start, stop, limit=limit)))

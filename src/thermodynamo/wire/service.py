@@ -8,7 +8,7 @@ from msgspec import json
 
 from thermodynamo.api.operations import CLOUDWATCH_SERVICE, execute
 from thermodynamo.clock import Clock
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.errors import StoreError
 from thermodynamo.items.errors import ApiError, InternalServerError
 from thermodynamo.wire.control import control_api
@@ -26,7 +26,7 @@ class Service:
     """Routes each request to its API, and shares one commit among those that arrive together."""
 
     def __init__(
-        self, db: Database, clock: Clock, soon: Callable[[Callable[[], None]], object]
+        self, db: Engine, clock: Clock, soon: Callable[[Callable[[], None]], object]
     ) -> None:
         """`soon` runs a function once the requests that have already arrived are handled."""
         self.db = db

@@ -1,4 +1,4 @@
-"""Reads the expressions of one GetMetricData request, working each out as it goes."""
+"""Parses and evaluates the metric math of one GetMetricData request."""
 
 import math
 import operator
@@ -7,7 +7,13 @@ from collections import deque
 from collections.abc import Callable
 
 from thermodynamo.api.cloudwatch.math_functions import FILLERS, FUNCTIONS, call
-from thermodynamo.api.cloudwatch.math_values import Line, MathError, Value, Window, combine
+from thermodynamo.api.cloudwatch.math_values import (
+    MathError,
+    MathValue,
+    TimeSeries,
+    Window,
+    combine,
+)
 from thermodynamo.items.errors import ValidationException
 
 MAX_DEPTH = 100
@@ -36,24 +42,24 @@ class Formulas:
     def __init__(
         self,
         window: Window,
-        metrics: dict[str, Line],
+        metrics: dict[str, TimeSeries],
         expressions: dict[str, tuple[str, int | None]],
     ) -> None:
-        """Both are by id. An expression is its text, and its period if it was given one."""
+        """Takes metrics and expressions by id. An expression is its text, and any period."""
         self.window = window
         self.metrics = metrics
         self.depth = 0
         self._expressions = expressions
-        self._values: dict[str, Value] = dict(metrics)
+        self._values: dict[str, MathValue] = dict(metrics)
         self._begun: set[str] = set()
 
-    def lines(self, query_id: str) -> Line | list[Line]:
+    def lines(self, query_id: str) -> TimeSeries | list[TimeSeries]:
         value = self.value(query_id)
         if isinstance(value, float | str):
             raise _in_expression(query_id, "The result must be a time series or an array of them")
         return value
 
-    def value(self, query_id: str) -> Value:
+    def value(self, query_id: str) -> MathValue:
         if query_id in self._values:
             return self._values[query_id]
         if query_id not in self._expressions:
@@ -82,7 +88,7 @@ class _Reader:
         self._tokens: deque[str] = deque([*_TOKEN.findall(text), ""])
         self._window.spend(len(self._tokens))
 
-    def read(self) -> Value:
+    def read(self) -> MathValue:
         if self._tokens[0].upper() == "SELECT" and self._tokens[1].isalpha():
             raise MathError("Metrics Insights queries are not supported by Thermodynamo")
         value = self._expression(0)
@@ -99,7 +105,7 @@ class _Reader:
         if not self._take(token):
             raise _unexpected(self._tokens[0])
 
-    def _expression(self, least_rank: int) -> Value:
+    def _expression(self, least_rank: int) -> MathValue:
         self._formulas.depth += 1
         if self._formulas.depth > MAX_DEPTH:
             raise MathError(f"Expressions are nested over {MAX_DEPTH} deep")
@@ -111,7 +117,7 @@ class _Reader:
         self._formulas.depth -= 1
         return value
 
-    def _operand(self) -> Value:
+    def _operand(self) -> MathValue:
         token = self._tokens.popleft()
         if token == "-":
             return combine(self._window, operator.sub, 0.0, self._expression(_POWER))
@@ -131,16 +137,16 @@ class _Reader:
             raise _unexpected(token)
         return self._call(token) if self._take("(") else self._formulas.value(token)
 
-    def _members(self, closing: str) -> list[Value]:
-        members: list[Value] = []
+    def _members(self, closing: str) -> list[MathValue]:
+        members: list[MathValue] = []
         while not self._take(closing):
             if members:
                 self._expect(",")
             members.append(self._expression(0))
         return members
 
-    def _array(self) -> list[Line]:
-        lines: list[Line] = []
+    def _array(self) -> list[TimeSeries]:
+        lines: list[TimeSeries] = []
         for member in self._members("]"):
             if isinstance(member, float | str):
                 raise MathError("An array holds only time series")
@@ -148,7 +154,7 @@ class _Reader:
             self._window.spend(len(member))
         return lines
 
-    def _call(self, name: str) -> Value:
+    def _call(self, name: str) -> MathValue:
         if name not in FUNCTIONS:
             raise MathError(
                 f"The function {name} is not supported by Thermodynamo, which has "
@@ -162,7 +168,7 @@ class _Reader:
             case _, arguments:
                 return call(self._window, name, arguments, self._period_s)
 
-    def _metrics(self, part_of_id: str) -> list[Line]:
+    def _metrics(self, part_of_id: str) -> list[TimeSeries]:
         metrics = self._formulas.metrics
         self._window.spend(len(metrics))
         return [line for query_id, line in metrics.items() if part_of_id in query_id]

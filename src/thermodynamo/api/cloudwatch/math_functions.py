@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate, pairwise
 
 from thermodynamo.api.cloudwatch.math_values import (
-    Line,
     MathError,
-    Value,
+    MathValue,
+    TimeSeries,
     Window,
     attempt,
     pointwise,
@@ -52,34 +52,39 @@ FUNCTIONS = frozenset({*_OF_EACH_LINE, *_OF_MANY, *_OTHERS})
 FILLERS = ("REPEAT", "LINEAR")
 
 
-def call(window: Window, name: str, arguments: list[Value], period_s: int) -> Value:
-    """`period_s` is for a time series that is made from none."""
+def call(window: Window, name: str, arguments: list[MathValue], period_s: int) -> MathValue:
+    """Calls a function by name. `period_s` is for a result that has no series to follow."""
     match name, *arguments:
-        case _, Line() as line, *rest if name in _OF_EACH_LINE:
+        case _, TimeSeries() as line, *rest if name in _OF_EACH_LINE:
             return _transform(window, name, line, rest)
         case _, list() as lines, *rest if name in _OF_EACH_LINE:
             return [_transform(window, name, line, rest) for line in lines]
-        case _, Line() as line if name in _OF_MANY:
+        case _, TimeSeries() as line if name in _OF_MANY:
             window.spend(len(line.points))
             result = attempt(_OF_MANY[name], list(line.points.values()))
             return math.nan if result is None else result
         case _, list() as lines if name in _OF_MANY:
             return _across(window, name, lines)
-        case "IF", float() as condition, Line() as chosen, *rest if len(rest) < 2:
-            other = rest[0] if rest else Line({}, chosen.period_s)
+        case "IF", float() as condition, TimeSeries() as chosen, *rest if len(rest) < 2:
+            other = rest[0] if rest else TimeSeries({}, chosen.period_s)
             return chosen if condition else other
-        case "IF", Line() as condition, float() | Line() as chosen:
+        case "IF", TimeSeries() as condition, float() | TimeSeries() as chosen:
             return _choose(window, condition, chosen, None)
-        case "IF", Line() as condition, float() | Line() as chosen, float() | Line() as other:
+        case (
+            "IF",
+            TimeSeries() as condition,
+            float() | TimeSeries() as chosen,
+            float() | TimeSeries() as other,
+        ):
             return _choose(window, condition, chosen, other)
         case "METRIC_COUNT", list() as lines:
             return float(len(lines))
-        case "PERIOD", Line() as line:
+        case "PERIOD", TimeSeries() as line:
             return float(line.period_s)
         case "REMOVE_EMPTY", list() as lines:
             return [line for line in lines if line.points]
         case "TIME_SERIES", float() as value:
-            return Line(dict.fromkeys(window.times(period_s), value), period_s)
+            return TimeSeries(dict.fromkeys(window.times(period_s), value), period_s)
     raise _misused(name)
 
 
@@ -87,7 +92,7 @@ def _misused(name: str) -> MathError:
     return MathError(f"Unsupported operand type(s) for {name}")
 
 
-def _transform(window: Window, name: str, line: Line, rest: list[Value]) -> Line:
+def _transform(window: Window, name: str, line: TimeSeries, rest: list[MathValue]) -> TimeSeries:
     if len(rest) != (name == "FILL"):
         raise _misused(name)
     if name in _OF_A_POINT:
@@ -104,12 +109,12 @@ def _transform(window: Window, name: str, line: Line, rest: list[Value]) -> Line
 
 
 def _filling(
-    window: Window, ordered: list[tuple[int, float]], period_s: int, filler: Value
+    window: Window, ordered: list[tuple[int, float]], period_s: int, filler: MathValue
 ) -> dict[int, float]:
     times = window.times(period_s)
     if isinstance(filler, float):
         return dict.fromkeys(times, filler)
-    if isinstance(filler, Line):
+    if isinstance(filler, TimeSeries):
         return {time_s: filler.points[time_s] for time_s in times if time_s in filler.points}
     if filler not in FILLERS:
         raise _misused("FILL")
@@ -122,7 +127,7 @@ def _filling(
     }
 
 
-def _across(window: Window, name: str, lines: list[Line]) -> Line:
+def _across(window: Window, name: str, lines: list[TimeSeries]) -> TimeSeries:
     """Documented: `AVG` counts a missing value as 0. Assumed: the others leave it out."""
     columns: dict[int, list[float]] = {}
     for line in lines:
@@ -132,12 +137,15 @@ def _across(window: Window, name: str, lines: list[Line]) -> Line:
     function = (lambda values: sum(values) / len(lines)) if name == "AVG" else _OF_MANY[name]
     results = ((time_s, attempt(function, values)) for time_s, values in columns.items())
     points = {time_s: result for time_s, result in results if result is not None}
-    return Line(points, max((line.period_s for line in lines), default=60))
+    return TimeSeries(points, max((line.period_s for line in lines), default=60))
 
 
 def _choose(
-    window: Window, condition: Line, chosen: float | Line, other: float | Line | None
-) -> Line:
+    window: Window,
+    condition: TimeSeries,
+    chosen: float | TimeSeries,
+    other: float | TimeSeries | None,
+) -> TimeSeries:
     """`IF` has a point only where its condition does. A missing value of either branch gives 0.
 
     Documented: with no third argument, there is no point where the condition is false.

@@ -10,18 +10,18 @@ MAX_WORK = 2_000_000
 
 
 class MathError(Exception):
-    """An expression's fault, in words that follow its name."""
+    """What is wrong with an expression, worded to follow the expression's id."""
 
 
-class Line(NamedTuple):
-    """A time series."""
+class TimeSeries(NamedTuple):
+    """The values of a metric or an expression, by time."""
 
     points: dict[int, float]  # By seconds since 1970.
     period_s: int
     label: str = ""
 
 
-Value = float | Line | list[Line] | str
+MathValue = float | TimeSeries | list[TimeSeries] | str
 
 
 class Window:
@@ -55,33 +55,37 @@ def attempt(function: Callable[..., float], *arguments: object) -> float | None:
     return result if isfinite(result) else None
 
 
-def value_at(operand: float | Line, time_s: int) -> float:
+def value_at(operand: float | TimeSeries, time_s: int) -> float:
     """Documented: a missing value counts as 0."""
-    return operand.points.get(time_s, 0.0) if isinstance(operand, Line) else operand
+    return operand.points.get(time_s, 0.0) if isinstance(operand, TimeSeries) else operand
 
 
-def pointwise(window: Window, function: Callable[..., float], *operands: float | Line) -> Line:
-    """Has a point wherever any of the time series does."""
-    lines = [each for each in operands if isinstance(each, Line)]
+def pointwise(
+    window: Window, function: Callable[..., float], *operands: float | TimeSeries
+) -> TimeSeries:
+    """Applies a function at each time at which any of the series has a point."""
+    lines = [each for each in operands if isinstance(each, TimeSeries)]
     times = set[int]().union(*(line.points for line in lines))
     window.spend((len(times) + 1) * len(operands))
     results = ((t, attempt(function, *(value_at(each, t) for each in operands))) for t in times)
-    return Line(
+    return TimeSeries(
         {time_s: result for time_s, result in results if result is not None},
         max((line.period_s for line in lines), default=60),
         lines[0].label if lines else "",
     )
 
 
-def combine(window: Window, function: Callable[..., float], left: Value, right: Value) -> Value:
+def combine(
+    window: Window, function: Callable[..., float], left: MathValue, right: MathValue
+) -> MathValue:
     match left, right:
         case float(), float():
             result = attempt(function, left, right)
             return float("nan") if result is None else result
-        case float() | Line(), float() | Line():
+        case float() | TimeSeries(), float() | TimeSeries():
             return pointwise(window, function, left, right)
-        case list(), float() | Line():
+        case list(), float() | TimeSeries():
             return [pointwise(window, function, each, right) for each in left]
-        case float() | Line(), list():
+        case float() | TimeSeries(), list():
             return [pointwise(window, function, left, e)._replace(label=e.label) for e in right]
     raise MathError("An operator takes numbers and time series, and at most one array")

@@ -9,7 +9,7 @@ from msgspec import Meta, json
 from xxhash import xxh3_64_hexdigest
 
 from thermodynamo.api.cloudwatch.math_expressions import Formulas
-from thermodynamo.api.cloudwatch.math_values import Line, Window
+from thermodynamo.api.cloudwatch.math_values import TimeSeries, Window
 from thermodynamo.api.cloudwatch.shapes import (
     STATISTICS,
     InvalidNextToken,
@@ -25,7 +25,7 @@ from thermodynamo.api.cloudwatch.shapes import (
 from thermodynamo.api.shapes import Response, Shape
 from thermodynamo.api.times import Timestamp
 from thermodynamo.engine.arns import ACCOUNT
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.items.errors import ValidationException, not_supported
 
 _MAX_QUERIES = 500
@@ -59,7 +59,7 @@ class GetMetricData(Shape, kw_only=True):
     max_datapoints: Annotated[int, Meta(ge=1)] | None = None
 
 
-def get_metric_data(db: Database, request: GetMetricData, now_us: int) -> Response:
+def get_metric_data(db: Engine, request: GetMetricData, now_us: int) -> Response:
     _check(request)
     queries = request.metric_data_queries
     window = window_of(request.start_time, request.end_time, now_us)
@@ -68,10 +68,10 @@ def get_metric_data(db: Database, request: GetMetricData, now_us: int) -> Respon
         {q.id: _read(db, q, q.metric_stat, window, now_us) for q in queries if q.metric_stat},
         {q.id: (q.expression, q.period) for q in queries if q.expression},
     )
-    results: list[tuple[str, Line]] = []
+    results: list[tuple[str, TimeSeries]] = []
     for query in queries:
         if query.return_data is False:
-            formulas.value(query.id)  # Its faults are reported all the same.
+            formulas.value(query.id)  # Its errors are reported all the same.
             continue
         for line in _labelled(query, formulas.lines(query.id)):
             window.spend(len(line.points) + 200)  # Even an empty result takes room.
@@ -130,21 +130,21 @@ def _check_query(query: MetricDataQuery, path: str) -> None:
 
 
 def _read(
-    db: Database, query: MetricDataQuery, stat: MetricStat, window: Window, now_us: int
-) -> Line:
+    db: Engine, query: MetricDataQuery, stat: MetricStat, window: Window, now_us: int
+) -> TimeSeries:
     found = summaries(db, stat.metric, stat.unit, stat.period, window, now_us)
     points = {time_s: float(STATISTICS[stat.stat](each)) for time_s, each in found.items()}
-    return Line(points, stat.period, query.label or stat.metric.metric_name or "")
+    return TimeSeries(points, stat.period, query.label or stat.metric.metric_name or "")
 
 
-def _labelled(query: MetricDataQuery, value: Line | list[Line]) -> list[Line]:
+def _labelled(query: MetricDataQuery, value: TimeSeries | list[TimeSeries]) -> list[TimeSeries]:
     label = query.id if query.label is None else query.label
     if isinstance(value, list):
         return [line._replace(label=f"{label} {line.label}".strip()[:4096]) for line in value]
     return [value._replace(label=label) if query.expression else value]
 
 
-def _page(request: GetMetricData, results: list[tuple[str, Line]]) -> Response:
+def _page(request: GetMetricData, results: list[tuple[str, TimeSeries]]) -> Response:
     """Pages go by time, so that points which arrive between two of them shift nothing."""
     sign = 1 if request.scan_by == "TimestampAscending" else -1
     digest = xxh3_64_hexdigest(json.encode((request.metric_data_queries, sign)))

@@ -11,7 +11,7 @@ from msgspec import DecodeError, Meta, json
 from thermodynamo.api.cloudwatch.math_values import Window
 from thermodynamo.api.shapes import Shape
 from thermodynamo.engine.catalog import sampling
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.metrics import names
 from thermodynamo.engine.metrics.series import Summary
 from thermodynamo.items.errors import ApiError
@@ -82,9 +82,9 @@ def window_of(start_s: float, end_s: float, now_us: int) -> Window:
 
 
 def summaries(
-    db: Database, metric: Metric, unit: str | None, period_s: int, window: Window, now_us: int
+    db: Engine, metric: Metric, unit: str | None, period_s: int, window: Window, now_us: int
 ) -> dict[int, Summary]:
-    """By the start of each period. Documented: dimensions and unit must match, or there is none."""
+    """A metric's summaries by start of period. Documented: dimensions and unit must match."""
     name = metric.metric_name or ""
     given = {each.name: each.value for each in metric.dimensions or ()}
     table, index, operation = (given.pop(each, "") for each in names.DIMENSIONS)

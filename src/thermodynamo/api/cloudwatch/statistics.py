@@ -25,7 +25,7 @@ from thermodynamo.api.shapes import Response, Shape
 from thermodynamo.api.times import Timestamp
 from thermodynamo.engine.arns import ACCOUNT
 from thermodynamo.engine.catalog import sampling
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.metrics import names
 from thermodynamo.items.errors import not_supported
 from thermodynamo.quantities.durations import DAY_US, MINUTE_US
@@ -60,7 +60,7 @@ class GetMetricStatistics(Metric, kw_only=True):
     unit: Text | None = None
 
 
-def list_metrics(db: Database, request: ListMetrics, now_us: int) -> Response:
+def list_metrics(db: Engine, request: ListMetrics, now_us: int) -> Response:
     token = request.next_token
     after = read_token(token, tuple[str, ...]) if token else ()
     if after is None:
@@ -79,11 +79,11 @@ def list_metrics(db: Database, request: ListMetrics, now_us: int) -> Response:
     return response
 
 
-def _dimensions(key: names.Key) -> dict[str, str]:
+def _dimensions(key: names.MetricKey) -> dict[str, str]:
     return {name: value for name, value in zip(names.DIMENSIONS, key[1:], strict=True) if value}
 
 
-def _is_wanted(request: ListMetrics, key: names.Key) -> bool:
+def _is_wanted(request: ListMetrics, key: names.MetricKey) -> bool:
     has = _dimensions(key)
     return (
         request.namespace in (None, names.namespace_of(key[0]))
@@ -93,7 +93,7 @@ def _is_wanted(request: ListMetrics, key: names.Key) -> bool:
     )
 
 
-def _describe(key: names.Key) -> Response:
+def _describe(key: names.MetricKey) -> Response:
     return {
         "Namespace": names.namespace_of(key[0]),
         "MetricName": key[0],
@@ -101,7 +101,7 @@ def _describe(key: names.Key) -> Response:
     }
 
 
-def get_metric_statistics(db: Database, request: GetMetricStatistics, now_us: int) -> Response:
+def get_metric_statistics(db: Engine, request: GetMetricStatistics, now_us: int) -> Response:
     required(request.namespace, "Namespace")
     name = required(request.metric_name, "MetricName")
     start_s = required(request.start_time, "StartTime")

@@ -1,10 +1,10 @@
-"""Seeing and steering: what the control API can ask of a database, and DynamoDB's API cannot."""
+"""The control API's operations: a table's state, pausing or draining an index, and a reset."""
 
 from collections.abc import Iterable
 from functools import partial
 
 from thermodynamo.capacity.state import State, backfill_state, table_state
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.indexes import index_queue
 from thermodynamo.engine.tables.records import TOKEN_SPACE
 from thermodynamo.engine.tables.table import GlobalIndex, Table
@@ -13,7 +13,7 @@ from thermodynamo.items.keys import decode_part
 from thermodynamo.items.values import Item
 
 
-def state(db: Database, table_name: str, now_us: int) -> State:
+def state(db: Engine, table_name: str, now_us: int) -> State:
     table = find_table(db, table_name)
     described = table_state(table.name, table.model, partial(name_key, table), now_us)
     for index in table.global_indexes():
@@ -33,7 +33,7 @@ def name_key(table: Table, index_name: str | None, collection: bytes) -> Item:
     return decode_part(schema.partition, collection)[0]
 
 
-def set_paused(db: Database, table_name: str, index_name: str, paused: bool, now_us: int) -> None:
+def set_paused(db: Engine, table_name: str, index_name: str, paused: bool, now_us: int) -> None:
     table = find_table(db, table_name)
     index = _global_index(table, index_name)
     if paused and not db.settings.enforced:
@@ -46,7 +46,7 @@ def set_paused(db: Database, table_name: str, index_name: str, paused: bool, now
     index.governor.wake(now_us)
 
 
-def drain(db: Database, table_name: str, index_name: str, now_us: int) -> int:
+def drain(db: Engine, table_name: str, index_name: str, now_us: int) -> int:
     """Applies an index's whole queue free of charge, paused or not. Returns how many entries."""
     index = _global_index(find_table(db, table_name), index_name)
     counts = index.backlog.clear()
@@ -55,8 +55,8 @@ def drain(db: Database, table_name: str, index_name: str, now_us: int) -> int:
     return sum(counts.values())
 
 
-def reset(db: Database) -> None:
-    """Returns the database to how it began. The clock stays."""
+def reset(db: Engine) -> None:
+    """Deletes all tables, backups, faults and metrics, then runs `after_reset`. Time stays."""
     for table in list(db.catalog.tables.values()):
         db.catalog.drop(table)
     for registry in (db.catalog.streams, db.catalog.backups):
@@ -68,7 +68,7 @@ def reset(db: Database) -> None:
     db.after_reset(db.timeline.now_us)
 
 
-def find_table(db: Database, name: str) -> Table:
+def find_table(db: Engine, name: str) -> Table:
     table = db.catalog.find(name)
     if table is None:
         raise NotFoundError(f"There is no table {name!r}. {_listing('tables', db.catalog.tables)}")

@@ -1,4 +1,4 @@
-"""Checks a fault as its user wrote it, so that one which could never strike is refused."""
+"""Reads a fault from its user's JSON, and refuses one that could never be injected."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from thermodynamo.api.operations import DYNAMODB_OPERATIONS
 from thermodynamo.api.shapes import Name
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.faults.rules import (
     ERRORS,
     LIMIT,
@@ -38,7 +38,7 @@ class _Written(Struct, forbid_unknown_fields=True):
     seed: _Long = 0
 
 
-def add_fault(db: Database, body: bytes) -> Fault:
+def add_fault(db: Engine, body: bytes) -> Fault:
     written = _decode(body)
     latency = written.latency
     fault = Fault(
@@ -95,7 +95,7 @@ def _one_of(given: str | None, names: Iterable[str], noun: str) -> str | None:
     )
 
 
-def _check_key(db: Database, fault: Fault, key: dict[str, Any]) -> None:
+def _check_key(db: Engine, fault: Fault, key: dict[str, Any]) -> None:
     if fault.table is None:
         raise ThermodynamoError("A fault with a key needs a table.")
     if fault.operation is not None and fault.operation not in ON_ITEMS - {"Scan"}:

@@ -1,4 +1,4 @@
-"""Every table in a word and one in full, for the dashboard.
+"""The dashboard's data: each table's condition, and one table's full state.
 
 The others' partitions are read only if there is reason to look for a warning.
 """
@@ -9,7 +9,7 @@ from thermodynamo.api.control import control
 from thermodynamo.capacity.access import ACCESSES
 from thermodynamo.capacity.partitions.heat import AVERAGE_WINDOW_S, PEAK_WINDOW_S
 from thermodynamo.capacity.state import State, may_be_on_burst
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.quantities.durations import SECOND_US
 
@@ -18,7 +18,7 @@ _WORST_FIRST = ("blocked", "throttling", "paused", "behind", "strained", "ok")
 Warned = Callable[[Table, int], bool]  # Whether a table has a finding that is more than a note.
 
 
-def overview(db: Database, wanted: str | None, warned: Warned, now_us: int) -> State:
+def overview(db: Engine, wanted: str | None, warned: Warned, now_us: int) -> State:
     """If the table wanted is not there, the one in the worst condition takes its place."""
     ranked = sorted(
         (_WORST_FIRST.index(_condition(table, warned, now_us)), name)

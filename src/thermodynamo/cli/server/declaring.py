@@ -8,7 +8,7 @@ from thermodynamo.cli.terminal.text import printable
 from thermodynamo.errors import ThermodynamoError
 
 if TYPE_CHECKING:
-    from thermodynamo.engine.database import Database
+    from thermodynamo.engine.engine import Engine
     from thermodynamo.files.declared import DeclaredTable
 
 
@@ -22,7 +22,7 @@ def read_templates(paths: Sequence[Path], variables: Mapping[str, str]) -> "list
     return templates.read_templates(paths, variables)
 
 
-def create_missing(db: "Database", tables: "Sequence[DeclaredTable]", now_us: int) -> list[str]:
+def create_missing(db: "Engine", tables: "Sequence[DeclaredTable]", now_us: int) -> list[str]:
     """Creates the tables that are missing. Returns lines to print once the caller has committed."""
     if not tables:
         return []

@@ -9,7 +9,7 @@ from msgspec import json
 from thermodynamo.api.operations import execute
 from thermodynamo.capacity.settings import read_settings
 from thermodynamo.clock import Clock
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.items.errors import ApiError
 from thermodynamo.quantities.durations import SECOND_US
 from thermodynamo.store.memory import MemoryStore
@@ -58,7 +58,7 @@ class Shop:
     """A database in memory, and a client that keeps writing and reading its orders."""
 
     def __init__(self) -> None:
-        self.db = Database(MemoryStore(), read_settings(_SETTINGS))
+        self.db = Engine(MemoryStore(), read_settings(_SETTINGS))
         self.clock = _ShopClock(0, self.db.timeline)
         self._writes = 0
         self._call("CreateTable", _TABLE)

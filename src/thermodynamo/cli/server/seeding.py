@@ -11,7 +11,7 @@ from msgspec import json
 from thermodynamo.cli.server.declaring import create_missing
 from thermodynamo.cli.terminal.progress import progress_bar
 from thermodynamo.cli.terminal.text import printable
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.indexes.index_entries import Version
 from thermodynamo.engine.items import bulk
 from thermodynamo.engine.items.write_kinds import check_new_item, put_write
@@ -28,7 +28,7 @@ from thermodynamo.quantities.numbers import counted
 
 @contextmanager
 def seeding(
-    db: Database, assignments: Sequence[str], now_us: int, types: str | None = None
+    db: Engine, assignments: Sequence[str], now_us: int, types: str | None = None
 ) -> Iterator[list[str]]:
     """Seeds the tables that are created inside the block, which must not commit.
 
@@ -70,7 +70,7 @@ def seeding(
         click.echo(printable(line), err=True)
 
 
-def keep_for_reset(db: Database, declared: Sequence[DeclaredTable]) -> None:
+def keep_for_reset(db: Engine, declared: Sequence[DeclaredTable]) -> None:
     """Makes every reset bring back the declared tables, with the items that they hold now.
 
     The items are kept in memory, because their files may have changed or gone by then.
@@ -105,7 +105,7 @@ def _seeds(assignments: Sequence[str]) -> dict[str, Path]:
     return seeds
 
 
-def _seed(db: Database, name: str, path: Path, types: ColumnTypes, now_us: int) -> int:
+def _seed(db: Engine, name: str, path: Path, types: ColumnTypes, now_us: int) -> int:
     table = db.catalog.require(name)
 
     def check(found: Found) -> None:

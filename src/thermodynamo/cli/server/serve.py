@@ -12,7 +12,7 @@ from thermodynamo.cli.server import declaring
 from thermodynamo.errors import ThermodynamoError
 
 if TYPE_CHECKING:
-    from thermodynamo.engine.database import Database
+    from thermodynamo.engine.engine import Engine
 
 _DEFAULT_FOLDER = Path(".thermodynamo")
 # With one of these first, `serve` may be left out, so that a script changes only its program.
@@ -173,7 +173,7 @@ def serve(
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     is_prepared = not (declared or seeds)
 
-    def prepare(db: "Database", now_us: int) -> None:
+    def prepare(db: "Engine", now_us: int) -> None:
         nonlocal is_prepared
         if poster:
             poster.attach(db, now_us)

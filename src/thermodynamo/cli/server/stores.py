@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.clock import Clock
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.store import Store
 from thermodynamo.wire.service import Service
@@ -16,14 +16,14 @@ from thermodynamo.wire.transport.server import soon
 if TYPE_CHECKING:
     from thermodynamo.fleet.router import Router
 
-Prepare = Callable[[Database, int], None]  # It is given the database and the time, before serving.
+Prepare = Callable[[Engine, int], None]  # It is given the database and the time, before serving.
 
 
 @contextmanager
 def one_server(
     folder: Path | None, sync: bool, settings: Settings, speed: int, prepare: Prepare
 ) -> Iterator[Service]:
-    with closing(Database(_open_store(folder, sync), settings)) as db:
+    with closing(Engine(_open_store(folder, sync), settings)) as db:
         clock = Clock(speed, db.timeline)
         prepare(db, clock.now_us())
         yield Service(db, clock, soon)
@@ -45,7 +45,7 @@ def one_router(
 ) -> Iterator["Router"]:
     """Starts a router on PostgreSQL. It calls `prepare` only if no other router is running."""
     try:
-        from thermodynamo.fleet.leader import Keeper
+        from thermodynamo.fleet.leader import Leader
     except ModuleNotFoundError as error:
         raise ThermodynamoError(
             f"--store needs {error.name}: pip install 'thermodynamo[postgres]'"
@@ -54,7 +54,7 @@ def one_router(
     from thermodynamo.store.postgres.link import Address
 
     address = Address(url, sync=sync)
-    with closing(Keeper(address, settings, speed)) as keeper:
-        keeper.start(prepare)
+    with closing(Leader(address, settings, speed)) as leader:
+        leader.start(prepare)
         with closing(Router(address, settings, speed)) as router:
             yield router

@@ -1,4 +1,4 @@
-"""The work that DynamoDB does unasked. Nothing runs by itself: it is caught up to the present.
+"""Runs each table's background work up to a given time. No thread or timer does it.
 
 A table is woken with the time at which it next has work, so idle tables cost nothing, however far
 the clock moves.
@@ -7,9 +7,8 @@ the clock moves.
 from collections.abc import Callable
 
 from thermodynamo.engine import streams
-from thermodynamo.engine.background.ttl_deletes import sweep
-from thermodynamo.engine.backups import backups
-from thermodynamo.engine.backups import point_in_time as recovery
+from thermodynamo.engine.background.ttl_deletes import delete_expired
+from thermodynamo.engine.backups import backups, point_in_time
 from thermodynamo.engine.catalog import lifecycle, sampling
 from thermodynamo.engine.catalog.stored_rows import StoredRows
 from thermodynamo.engine.context import Context
@@ -36,13 +35,13 @@ def catch_up(db: Context, before_trim: Callable[[int], None], now_us: int) -> No
 
 
 def _work(db: Context, table: Table, now_us: int) -> int:
-    """Takes a table through its events in order. Returns when it next has work."""
+    """Does a table's due work in order of time. Returns when it next has work."""
     catalog = db.catalog
     rows = StoredRows(db.store, table)
     while catalog.tables.get(table.name) is table:
         catalog.mark_used(table)
         retiring_us = lifecycle.due_us(table)
-        event_us = min(table.model.event_us, table.sweep_us, retiring_us, _turn_us(table))
+        event_us = min(table.model.event_us, table.ttl_due_us, retiring_us, _turn_us(table))
         until_us = min(event_us, table.sample_us, now_us)
         filling_us = _backfill(db, table, until_us)
         table.model.advance(until_us, rows)
@@ -52,15 +51,15 @@ def _work(db: Context, table: Table, now_us: int) -> int:
             sampling.close_minute(db.history, table, until_us, now_us)
             continue
         sampling.expect(table, event_us)
-        if event_us == table.sweep_us:
-            sweep(db, table, event_us)
+        if event_us == table.ttl_due_us:
+            delete_expired(db, table, event_us)
         if event_us == retiring_us:
             lifecycle.remove_retired(catalog, table, event_us)
     return NEVER_US
 
 
 def _backfill(db: Context, table: Table, now_us: int) -> int:
-    """Returns when it can go on."""
+    """Advances the backfill of a new index, if there is one. Returns when it can go on."""
     for index in table.global_indexes():
         if index.backfill and index.backfill.progress.due_us <= now_us:
             backfill.fill(db.store, table, index, now_us)
@@ -76,7 +75,7 @@ def _trim(db: Context, now_us: int) -> None:
     streams.trim(store, catalog, now_us)
     for table in catalog.tables.values():
         if table.record.recovery is not None:
-            recovery.trim(store, table.record.recovery, now_us)
+            point_in_time.trim(store, table.record.recovery, now_us)
     for backup in list(catalog.backups.by_arn.values()):
         if backups.has_expired(backup, now_us):
             catalog.backups.drop(backup.arn)

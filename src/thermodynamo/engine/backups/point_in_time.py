@@ -3,25 +3,25 @@
 from msgspec import msgpack
 
 from thermodynamo.engine.indexes.index_entries import Version
-from thermodynamo.engine.tables.records import RecoveryRecord, first_stamp
+from thermodynamo.engine.tables.records import PointInTimeRecord, first_stamp
 from thermodynamo.quantities.durations import DAY_US
 from thermodynamo.store import Store, Transaction, for_each_row
 
 _decode = msgpack.Decoder(tuple[bytes, bytes | None]).decode
 
 
-def note(
-    txn: Transaction, recovery: RecoveryRecord, stamp: bytes, row: bytes, old: Version | None
+def log_write(
+    txn: Transaction, recovery: PointInTimeRecord, stamp: bytes, row: bytes, old: Version | None
 ) -> None:
     body, size_bytes = (old.body, old.size_bytes) if old else (None, 0)
     txn.put(recovery.space, stamp, msgpack.encode((row, body)), size_bytes)
 
 
-def earliest_us(recovery: RecoveryRecord, now_us: int) -> int:
+def earliest_us(recovery: PointInTimeRecord, now_us: int) -> int:
     return max(recovery.earliest_us, now_us - recovery.days * DAY_US)
 
 
-def rewind(store: Store, recovery: RecoveryRecord, space: int, to_us: int) -> None:
+def rewind(store: Store, recovery: PointInTimeRecord, space: int, to_us: int) -> None:
     """Undoes, in a copy of the table, every write that came after a time."""
 
     def undo(txn: Transaction, _stamp: bytes, noted: bytes, size_bytes: int) -> None:
@@ -34,7 +34,7 @@ def rewind(store: Store, recovery: RecoveryRecord, space: int, to_us: int) -> No
     for_each_row(store, recovery.space, undo, first_stamp(to_us + 1), reverse=True)
 
 
-def trim(store: Store, recovery: RecoveryRecord, now_us: int) -> None:
+def trim(store: Store, recovery: PointInTimeRecord, now_us: int) -> None:
     horizon = first_stamp(earliest_us(recovery, now_us))
 
     def body(txn: Transaction) -> None:

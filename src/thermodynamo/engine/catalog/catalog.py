@@ -1,4 +1,4 @@
-"""The tables, streams and backups that exist, and the timeline: loaded, and saved."""
+"""The tables, streams and backups that exist: loading, creating, saving and dropping them."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -13,12 +13,12 @@ from thermodynamo.capacity.scaling.governor import Agenda
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.snapshots import PlansSnapshot
 from thermodynamo.capacity.throughput import Throughput
-from thermodynamo.engine import ttl as expiry
+from thermodynamo.engine import ttl
 from thermodynamo.engine.arns import stream_arn, table_name_in
 from thermodynamo.engine.catalog import sampling
 from thermodynamo.engine.catalog.registry import Registry
 from thermodynamo.engine.indexes import index_queue
-from thermodynamo.engine.metrics.history import History
+from thermodynamo.engine.metrics.history import MetricHistory
 from thermodynamo.engine.tables import model_rows
 from thermodynamo.engine.tables.records import (
     BACKUPS_SPACE,
@@ -26,12 +26,12 @@ from thermodynamo.engine.tables.records import (
     STREAMS_SPACE,
     TIMELINE_SPACE,
     BackupRecord,
-    ExpiryRecord,
     IndexRecord,
-    RecoveryRecord,
+    PointInTimeRecord,
     StreamRecord,
     TableRecord,
-    Timeline,
+    TimelineRecord,
+    TtlRecord,
 )
 from thermodynamo.engine.tables.table import GlobalIndex, Index, LocalIndex, Table
 from thermodynamo.items.definitions import IndexDefinition
@@ -41,7 +41,7 @@ from thermodynamo.store import Store, Transaction
 
 
 class Catalog:
-    def __init__(self, store: Store, settings: Settings, history: History) -> None:
+    def __init__(self, store: Store, settings: Settings, history: MetricHistory) -> None:
         self._history = history
         self.store = store
         self.settings = settings
@@ -53,9 +53,9 @@ class Catalog:
         self._saved_ahead_us = self.timeline.ahead_us
         self._used: set[Table] = set()  # Their models may have moved since they were saved.
 
-    def _load(self, txn: Transaction) -> tuple[Timeline, dict[str, Table]]:
+    def _load(self, txn: Transaction) -> tuple[TimelineRecord, dict[str, Table]]:
         row = txn.get(TIMELINE_SPACE, b"")
-        timeline = Timeline() if row is None else json.decode(row[1], type=Timeline)
+        timeline = TimelineRecord() if row is None else json.decode(row[1], type=TimelineRecord)
         records = [json.decode(body, type=TableRecord) for _, body, _ in txn.scan(CATALOG_SPACE)]
         tables = (self._load_table(txn, record, timeline.now_us) for record in records)
         return timeline, {table.name: table for table in tables}
@@ -71,7 +71,7 @@ class Catalog:
             governor.check_sizes(now_us)
         stream = self.streams.by_arn.get(stream_arn(table.name, record.stream_label or ""))
         table.stream = stream if stream and stream.closed is None else None
-        expiry.plan_sweep(txn, table, now_us)
+        ttl.plan_deletes(txn, table, now_us)
         return table
 
     def _load_model(
@@ -106,7 +106,7 @@ class Catalog:
         return table
 
     def require(self, name_or_arn: str) -> Table:
-        """The table of any other call, whose error names it."""
+        """The table of a call that is not on items. If it is missing, the error names it."""
         table = self.find(name_or_arn)
         if table is None:
             raise no_such_table(table_name_in(name_or_arn))
@@ -125,9 +125,9 @@ class Catalog:
         record = TableRecord(bare, new_space(), now_us, table_class=described.table_class)
         record.region, record.replicas = described.region, described.replicas
         if described.ttl_attribute is not None:
-            record.expiry = ExpiryRecord(described.ttl_attribute, new_space(), now_us)
+            record.ttl = TtlRecord(described.ttl_attribute, new_space(), now_us)
         if described.recovery_days is not None:
-            record.recovery = RecoveryRecord(new_space(), now_us, described.recovery_days)
+            record.recovery = PointInTimeRecord(new_space(), now_us, described.recovery_days)
         base = Resource(None, throughputs[None], self.settings, now_us)
         table = Table(record, base, Agenda())
         for index in definition.indexes:
@@ -147,7 +147,7 @@ class Catalog:
         now_us: int,
         backfill: BackfillProgress | None = None,
     ) -> None:
-        """A local index has no throughput. The caller saves the table's record."""
+        """Adds an index: a local one if `throughput` is None. The caller saves the table."""
         record, new_space = table.record, self.timeline.new_space
         indexes = (*record.definition.indexes, definition)
         record.definition = structs.replace(record.definition, indexes=indexes)
@@ -160,7 +160,7 @@ class Catalog:
             table.model.outbox.rescheduled = True
 
     def drop_index(self, table: Table, index: GlobalIndex, now_us: int) -> None:
-        """Its queue goes with it. The caller saves the table's record."""
+        """Deletes a global index and its queue. The caller saves the table's record."""
         self.store.run(lambda txn: _drop_index_rows(txn, index))
         record = table.record
         indexes = tuple(each for each in record.definition.indexes if each.name != index.name)
@@ -202,7 +202,7 @@ class Catalog:
             model_rows.forget(txn, table.space)
             for index in table.indexes.values():
                 _drop_index_rows(txn, index)
-            for feature in (table.record.expiry, table.record.recovery):
+            for feature in (table.record.ttl, table.record.recovery):
                 if feature is not None:
                     txn.delete_range(feature.space)
 
@@ -220,7 +220,7 @@ class Catalog:
         self.touched.add(table)
 
     def checkpoint(self) -> None:
-        """Writes the timeline, and whatever has moved in the model, ahead of a commit."""
+        """Writes the time, and each changed part of the capacity model, ahead of a commit."""
         timeline = self.timeline
         changed = self._used or self.store.uncommitted or timeline.ahead_us != self._saved_ahead_us
         if not changed:

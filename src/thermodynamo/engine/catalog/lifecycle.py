@@ -1,4 +1,4 @@
-"""Tables and indexes coming and going, which under `control.delays=real` takes time."""
+"""The status of tables and indexes, from CREATING to DELETING, under `control.delays`."""
 
 from thermodynamo.capacity.delays import Delay
 from thermodynamo.capacity.indexes.backfill import BackfillProgress
@@ -35,7 +35,7 @@ def due_us(table: Table) -> int:
 
 
 def remove_retired(catalog: Catalog, table: Table, now_us: int) -> None:
-    """Deletes what is due to go, and saves the rest."""
+    """Drops a table or an index whose DELETING status is over. A table that stays is saved."""
     if table.record.gone_us is not None and table.record.gone_us <= now_us:
         catalog.drop(table)
         return

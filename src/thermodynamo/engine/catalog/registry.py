@@ -1,4 +1,4 @@
-"""Records of one kind that are held in memory, and written to the store when they change."""
+"""The records of all streams, or of all backups: held in memory, and stored when they change."""
 
 from typing import Generic, TypeVar
 

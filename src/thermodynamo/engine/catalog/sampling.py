@@ -1,4 +1,4 @@
-"""Takes a table's levels at the end of each minute in which they may have moved.
+"""Samples a table's gauges, such as burst and backlog, in each minute that may have moved them.
 
 A table at rest is not sampled, so a month passes as quickly as a minute.
 """
@@ -7,17 +7,17 @@ from thermodynamo.capacity.access import ACCESSES
 from thermodynamo.capacity.scaling.governor import Governor
 from thermodynamo.capacity.state import burst_units
 from thermodynamo.engine.metrics import names
-from thermodynamo.engine.metrics.history import RETENTION_US, History
+from thermodynamo.engine.metrics.history import RETENTION_US, MetricHistory
 from thermodynamo.engine.tables.table import GlobalIndex, Table
 from thermodynamo.quantities.durations import MINUTE_US, NEVER_US
 
 
 def expect(table: Table, time_us: int) -> None:
-    """Makes sure of a sample in the last microsecond of this time's minute."""
+    """Schedules a sample for the last microsecond of this time's minute."""
     table.sample_us = min(table.sample_us, (time_us // MINUTE_US + 1) * MINUTE_US - 1)
 
 
-def close_minute(history: History, table: Table, time_us: int, now_us: int) -> None:
+def close_minute(history: MetricHistory, table: Table, time_us: int, now_us: int) -> None:
     """Takes the sample that was due at `time_us`, on the way to `now_us`."""
     sample(history, table, time_us)
     table.sample_us = NEVER_US
@@ -25,7 +25,7 @@ def close_minute(history: History, table: Table, time_us: int, now_us: int) -> N
         expect(table, max(time_us + 1, now_us - RETENTION_US))
 
 
-def sample(history: History, table: Table, now_us: int) -> None:
+def sample(history: MetricHistory, table: Table, now_us: int) -> None:
     for index_name, governor in table.model.governors.items():
         levels, index = _levels(governor, now_us), table.indexes.get(index_name or "")
         if isinstance(index, GlobalIndex) and index.backfill:

@@ -1,4 +1,4 @@
-"""Does to a table's stored rows what the capacity model decides."""
+"""The capacity model's access to stored items: to apply queued entries, and to split partitions."""
 
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource

@@ -1,4 +1,4 @@
-"""What faults do to a request that has passed validation. Call these only if any is active.
+"""Injects faults into a request that has passed validation. Call these only if any is active.
 
 A fault leaves the capacity model alone, but shows in the metrics as the real failure would.
 """
@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Sequence
 from thermodynamo.capacity.access import WRITE, Access
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.engine.faults import rules
-from thermodynamo.engine.faults.rules import Fault, Faults, Target
+from thermodynamo.engine.faults.rules import Fault, Faults, FaultTarget
 from thermodynamo.engine.requests.record import InjectedError, RequestRecord
 from thermodynamo.engine.requests.throttles import throttle_error
 from thermodynamo.engine.tables.table import GlobalIndex
@@ -32,7 +32,7 @@ _NAMING_MEMBERS = (
 
 
 def inject_per_item(
-    faults: Faults, record: RequestRecord, targets: Sequence[Target], access: Access
+    faults: Faults, record: RequestRecord, targets: Sequence[FaultTarget], access: Access
 ) -> dict[int, ApiError]:
     """The error of each target that a fault fails, by position. A server error is raised."""
 
@@ -58,7 +58,7 @@ def inject_per_item(
 
 
 def inject(
-    faults: Faults, record: RequestRecord, targets: Sequence[Target], access: Access
+    faults: Faults, record: RequestRecord, targets: Sequence[FaultTarget], access: Access
 ) -> None:
     """Raises a fault's error, in a request on items that passes or fails as a whole."""
     for error in inject_per_item(faults, record, targets, access).values():
@@ -100,7 +100,7 @@ def _choose(
     return error, failed
 
 
-def _pose_as_throttle(injected: InjectedError, target: Target, access: Access) -> ApiError:
+def _pose_as_throttle(injected: InjectedError, target: FaultTarget, access: Access) -> ApiError:
     table, index, error = target.table, target.index, injected.error
     index_name = index.name if isinstance(index, GlobalIndex) else None
     on_demand = error == rules.THROTTLING or (

@@ -1,4 +1,4 @@
-"""The faults that are set, and which requests each one strikes."""
+"""The faults that are set, and which requests each one is injected into."""
 
 from collections.abc import Collection
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct, structs
 from xxhash import xxh3_64_intdigest
 
-from thermodynamo.engine.items.key_ranges import KeyRange
+from thermodynamo.engine.items.key_ranges import RowRange
 from thermodynamo.engine.tables.table import Index, Table
 from thermodynamo.errors import NotFoundError, ThermodynamoError
 from thermodynamo.items import key_bytes
@@ -56,11 +56,11 @@ OPERATIONS_WITH = {
 }
 
 
-class Target(Struct):
+class FaultTarget(Struct):
     """An item or a range that a request is about to read or write."""
 
     table: Table
-    keys: RowKey | KeyRange
+    keys: RowKey | RowRange
     index: Index | None = None
 
 
@@ -71,11 +71,11 @@ class Fault(Struct):
     key: dict[str, Any] | None
     error: str | None
     latency_us: int
-    count: int | None  # How many requests it strikes in all.
+    count: int | None  # How many times it is injected in all.
     share: float | None
     seed: int
     matched: int = 0
-    struck: int = 0
+    struck: int = 0  # How many times it has been injected. The control API shows this name.
 
     def describe(self) -> dict[str, Any]:
         described = structs.asdict(self)
@@ -86,7 +86,7 @@ class Fault(Struct):
             return operation == self.operation
         return operation in OPERATIONS_WITH.get(self.error or "", ON_ITEMS)
 
-    def aims_at(self, target: Target) -> bool:
+    def aims_at(self, target: FaultTarget) -> bool:
         if self.table not in (None, target.table.name):
             return False
         if self.key is None:
@@ -102,15 +102,15 @@ class Fault(Struct):
         return keys.holds(place[1]) or keys.start.startswith(place[1])
 
     def draw(self) -> bool:
-        """Counts a request that matches. Whether it is struck depends on nothing but its turn."""
+        """Counts a matching request, and says whether to inject, by the seed and that count."""
         self.matched += 1
         chance = xxh3_64_intdigest(f"{self.seed} {self.matched}".encode()) % 2**53 / 2**53
-        strikes = self.share is None or chance < self.share
-        self.struck += strikes
-        return strikes
+        injects = self.share is None or chance < self.share
+        self.struck += injects
+        return injects
 
 
-def never_strikes(fault: Fault, tables: Collection[str]) -> str | None:
+def missing_table_warning(fault: Fault, tables: Collection[str]) -> str | None:
     """A warning if a fault's table is not among these, with the name that may have been meant."""
     if fault.table is None or fault.table in tables or fault.matched:
         return None
@@ -118,7 +118,7 @@ def never_strikes(fault: Fault, tables: Collection[str]) -> str | None:
 
     by_lower_case = {name.lower(): name for name in tables}
     near = get_close_matches(fault.table.lower(), by_lower_case, 1)
-    return f"Fault {fault.id} strikes nothing while there is no table {fault.table}." + (
+    return f"Fault {fault.id} is never injected while there is no table {fault.table}." + (
         f" Did you mean {by_lower_case[near[0]]}?" if near else ""
     )
 

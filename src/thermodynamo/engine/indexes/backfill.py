@@ -11,7 +11,7 @@ from thermodynamo.store import Store, Transaction, in_batches
 
 
 def fill(store: Store, table: Table, index: GlobalIndex, now_us: int) -> None:
-    """Takes as many items as the pace allows by now. The caller saves the table's record."""
+    """Indexes as many items as the pace allows by now. The caller saves the table's record."""
     assert index.backfill is not None
     record, progress = index.record, index.backfill.progress
     if record.backfill_from is not None:
@@ -26,7 +26,7 @@ def fill(store: Store, table: Table, index: GlobalIndex, now_us: int) -> None:
 def _take(
     store: Store, table: Table, index: GlobalIndex, start: bytes, now_us: int
 ) -> bytes | None:
-    """Returns the row to go on from, or None if there is none."""
+    """Indexes items from `start`. Returns the row to resume at, or None at the table's end."""
     assert index.backfill is not None
     partitions = index.resource.partitions
     for rows in in_batches(store, table.space, start):

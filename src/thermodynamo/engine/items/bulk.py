@@ -30,7 +30,7 @@ def read_page(db: Context, table: Table, start: bytes) -> tuple[list[bytes], byt
 
 
 def load(db: Context, puts: Sequence[Write], now_us: int) -> list[ItemChange]:
-    """Makes all the puts or none. But for their cost, they are like any others.
+    """Makes all the puts or none. They are free, but otherwise like any other put.
 
     So an index entry keeps its place behind those that are queued, which may be for its item.
     """

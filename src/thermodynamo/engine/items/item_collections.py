@@ -9,7 +9,7 @@ from thermodynamo.store import Transaction
 def size_if_at_least(
     txn: Transaction, table: Table, partition: Partition, collection: bytes, least_bytes: int
 ) -> int:
-    """Its size, or 0 if it is plainly under `least_bytes`, which spares measuring most."""
+    """A collection's size, or 0 without measuring if its partition is under `least_bytes`."""
     indexes = table.local_indexes()
     if partition.size_bytes + sum(index.size_bytes for index in indexes) < least_bytes:
         return 0

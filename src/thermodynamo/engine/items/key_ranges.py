@@ -13,7 +13,7 @@ from thermodynamo.items.keys import MAX_SORT_KEY_BYTES, check_key_size, encode_p
 from thermodynamo.items.values import Value, check_value
 
 
-class KeyRange(Struct, gc=False):
+class RowRange(Struct, gc=False):
     start: bytes = b""
     stop: bytes | None = None
     collection: bytes | None = None  # Set if all of it has one partition key.
@@ -25,14 +25,14 @@ class KeyRange(Struct, gc=False):
         """Whether no row could follow this one. That is never so in an index, where keys repeat."""
         return row == self.start if reverse else after_prefix(row) == self.stop
 
-    def after(self, row: bytes, reverse: bool) -> "KeyRange":
+    def after(self, row: bytes, reverse: bool) -> "RowRange":
         """What is left to read once `row` has been."""
         if reverse:
-            return KeyRange(self.start, row, self.collection)
-        return KeyRange(row + b"\x00", self.stop, self.collection)
+            return RowRange(self.start, row, self.collection)
+        return RowRange(row + b"\x00", self.stop, self.collection)
 
 
-def key_range(schema: KeySchema, comparisons: Sequence[KeyComparison]) -> KeyRange:
+def key_range(schema: KeySchema, comparisons: Sequence[KeyComparison]) -> RowRange:
     by_name = {comparison.name: comparison for comparison in comparisons}
     _check_names(schema, by_name)
     if any(comparison.operator is None for comparison in comparisons):
@@ -49,7 +49,7 @@ def key_range(schema: KeySchema, comparisons: Sequence[KeyComparison]) -> KeyRan
     if len(partition) > MAX_SORT_KEY_BYTES:  # Encoding never shortens a string or a binary.
         _check_sizes(schema, comparisons)
     if not named:
-        return KeyRange(prefix, after_prefix(prefix), collection)
+        return RowRange(prefix, after_prefix(prefix), collection)
     last = named[-1]
     leading = schema.sort[: schema.sort.index(last)]
     loose = [a.name for a in leading if a not in named or by_name[a.name].operator != "="]
@@ -63,7 +63,7 @@ def key_range(schema: KeySchema, comparisons: Sequence[KeyComparison]) -> KeyRan
     start, stop = _bounds(prefix, last, by_name[last.name])
     if len(start) > MAX_SORT_KEY_BYTES or len(stop) > MAX_SORT_KEY_BYTES:
         _check_sizes(schema, comparisons)
-    return KeyRange(start, stop, collection)
+    return RowRange(start, stop, collection)
 
 
 def _check_sizes(schema: KeySchema, comparisons: Sequence[KeyComparison]) -> None:

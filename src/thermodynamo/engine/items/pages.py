@@ -12,7 +12,7 @@ from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.units import READ_UNIT_BYTES, read_units
 from thermodynamo.engine.context import Context
-from thermodynamo.engine.items.key_ranges import KeyRange
+from thermodynamo.engine.items.key_ranges import RowRange
 from thermodynamo.engine.items.reads import charge_read, note_read, throttle_read
 from thermodynamo.engine.requests.record import PartitionRead
 from thermodynamo.engine.tables.table import GlobalIndex, Index, LocalIndex, Table
@@ -26,10 +26,12 @@ MAX_PAGE_BYTES = 1024 * 1024
 _Cost = tuple[Partition, list[Row], float]  # A partition, the rows read from it, and its units.
 
 
-class Reading(Struct):
+class RangeRead(Struct):
+    """What a Query, a Scan or one part of a SELECT asks to read."""
+
     table: Table
     index: Index | None
-    range: KeyRange
+    range: RowRange
     consistent: bool = False
     reverse: bool = False
     limit: int | None = None
@@ -45,7 +47,7 @@ class Page(Struct):
     units: float
 
 
-def read_page(db: Context, reading: Reading, now_us: int) -> Page:
+def read_page(db: Context, reading: RangeRead, now_us: int) -> Page:
     table, index, keys = reading.table, reading.index, reading.range
     resource = index.resource if isinstance(index, GlobalIndex) else table.resource
     consistent, reverse, limit = reading.consistent, reading.reverse, reading.limit
@@ -109,7 +111,7 @@ def fill_page(found: Iterator[Row]) -> tuple[list[Row], int]:
     return rows, size_bytes
 
 
-def _needs_table(reading: Reading) -> bool:
+def _needs_table(reading: RangeRead) -> bool:
     """Documented: a local index fetches what it lacks from its table; a global one cannot."""
     index = reading.index
     if not isinstance(index, LocalIndex) or index.projected is None:
@@ -159,7 +161,7 @@ def _scan_costs(
 
 
 def _query_costs(
-    resource: Resource, keys: KeyRange, rows: list[Row], size: int, consistent: bool
+    resource: Resource, keys: RowRange, rows: list[Row], size: int, consistent: bool
 ) -> list[_Cost]:
     """Documented: a page is rounded up once, and an empty one costs each partition searched."""
     searched = resource.partitions.between(keys.start, keys.stop)
@@ -176,9 +178,9 @@ def _query_costs(
 
 
 def _paying_row(partition: Partition, rows: list[Row]) -> bytes:
-    """The row at which one of a page's units begins, and another's for the next page.
+    """Picks the row that a page's heat is counted on, with each 4 KB equally likely.
 
-    So a page's heat is spread over its rows as its cost is, and a cut among them shares it out.
+    Over many pages the heat is spread as the cost is, so a split among the rows divides it.
     """
     if len(rows) == 1:
         return rows[0][0]
@@ -187,7 +189,7 @@ def _paying_row(partition: Partition, rows: list[Row]) -> bytes:
     return rows[bisect_right(ends, offset)][0]
 
 
-def _present(reading: Reading, rows: list[Row], from_table: bool) -> list[Item | Raw]:
+def _present(reading: RangeRead, rows: list[Row], from_table: bool) -> list[Item | Raw]:
     keep, projection, index = reading.filter, reading.projection, reading.index
     if keep is None and projection is None:
         return [Raw(row[1]) for row in rows]

@@ -17,21 +17,21 @@ _TIME_BYTES = 8
 _FORGOTTEN_AT_ONCE = 4  # More than each transaction adds, so they never pile up.
 
 
-class Token(Struct, frozen=True):
+class IdempotencyToken(Struct, frozen=True):
     text: bytes
     request_digest: bytes
 
 
-def token_for(text: str | None, actions: object, *returns: str | None) -> Token | None:
+def token_for(text: str | None, actions: object, *returns: str | None) -> IdempotencyToken | None:
     """`returns` are the request's `Return*` members. Observed: a repeat must match in those too."""
     if text is None:
         return None
     parts = (actions, [each or "NONE" for each in returns])
     digests = (xxh3_128_digest(json.encode(part, order="sorted")) for part in parts)
-    return Token(text.encode(), b"".join(digests))
+    return IdempotencyToken(text.encode(), b"".join(digests))
 
 
-def was_applied(txn: Transaction, token: Token, now_us: int) -> bool:
+def was_applied(txn: Transaction, token: IdempotencyToken, now_us: int) -> bool:
     row = txn.get(TOKEN_SPACE, _BY_TOKEN + token.text, True)
     if row is None:
         return False
@@ -47,7 +47,7 @@ def was_applied(txn: Transaction, token: Token, now_us: int) -> bool:
     return True
 
 
-def remember(txn: Transaction, token: Token, now_us: int) -> None:
+def remember(txn: Transaction, token: IdempotencyToken, now_us: int) -> None:
     expired = _BY_TIME + (now_us - _VALID_US).to_bytes(_TIME_BYTES)
     for key, text, _ in list(txn.scan(TOKEN_SPACE, _BY_TIME, expired, limit=_FORGOTTEN_AT_ONCE)):
         _forget(txn, key[1 : 1 + _TIME_BYTES], text)

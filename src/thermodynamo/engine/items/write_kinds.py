@@ -1,4 +1,4 @@
-"""Puts, updates and deletes as `Write`s, checked against their table, in whatever call."""
+"""Checks a put, update or delete against its table, and makes the `Write` that performs it."""
 
 from __future__ import annotations  # Or inner functions would build theirs for each request.
 
@@ -31,7 +31,7 @@ from thermodynamo.items.values import (
 
 
 def check_new_item(item: Item) -> Version:
-    """What can be checked of a put's item before its table is known."""
+    """Checks and measures a put's item, which needs no table."""
     size_bytes = check_item(item)
     if size_bytes > MAX_ITEM_BYTES:
         raise ItemTooLarge(ITEM_TOO_LARGE)

@@ -12,9 +12,8 @@ from msgspec import Struct, json
 
 from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.units import item_write_units
-from thermodynamo.engine import streams
-from thermodynamo.engine import ttl as expiry
-from thermodynamo.engine.backups import point_in_time as recovery
+from thermodynamo.engine import streams, ttl
+from thermodynamo.engine.backups import point_in_time
 from thermodynamo.engine.context import Context
 from thermodynamo.engine.indexes import index_queue
 from thermodynamo.engine.indexes.index_entries import EntryWrite, Version, entry_writes
@@ -64,7 +63,10 @@ def perform(db: Context, write: Write, now_us: int) -> ItemChange:
 
 
 def plan(txn: Transaction, write: Write, planned: Sequence[ItemChange] = ()) -> ItemChange:
-    """`planned` are the changes that will be applied together with this one."""
+    """Reads the old item and works out the new one, its index entries and their cost.
+
+    `planned` are the changes that will be applied together with this one.
+    """
     table, row_key, condition = write.table, write.key.row, write.condition
     row = txn.get(table.space, row_key, True)
     old = None if row is None else Version(json.decode(row[1]), row[1], row[2])
@@ -116,7 +118,7 @@ def plan_free(txn: Transaction, write: Write) -> ItemChange:
 
 
 def apply(
-    db: Context, txn: Transaction, change: ItemChange, now_us: int, *, by_expiry: bool = False
+    db: Context, txn: Transaction, change: ItemChange, now_us: int, *, by_ttl: bool = False
 ) -> None:
     table, row, old, new = change.table, change.key.row, change.old, change.new
     if new is old:
@@ -126,7 +128,7 @@ def apply(
     else:
         txn.put(table.space, row, new.body, new.size_bytes)
     if db.relay is None:
-        propagate(db, txn, change, change.entries, now_us, by_expiry)
+        propagate(db, txn, change, change.entries, now_us, by_ttl)
     else:
         db.relay.hand_over(txn, change, now_us)
 
@@ -137,23 +139,23 @@ def propagate(
     change: ItemChange,
     entries: list[EntryWrite],
     now_us: int,
-    by_expiry: bool = False,
+    by_ttl: bool = False,
 ) -> None:
-    """What follows from a change to an item: index entries, expiry, stream and recovery log."""
+    """Carries a change to an item into its indexes, TTL, stream and point-in-time recovery."""
     for entry in entries:
         _apply_entry(db, txn, entry, now_us)
 
     table, row, old, new = change.table, change.key.row, change.old, change.new
     record = table.record
-    if record.expiry:
-        expiry.refile(txn, record.expiry, row, old, new)
+    if record.ttl:
+        ttl.refile(txn, record.ttl, row, old, new)
     # Documented: a write that changes nothing leaves no stream record.
     if (table.stream or record.recovery) and not (old and new and old.item == new.item):
         stamp = db.timeline.stamp(now_us)
         if table.stream:
-            streams.append(txn, table.stream, stamp, old, new, by_expiry)
+            streams.append(txn, table.stream, stamp, old, new, by_ttl)
         if record.recovery:
-            recovery.note(txn, record.recovery, stamp, row, old)
+            point_in_time.log_write(txn, record.recovery, stamp, row, old)
 
 
 def _apply_entry(db: Context, txn: Transaction, entry: EntryWrite, now_us: int) -> None:
@@ -172,6 +174,7 @@ def _apply_entry(db: Context, txn: Transaction, entry: EntryWrite, now_us: int) 
 
 
 def charge(db: Context, change: ItemChange, now_us: int) -> None:
+    """Tells the capacity model of a write: its units, its heat and the change in size."""
     table, partition, old, new = change.table, change.partition, change.old, change.new
     if new is not old:
         added_bytes = (new.size_bytes if new else 0) - (old.size_bytes if old else 0)
@@ -180,9 +183,9 @@ def charge(db: Context, change: ItemChange, now_us: int) -> None:
         if table.stale:
             row = change.key.row
             table.stale.note(row, (row, old.body, old.size_bytes) if old else None, now_us)
-        if new and table.record.expiry:
-            expiry.expect(table, expiry.expires_us(new.item, table.record.expiry.attribute), now_us)
-            db.schedule.expect(table, table.sweep_us)
+        if new and table.record.ttl:
+            ttl.expect(table, ttl.expires_us(new.item, table.record.ttl.attribute), now_us)
+            db.schedule.expect(table, table.ttl_due_us)
     units = _note_demand(change, now_us)
     table.resource.charge(partition, WRITE, units, now_us, partition.lanes[WRITE].limits)
     for entry in change.entries:
@@ -212,7 +215,7 @@ def throttle_write(change: ItemChange, now_us: int) -> Throttled:
 
 
 def _note_demand(change: ItemChange, now_us: int) -> int:
-    """Heats the table, and each global index that the write is bound for, even if it is refused.
+    """Counts a write as demand on its table and the global indexes it touches, even if throttled.
 
     Returns the table's units, which include its local indexes'.
     """

@@ -1,10 +1,10 @@
-"""All the series, in memory, and the bounds on them."""
+"""Every metric's history by the minute, in memory, within limits of age and size."""
 
 from collections.abc import Callable
 
 from thermodynamo.engine.metrics import names
-from thermodynamo.engine.metrics.names import Key
-from thermodynamo.engine.metrics.series import Counts, Levels, Summary
+from thermodynamo.engine.metrics.names import MetricKey
+from thermodynamo.engine.metrics.series import CountSeries, LevelSeries, Summary
 from thermodynamo.quantities.durations import DAY_US, MINUTE_US, SECOND_US
 
 RETENTION_US = 15 * DAY_US  # Documented: AWS keeps one-minute data this long.
@@ -14,35 +14,35 @@ _TRIM_MINUTES = 60
 _IDLE = Summary(1, 0, 0, 0)
 
 
-class History:
+class MetricHistory:
     def __init__(self) -> None:
         self.clear()
 
     def clear(self) -> None:
-        self.counts: dict[Key, Counts] = {}
-        self.levels: dict[Key, Levels] = {}
+        self.counts: dict[MetricKey, CountSeries] = {}
+        self.levels: dict[MetricKey, LevelSeries] = {}
         self._deleted: dict[tuple[str, str], None] = {}  # Tables and indexes, oldest first.
         self._first_minute = 0
         self._trimmed_minute = 0
 
-    def add(self, key: Key, value: float, now_us: int) -> None:
+    def add(self, key: MetricKey, value: float, now_us: int) -> None:
         try:
             self.counts[key].add(now_us, value)
         except KeyError:
-            self.counts[key] = Counts(now_us, value)
+            self.counts[key] = CountSeries(now_us, value)
 
     def set_levels(self, table: str, index: str, values: dict[str, float], now_us: int) -> None:
-        """Any level that `values` leaves out has ended."""
+        """Samples the gauges of a table or an index. Any that `values` leaves out has ended."""
         self._deleted.pop((table, index), None)
         for name in names.LEVELS:
             key = (name, table, index, "")
             if key not in self.levels and name in values:
-                self.levels[key] = Levels()
+                self.levels[key] = LevelSeries()
             if key in self.levels:
                 self.levels[key].set(now_us // MINUTE_US, values.get(name))
 
     def end(self, table: str, index: str, now_us: int) -> None:
-        """As on AWS, a table's or an index's history outlasts it."""
+        """Ends the gauges of a deleted table or index. As on AWS, its history stays."""
         self.set_levels(table, index, {}, now_us + MINUTE_US)
         self._deleted[table, index] = None
         if len(self._deleted) >= 2 * DELETED_KEPT:  # In lots, as it looks at every series.
@@ -63,7 +63,7 @@ class History:
     def points(self) -> int:
         return sum(map(len, self._all()))
 
-    def _all(self) -> list[Counts | Levels]:
+    def _all(self) -> list[CountSeries | LevelSeries]:
         return [*self.counts.values(), *self.levels.values()]
 
     def _start(self, now_us: int) -> int:
@@ -75,11 +75,11 @@ class History:
         for series in self._all():
             series.forget_before(minute)
 
-    def _keep(self, test: Callable[[Key, Counts | Levels], bool]) -> None:
+    def _keep(self, test: Callable[[MetricKey, CountSeries | LevelSeries], bool]) -> None:
         self.counts = {key: each for key, each in self.counts.items() if test(key, each)}
         self.levels = {key: each for key, each in self.levels.items() if test(key, each)}
 
-    def active_since(self, since_us: int) -> set[Key]:
+    def active_since(self, since_us: int) -> set[MetricKey]:
         minute = max(self._first_minute, since_us // MINUTE_US)
         keys = {key for key, series in self.counts.items() if series.reaches(minute)}
         for key, series in self.levels.items():
@@ -89,8 +89,8 @@ class History:
                     keys.update((name, *key[1:]) for name in names.CONSUMED.values())
         return keys
 
-    def read(self, key: Key, start: int, stop: int, now_us: int) -> dict[int, Summary]:
-        """By minute, in no order. The minute that is under way has what there is so far."""
+    def read(self, key: MetricKey, start: int, stop: int, now_us: int) -> dict[int, Summary]:
+        """A metric's summary for each minute, in no order. The current minute is partial."""
         name = key[0]
         start, stop = max(start, self._start(now_us)), min(stop, now_us // MINUTE_US + 1)
         if key in self.levels:

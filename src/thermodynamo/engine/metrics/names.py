@@ -3,7 +3,7 @@
 from thermodynamo.capacity.access import ACCESSES, Access
 from thermodynamo.capacity.reasons import Cause
 
-Key = tuple[str, str, str, str]  # A dimension that it lacks is empty.
+MetricKey = tuple[str, str, str, str]  # A dimension that it lacks is empty.
 DIMENSIONS = ("TableName", "GlobalSecondaryIndexName", "Operation")
 
 AWS = "AWS/DynamoDB"

@@ -26,7 +26,7 @@ class Summary(NamedTuple):
         )
 
 
-class Counts:
+class CountSeries:
     """The samples of each minute, summed up. The latest minute is kept apart, for speed."""
 
     def __init__(self, now_us: int, value: float) -> None:
@@ -77,7 +77,7 @@ class Counts:
         del self._minutes[:rows], self._closed[: rows * _WIDTH]
 
 
-class Levels:
+class LevelSeries:
     """A value that holds from the minute in which it is set until the next."""
 
     __slots__ = ("_minutes", "_values")

@@ -3,18 +3,18 @@
 from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.engine.metrics import names
-from thermodynamo.engine.metrics.history import History
-from thermodynamo.engine.metrics.names import Key
+from thermodynamo.engine.metrics.history import MetricHistory
+from thermodynamo.engine.metrics.names import MetricKey
 from thermodynamo.engine.requests.record import RequestRecord
 from thermodynamo.items.errors import ConditionalCheckFailedException, Throttled
 
 _READ_UNITS, _WRITE_UNITS = names.CONSUMED[READ], names.CONSUMED[WRITE]
 
 
-def add_samples(history: History, record: RequestRecord) -> None:
+def add_samples(history: MetricHistory, record: RequestRecord) -> None:
     """Most metrics have one sample for a whole request, however many items it has."""
     now_us, succeeded = record.time_us, record.error is None
-    units: dict[Key, float] = {}
+    units: dict[MetricKey, float] = {}
     troubled = not succeeded or record.fault_ids
     for read in record.reads:
         if read.charged:
@@ -54,7 +54,7 @@ def add_samples(history: History, record: RequestRecord) -> None:
         _add_failures(history, record, any_passed=bool(passed))
 
 
-def _add_failures(history: History, record: RequestRecord, any_passed: bool) -> None:
+def _add_failures(history: MetricHistory, record: RequestRecord, any_passed: bool) -> None:
     add, now_us, error = history.add, record.time_us, record.error
     throttles: list[tuple[str, str | None, Access, Cause]] = [
         (action.table.name, each.resource.index_name, each.access, each.cause)

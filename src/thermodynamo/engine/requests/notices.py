@@ -1,4 +1,4 @@
-"""The log's one line on a table's first throttle, and on an index first falling behind.
+"""Logs a warning the first time that a table throttles, or that an index falls behind.
 
 Many templates ask for 1 or 5 units and have never been held to it, so each line says how to turn
 the model off. Names of tables and indexes are plain by DynamoDB's rules; no key is ever logged.

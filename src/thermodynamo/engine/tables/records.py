@@ -1,4 +1,4 @@
-"""What the catalog keeps. These records are part of the stored format."""
+"""The stored records of tables, streams and backups. They are part of the stored format."""
 
 from msgspec import Struct, field
 
@@ -7,7 +7,8 @@ from thermodynamo.capacity.indexes.backfill import BackfillProgress
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.items.definitions import KeySchema, TableDefinition
 
-# The store's spaces that every database has. Whatever else holds rows is given its own.
+# A space is a numbered range of the store's rows. Every database has these, and each table, index,
+# stream and backup is given more.
 TIMELINE_SPACE = 0
 CATALOG_SPACE = 1
 MODEL_SPACE = 2
@@ -20,8 +21,8 @@ _FIRST_FREE_SPACE = 64
 STAMP_BYTES = 16
 
 
-class Timeline(Struct):
-    """The database's one line of time, and the counters that must never repeat."""
+class TimelineRecord(Struct):
+    """The database's time, which never runs backwards, and counters that never repeat."""
 
     now_us: int = 0  # The latest time seen.
     ahead_us: int = 0  # How far the clock has been advanced by hand, in all.
@@ -29,7 +30,7 @@ class Timeline(Struct):
     free_space: int = _FIRST_FREE_SPACE
 
     def stamp(self, now_us: int) -> bytes:
-        """Bytes that sort after every earlier stamp, and begin with the time."""
+        """A unique, rising key for a stream record or a queued entry: the time, then a count."""
         self.sequence += 1
         return (now_us << 64 | self.sequence).to_bytes(STAMP_BYTES)
 
@@ -47,8 +48,8 @@ def first_stamp(time_us: int) -> bytes:
     return (max(0, time_us) << 64).to_bytes(STAMP_BYTES)
 
 
-class Labels(Struct):
-    """What an owner may attach to a table or a stream. None of it changes how they behave."""
+class TagsAndPolicy(Struct):
+    """The tags and resource policy of a table or a stream. Neither changes how it behaves."""
 
     tags: dict[str, str] = {}
     policy: str | None = None
@@ -64,16 +65,16 @@ class IndexRecord(Struct):
     gone_us: int | None = None  # Set while it is being deleted.
 
 
-class ExpiryRecord(Struct):
-    """Time to live, while it is on."""
+class TtlRecord(Struct):
+    """A table's TTL setting, while it is on. `space` lists its items by when they expire."""
 
     attribute: str
     space: int
     enabled_us: int
 
 
-class RecoveryRecord(Struct):
-    """Point-in-time recovery, while it is on."""
+class PointInTimeRecord(Struct):
+    """Point-in-time recovery, while it is on. `space` logs what each write replaced."""
 
     space: int
     earliest_us: int
@@ -95,15 +96,15 @@ class TableRecord(Struct):
     indexes: dict[str, IndexRecord] = {}
     ready_us: int = 0  # Until then it is being created.
     gone_us: int | None = None  # Set while it is being deleted.
-    labels: Labels = field(default_factory=Labels)
+    attached: TagsAndPolicy = field(default_factory=TagsAndPolicy, name="labels")
     protected: bool = False
     table_class: str | None = None
     class_changed_us: int | None = None
     kms_key_arn: str | None = None
     stream_label: str | None = None  # The latest stream's, even if that is closed or gone.
-    expiry: ExpiryRecord | None = None
-    expiry_changed_us: int | None = None
-    recovery: RecoveryRecord | None = None
+    ttl: TtlRecord | None = field(default=None, name="expiry")
+    ttl_changed_us: int | None = field(default=None, name="expiry_changed_us")
+    recovery: PointInTimeRecord | None = None
     restore: RestoreRecord | None = None
     # Where its template says that it lives on AWS. Here it has one copy, in one region.
     region: str | None = None
@@ -120,7 +121,7 @@ class StreamRecord(Struct):
     space: int
     opened: bytes  # A stamp before all its records.
     closed: bytes | None = None  # A stamp after all its records.
-    labels: Labels = field(default_factory=Labels)
+    attached: TagsAndPolicy = field(default_factory=TagsAndPolicy, name="labels")
 
 
 class BackupRecord(Struct):
@@ -128,7 +129,7 @@ class BackupRecord(Struct):
     name: str
     space: int
     created_us: int
-    expires_us: int | None  # Only the backup that a deleted table leaves has an expiry.
+    expires_us: int | None  # Only the backup that a deleted table leaves expires.
     items: int
     size_bytes: int
     source: TableRecord

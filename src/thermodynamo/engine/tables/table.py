@@ -34,14 +34,14 @@ class Index:
 
 
 class LocalIndex(Index):
-    """It lives in its table's partitions, and spends its table's capacity."""
+    """A local secondary index. It shares its table's partitions and capacity."""
 
     items = 0
     size_bytes = 0
 
 
 class GlobalIndex(Index):
-    """A table of its own, fed by a queue."""
+    """A global secondary index, with its own capacity, and a queue of entries yet to write."""
 
     def __init__(
         self,
@@ -88,9 +88,11 @@ class Table:
         self.stale = StaleRows(self.space, stale_us) if stale_us else None
         self.indexes: dict[str, LocalIndex | GlobalIndex] = {}
         self.stream: StreamRecord | None = None  # While one is open.
-        self.sweep_us = NEVER_US  # When a sweep will next find expired items.
-        self.logged: set[str] = set()  # What the log has already said of this table.
-        self.sample_us = NEVER_US  # When its levels are next taken for the metrics.
+        self.ttl_due_us = NEVER_US  # When TTL will next delete expired items.
+        self.logged: set[str] = (
+            set()
+        )  # The indexes already warned of in the log, and "" for itself.
+        self.sample_us = NEVER_US  # When its gauges, such as burst left, are next sampled.
         self.partitions_sampled: dict[str | None, int] = {None: len(resource.partitions)}
         self.reported: list[Any] = []  # Findings that its model cannot show, from triggers.
 
@@ -139,7 +141,7 @@ class Table:
             definition=record.definition,
             resources=self.model.describe(),
             table_class=record.table_class,
-            ttl_attribute=record.expiry.attribute if record.expiry else None,
+            ttl_attribute=record.ttl.attribute if record.ttl else None,
             recovery_days=record.recovery.days if record.recovery else None,
             stream_view=self.stream.view_type if self.stream else None,
             region=record.region,

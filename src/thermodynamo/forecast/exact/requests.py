@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from thermodynamo.api.operations import execute
 from thermodynamo.capacity.description import TableDescription
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.indexes.index_queue import write_entry
 from thermodynamo.engine.items.write_kinds import check_new_item
 from thermodynamo.engine.tables.table import Table
@@ -102,7 +102,7 @@ class Requests:
                 text = random_text(random.random())
         return text
 
-    def send(self, db: Database, table: Table, items: list[Item], now_us: int) -> list[Item]:
+    def send(self, db: Engine, table: Table, items: list[Item], now_us: int) -> list[Item]:
         """One attempt. Returns the items that were refused."""
 
         def call(operation: str, **request: Any) -> dict[str, Any]:
@@ -162,7 +162,7 @@ class Requests:
         return index.space, encode_key(index.definition.key, item).row + row
 
     @contextmanager
-    def _present(self, db: Database, table: Table, item: Item, now_us: int) -> Iterator[None]:
+    def _present(self, db: Engine, table: Table, item: Item, now_us: int) -> Iterator[None]:
         """A scenario says what a read or a delete finds, so that is put there, free of charge."""
         if self._source.operation not in (*READS, "delete"):
             yield

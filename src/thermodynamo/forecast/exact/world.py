@@ -10,11 +10,10 @@ from msgspec import structs
 from thermodynamo.capacity.description import ResourceDescription, TableDescription
 from thermodynamo.capacity.splits import Rows
 from thermodynamo.capacity.table import TableModel
-from thermodynamo.engine.backups import backups
-from thermodynamo.engine.backups import point_in_time as recovery
+from thermodynamo.engine.backups import backups, point_in_time
 from thermodynamo.engine.catalog.stored_rows import StoredRows
-from thermodynamo.engine.database import Database
-from thermodynamo.engine.tables.records import RecoveryRecord
+from thermodynamo.engine.engine import Engine
+from thermodynamo.engine.tables.records import PointInTimeRecord
 from thermodynamo.engine.tables.table import GlobalIndex, Table
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.forecast.exact.clients import Caller, Client, Lambda
@@ -44,7 +43,7 @@ class ExactWorld:
         self._scenario = scenario
         self._agenda: list[tuple[int, int, Callable[[], None]]] = []
         self._numbers = count()
-        self._db = Database(MemoryStore(), scenario.settings)
+        self._db = Engine(MemoryStore(), scenario.settings)
         self._db.catch_up(self.start_us)
         self._tables: dict[str, Table] = {
             name: self._db.catalog.create(
@@ -128,7 +127,7 @@ class ExactWorld:
     def mark(self, table: str) -> None:
         record, space = self._tables[table].record, self._db.timeline.new_space()
         days = self._scenario.duration_us // DAY_US + 1
-        record.recovery = record.recovery or RecoveryRecord(space, self.now_us, days)
+        record.recovery = record.recovery or PointInTimeRecord(space, self.now_us, days)
 
     def restore(self, table: str, to_us: int) -> None:
         db, old = self._db, self._tables[table]
@@ -139,7 +138,7 @@ class ExactWorld:
         new = self._tables[table] = db.catalog.create(described, self.now_us)
         backups.copy_rows(db.store, old.space, new.space)
         if old.record.recovery is not None:
-            recovery.rewind(db.store, old.record.recovery, new.space, to_us - 1)
+            point_in_time.rewind(db.store, old.record.recovery, new.space, to_us - 1)
         backups.rebuild(db.store, new, self.now_us)
         db.catalog.drop(old)
 

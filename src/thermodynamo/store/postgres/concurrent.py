@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from enum import IntEnum
 
 from thermodynamo.store.postgres.link import ConflictError, Link, Record
-from thermodynamo.store.postgres.rows import Rows, columns
+from thermodynamo.store.postgres.rows import RowStatements, columns
 from thermodynamo.store.protocol import Row, T, Transaction
 
 _ATTEMPTS = 10
@@ -33,7 +33,7 @@ class _NeedsMoreError(Exception):
         self.kind = kind
 
 
-class ConcurrentTransaction(Rows):
+class ConcurrentTransaction(RowStatements):
     def __init__(self, link: Link, kind: _Kind) -> None:
         super().__init__()
         self._link = link
@@ -95,7 +95,7 @@ class ConcurrentStore:
     uncommitted = False
 
     def __init__(self, own_link: Callable[[], Link]) -> None:
-        """`own_link` gives the calling thread's."""
+        """`own_link` returns the calling thread's connection."""
         self._own_link = own_link
 
     def run(self, body: Callable[[Transaction], T]) -> T:

@@ -1,4 +1,4 @@
-"""One connection to PostgreSQL, made when it is needed, whose errors are ours."""
+"""One connection to PostgreSQL, made when it is needed. It raises StoreError."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -32,7 +32,7 @@ _SESSION = """
 
 
 class ConflictError(StoreError):
-    """The transaction met another, and may be tried again."""
+    """The transaction conflicted with another, and may be tried again."""
 
 
 class Address:
@@ -93,7 +93,7 @@ class Link:
         return self._connect().execute(statement, binary=True, prepare=False).fetchall()
 
     def wait(self, seconds: float) -> None:
-        """Returns at the first notice on a channel that it listens to, or after that long."""
+        """Waits for a NOTIFY on a channel that it listens to, for at most `seconds`."""
         try:
             for _ in self._connect().notifies(timeout=seconds, stop_after=1):
                 pass

@@ -1,4 +1,4 @@
-"""Reads and writes rows. Writes are held back and sent together, as each trip is dear."""
+"""Reads and writes rows. Writes are held back and sent together, to save round trips."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -27,7 +27,7 @@ _DELETE = """
 
 
 def columns(space: int, key: bytes) -> tuple[int, bytes, bytes, bytes]:
-    """Space, head, digest and tail."""
+    """A key as its columns: space, head, and for a long key a digest and the tail."""
     tail = key[_HEAD_BYTES:]
     return space, key[:_HEAD_BYTES], sha256(tail).digest() if tail else b"", tail
 
@@ -49,8 +49,8 @@ def statements_for(writes: Writes) -> Iterator[tuple[str, list[list[object]]]]:
             yield statement, [list(column) for column in zip(*records, strict=True)]
 
 
-class Rows(ABC):
-    """A `Transaction`, but for when it begins and ends."""
+class RowStatements(ABC):
+    """A `Transaction`'s reads and writes as SQL. A subclass begins and ends it."""
 
     def __init__(self) -> None:
         self.held: Writes = {}

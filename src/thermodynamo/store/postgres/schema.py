@@ -5,7 +5,7 @@ from thermodynamo.store.postgres.link import Link
 from thermodynamo.store.protocol import FORMAT_VERSION
 
 # Advisory locks, which belong to one database.
-SETUP_LOCK, MEMBER_LOCK, KEEPER_LOCK = (int.from_bytes(b"ThDy") << 8 | n for n in range(3))
+SETUP_LOCK, MEMBER_LOCK, LEADER_LOCK = (int.from_bytes(b"ThDy") << 8 | n for n in range(3))
 
 _TABLES = f"""
     CREATE SCHEMA IF NOT EXISTS thermodynamo;

@@ -8,13 +8,13 @@ from collections.abc import Callable, Sequence
 
 from thermodynamo.errors import StoreError
 from thermodynamo.store.postgres.link import Link, Record
-from thermodynamo.store.postgres.rows import Rows, Writes, statements_for
+from thermodynamo.store.postgres.rows import RowStatements, Writes, statements_for
 from thermodynamo.store.protocol import Row, T, Transaction
 
 _MOST_HELD = 200
 
 
-class SerialStore(Rows):
+class SerialStore(RowStatements):
     durable = True
 
     def __init__(self, link: Link) -> None:
@@ -27,7 +27,7 @@ class SerialStore(Rows):
         self._earlier: Writes = {}  # Held back from transactions that have succeeded.
 
     def begin(self, *, alone: bool = False) -> None:
-        """With `alone`, no one else writes until the commit, so there can be no conflict."""
+        """Takes a snapshot. With `alone` it locks out other writers, so it cannot conflict."""
         if not self._begun:
             self._begun = True
             lock = "; LOCK rows IN EXCLUSIVE MODE" if alone else ""

@@ -10,7 +10,7 @@ from thermodynamo.api.control.overview import overview
 from thermodynamo.capacity.settings import describe_settings
 from thermodynamo.clock import Clock
 from thermodynamo.dashboard import assets
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.errors import NotFoundError, StoreError, ThermodynamoError
 from thermodynamo.explain.explanation import explain, warned
 from thermodynamo.quantities.durations import SECOND_US, format_time
@@ -28,7 +28,7 @@ class _Advance(msgspec.Struct, forbid_unknown_fields=True):
     seconds: float
 
 
-def answer(db: Database, clock: Clock, request: Request, now_us: int) -> Reply:
+def answer(db: Engine, clock: Clock, request: Request, now_us: int) -> Reply:
     path = request.path.partition(b"?")[0].decode("latin-1")
     steps = [unquote(step) for step in path.strip("/").split("/")]
     if request.method in (b"GET", b"HEAD") and (file := assets.find(steps)):
@@ -42,7 +42,7 @@ def answer(db: Database, clock: Clock, request: Request, now_us: int) -> Reply:
         return control_reply({"error": str(error)}, status)
 
 
-def _route(db: Database, clock: Clock, request: Request, steps: list[str], now_us: int) -> object:
+def _route(db: Engine, clock: Clock, request: Request, steps: list[str], now_us: int) -> object:
     match [request.method.decode(), *steps]:
         case "GET", "_thermo", "health":
             return _health(db, clock, now_us)
@@ -79,7 +79,7 @@ def _route(db: Database, clock: Clock, request: Request, steps: list[str], now_u
     raise NotFoundError(f"The control API has no call {asked[:200]!r}.")
 
 
-def _health(db: Database, clock: Clock, now_us: int) -> dict[str, object]:
+def _health(db: Engine, clock: Clock, now_us: int) -> dict[str, object]:
     return {
         "status": "ok",
         "version": __version__,

@@ -1,11 +1,11 @@
 """The control API's calls under /_thermo/faults."""
 
-from thermodynamo.engine.database import Database
-from thermodynamo.engine.faults.rules import Fault, never_strikes
+from thermodynamo.engine.engine import Engine
+from thermodynamo.engine.faults.rules import Fault, missing_table_warning
 from thermodynamo.errors import NotFoundError
 
 
-def answer(db: Database, method: str, steps: list[str], body: bytes) -> object:
+def answer(db: Engine, method: str, steps: list[str], body: bytes) -> object:
     match method, steps:
         case "GET", []:
             return {"faults": [_described(db, fault) for fault in db.faults.active]}
@@ -21,6 +21,6 @@ def answer(db: Database, method: str, steps: list[str], body: bytes) -> object:
     raise NotFoundError("Faults take GET, POST and DELETE, and one fault takes DELETE.")
 
 
-def _described(db: Database, fault: Fault) -> dict[str, object]:
-    warning = never_strikes(fault, db.catalog.tables)
+def _described(db: Engine, fault: Fault) -> dict[str, object]:
+    warning = missing_table_warning(fault, db.catalog.tables)
     return fault.describe() | ({"warning": warning} if warning else {})

@@ -4,7 +4,7 @@ import msgspec
 
 from thermodynamo.api.control import control
 from thermodynamo.engine.catalog.lifecycle import table_status
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.items import bulk
 from thermodynamo.engine.items.write_kinds import check_new_item, put_write
 from thermodynamo.engine.items.writes import Write
@@ -19,7 +19,7 @@ class _Batch(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def answer(
-    db: Database, method: str, table_name: str, steps: list[str], body: bytes, now_us: int
+    db: Engine, method: str, table_name: str, steps: list[str], body: bytes, now_us: int
 ) -> object:
     table = control.find_table(db, table_name)
     if (status := table_status(table, now_us)) in ("CREATING", "DELETING"):
@@ -42,7 +42,7 @@ def answer(
     raise NotFoundError("The control API has no such call for a table's items.")
 
 
-def _page(db: Database, table: Table, start: bytes) -> object:
+def _page(db: Engine, table: Table, start: bytes) -> object:
     items, row = bulk.read_page(db, table, start)
     return {
         "items": [*map(msgspec.Raw, items)],

@@ -9,7 +9,7 @@ from msgspec import json
 from thermodynamo.api.cloudwatch.shapes import CloudWatchError
 from thermodynamo.api.operations import CLOUDWATCH_SERVICE, execute
 from thermodynamo.api.shapes import Response
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.items.errors import (
     ApiError,
     SerializationException,
@@ -25,7 +25,7 @@ _CBOR_HEADER = b"smithy-protocol: rpc-v2-cbor\r\n"
 _QUERY_VERSION = b"Version=2010-08-01"
 
 
-def answer(db: Database, request: Request, now_us: int) -> Reply:
+def answer(db: Engine, request: Request, now_us: int) -> Reply:
     def run(operation: str, body: bytes) -> Response:
         return execute(db, f"{CLOUDWATCH_SERVICE}.{operation}", body, now_us).result()
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from thermodynamo.capacity.access import ACCESSES
 from thermodynamo.capacity.scaling.governor import Governor
 from thermodynamo.capacity.state import burst_units
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.metrics import names
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.items.keys import decode_part
@@ -50,7 +50,7 @@ _OUTCOMES = {
 }
 
 
-def answer(db: Database, now_us: int) -> Reply:
+def answer(db: Engine, now_us: int) -> Reply:
     lines: dict[str, list[str]] = {family: [] for family in FAMILIES}
     for family, labels, value in _samples(db, now_us):
         pairs = ",".join(f'{name}="{_escaped(text)}"' for name, text in labels.items())
@@ -68,7 +68,7 @@ def _escaped(text: str) -> str:
     return text.replace("\\", r"\\").replace('"', r"\"").replace("\n", r"\n")
 
 
-def _samples(db: Database, now_us: int) -> Iterator[_Sample]:
+def _samples(db: Engine, now_us: int) -> Iterator[_Sample]:
     tables = _shown(db)
     yield "clock_seconds", {}, now_us / SECOND_US
     yield "tables", {}, len(db.catalog.tables)
@@ -85,7 +85,7 @@ def _samples(db: Database, now_us: int) -> Iterator[_Sample]:
             yield "requests_total", labels, series.samples_ever
 
 
-def _shown(db: Database) -> dict[str, Table]:
+def _shown(db: Engine) -> dict[str, Table]:
     """The tables that fit on the page: the most throttled first, and then the most used."""
 
     def rank(table: Table) -> tuple[int, float]:

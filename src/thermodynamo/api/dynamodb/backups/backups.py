@@ -6,13 +6,13 @@ from msgspec import Meta
 
 from thermodynamo.api.dynamodb.tables import describe
 from thermodynamo.api.dynamodb.tables.table_shapes import Arn, ParsedArn
-from thermodynamo.api.dynamodb.tables.time_to_live import expiry_description
+from thermodynamo.api.dynamodb.tables.time_to_live import ttl_description
 from thermodynamo.api.shapes import Name, Response, Shape, TableName
 from thermodynamo.api.times import Timestamp, timestamp, timestamps, to_us
 from thermodynamo.engine.arns import resource_path, table_arn, table_name_in
 from thermodynamo.engine.backups import backups
 from thermodynamo.engine.catalog import lifecycle
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.tables.records import BackupRecord
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.items.errors import (
@@ -45,15 +45,15 @@ class ListBackups(Shape, kw_only=True):
     backup_type: Literal["USER", "SYSTEM", "AWS_BACKUP", "ALL"] | None = None
 
 
-def find_table(db: Database, name_or_arn: str, now_us: int) -> Table:
-    """The calls on backups have an error of their own for a table that is missing or restoring."""
+def find_table(db: Engine, name_or_arn: str, now_us: int) -> Table:
+    """Finds a table, with the errors that the backup operations give if it is not there."""
     table = db.catalog.find(name_or_arn)
     if table is None or lifecycle.restore_under_way(table, now_us):
         raise _no_table(table_name_in(name_or_arn))
     return table
 
 
-def find_created_table(db: Database, name_or_arn: str, now_us: int) -> Table:
+def find_created_table(db: Engine, name_or_arn: str, now_us: int) -> Table:
     """Observed: the calls that start backups do not find a table that is still CREATING."""
     table = find_table(db, name_or_arn, now_us)
     if lifecycle.table_status(table, now_us) == "CREATING":
@@ -65,12 +65,12 @@ def _no_table(name: str) -> TableNotFoundException:
     return TableNotFoundException(f"Table not found: {name}")
 
 
-def is_being_restored(db: Database, backup_arn: str, now_us: int) -> bool:
+def is_being_restored(db: Engine, backup_arn: str, now_us: int) -> bool:
     restores = (lifecycle.restore_under_way(table, now_us) for table in db.catalog.tables.values())
     return any(restore and restore.backup_arn == backup_arn for restore in restores)
 
 
-def find_backup(db: Database, arn: str, now_us: int) -> BackupRecord:
+def find_backup(db: Engine, arn: str, now_us: int) -> BackupRecord:
     table_name, backup_id = _split(arn)
     backup = db.catalog.backups.by_arn.get(f"{table_arn(table_name)}/backup/{backup_id}")
     if backup is None or backups.has_expired(backup, now_us):
@@ -79,24 +79,24 @@ def find_backup(db: Database, arn: str, now_us: int) -> BackupRecord:
 
 
 def _split(arn: str) -> tuple[str, str]:
-    """The table's name, and the backup's id. Ids sort by the time of their making."""
+    """The table's name and the backup's id in an ARN. Ids sort by time of creation."""
     match resource_path(arn):
         case [table_name, "backup", backup_id]:
             return table_name, backup_id
     raise ValidationException("Invalid Backup ARN")
 
 
-def create_backup(db: Database, request: CreateBackup, now_us: int) -> Response:
+def create_backup(db: Engine, request: CreateBackup, now_us: int) -> Response:
     table = find_created_table(db, request.table_name, now_us)
     backup = backups.take(db.store, db.catalog, table, request.backup_name, now_us)
     return {"BackupDetails": _details(backup, "CREATING")}
 
 
-def describe_backup(db: Database, request: OneBackup, now_us: int) -> Response:
+def describe_backup(db: Engine, request: OneBackup, now_us: int) -> Response:
     return _description(find_backup(db, request.backup_arn, now_us), "AVAILABLE")
 
 
-def delete_backup(db: Database, request: OneBackup, now_us: int) -> Response:
+def delete_backup(db: Engine, request: OneBackup, now_us: int) -> Response:
     backup = find_backup(db, request.backup_arn, now_us)
     if backup.expires_us is not None:
         raise ValidationException(
@@ -109,7 +109,7 @@ def delete_backup(db: Database, request: OneBackup, now_us: int) -> Response:
     return _description(backup, "DELETED")
 
 
-def list_backups(db: Database, request: ListBackups, now_us: int) -> Response:
+def list_backups(db: Engine, request: ListBackups, now_us: int) -> Response:
     lower, upper = request.time_range_lower_bound, request.time_range_upper_bound
     from_us, until_us = to_us(lower or 0), now_us + 1 if upper is None else to_us(upper)
     if lower is not None and upper is not None and lower > upper:
@@ -160,8 +160,8 @@ def _description(backup: BackupRecord, status: str) -> Response:
         **describe.throughput_members(throughputs[None]),
     }
     features = describe.encryption(source)
-    if source.expiry is not None:
-        features |= expiry_description(source)
+    if source.ttl is not None:
+        features |= ttl_description(source)
     if backup.view_type is not None:
         features["StreamDescription"] = describe.stream_specification(backup.view_type)
     for index in source.definition.indexes:

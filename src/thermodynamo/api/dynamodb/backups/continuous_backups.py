@@ -8,9 +8,9 @@ from thermodynamo.api.dynamodb.backups.backups import find_created_table, find_t
 from thermodynamo.api.dynamodb.tables.tables import OneTable
 from thermodynamo.api.shapes import Response, Shape, TableName
 from thermodynamo.api.times import exact_timestamp, timestamp
-from thermodynamo.engine.backups import point_in_time as recovery
-from thermodynamo.engine.database import Database
-from thermodynamo.engine.tables.records import RecoveryRecord
+from thermodynamo.engine.backups import point_in_time
+from thermodynamo.engine.engine import Engine
+from thermodynamo.engine.tables.records import PointInTimeRecord
 from thermodynamo.items.errors import ValidationException
 
 _MAX_DAYS = 35
@@ -27,7 +27,7 @@ class UpdateContinuousBackups(Shape, kw_only=True):
 
 
 def update_continuous_backups(
-    db: Database, request: UpdateContinuousBackups, now_us: int
+    db: Engine, request: UpdateContinuousBackups, now_us: int
 ) -> Response:
     given = request.point_in_time_recovery_specification
     enabled, days = given.point_in_time_recovery_enabled, given.recovery_period_in_days
@@ -40,10 +40,10 @@ def update_continuous_backups(
     record, current = table.record, table.record.recovery
     if enabled and current:
         # A longer period cannot bring back what the shorter one has let go.
-        earliest_us = recovery.earliest_us(current, now_us)
-        record.recovery = RecoveryRecord(current.space, earliest_us, days or current.days)
+        earliest_us = point_in_time.earliest_us(current, now_us)
+        record.recovery = PointInTimeRecord(current.space, earliest_us, days or current.days)
     elif enabled:
-        record.recovery = RecoveryRecord(db.timeline.new_space(), now_us, days or _MAX_DAYS)
+        record.recovery = PointInTimeRecord(db.timeline.new_space(), now_us, days or _MAX_DAYS)
     elif current:
         record.recovery = None
         db.store.run(lambda txn: txn.delete_range(current.space))
@@ -51,17 +51,17 @@ def update_continuous_backups(
     return _description(record.recovery, now_us)
 
 
-def describe_continuous_backups(db: Database, request: OneTable, now_us: int) -> Response:
+def describe_continuous_backups(db: Engine, request: OneTable, now_us: int) -> Response:
     return _description(find_table(db, request.table_name, now_us).record.recovery, now_us)
 
 
-def _description(record: RecoveryRecord | None, now_us: int) -> Response:
+def _description(record: PointInTimeRecord | None, now_us: int) -> Response:
     described: Response = {"PointInTimeRecoveryStatus": "DISABLED"}
     if record is not None:
         described = {
             "PointInTimeRecoveryStatus": "ENABLED",
             "RecoveryPeriodInDays": record.days,
-            "EarliestRestorableDateTime": timestamp(recovery.earliest_us(record, now_us)),
+            "EarliestRestorableDateTime": timestamp(point_in_time.earliest_us(record, now_us)),
             "LatestRestorableDateTime": exact_timestamp(now_us),
         }
     return {

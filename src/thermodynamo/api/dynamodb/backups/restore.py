@@ -35,11 +35,10 @@ from thermodynamo.capacity.description import ResourceDescription, TableDescript
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.engine.arns import resource_path
-from thermodynamo.engine.backups import backups
-from thermodynamo.engine.backups import point_in_time as recovery
+from thermodynamo.engine.backups import backups, point_in_time
 from thermodynamo.engine.catalog import lifecycle
 from thermodynamo.engine.catalog.provisioning import check_quota
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.tables.records import RestoreRecord, TableRecord
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.items.definitions import IndexDefinition, TableDefinition
@@ -79,9 +78,7 @@ class RestoreTableToPointInTime(_Restore, kw_only=True):
     restore_date_time: Timestamp | None = None
 
 
-def restore_table_from_backup(
-    db: Database, request: RestoreTableFromBackup, now_us: int
-) -> Response:
+def restore_table_from_backup(db: Engine, request: RestoreTableFromBackup, now_us: int) -> Response:
     backup = find_backup(db, request.backup_arn, now_us)
     restore = RestoreRecord(backup.source.definition.name, backup.created_us, backup.arn)
     table = _create(db, request, restore, backup.source, dict(backup.throughputs), now_us)
@@ -90,7 +87,7 @@ def restore_table_from_backup(
 
 
 def restore_table_to_point_in_time(
-    db: Database, request: RestoreTableToPointInTime, now_us: int
+    db: Engine, request: RestoreTableToPointInTime, now_us: int
 ) -> Response:
     source_name = _source_name(request)
     if request.use_latest_restorable_time and request.restore_date_time is not None:
@@ -109,7 +106,7 @@ def restore_table_to_point_in_time(
         raise PointInTimeRecoveryUnavailableException(
             f"Point in time recovery is not enabled for table '{source.name}'"
         )
-    earliest_us = recovery.earliest_us(history, now_us)
+    earliest_us = point_in_time.earliest_us(history, now_us)
     time_us = now_us if request.restore_date_time is None else to_us(request.restore_date_time)
     # Some SDKs send only whole seconds, even of a time that we gave them.
     if time_us < earliest_us // SECOND_US * SECOND_US or is_future(time_us, now_us):
@@ -120,7 +117,7 @@ def restore_table_to_point_in_time(
     restore = RestoreRecord(source.name, time_us, None)
     table = _create(db, request, restore, source.record, source.description().throughputs(), now_us)
     backups.copy_rows(db.store, source.space, table.space)
-    recovery.rewind(db.store, history, table.space, max(last_us_of(time_us), earliest_us))
+    point_in_time.rewind(db.store, history, table.space, max(last_us_of(time_us), earliest_us))
     return _finish(db, table, now_us)
 
 
@@ -143,7 +140,7 @@ def _source_name(request: RestoreTableToPointInTime) -> str:
     return path[0]
 
 
-def _check_target(db: Database, name: str, now_us: int) -> None:
+def _check_target(db: Engine, name: str, now_us: int) -> None:
     if table := db.catalog.find(name):
         if restore := lifecycle.restore_under_way(table, now_us):
             source = f" from backup: {restore.backup_arn}" if restore.backup_arn else ""
@@ -152,7 +149,7 @@ def _check_target(db: Database, name: str, now_us: int) -> None:
 
 
 def _create(
-    db: Database,
+    db: Engine,
     request: _Restore,
     restore: RestoreRecord,
     source: TableRecord,
@@ -199,7 +196,7 @@ def _create(
 def _indexes(
     request: _Restore, source: TableDefinition
 ) -> list[tuple[IndexDefinition, IndexDefinition, HasThroughput]]:
-    """Each index to restore, the source's that it repeats, and what overrides its capacity."""
+    """Each index to restore, with the source's index that it copies and any new capacity."""
     types = source.attribute_types()
     defined = [
         AttributeDefinition(attribute_name=name, attribute_type=kind)
@@ -261,7 +258,7 @@ def _throughput(
     return read_throughput(override, inherited.cold(), on_demand, index_name, settings)
 
 
-def _finish(db: Database, table: Table, now_us: int) -> Response:
+def _finish(db: Engine, table: Table, now_us: int) -> Response:
     backups.rebuild(db.store, table, now_us)
     table.record.ready_us = now_us + db.settings.real_delays * db.settings.control_restore_us
     for governor in table.model.governors.values():

@@ -21,9 +21,9 @@ from thermodynamo.api.shapes import (
 )
 from thermodynamo.capacity.access import READ, WRITE
 from thermodynamo.capacity.partitions.partition_map import Partition
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.faults.injection import inject_per_item
-from thermodynamo.engine.faults.rules import Target
+from thermodynamo.engine.faults.rules import FaultTarget
 from thermodynamo.engine.indexes.index_entries import Version
 from thermodynamo.engine.items.reads import check_paths, present, read_item
 from thermodynamo.engine.items.write_kinds import check_new_item, delete_write, put_write
@@ -75,7 +75,7 @@ class BatchWriteItem(Shape, kw_only=True):
     return_item_collection_metrics: MetricsDetail | None = None
 
 
-def batch_get_item(db: Database, request: BatchGetItem, now_us: int) -> Response:
+def batch_get_item(db: Engine, request: BatchGetItem, now_us: int) -> Response:
     asked = request.request_items
     _check_batch_get(list(asked.values()))
     projections = {name: expressions_of(part).projection for name, part in asked.items()}
@@ -88,7 +88,7 @@ def batch_get_item(db: Database, request: BatchGetItem, now_us: int) -> Response
     injected = {}
     if db.faults.active:
         injected = inject_per_item(
-            db.faults, db.record, [Target(table, key) for _, _, table, key in reads], READ
+            db.faults, db.record, [FaultTarget(table, key) for _, _, table, key in reads], READ
         )
 
     found: dict[str, list[Any]] = {name: [] for name in asked}
@@ -136,14 +136,14 @@ def _check_batch_get(parts: list[KeysAndAttributes]) -> None:
         raise mixed_parameters("AttributesToGet", "ProjectionExpression")
 
 
-def batch_write_item(db: Database, request: BatchWriteItem, now_us: int) -> Response:
+def batch_write_item(db: Engine, request: BatchWriteItem, now_us: int) -> Response:
     checked = [(name, each, _check_write(each)) for name, each in _write_requests(request)]
     writes = [_write(db.catalog.for_items(name), subject) for name, _, subject in checked]
     _check_distinct([(write.table, write.key) for write in writes])
     injected = {}
     if db.faults.active:
         injected = inject_per_item(
-            db.faults, db.record, [Target(each.table, each.key) for each in writes], WRITE
+            db.faults, db.record, [FaultTarget(each.table, each.key) for each in writes], WRITE
         )
 
     left: dict[str, list[WriteRequest]] = {}

@@ -12,7 +12,7 @@ CAPACITY_WANTED = ("INDEXES", "TOTAL")
 
 
 def capacity_of_table(record: RequestRecord, name: str, detail: str | None) -> Response:
-    """`name` is as the request gave it, which may be an ARN."""
+    """One table's `ConsumedCapacity`. `name` is as the request gave it, and may be an ARN."""
     table = table_name_in(name)
     units: dict[Index | None, float] = defaultdict(float)
     failed = 0  # Observed: the failed writes of a PartiQL batch count only in the total.

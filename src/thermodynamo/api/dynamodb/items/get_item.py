@@ -11,9 +11,9 @@ from thermodynamo.api.shapes import (
     TableName,
 )
 from thermodynamo.capacity.access import READ
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.faults.injection import inject
-from thermodynamo.engine.faults.rules import Target
+from thermodynamo.engine.faults.rules import FaultTarget
 from thermodynamo.engine.items.reads import check_paths, present, read_item
 from thermodynamo.items.keys import key_of_request
 from thermodynamo.items.values import check_item
@@ -29,14 +29,14 @@ class GetItem(Shape, kw_only=True):
     expression_attribute_names: dict[str, str] | None = None
 
 
-def get_item(db: Database, request: GetItem, now_us: int) -> Response:
+def get_item(db: Engine, request: GetItem, now_us: int) -> Response:
     check_item(request.key)
     projection = expressions_of(request).projection
     table = db.catalog.for_items(request.table_name)
     key = key_of_request(table.key, request.key)
     check_paths(table, projection)
     if db.faults.active:
-        inject(db.faults, db.record, [Target(table, key)], READ)
+        inject(db.faults, db.record, [FaultTarget(table, key)], READ)
     row = read_item(db, table, key, bool(request.consistent_read), now_us)
     response: Response = {} if row is None else {"Item": present(row, projection)}
     if (detail := request.return_consumed_capacity) in CAPACITY_WANTED:

@@ -21,11 +21,11 @@ from thermodynamo.api.shapes import (
 from thermodynamo.api.validation import counted
 from thermodynamo.capacity.access import READ
 from thermodynamo.capacity.partitions.partition_map import slice_start
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.faults.injection import inject
-from thermodynamo.engine.faults.rules import Target
-from thermodynamo.engine.items.key_ranges import KeyRange, key_range
-from thermodynamo.engine.items.pages import Reading, read_page
+from thermodynamo.engine.faults.rules import FaultTarget
+from thermodynamo.engine.items.key_ranges import RowRange, key_range
+from thermodynamo.engine.items.pages import RangeRead, read_page
 from thermodynamo.engine.items.reads import check_paths
 from thermodynamo.engine.tables.table import GlobalIndex, Index, Table
 from thermodynamo.expressions import Condition, Expressions, KeyComparison, LegacyCondition
@@ -68,7 +68,7 @@ class Scan(_PagedRead, kw_only=True):
     total_segments: Annotated[int, Meta(ge=1, le=1_000_000), REWORDED] | None = None
 
 
-def query(db: Database, request: Query, now_us: int) -> Response:
+def query(db: Engine, request: Query, now_us: int) -> Response:
     expressions = _check_request(request)
     if not expressions.key_condition:
         raise ValidationException(
@@ -80,7 +80,7 @@ def query(db: Database, request: Query, now_us: int) -> Response:
     start = _start(table, index, request)
     schema = table.key if index is None else index.definition.key
     keys = key_range(schema, expressions.key_condition)
-    reading = Reading(table, index, keys, reverse=request.scan_index_forward is False)
+    reading = RangeRead(table, index, keys, reverse=request.scan_index_forward is False)
     if start is not None:
         _check_resumes(reading, expressions.key_condition, start)
         reading.range = keys.after(start.row, reading.reverse)
@@ -98,7 +98,7 @@ def query(db: Database, request: Query, now_us: int) -> Response:
     return _answer(db, request, expressions, reading, now_us)
 
 
-def _check_resumes(reading: Reading, comparisons: Sequence[KeyComparison], start: RowKey) -> None:
+def _check_resumes(reading: RangeRead, comparisons: Sequence[KeyComparison], start: RowKey) -> None:
     """Observed: a row of the range must be able to follow `start`. Its sort key is judged first."""
     keys, source = reading.range, (reading.index or reading.table).definition.key
     assert keys.collection is not None
@@ -108,16 +108,18 @@ def _check_resumes(reading: Reading, comparisons: Sequence[KeyComparison], start
     is_one_item = reading.index is None and equalities == len(source.attributes)
     is_last = keys.ends_at(in_collection, reading.reverse) and not is_one_item
     if is_last or not keys.holds(in_collection):
-        fault = "The provided starting key does not match the range key predicate"
+        problem = "The provided starting key does not match the range key predicate"
     elif is_elsewhere and len(comparisons) > len(source.partition):
-        fault = "The query can return at most one row and cannot be restarted"
+        problem = "The query can return at most one row and cannot be restarted"
     elif is_one_item:
-        fault = "The provided exclusive start key is invalid"
+        problem = "The provided exclusive start key is invalid"
     elif is_elsewhere:
-        fault = "The provided starting key is outside query boundaries based on provided conditions"
+        problem = (
+            "The provided starting key is outside query boundaries based on provided conditions"
+        )
     else:
         return
-    raise ValidationException(fault)
+    raise ValidationException(problem)
 
 
 def _check_filter_is_projected(index: Index, filter: Condition) -> None:
@@ -129,7 +131,7 @@ def _check_filter_is_projected(index: Index, filter: Condition) -> None:
         )
 
 
-def scan(db: Database, request: Scan, now_us: int) -> Response:
+def scan(db: Engine, request: Scan, now_us: int) -> Response:
     expressions = _check_request(request)
     keys = _segment(request.segment, request.total_segments)
     table = db.catalog.for_items(request.table_name)
@@ -143,12 +145,12 @@ def scan(db: Database, request: Scan, now_us: int) -> Response:
             )
         keys = keys.after(start.row, reverse=False)
     _check_attributes(table, index, request, expressions)
-    return _answer(db, request, expressions, Reading(table, index, keys), now_us)
+    return _answer(db, request, expressions, RangeRead(table, index, keys), now_us)
 
 
-def _segment(segment: int | None, total: int | None) -> KeyRange:
+def _segment(segment: int | None, total: int | None) -> RowRange:
     if segment is None and total is None:
-        return KeyRange()
+        return RowRange()
     if total is None:
         raise ValidationException(
             "The TotalSegments parameter is required but was not present in the request when "
@@ -164,7 +166,7 @@ def _segment(segment: int | None, total: int | None) -> KeyRange:
             "The Segment parameter is zero-based and must be less than parameter TotalSegments"
         )
     stop = slice_start(segment + 1, total) if segment + 1 < total else None
-    return KeyRange(slice_start(segment, total), stop)
+    return RowRange(slice_start(segment, total), stop)
 
 
 def _check_request(request: _PagedRead) -> Expressions:
@@ -242,7 +244,7 @@ def _unprojected(index: Index, attributes: frozenset[str]) -> str:
     return "" if index.projected is None else ", ".join(sorted(attributes - index.projected))
 
 
-def _is_on_bound(reading: Reading, key: Item) -> bool:
+def _is_on_bound(reading: RangeRead, key: Item) -> bool:
     """Observed: a page that ends on its range's own bound is known to be the last."""
     return reading.index is None and reading.range.ends_at(
         encode_key(reading.table.key, key).row, reading.reverse
@@ -250,7 +252,7 @@ def _is_on_bound(reading: Reading, key: Item) -> bool:
 
 
 def _answer(
-    db: Database, request: _PagedRead, expressions: Expressions, reading: Reading, now_us: int
+    db: Engine, request: _PagedRead, expressions: Expressions, reading: RangeRead, now_us: int
 ) -> Response:
     reading.consistent = bool(request.consistent_read)
     reading.limit = request.limit and min(request.limit, _MAX_LIMIT)
@@ -258,7 +260,9 @@ def _answer(
     reading.projection = expressions.projection
     reading.whole_items = request.select == "ALL_ATTRIBUTES"
     if db.faults.active:
-        inject(db.faults, db.record, [Target(reading.table, reading.range, reading.index)], READ)
+        inject(
+            db.faults, db.record, [FaultTarget(reading.table, reading.range, reading.index)], READ
+        )
     page = read_page(db, reading, now_us)
     db.record.returned = len(page.items)
     response: Response = {"Count": len(page.items), "ScannedCount": page.scanned}

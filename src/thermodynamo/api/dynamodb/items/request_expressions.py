@@ -39,7 +39,7 @@ def _fields(shape: type[Shape]) -> tuple[list[str], list[str]]:
 
 @cache
 def _members(shape: type[Shape]) -> Callable[[Shape], tuple[object, ...]]:
-    """Gets all that has to do with expressions."""
+    """A getter of all a request's expressions, placeholders and legacy parameters."""
     placeholders = ("expression_attribute_names", "expression_attribute_values")
     own = shape.__struct_fields__
     return attrgetter(*(name for name in (*_EXPRESSIONS, *_LEGACY, *placeholders) if name in own))

@@ -17,7 +17,7 @@ from thermodynamo.api.shapes import (
     TableName,
 )
 from thermodynamo.engine import transactions
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.indexes.index_entries import Version
 from thermodynamo.engine.items import tokens
 from thermodynamo.engine.items.reads import check_paths, present
@@ -31,7 +31,7 @@ from thermodynamo.engine.items.write_kinds import (
 from thermodynamo.engine.items.writes import Write
 from thermodynamo.engine.requests.record import ItemChange
 from thermodynamo.engine.tables.table import Table
-from thermodynamo.engine.transactions import MAX_ACTIONS, Reason, Target, or_mismatch
+from thermodynamo.engine.transactions import MAX_ACTIONS, CancellationReason, ItemRef, or_mismatch
 from thermodynamo.expressions import Expressions
 from thermodynamo.items.errors import ValidationException
 from thermodynamo.items.keys import key_of_request
@@ -106,14 +106,14 @@ class _Checked(Struct):
     size_bytes: int
 
 
-def transact_write_items(db: Database, request: TransactWriteItems, now_us: int) -> Response:
+def transact_write_items(db: Engine, request: TransactWriteItems, now_us: int) -> Response:
     checked = [_check(each) for each in request.transact_items]
     transactions.check_size(sum(each.size_bytes for each in checked))
     names = [each.action.table_name for each in checked]
     tables = [db.catalog.for_items(name) for name in names]
     writes = [or_mismatch(_write, *pair) for pair in zip(tables, checked, strict=True)]
 
-    def reason(position: int, change: ItemChange) -> Reason:
+    def reason(position: int, change: ItemChange) -> CancellationReason:
         returns = checked[position].action.return_values_on_condition_check_failure
         return condition_reason(change, returns)
 
@@ -130,7 +130,7 @@ def transact_write_items(db: Database, request: TransactWriteItems, now_us: int)
     return capacity | all_collection_metrics(db, names, metrics_detail)
 
 
-def condition_reason(change: ItemChange, returns: str | None) -> Reason:
+def condition_reason(change: ItemChange, returns: str | None) -> CancellationReason:
     error = condition_failed(change, returns)
     return {"Code": "ConditionalCheckFailed", "Message": error.message, **error.members}
 
@@ -165,7 +165,7 @@ def _write(table: Table, checked: _Checked) -> Write:
     return make(table, subject, condition)
 
 
-def transact_get_items(db: Database, request: TransactGetItems, now_us: int) -> Response:
+def transact_get_items(db: Engine, request: TransactGetItems, now_us: int) -> Response:
     gets = [each.get for each in request.transact_items]
     projections = []
     for get in gets:
@@ -186,5 +186,5 @@ def transact_get_items(db: Database, request: TransactGetItems, now_us: int) -> 
     return {"Responses": responses} | capacity_of_tables(db.record, names, detail)
 
 
-def _target(table: Table, key: Item) -> Target:
+def _target(table: Table, key: Item) -> ItemRef:
     return table, key_of_request(table.key, key)

@@ -21,9 +21,9 @@ from thermodynamo.api.shapes import (
 from thermodynamo.api.validation import counted
 from thermodynamo.capacity.access import WRITE
 from thermodynamo.engine.arns import table_name_in
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.faults.injection import inject
-from thermodynamo.engine.faults.rules import Target
+from thermodynamo.engine.faults.rules import FaultTarget
 from thermodynamo.engine.items.item_collections import size_if_at_least
 from thermodynamo.engine.items.write_kinds import (
     check_new_item,
@@ -65,7 +65,7 @@ class DeleteItem(_WriteItem, kw_only=True):
 
 
 class UpdateItem(_WriteItem, kw_only=True):
-    first_fault_only = True
+    first_violation_only = True
 
     return_values: Annotated[_UpdateReturns, UNNAMED] | None = None
     key: Attributes
@@ -73,7 +73,7 @@ class UpdateItem(_WriteItem, kw_only=True):
     attribute_updates: dict[str, AttributeValueUpdate] | None = None
 
 
-def put_item(db: Database, request: PutItem, now_us: int) -> Response:
+def put_item(db: Engine, request: PutItem, now_us: int) -> Response:
     try:
         new = check_new_item(request.item)
         _check_returns_old(request)
@@ -84,7 +84,7 @@ def put_item(db: Database, request: PutItem, now_us: int) -> Response:
     return _answer(db, request, put_write(table, new, condition), None, now_us)
 
 
-def delete_item(db: Database, request: DeleteItem, now_us: int) -> Response:
+def delete_item(db: Engine, request: DeleteItem, now_us: int) -> Response:
     try:
         check_item(request.key)
         _check_returns_old(request)
@@ -95,7 +95,7 @@ def delete_item(db: Database, request: DeleteItem, now_us: int) -> Response:
     return _answer(db, request, delete_write(table, request.key, condition), None, now_us)
 
 
-def update_item(db: Database, request: UpdateItem, now_us: int) -> Response:
+def update_item(db: Engine, request: UpdateItem, now_us: int) -> Response:
     try:
         check_item(request.key)
         expressions = expressions_of(request)
@@ -120,10 +120,10 @@ def _check_returns_old(request: _WriteItem) -> None:
 
 
 def _answer(
-    db: Database, request: _WriteItem, write: Write, update: Update | None, now_us: int
+    db: Engine, request: _WriteItem, write: Write, update: Update | None, now_us: int
 ) -> Response:
     if db.faults.active:
-        inject(db.faults, db.record, [Target(write.table, write.key)], WRITE)
+        inject(db.faults, db.record, [FaultTarget(write.table, write.key)], WRITE)
     change = perform(db, write, now_us)
     if change.failure:
         raise change.failure
@@ -153,7 +153,7 @@ def _returned(change: ItemChange, update: Update | None, return_values: str) -> 
     return update and update.touched(version.item)
 
 
-def all_collection_metrics(db: Database, names: Iterable[str], detail: str | None) -> Response:
+def all_collection_metrics(db: Engine, names: Iterable[str], detail: str | None) -> Response:
     """`ItemCollectionMetrics` for a batch or a transaction, under the table names that it gave."""
     if detail != "SIZE":
         return {}
@@ -167,7 +167,7 @@ def all_collection_metrics(db: Database, names: Iterable[str], detail: str | Non
     return {"ItemCollectionMetrics": listed} if listed else {}
 
 
-def collection_metrics(db: Database, change: ItemChange) -> Response:
+def collection_metrics(db: Engine, change: ItemChange) -> Response:
     """The whole gigabytes between which an item's collection lies, local indexes included."""
     table, collection = change.table, change.key.collection
     size_bytes = db.store.run(

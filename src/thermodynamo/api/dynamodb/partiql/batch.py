@@ -21,9 +21,9 @@ from thermodynamo.api.dynamodb.partiql.statement import (
 )
 from thermodynamo.api.shapes import CapacityDetail, Response, Shape
 from thermodynamo.capacity.access import READ, WRITE, Access
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.faults.injection import inject_per_item
-from thermodynamo.engine.faults.rules import Target
+from thermodynamo.engine.faults.rules import FaultTarget
 from thermodynamo.engine.items.reads import read_item
 from thermodynamo.engine.items.writes import Write, perform
 from thermodynamo.engine.tables.table import Table
@@ -84,7 +84,7 @@ class _Failed(Struct):
     access: Access | None = None
 
 
-def batch_execute_statement(db: Database, request: BatchExecuteStatement, now_us: int) -> Response:
+def batch_execute_statement(db: Engine, request: BatchExecuteStatement, now_us: int) -> Response:
     planned = [_plan(db, given) for given in request.statements]
     accesses = {each.access for each in planned if each.access}
     if len(accesses) > 1:
@@ -97,7 +97,7 @@ def batch_execute_statement(db: Database, request: BatchExecuteStatement, now_us
     injected: dict[tuple[Table, RowKey], ApiError] = {}
     if db.faults.active and targets:
         failures = inject_per_item(
-            db.faults, db.record, [Target(*each) for each in targets], accesses.pop()
+            db.faults, db.record, [FaultTarget(*each) for each in targets], accesses.pop()
         )
         injected = {targets[position]: error for position, error in failures.items()}
 
@@ -115,7 +115,7 @@ def batch_execute_statement(db: Database, request: BatchExecuteStatement, now_us
     return {"Responses": responses} | capacity_of_tables(db.record, paid, detail)
 
 
-def _plan(db: Database, given: BatchStatementRequest) -> _Read | _Write | _Failed:
+def _plan(db: Engine, given: BatchStatementRequest) -> _Read | _Write | _Failed:
     try:
         statement = read_outside_transaction(given)
         if isinstance(statement, Select):
@@ -133,11 +133,11 @@ def _plan(db: Database, given: BatchStatementRequest) -> _Read | _Write | _Faile
     return _Write(statement, write.table, write.key, write)
 
 
-def _plan_read(db: Database, select: Select) -> _Read | _Failed:
+def _plan_read(db: Engine, select: Select) -> _Read | _Failed:
     if select.columns:
         select.columns.as_projection()  # Observed: paths may not overlap, though they are lifted.
     table = db.catalog.for_items(select.table)
-    index_for(table, select)  # Observed: an index's own faults come first.
+    index_for(table, select)  # Observed: an index's own errors come first.
     key = key_to_read(table, select, "BatchExecuteStatement")
     check_key_types(table, key)
     try:
@@ -146,7 +146,7 @@ def _plan_read(db: Database, select: Select) -> _Read | _Failed:
         return _Failed({"TableName": select.table} | _failure(error), READ)
 
 
-def _run(db: Database, given: BatchStatementRequest, plan: _Read | _Write, now_us: int) -> Response:
+def _run(db: Engine, given: BatchStatementRequest, plan: _Read | _Write, now_us: int) -> Response:
     try:
         if isinstance(plan, _Read):
             row = read_item(db, plan.table, plan.key, bool(given.consistent_read), now_us)

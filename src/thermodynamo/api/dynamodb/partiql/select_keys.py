@@ -48,7 +48,7 @@ def has_mistyped_key(schema: KeySchema, found: list[Branch]) -> bool:
 
 
 def tested_attributes(branch: Branch) -> frozenset[str]:
-    """Those in a branch's conditions that are neither key conditions nor left to a filter."""
+    """The attributes that a branch tests, other than in key conditions or in its filter."""
     tests = [each for each in _others(branch) if not _is_left_to_filter(each)]
     return attributes_of(walk(*tests))[0] if tests else frozenset()
 

@@ -1,4 +1,4 @@
-"""Reads one page of a SELECT, which may span several readings, and marks where it stopped."""
+"""Reads one page of a SELECT, which may span several key ranges, and makes its NextToken."""
 
 from base64 import b64decode, b64encode
 
@@ -6,8 +6,8 @@ from msgspec import DecodeError, Raw, Struct, json, msgpack, structs
 from xxhash import xxh3_128_digest
 
 from thermodynamo.capacity.units import read_units
-from thermodynamo.engine.database import Database
-from thermodynamo.engine.items.pages import MAX_PAGE_BYTES, Reading, read_page
+from thermodynamo.engine.engine import Engine
+from thermodynamo.engine.items.pages import MAX_PAGE_BYTES, RangeRead, read_page
 from thermodynamo.items.errors import ValidationException
 from thermodynamo.items.key_bytes import after_prefix
 from thermodynamo.items.keys import encode_key, key_in_index
@@ -32,7 +32,7 @@ _TOKEN_DECODER: msgpack.Decoder[tuple[bytes, Cursor]] = msgpack.Decoder(tuple[by
 
 
 def read_select_page(
-    db: Database, readings: list[Reading], cursor: Cursor | None, limit: int, now_us: int
+    db: Engine, readings: list[RangeRead], cursor: Cursor | None, limit: int, now_us: int
 ) -> SelectPage:
     """Observed: each reading is paid for by itself, found or not, on the page that reaches it."""
     result, units = SelectPage([]), 0.0
@@ -58,7 +58,7 @@ def read_select_page(
     return result
 
 
-def _row_of(reading: Reading, key: Item) -> bytes:
+def _row_of(reading: RangeRead, key: Item) -> bytes:
     row = encode_key(reading.table.key, key).row
     if reading.index is None:
         return row
@@ -67,7 +67,7 @@ def _row_of(reading: Reading, key: Item) -> bytes:
     return entry.row
 
 
-def _is_finished(db: Database, reading: Reading, row: bytes, is_last: bool) -> bool:
+def _is_finished(db: Engine, reading: RangeRead, row: bytes, is_last: bool) -> bool:
     """Observed: a page that ends on a closed bound ends its reading, with no empty page after."""
     keys, index = reading.range, reading.index
     if keys.stop is None:
@@ -90,7 +90,7 @@ def write_token(digest: bytes, cursor: Cursor) -> str:
     return b64encode(msgpack.encode((digest, cursor))).decode()
 
 
-def read_token(token: str, digest: bytes, readings: list[Reading]) -> Cursor:
+def read_token(token: str, digest: bytes, readings: list[RangeRead]) -> Cursor:
     try:
         found, cursor = _TOKEN_DECODER.decode(b64decode(token, validate=True))
     except (ValueError, DecodeError, RecursionError):

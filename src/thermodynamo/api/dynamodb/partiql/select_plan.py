@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 from msgspec import structs
 
 from thermodynamo.api.dynamodb.partiql import select_keys
-from thermodynamo.engine.items.key_ranges import KeyRange, key_range
-from thermodynamo.engine.items.pages import Reading
+from thermodynamo.engine.items.key_ranges import RowRange, key_range
+from thermodynamo.engine.items.pages import RangeRead
 from thermodynamo.engine.tables.table import GlobalIndex, Index, Table
 from thermodynamo.expressions import Condition, KeyComparison, compile_condition, compile_projection
 from thermodynamo.expressions.partiql import Select
@@ -56,15 +56,15 @@ def index_for(table: Table, select: Select) -> Index | None:
     return index
 
 
-def plan_select(table: Table, select: Select, consistent: bool) -> list[Reading]:
-    """The readings in the order of their results. No two of them share a row."""
+def plan_select(table: Table, select: Select, consistent: bool) -> list[RangeRead]:
+    """The range reads that answer a SELECT, in the order of its results. None overlap."""
     index, where = index_for(table, select), select.where
     schema = table.key if index is None else index.definition.key
     keyed = where is not None and pins(where, schema.partition[0].name)
     if index is not None:
         _check_index(index, select, consistent)
     descending = _directions(schema, select, keyed)
-    whole = Reading(table, index, KeyRange(), consistent, filter=_filter(index, where))
+    whole = RangeRead(table, index, RowRange(), consistent, filter=_filter(index, where))
     if select.columns is not None:
         whole.projection = compile_projection([Path((n,)) for n in select.columns.attributes])
     if where is None:
@@ -91,7 +91,7 @@ def plan_select(table: Table, select: Select, consistent: bool) -> list[Reading]
     # Observed: ordered by the partition key alone, each collection comes backwards.
     whole.reverse = bool(descending and schema.sort and descending.get(schema.sort[0].name, True))
     return [
-        structs.replace(whole, range=KeyRange(span.start, span.stop, collection.prefix))
+        structs.replace(whole, range=RowRange(span.start, span.stop, collection.prefix))
         for collection in collections
         for span in merged[collection][:: -1 if whole.reverse else 1]
     ]
@@ -160,7 +160,7 @@ def _directions(schema: KeySchema, select: Select, keyed: bool) -> dict[str, boo
 
 
 def _spans_by_collection(schema: KeySchema, found: list[Branch]) -> dict[_Collection, list[_Span]]:
-    """A branch that contradicts itself has no span."""
+    """The rows that each branch can match, by partition key. A contradiction matches none."""
     (partition,) = schema.partition
     spans: dict[_Collection, list[_Span]] = {}
     for branch in found:

@@ -18,9 +18,9 @@ from thermodynamo.api.shapes import (
 )
 from thermodynamo.api.validation import counted
 from thermodynamo.capacity.access import READ, WRITE
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.faults.injection import inject
-from thermodynamo.engine.faults.rules import Target
+from thermodynamo.engine.faults.rules import FaultTarget
 from thermodynamo.engine.items.writes import perform
 from thermodynamo.engine.requests.record import ItemChange
 from thermodynamo.expressions.partiql import (
@@ -52,7 +52,7 @@ class ExecuteStatement(ParameterizedStatement, kw_only=True):
     limit: Any = None  # No type takes all that AWS does: see `_limit`.
 
 
-def execute_statement(db: Database, request: ExecuteStatement, now_us: int) -> Response:
+def execute_statement(db: Engine, request: ExecuteStatement, now_us: int) -> Response:
     limit = _limit(request.limit)
     statement = read_outside_transaction(request)
     if isinstance(statement, Select):
@@ -98,7 +98,7 @@ def _limit(given: object) -> int:
 
 
 def _select(
-    db: Database, request: ExecuteStatement, select: Select, limit: int, now_us: int
+    db: Engine, request: ExecuteStatement, select: Select, limit: int, now_us: int
 ) -> Response:
     table = db.catalog.for_items(select.table)
     readings = plan_select(table, select, bool(request.consistent_read))
@@ -108,7 +108,10 @@ def _select(
         cursor = select_pages.read_token(request.next_token, digest, readings)
     if db.faults.active:
         inject(
-            db.faults, db.record, [Target(table, each.range, each.index) for each in readings], READ
+            db.faults,
+            db.record,
+            [FaultTarget(table, each.range, each.index) for each in readings],
+            READ,
         )
     page = select_pages.read_select_page(db, readings, cursor, limit, now_us)
     db.record.returned = len(page.items)
@@ -122,12 +125,12 @@ def _select(
     return response
 
 
-def _write(db: Database, request: ExecuteStatement, statement: Writing, now_us: int) -> Response:
+def _write(db: Engine, request: ExecuteStatement, statement: Writing, now_us: int) -> Response:
     asked = item_write(db.catalog.for_items(statement.table), statement)
     asked.check_key()
     write = asked.build()
     if db.faults.active:
-        inject(db.faults, db.record, [Target(write.table, write.key)], WRITE)
+        inject(db.faults, db.record, [FaultTarget(write.table, write.key)], WRITE)
     change = perform(db, write, now_us)
     if not change.succeeded:
         raise write_failed(request, statement, change)

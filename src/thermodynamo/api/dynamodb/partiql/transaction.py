@@ -12,12 +12,12 @@ from thermodynamo.api.dynamodb.partiql.single_item import Writing, item_write, k
 from thermodynamo.api.dynamodb.partiql.statement import ParameterizedStatement, write_failed
 from thermodynamo.api.shapes import CapacityDetail, Response, Shape
 from thermodynamo.engine import transactions
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.items import tokens
 from thermodynamo.engine.items.reads import present
 from thermodynamo.engine.items.writes import Write
 from thermodynamo.engine.requests.record import ItemChange
-from thermodynamo.engine.transactions import MAX_ACTIONS, Reason, Target
+from thermodynamo.engine.transactions import MAX_ACTIONS, CancellationReason, ItemRef
 from thermodynamo.expressions import Projection
 from thermodynamo.expressions.partiql import (
     Delete,
@@ -45,37 +45,37 @@ class ExecuteTransaction(Shape, kw_only=True):
     return_consumed_capacity: CapacityDetail | None = None
 
 
-class _Reading(NamedTuple):
+class _ReadStatement(NamedTuple):
     statement: Select
-    target: Target | ApiError
+    target: ItemRef | ApiError
     projection: Projection | None
 
 
-class _Writing(NamedTuple):
+class _WriteStatement(NamedTuple):
     statement: Writing
     write: Write | ApiError
 
 
-def execute_transaction(db: Database, request: ExecuteTransaction, now_us: int) -> Response:
+def execute_transaction(db: Engine, request: ExecuteTransaction, now_us: int) -> Response:
     """Observed: statements are checked one by one, and the first that is malformed is the error.
 
     A missing table or a key that does not fit is kept until all have passed, and then cancels.
     """
     given = request.transact_statements
-    # Observed: a parameter's fault is not put down to its statement.
+    # Observed: the error for a bad parameter does not name its statement.
     transactions.check_size(
         sum(text_bytes(each.statement) + check_parameters(each.parameters or ()) for each in given)
     )
-    reads: list[_Reading] = []
-    writes: list[_Writing] = []
+    reads: list[_ReadStatement] = []
+    writes: list[_WriteStatement] = []
     for position, each in enumerate(given):
         with _blaming(position):
             statement = read_statement(each.statement, each.parameters or ())
             if isinstance(statement, Select):
                 projection = statement.columns.as_projection() if statement.columns else None
-                reads.append(_Reading(statement, _target(db, statement), projection))
+                reads.append(_ReadStatement(statement, _target(db, statement), projection))
             else:
-                writes.append(_Writing(statement, _write(db, statement)))
+                writes.append(_WriteStatement(statement, _write(db, statement)))
         if reads and writes:
             raise ValidationException(
                 "ExecuteTransaction API does not support both read and write operations in the "
@@ -96,7 +96,7 @@ def _blaming(position: int) -> Iterator[None]:
         ) from None
 
 
-def _target(db: Database, select: Select) -> Target | ApiError:
+def _target(db: Engine, select: Select) -> ItemRef | ApiError:
     try:
         table = db.catalog.for_items(select.table)
         if select.index is not None:
@@ -106,7 +106,7 @@ def _target(db: Database, select: Select) -> Target | ApiError:
         return error
 
 
-def _write(db: Database, statement: Writing) -> Write | ApiError:
+def _write(db: Engine, statement: Writing) -> Write | ApiError:
     try:
         table = db.catalog.for_items(statement.table)
     except ResourceNotFoundException as error:
@@ -122,7 +122,7 @@ def _write(db: Database, statement: Writing) -> Write | ApiError:
         return error
 
 
-def _read_all(db: Database, reads: list[_Reading], detail: str | None, now_us: int) -> Response:
+def _read_all(db: Engine, reads: list[_ReadStatement], detail: str | None, now_us: int) -> Response:
     rows = transactions.read_all(db, [each.target for each in reads], now_us)
     transactions.check_size(sum(row[2] for row in rows if row))
     # Observed: paths keep their nesting here, and an item that has none of them comes back empty.
@@ -135,11 +135,11 @@ def _read_all(db: Database, reads: list[_Reading], detail: str | None, now_us: i
 
 
 def _write_all(
-    db: Database, request: ExecuteTransaction, writes: list[_Writing], now_us: int
+    db: Engine, request: ExecuteTransaction, writes: list[_WriteStatement], now_us: int
 ) -> Response:
     given, detail = request.transact_statements, request.return_consumed_capacity
 
-    def reason(position: int, change: ItemChange) -> Reason:
+    def reason(position: int, change: ItemChange) -> CancellationReason:
         error = write_failed(given[position], writes[position].statement, change)
         code = type(error).__name__.removesuffix("Exception")
         return {"Code": code, "Message": error.message, **error.members}

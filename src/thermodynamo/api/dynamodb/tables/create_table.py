@@ -40,8 +40,8 @@ from thermodynamo.capacity.settings import Settings
 from thermodynamo.engine.arns import table_name_in
 from thermodynamo.engine.catalog import lifecycle
 from thermodynamo.engine.catalog.provisioning import check_quota
-from thermodynamo.engine.database import Database
-from thermodynamo.engine.tables.records import Labels
+from thermodynamo.engine.engine import Engine
+from thermodynamo.engine.tables.records import TagsAndPolicy
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.items.definitions import IndexDefinition, KeySchema, TableDefinition
 from thermodynamo.items.errors import (
@@ -72,21 +72,21 @@ class CreateTable(HasThroughput, kw_only=True):
     vector_indexes: Any = None
 
 
-def create_table(db: Database, request: CreateTable, now_us: int) -> Response:
+def create_table(db: Engine, request: CreateTable, now_us: int) -> Response:
     described = read_table(request, db.settings)
     described = structs.replace(described, stream_view=_view_type(request.stream_specification))
     kms_key_arn = read_key_arn(request.sse_specification)
     check_table_class(request.table_class)
-    labels = Labels(with_tags({}, request.tags or []))
+    attached = TagsAndPolicy(with_tags({}, request.tags or []))
     if request.resource_policy is not None:
-        attach_policy(labels, request.resource_policy, now_us)
+        attach_policy(attached, request.resource_policy, now_us)
     if existing := db.catalog.find(described.name):
         raise _name_taken(existing, now_us)
 
     check_quota(db.catalog, None, described.throughputs())
     table = db.catalog.create(described, now_us)
     record = table.record
-    record.labels, record.kms_key_arn = labels, kms_key_arn
+    record.attached, record.kms_key_arn = attached, kms_key_arn
     delay = Delay.CREATE_TABLE_WITH_INDEXES if table.global_indexes() else Delay.CREATE_TABLE
     record.ready_us = now_us + delay.us(db.settings)
     record.protected = bool(request.deletion_protection_enabled)

@@ -15,7 +15,7 @@ from thermodynamo.items.definitions import IndexDefinition, KeySchema
 
 
 def describe(table: Table, now_us: int, status: str | None = None) -> Response:
-    """The call that makes a change gives AWS's `status` for it, even if it is already over."""
+    """DescribeTable's `Table`. A call that changes it gives `status`, such as UPDATING."""
     record, definition, resource = table.record, table.definition, table.resource
     types = definition.attribute_types()
     status = status or lifecycle.table_status(table, now_us)

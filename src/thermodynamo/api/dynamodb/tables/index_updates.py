@@ -88,7 +88,7 @@ def read_index_updates(
     on_demand: bool,
     settings: Settings,
 ) -> IndexChanges:
-    """What updates that have passed `check_index_updates` make of a table's global indexes."""
+    """The changes to a table's global indexes. Call `check_index_updates` first."""
     changes = IndexChanges({})
     given: dict[str, HasThroughput] = {}
     online = {index.name for index in table.global_indexes() if index.backfill}

@@ -5,13 +5,13 @@ from typing import Annotated, Any
 
 from msgspec import DecodeError, Meta, json
 
-from thermodynamo.api.dynamodb.tables.resources import Labelled, OnResource, find_labels
+from thermodynamo.api.dynamodb.tables.resources import OnResource, Taggable, find_taggable
 from thermodynamo.api.dynamodb.tables.table_shapes import first_repeated
 from thermodynamo.api.shapes import Response
 from thermodynamo.engine.arns import table_name_in
 from thermodynamo.engine.catalog.catalog import no_such_table
-from thermodynamo.engine.database import Database
-from thermodynamo.engine.tables.records import Labels
+from thermodynamo.engine.engine import Engine
+from thermodynamo.engine.tables.records import TagsAndPolicy
 from thermodynamo.items.errors import (
     PolicyNotFoundException,
     ValidationException,
@@ -37,32 +37,32 @@ class PutResourcePolicy(DeleteResourcePolicy, kw_only=True):
     confirm_remove_self_resource_access: bool | None = None
 
 
-def put_resource_policy(db: Database, request: PutResourcePolicy, now_us: int) -> Response:
-    labels, save = _find(db, request.resource_arn, now_us, to_change=True)
-    _check_revision(labels, request)
-    attach_policy(labels, request.policy, now_us)
+def put_resource_policy(db: Engine, request: PutResourcePolicy, now_us: int) -> Response:
+    attached, save = _find(db, request.resource_arn, now_us, to_change=True)
+    _check_revision(attached, request)
+    attach_policy(attached, request.policy, now_us)
     save()
-    return {"RevisionId": str(labels.policy_revision)}
+    return {"RevisionId": str(attached.policy_revision)}
 
 
-def get_resource_policy(db: Database, request: OnResource, now_us: int) -> Response:
-    labels, _ = _find(db, request.resource_arn, now_us)
-    if labels.policy is None:
+def get_resource_policy(db: Engine, request: OnResource, now_us: int) -> Response:
+    attached, _ = _find(db, request.resource_arn, now_us)
+    if attached.policy is None:
         raise _no_policy(request.resource_arn)
-    return {"Policy": labels.policy, "RevisionId": str(labels.policy_revision)}
+    return {"Policy": attached.policy, "RevisionId": str(attached.policy_revision)}
 
 
-def delete_resource_policy(db: Database, request: DeleteResourcePolicy, now_us: int) -> Response:
-    labels, save = _find(db, request.resource_arn, now_us, to_change=True)
-    _check_revision(labels, request)
-    if labels.policy is None:
+def delete_resource_policy(db: Engine, request: DeleteResourcePolicy, now_us: int) -> Response:
+    attached, save = _find(db, request.resource_arn, now_us, to_change=True)
+    _check_revision(attached, request)
+    if attached.policy is None:
         return {}
-    labels.policy = None
+    attached.policy = None
     save()
-    return {"RevisionId": str(labels.policy_revision)}
+    return {"RevisionId": str(attached.policy_revision)}
 
 
-def attach_policy(labels: Labels, policy: str, now_us: int) -> None:
+def attach_policy(attached: TagsAndPolicy, policy: str, now_us: int) -> None:
     """Observed: a revision is the time in milliseconds, and the same policy again keeps it."""
     if text_bytes(policy) > _MAX_POLICY_BYTES:
         raise invalid_parameter(f"Maximum policy size of {_MAX_POLICY_BYTES} bytes exceeded")
@@ -70,9 +70,9 @@ def attach_policy(labels: Labels, policy: str, now_us: int) -> None:
         canonical = json.encode(_canonical_policy(policy)).decode()
     except (DecodeError, RecursionError):
         raise _invalid("This policy contains invalid Json") from None
-    if canonical != labels.policy:
-        labels.policy_revision = max(labels.policy_revision + 1, now_us // 1000)
-    labels.policy = canonical
+    if canonical != attached.policy:
+        attached.policy_revision = max(attached.policy_revision + 1, now_us // 1000)
+    attached.policy = canonical
 
 
 def _canonical_policy(policy: str) -> dict[str, Any]:
@@ -142,9 +142,9 @@ def _invalid(problem: str) -> ValidationException:
     return invalid_parameter(f"Invalid policy document: {problem}")
 
 
-def _check_revision(labels: Labels, request: DeleteResourcePolicy) -> None:
+def _check_revision(attached: TagsAndPolicy, request: DeleteResourcePolicy) -> None:
     expected = request.expected_revision_id
-    current = "NO_POLICY" if labels.policy is None else str(labels.policy_revision)
+    current = "NO_POLICY" if attached.policy is None else str(attached.policy_revision)
     if expected in (None, current):
         return
     name = _table_name(request.resource_arn)
@@ -155,7 +155,7 @@ def _check_revision(labels: Labels, request: DeleteResourcePolicy) -> None:
         )
     found = (
         f"table {name} has no associated policy"
-        if labels.policy is None
+        if attached.policy is None
         else f"the policy associated to target table {name} has revision id {current}"
     )
     raise _no_policy(f"Requested update for policy with revision id {expected}, but {found}.")
@@ -167,8 +167,8 @@ def _no_policy(detail: str) -> PolicyNotFoundException:
     )
 
 
-def _find(db: Database, arn: str, now_us: int, to_change: bool = False) -> Labelled:
-    found = find_labels(db, arn, now_us, to_change)
+def _find(db: Engine, arn: str, now_us: int, to_change: bool = False) -> Taggable:
+    found = find_taggable(db, arn, now_us, to_change)
     if found is None:
         raise no_such_table(_table_name(arn))
     return found

@@ -9,24 +9,24 @@ from thermodynamo.api.shapes import Shape
 from thermodynamo.engine import streams
 from thermodynamo.engine.arns import resource_path, stream_arn
 from thermodynamo.engine.catalog import lifecycle
-from thermodynamo.engine.database import Database
-from thermodynamo.engine.tables.records import Labels, StreamRecord
+from thermodynamo.engine.engine import Engine
+from thermodynamo.engine.tables.records import StreamRecord, TagsAndPolicy
 from thermodynamo.items.errors import (
     ResourceNotFoundException,
     ValidationException,
     invalid_parameter,
 )
 
-# A resource's labels, and how to save them.
-Labelled = tuple[Labels, Callable[[], None]]
+# A table's or a stream's tags and policy, and how to save them.
+Taggable = tuple[TagsAndPolicy, Callable[[], None]]
 
 
 class OnResource(Shape, kw_only=True):
     resource_arn: Annotated[str, Meta(min_length=1, max_length=1283)]
 
 
-def find_labels(db: Database, arn: str, now_us: int, to_change: bool) -> Labelled | None:
-    """None for a missing table, which tags and policies report in different words.
+def find_taggable(db: Engine, arn: str, now_us: int, to_change: bool) -> Taggable | None:
+    """Finds the tags and policy of the table or stream with this ARN, or None if no table has it.
 
     Observed: a table that is CREATING is not found, and one that is DELETING takes no change.
     """
@@ -37,12 +37,12 @@ def find_labels(db: Database, arn: str, now_us: int, to_change: bool) -> Labelle
                 return None
             if to_change and status == "DELETING":
                 raise lifecycle.busy(table, status)
-            return table.record.labels, lambda: db.catalog.save(table)
+            return table.record.attached, lambda: db.catalog.save(table)
         case [_]:
             return None
         case [name, "stream", label]:
             stream = find_stream(db, arn, now_us)
-            return stream.labels, lambda: db.catalog.streams.save(stream_arn(name, label), stream)
+            return stream.attached, lambda: db.catalog.streams.save(stream_arn(name, label), stream)
         case [_, "backup", _]:
             raise invalid_parameter(f"Provided Arn is not a DynamoDB resource arn: {arn}")
         case None if not arn.startswith("arn:"):
@@ -53,8 +53,8 @@ def find_labels(db: Database, arn: str, now_us: int, to_change: bool) -> Labelle
     )
 
 
-def find_stream(db: Database, arn: str, now_us: int, missing: str | None = None) -> StreamRecord:
-    """`missing` replaces the usual words for a stream that is not found."""
+def find_stream(db: Engine, arn: str, now_us: int, missing: str | None = None) -> StreamRecord:
+    """Finds a stream by its ARN. `missing` replaces the usual message if there is none."""
     match resource_path(arn):
         case [table_name, "stream", label]:
             stream = db.catalog.streams.by_arn.get(stream_arn(table_name, label))

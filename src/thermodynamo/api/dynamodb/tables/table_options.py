@@ -36,7 +36,7 @@ def check_table_class(table_class: str | None) -> None:
 
 
 def read_key_arn(given: SSESpecification | None) -> str | None:
-    """The KMS key that a table is said to be encrypted with. It is only ever described."""
+    """The ARN of the KMS key that DescribeTable will show. Nothing is encrypted with it."""
     if given is None:
         return None
     if given.enabled is False and (given.sse_type or given.key_id):

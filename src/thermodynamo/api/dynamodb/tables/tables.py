@@ -8,7 +8,7 @@ from thermodynamo.api.dynamodb.tables.describe import describe
 from thermodynamo.api.shapes import ManagedTableName, Name, Response, Shape
 from thermodynamo.engine.backups import backups
 from thermodynamo.engine.catalog import lifecycle
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.items.errors import ValidationException
 
 _MAX_LISTED = 100
@@ -31,11 +31,11 @@ class ListTables(Shape, kw_only=True):
     exclusive_start_table_name: Name | None = None
 
 
-def describe_table(db: Database, request: OneTable, now_us: int) -> Response:
+def describe_table(db: Engine, request: OneTable, now_us: int) -> Response:
     return {"Table": describe(db.catalog.require(request.table_name), now_us)}
 
 
-def list_tables(db: Database, request: ListTables, now_us: int) -> Response:
+def list_tables(db: Engine, request: ListTables, now_us: int) -> Response:
     after, limit = request.exclusive_start_table_name or "", request.limit or _MAX_LISTED
     names = sorted(name for name in db.catalog.tables if name > after)
     response: Response = {"TableNames": names[:limit]}
@@ -44,7 +44,7 @@ def list_tables(db: Database, request: ListTables, now_us: int) -> Response:
     return response
 
 
-def delete_table(db: Database, request: OneTable, now_us: int) -> Response:
+def delete_table(db: Engine, request: OneTable, now_us: int) -> Response:
     table = db.catalog.require(request.table_name)
     if table.record.protected:
         raise ValidationException(
@@ -68,7 +68,7 @@ def delete_table(db: Database, request: OneTable, now_us: int) -> Response:
     return {"TableDescription": description}
 
 
-def describe_limits(db: Database, request: Shape, now_us: int) -> Response:
+def describe_limits(db: Engine, request: Shape, now_us: int) -> Response:
     quotas = {"Account": db.settings.quota_account_units, "Table": db.settings.quota_table_units}
     return {
         f"{scope}Max{access}CapacityUnits": units

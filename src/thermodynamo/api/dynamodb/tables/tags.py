@@ -2,10 +2,10 @@
 
 import re
 
-from thermodynamo.api.dynamodb.tables.resources import Labelled, OnResource, find_labels
+from thermodynamo.api.dynamodb.tables.resources import OnResource, Taggable, find_taggable
 from thermodynamo.api.dynamodb.tables.table_shapes import first_repeated
 from thermodynamo.api.shapes import Response, Shape
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.items.errors import ResourceNotFoundException, ValidationException
 from thermodynamo.items.values import text_bytes
 
@@ -27,29 +27,29 @@ class UntagResource(OnResource, kw_only=True):
     tag_keys: list[str]
 
 
-def tag_resource(db: Database, request: TagResource, now_us: int) -> Response:
+def tag_resource(db: Engine, request: TagResource, now_us: int) -> Response:
     if not request.tags:
         raise ValidationException("Atleast one Tag needs to be provided as Input.")
-    labels, save = _find(db, request.resource_arn, now_us, to_change=True)
-    labels.tags = with_tags(labels.tags, request.tags)
+    attached, save = _find(db, request.resource_arn, now_us, to_change=True)
+    attached.tags = with_tags(attached.tags, request.tags)
     save()
     return {}
 
 
-def untag_resource(db: Database, request: UntagResource, now_us: int) -> Response:
+def untag_resource(db: Engine, request: UntagResource, now_us: int) -> Response:
     if not request.tag_keys:
         raise ValidationException("Atleast one Tag Key needs to be provided as Input.")
     _check_count(len(request.tag_keys))
     keys = set(map(_checked_key, request.tag_keys))
-    labels, save = _find(db, request.resource_arn, now_us, to_change=True)
-    labels.tags = {key: value for key, value in labels.tags.items() if key not in keys}
+    attached, save = _find(db, request.resource_arn, now_us, to_change=True)
+    attached.tags = {key: value for key, value in attached.tags.items() if key not in keys}
     save()
     return {}
 
 
-def list_tags_of_resource(db: Database, request: OnResource, now_us: int) -> Response:
-    labels, _ = _find(db, request.resource_arn, now_us)
-    return {"Tags": [{"Key": key, "Value": value} for key, value in labels.tags.items()]}
+def list_tags_of_resource(db: Engine, request: OnResource, now_us: int) -> Response:
+    attached, _ = _find(db, request.resource_arn, now_us)
+    return {"Tags": [{"Key": key, "Value": value} for key, value in attached.tags.items()]}
 
 
 def with_tags(tags: dict[str, str], added: list[Tag]) -> dict[str, str]:
@@ -92,8 +92,8 @@ def _check_count(count: int) -> None:
         )
 
 
-def _find(db: Database, arn: str, now_us: int, to_change: bool = False) -> Labelled:
-    found = find_labels(db, arn, now_us, to_change)
+def _find(db: Engine, arn: str, now_us: int, to_change: bool = False) -> Taggable:
+    found = find_taggable(db, arn, now_us, to_change)
     if found is None:
         raise ResourceNotFoundException(
             f"Requested resource not found: ResourceArn: {arn} not found"

@@ -60,7 +60,7 @@ def read_throughput(
     index_name: str | None,
     settings: Settings,
 ) -> Throughput:
-    """What a request makes of the current capacity, which is None for a new table or index.
+    """The capacity that a request asks for. `current` is None for a new table or index.
 
     The caller has checked that provisioned units are given if, and only if, they may be.
     """

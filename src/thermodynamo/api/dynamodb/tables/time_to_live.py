@@ -6,11 +6,11 @@ from msgspec import Meta
 
 from thermodynamo.api.dynamodb.tables.tables import OneTable
 from thermodynamo.api.shapes import Response, Shape, TableName
-from thermodynamo.engine import ttl as expiry
+from thermodynamo.engine import ttl
 from thermodynamo.engine.catalog import lifecycle
 from thermodynamo.engine.catalog.catalog import no_such_table
-from thermodynamo.engine.database import Database
-from thermodynamo.engine.tables.records import ExpiryRecord, TableRecord
+from thermodynamo.engine.engine import Engine
+from thermodynamo.engine.tables.records import TableRecord, TtlRecord
 from thermodynamo.items.errors import ValidationException
 from thermodynamo.quantities.durations import SECOND_US
 
@@ -27,12 +27,12 @@ class UpdateTimeToLive(Shape, kw_only=True):
     time_to_live_specification: TimeToLiveSpecification
 
 
-def update_time_to_live(db: Database, request: UpdateTimeToLive, now_us: int) -> Response:
+def update_time_to_live(db: Engine, request: UpdateTimeToLive, now_us: int) -> Response:
     table = lifecycle.require_restored(db.catalog, request.table_name, now_us)
     if lifecycle.table_status(table, now_us) == "CREATING":  # Observed.
         raise no_such_table(table.name)
     given = request.time_to_live_specification
-    record, current = table.record, table.record.expiry
+    record, current = table.record, table.record.ttl
     if current is not None and current.attribute != given.attribute_name:
         raise ValidationException(
             "TimeToLive is active on a different AttributeName: current AttributeName is "
@@ -40,37 +40,37 @@ def update_time_to_live(db: Database, request: UpdateTimeToLive, now_us: int) ->
         )
     if given.enabled == (current is not None):
         raise ValidationException(f"TimeToLive is already {'enabled' if current else 'disabled'}")
-    changed_us = record.expiry_changed_us
+    changed_us = record.ttl_changed_us
     if changed_us is not None and now_us - changed_us < _CHANGE_INTERVAL_US:
         raise ValidationException(
             "Time to live has been modified multiple times within a fixed interval"
         )
 
-    record.expiry_changed_us = now_us
+    record.ttl_changed_us = now_us
     if current is None:
-        record.expiry = ExpiryRecord(given.attribute_name, db.timeline.new_space(), now_us)
-        expiry.file_all(db.store, table, record.expiry)
+        record.ttl = TtlRecord(given.attribute_name, db.timeline.new_space(), now_us)
+        ttl.file_all(db.store, table, record.ttl)
     else:
-        record.expiry = None
+        record.ttl = None
         db.store.run(lambda txn: txn.delete_range(current.space))
-    db.store.run(lambda txn: expiry.plan_sweep(txn, table, now_us))
+    db.store.run(lambda txn: ttl.plan_deletes(txn, table, now_us))
     db.catalog.save(table)
     db.schedule.wake(table)
     return {"TimeToLiveSpecification": given}
 
 
-def describe_time_to_live(db: Database, request: OneTable, now_us: int) -> Response:
+def describe_time_to_live(db: Engine, request: OneTable, now_us: int) -> Response:
     table = lifecycle.require_restored(db.catalog, request.table_name, now_us)
     if (status := lifecycle.table_status(table, now_us)) in ("CREATING", "DELETING"):
         raise ValidationException(
             f"Cannot describe time to live while table is in {status} state: Current table state "
             f"is {status}"
         )
-    return expiry_description(table.record)
+    return ttl_description(table.record)
 
 
-def expiry_description(record: TableRecord) -> Response:
+def ttl_description(record: TableRecord) -> Response:
     described = {"TimeToLiveStatus": "DISABLED"}
-    if record.expiry is not None:
-        described = {"TimeToLiveStatus": "ENABLED", "AttributeName": record.expiry.attribute}
+    if record.ttl is not None:
+        described = {"TimeToLiveStatus": "ENABLED", "AttributeName": record.ttl.attribute}
     return {"TimeToLiveDescription": described}

@@ -29,7 +29,7 @@ from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.engine.catalog import lifecycle
 from thermodynamo.engine.catalog.provisioning import check_change, set_capacity
-from thermodynamo.engine.database import Database
+from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.items.errors import ValidationException, invalid_parameter, not_supported
 
@@ -51,7 +51,7 @@ class UpdateTable(HasThroughput, kw_only=True):
     vector_index_updates: Any = None
 
 
-def update_table(db: Database, request: UpdateTable, now_us: int) -> Response:
+def update_table(db: Engine, request: UpdateTable, now_us: int) -> Response:
     _check_supported(request)
     index_updates = request.global_secondary_index_updates or []
     check_index_updates(index_updates, request.attribute_definitions)

@@ -10,7 +10,7 @@ from tests.support.engine import Engine
 from tests.support.requests import index, item, table, throughput
 from tests.support.server import Refused
 from thermodynamo.api.cloudwatch.math_expressions import Formulas
-from thermodynamo.api.cloudwatch.math_values import Line, Window
+from thermodynamo.api.cloudwatch.math_values import TimeSeries, Window
 from thermodynamo.engine.metrics import history
 from thermodynamo.items.errors import ValidationException
 
@@ -63,7 +63,7 @@ def test_history_stops_growing():
 
 
 def evaluate(text):
-    metrics = {"a": Line({0: 4.0, 120: 8.0}, 60), "b": Line({0: 2.0, 60: 5.0}, 60)}
+    metrics = {"a": TimeSeries({0: 4.0, 120: 8.0}, 60), "b": TimeSeries({0: 2.0, 60: 5.0}, 60)}
     return Formulas(Window(0, 240), metrics, {"e": (text, None)}).lines("e")
 
 
@@ -98,7 +98,7 @@ def test_bad_math_is_refused(text):
 @given(st.lists(st.sampled_from([*"ab0()[],+-/^<'", "1e999", "FILL(", "IF(", "SUM(", "REPEAT"])))
 def test_any_expression_gives_time_series_or_a_refusal(tokens):
     with suppress(ValidationException):
-        assert isinstance(evaluate(" ".join(tokens)), Line | list)
+        assert isinstance(evaluate(" ".join(tokens)), TimeSeries | list)
 
 
 def test_splits_expiries_and_failures_are_counted():

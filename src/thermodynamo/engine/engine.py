@@ -1,4 +1,4 @@
-"""A database: a store, its catalog and its background work, on one timeline."""
+"""The engine: one database's store, tables, faults and background work, with no server."""
 
 from collections.abc import Callable
 
@@ -8,13 +8,13 @@ from thermodynamo.engine.catalog.catalog import Catalog
 from thermodynamo.engine.catalog.schedule import Schedule
 from thermodynamo.engine.context import Context
 from thermodynamo.engine.faults.rules import Faults
-from thermodynamo.engine.metrics.history import History
+from thermodynamo.engine.metrics.history import MetricHistory
 from thermodynamo.engine.requests.notices import log_notices
 from thermodynamo.engine.requests.record import RequestRecord
 from thermodynamo.store import Store
 
 
-class Database(Context):
+class Engine(Context):
     """Whoever drives it calls `catch_up` before each piece of work, and `commit` before answering.
 
     If anything raises StoreError, all since the last commit is undone, and `reload` must follow.
@@ -23,7 +23,7 @@ class Database(Context):
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store = store
         self.settings = settings
-        self.history = History()
+        self.history = MetricHistory()
         self.record = RequestRecord()
         # Each is given the record of every request, once that has ended.
         self.listeners: list[Callable[[RequestRecord], None]] = [log_notices]
@@ -50,12 +50,12 @@ class Database(Context):
         return timeline.now_us
 
     def move_time(self, now_us: int) -> int:
-        """For reads while the store takes no writes: no work is done, and `reload` must follow."""
+        """Moves time without background work, to read while writes fail. `reload` must follow."""
         self.timeline.now_us = max(self.timeline.now_us, now_us)
         return self.timeline.now_us
 
     def checkpoint(self) -> None:
-        """Writes what is held only in memory. A store that dies with the process has no need."""
+        """Writes the time and the capacity model to the store, if that is durable."""
         if self.store.durable:
             self.catalog.checkpoint()
 
