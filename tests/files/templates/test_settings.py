@@ -199,7 +199,7 @@ def test_an_idle_table_scales_in_only_if_it_may(read, tmp_path, template, units)
 def test_a_scenario_keeps_cooldowns_and_says_what_it_leaves_out(tmp_path, caplog):
     (tmp_path / "t.json").write_text(FULL_STACK)
     (tmp_path / "s.yaml").write_text("duration: 1h\ntables: {steady: {from: t.json}}")
-    scaling = read_scenario(tmp_path / "s.yaml").tables["steady"].write
+    scaling = read_scenario(tmp_path / "s.yaml").tables["steady"].resources[None].scaling["write"]
     assert (scaling.out_cooldown_s, scaling.in_cooldown_s) == (30, 600)
     assert "steady: Scheduled scaling" in caplog.text
 
