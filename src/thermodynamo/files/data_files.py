@@ -8,17 +8,17 @@ from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.csv_rows import HEAD_LINES, CsvRow, read_rows, splittings
 from thermodynamo.files.mistakes import mistake, quoted
 from thermodynamo.files.text_file import open_text
-from thermodynamo.files.yaml_fields import Node
+from thermodynamo.files.yaml_fields import YamlNode
 from thermodynamo.forecast.workload import limits
 from thermodynamo.quantities.sizes import format_size
 
 
-def no_such_file(node: Node) -> ThermodynamoError:
+def no_such_file(node: YamlNode) -> ThermodynamoError:
     where = "" if Path(node.text()).is_absolute() else " in the scenario's folder"
     return node.mistake(f"There is no file {quoted(node.text())}{where}.")
 
 
-def named_path(node: Node) -> Path:
+def named_path(node: YamlNode) -> Path:
     """The path that a YAML value names, from the scenario's folder. It must exist."""
     path, name = node.path.parent / node.text("a file's name"), quoted(node.text())
     try:
@@ -37,7 +37,7 @@ def named_path(node: Node) -> Path:
 class DataFile:
     """A CSV file of measurements."""
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: YamlNode) -> None:
         self.path = named_path(node)
 
     def mistake(self, line: int, cause: str) -> ThermodynamoError:

@@ -35,7 +35,7 @@ class Origin(NamedTuple):
     on_input: Callable[[Path], None]  # Is told of each file that the scenario leads to.
 
 
-class Node:
+class YamlNode:
     """One YAML value, with its key's name and line. Its methods read it as a given type."""
 
     def __init__(self, origin: Origin, raw: yaml.Node, name: str, line: int) -> None:
@@ -76,23 +76,23 @@ class Node:
         return self._raw.tag == NULL
 
     @property
-    def key(self) -> "Node":
+    def key(self) -> "YamlNode":
         """This value's key, as a value that can itself be read as a number or a duration."""
-        return Node(self.origin, yaml.ScalarNode("", self.name), "A key here", self.line)
+        return YamlNode(self.origin, yaml.ScalarNode("", self.name), "A key here", self.line)
 
-    def entries(self) -> dict[str, "Node"]:
+    def entries(self) -> dict[str, "YamlNode"]:
         if self._is_blank:
             return {}
         if not self.is_mapping:
             raise self.must_be("a mapping of names to values")
-        own: dict[str, Node] = {}
+        own: dict[str, YamlNode] = {}
         for key, value in self._raw.value:
             line = key.start_mark.line + 1
-            name = Node(self.origin, key, "A key", line).text()
+            name = YamlNode(self.origin, key, "A key", line).text()
             if name in own:
                 cause = f"{quoted(name)} is given twice; the first is on line {own[name].line}."
                 raise mistake(self.path, line, cause)
-            own[name] = Node(self.origin, value, name, line)
+            own[name] = YamlNode(self.origin, value, name, line)
         if any(key.tag == MERGE for key, _ in self._raw.value):
             merged = own.pop("<<")
             for each in merged.items() if merged.is_list else [merged]:
@@ -108,13 +108,15 @@ class Node:
                 raise node.mistake(unknown("key", name, names))
         return Fields(self, entries)
 
-    def items(self) -> list["Node"]:
+    def items(self) -> list["YamlNode"]:
         if self._is_blank:
             return []
         if not self.is_list:
             raise self.must_be("a list")
         name = f"An entry of {self.name}"
-        return [Node(self.origin, raw, name, raw.start_mark.line + 1) for raw in self._raw.value]
+        return [
+            YamlNode(self.origin, raw, name, raw.start_mark.line + 1) for raw in self._raw.value
+        ]
 
     def text(self, expected: str = "a single value") -> str:
         if not isinstance(self._raw, yaml.ScalarNode) or not self._raw.value.strip():
@@ -173,22 +175,22 @@ def spell_us(time_us: int) -> str:
     return format_duration(time_us // SECOND_US)
 
 
-class Fields(dict[str, Node]):
+class Fields(dict[str, YamlNode]):
     """A YAML mapping's values by key. Looking up a missing key raises an error at its line."""
 
-    def __init__(self, owner: Node, entries: dict[str, Node]) -> None:
+    def __init__(self, owner: YamlNode, entries: dict[str, YamlNode]) -> None:
         super().__init__(entries)
         self.owner = owner
 
-    def __missing__(self, name: str) -> Node:
+    def __missing__(self, name: str) -> YamlNode:
         raise self.owner.mistake(f"{self.owner.name} needs `{name}`.")
 
-    def optional(self, name: str) -> Node:
+    def optional(self, name: str) -> YamlNode:
         """The list or mapping under a key, or an empty one if the key is missing."""
-        blank = Node(self.owner.origin, yaml.ScalarNode(NULL, ""), name, self.owner.line)
+        blank = YamlNode(self.owner.origin, yaml.ScalarNode(NULL, ""), name, self.owner.line)
         return self.get(name, blank)
 
-    def read(self, name: str, how: Callable[[Node], T], default: T) -> T:
+    def read(self, name: str, how: Callable[[YamlNode], T], default: T) -> T:
         return how(self[name]) if name in self else default
 
     def one_of(self, names: Collection[str]) -> str:
@@ -198,7 +200,7 @@ class Fields(dict[str, Node]):
         return given[0]
 
 
-def load(path: Path, on_input: Callable[[Path], None]) -> Node:
+def load(path: Path, on_input: Callable[[Path], None]) -> YamlNode:
     on_input(path)
     data = read_at_most(path, limits.FILE_BYTES + 1)
     if len(data) > limits.FILE_BYTES:
@@ -206,4 +208,4 @@ def load(path: Path, on_input: Callable[[Path], None]) -> Node:
     root = compose(path, data, limits.DEPTH, limits.NODES)
     if root is None:
         raise mistake(path, 1, "The file is empty. A scenario needs `duration` and `tables`.")
-    return Node(Origin(path, on_input), root, "A scenario", root.start_mark.line + 1)
+    return YamlNode(Origin(path, on_input), root, "A scenario", root.start_mark.line + 1)

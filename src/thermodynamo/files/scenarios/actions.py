@@ -3,7 +3,7 @@
 from thermodynamo.capacity.access import ACCESSES
 from thermodynamo.files.mistakes import unknown
 from thermodynamo.files.scenarios.tables import read_capacity
-from thermodynamo.files.yaml_fields import Fields, Node, spell_us
+from thermodynamo.files.yaml_fields import Fields, YamlNode, spell_us
 from thermodynamo.forecast.outcome.paths import series_paths
 from thermodynamo.forecast.workload import limits
 from thermodynamo.forecast.workload.scenario import (
@@ -20,7 +20,7 @@ _VERBS = {"stop": (), "update": ("read", "write"), "delete": (), "restore": ("to
 _BOUND = 10**18
 
 
-def read_actions(node: Node, scenario: Scenario) -> tuple[Action, ...]:
+def read_actions(node: YamlNode, scenario: Scenario) -> tuple[Action, ...]:
     entries = _at_most(node, limits.ACTIONS, "actions")
     pairs = sorted(((_action(each, scenario), each) for each in entries), key=lambda p: p[0].at_us)
     actions = tuple(action for action, _ in pairs)
@@ -32,24 +32,24 @@ def read_actions(node: Node, scenario: Scenario) -> tuple[Action, ...]:
     return actions
 
 
-def read_expectations(node: Node, scenario: Scenario) -> tuple[Expectation, ...]:
+def read_expectations(node: YamlNode, scenario: Scenario) -> tuple[Expectation, ...]:
     paths = series_paths(scenario)
     entries = _at_most(node, limits.EXPECTATIONS, "expectations")
     return tuple(_expectation(each, paths, scenario) for each in entries)
 
 
-def _at_most(node: Node, limit: int, noun: str) -> list[Node]:
+def _at_most(node: YamlNode, limit: int, noun: str) -> list[YamlNode]:
     entries = node.items()
     if len(entries) > limit:
         raise entries[limit].mistake(f"A scenario may have at most {limit} {noun}.")
     return entries
 
 
-def _time_us(node: Node, scenario: Scenario) -> int:
+def _time_us(node: YamlNode, scenario: Scenario) -> int:
     return node.duration_us(0, scenario.duration_us, "the scenario's duration")
 
 
-def _action(node: Node, scenario: Scenario) -> Action:
+def _action(node: YamlNode, scenario: Scenario) -> Action:
     verb = node.fields("at", *_VERBS, "read", "write", "to").one_of(_VERBS)
     fields = node.fields("at", verb, *_VERBS[verb])
     at_us, target = _time_us(fields["at"], scenario), fields[verb]
@@ -68,7 +68,7 @@ def _action(node: Node, scenario: Scenario) -> Action:
     return _change(fields, at_us, scenario)
 
 
-def _resource(node: Node, scenario: Scenario) -> tuple[str, str | None]:
+def _resource(node: YamlNode, scenario: Scenario) -> tuple[str, str | None]:
     """A table, and perhaps one of its global indexes."""
     table, slash, index = node.text().partition("/")
     if table not in scenario.tables:
@@ -97,7 +97,7 @@ def _change(fields: Fields, at_us: int, scenario: Scenario) -> Change:
     return Change(at_us, table, index, read, write)
 
 
-def _check_order(node: Node, earlier: Action, action: Action, scenario: Scenario) -> None:
+def _check_order(node: YamlNode, earlier: Action, action: Action, scenario: Scenario) -> None:
     match earlier, action:
         case DeleteIndex(at_us, table, index), Change() | DeleteIndex() as later:
             if (table, index) == (later.table, later.index):
@@ -113,7 +113,7 @@ def _check_order(node: Node, earlier: Action, action: Action, scenario: Scenario
 
 
 def _check_unread(
-    node: Node, deletion: DeleteIndex, actions: tuple[Action, ...], scenario: Scenario
+    node: YamlNode, deletion: DeleteIndex, actions: tuple[Action, ...], scenario: Scenario
 ) -> None:
     stopped = {
         each.source for each in actions if isinstance(each, Stop) and each.at_us <= deletion.at_us
@@ -128,7 +128,7 @@ def _check_unread(
             )
 
 
-def _expectation(node: Node, paths: list[str], scenario: Scenario) -> Expectation:
+def _expectation(node: YamlNode, paths: list[str], scenario: Scenario) -> Expectation:
     fields = node.fields("value", "at", "between", "min", "max")
     path = fields["value"].choice("value", paths)
     minimum, maximum = (

@@ -10,7 +10,7 @@ from thermodynamo.capacity.settings import Settings, describe_settings, read_set
 from thermodynamo.files.scenarios.actions import read_actions, read_expectations
 from thermodynamo.files.scenarios.sources import read_function, read_traffic
 from thermodynamo.files.scenarios.tables import read_tables
-from thermodynamo.files.yaml_fields import Fields, Node, load
+from thermodynamo.files.yaml_fields import Fields, YamlNode, load
 from thermodynamo.forecast.workload import limits
 from thermodynamo.forecast.workload.scenario import Scenario
 from thermodynamo.quantities.durations import SECOND_US
@@ -52,7 +52,7 @@ def _settings(fields: Fields, overrides: Mapping[str, str]) -> Settings:
     return read_settings({**given, **overrides})
 
 
-def _prices(node: Node) -> Prices:
+def _prices(node: YamlNode) -> Prices:
     fields = node.fields(*Prices.__struct_fields__)
     return Prices(**{name: each.number(0, 10**9) for name, each in fields.items()})
 

@@ -7,12 +7,12 @@ from thermodynamo.files.data_files import named_path
 from thermodynamo.files.items.export_folders import data_files_of
 from thermodynamo.files.items.reader import find_items
 from thermodynamo.files.mistakes import mistake, quoted, unknown
-from thermodynamo.files.yaml_fields import Node
+from thermodynamo.files.yaml_fields import YamlNode
 from thermodynamo.forecast.workload import limits
 from thermodynamo.items.keys import MAX_PARTITION_KEY_BYTES
 
 
-def count_values(node: Node, attribute: str) -> Counter[str]:
+def count_values(node: YamlNode, attribute: str) -> Counter[str]:
     """Items without the attribute are passed over."""
     path = named_path(node)
     counts: Counter[str] = Counter()

@@ -10,7 +10,7 @@ from thermodynamo.files.mistakes import quoted, unknown
 from thermodynamo.files.rates.metrics import read_metrics
 from thermodynamo.files.scenarios.tables import ITEM_BYTES
 from thermodynamo.files.scenarios.values import read_values
-from thermodynamo.files.yaml_fields import Fields, Node, parse_number, spell_us
+from thermodynamo.files.yaml_fields import Fields, YamlNode, parse_number, spell_us
 from thermodynamo.forecast.workload import limits
 from thermodynamo.forecast.workload.rates import Rate
 from thermodynamo.forecast.workload.scenario import (
@@ -42,10 +42,10 @@ _FUNCTION_KEYS = (
 )
 
 
-def read_traffic(node: Node, scenario: Scenario) -> Traffic:
+def read_traffic(node: YamlNode, scenario: Scenario) -> Traffic:
     fields = node.fields(*_SHARED_KEYS, *_TRAFFIC_KEYS)
     source = _source(fields, scenario, fields["operation"].choice("operation", get_args(Operation)))
-    end_us = fields.read("until", Node.duration_us, NEVER_US)
+    end_us = fields.read("until", YamlNode.duration_us, NEVER_US)
     if end_us <= source.start_us:
         raise fields["until"].must_be(f"after `from`, which is {spell_us(source.start_us)}")
     return Traffic(
@@ -57,7 +57,7 @@ def read_traffic(node: Node, scenario: Scenario) -> Traffic:
     )
 
 
-def _units(node: Node, source: Source, scenario: Scenario) -> dict[str | None, float]:
+def _units(node: YamlNode, source: Source, scenario: Scenario) -> dict[str | None, float]:
     table = scenario.tables[source.table]
     target = source.index if source.index in table.resources else None
     indexes = [] if source.operation in READS else [name for name in table.resources if name]
@@ -68,7 +68,7 @@ def _units(node: Node, source: Source, scenario: Scenario) -> dict[str | None, f
     return units | {name: fields[name].number(0, _MOST_UNITS) for name in indexes if name in fields}
 
 
-def read_function(node: Node, scenario: Scenario) -> Function:
+def read_function(node: YamlNode, scenario: Scenario) -> Function:
     fields = node.fields(*_SHARED_KEYS, *_FUNCTION_KEYS)
     source = _source(fields, scenario, "batch-write")
     items = fields["items"].whole(1, limits.DISTINCT_VALUES)
@@ -112,12 +112,12 @@ def _source(fields: Fields, scenario: Scenario, operation: Operation) -> Source:
         )
     table = scenario.tables[fields["table"].choice("table", scenario.tables)]
     index = _index(fields["index"], table, operation) if "index" in fields else None
-    consistent = fields.read("consistent", Node.switch, False)
+    consistent = fields.read("consistent", YamlNode.switch, False)
     if consistent and operation not in READS:
         raise fields["consistent"].mistake("Only a get, a query or a scan can be `consistent`.")
     if consistent and index and not table.indexes[index].local:
         raise fields["consistent"].mistake(f"{index} is a global index, so can't be `consistent`.")
-    start_us = fields.read("from", Node.duration_us, 0)
+    start_us = fields.read("from", YamlNode.duration_us, 0)
     if start_us >= scenario.duration_us:
         raise fields["from"].must_be(f"before the end, which is {spell_us(scenario.duration_us)}")
     return Source(
@@ -133,13 +133,13 @@ def _source(fields: Fields, scenario: Scenario, operation: Operation) -> Source:
     )
 
 
-def _index(node: Node, table: TableDescription, operation: Operation) -> str:
+def _index(node: YamlNode, table: TableDescription, operation: Operation) -> str:
     if operation not in ("query", "scan"):
         raise node.mistake("Only a query or a scan takes `index`.")
     return node.choice("index", table.indexes)
 
 
-def _rate(node: Node, start_us: int) -> Rate:
+def _rate(node: YamlNode, start_us: int) -> Rate:
     if not node.is_mapping:
         return Rate.steps([(0, _per_second(node))])
     entries = node.entries()
@@ -153,7 +153,7 @@ def _rate(node: Node, start_us: int) -> Rate:
     return Rate.steps(_points(node))
 
 
-def _points(node: Node) -> list[tuple[int, float]]:
+def _points(node: YamlNode) -> list[tuple[int, float]]:
     points: dict[int, float] = {}
     for entry in node.entries().values():
         time_us = entry.key.duration_us()
@@ -165,7 +165,7 @@ def _points(node: Node) -> list[tuple[int, float]]:
     return sorted(points.items())
 
 
-def _per_second(node: Node) -> float:
+def _per_second(node: YamlNode) -> float:
     expected = f"a rate such as 500/s, from 0/s to {limits.ITEMS_PER_S:,}/s"
     amount, _, unit = node.text(expected).partition("/")
     count, seconds = parse_number(amount.strip()), UNIT_SECONDS.get(unit.strip().lower())

@@ -18,7 +18,7 @@ from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.files.mistakes import quoted, unknown
 from thermodynamo.files.scenarios.declared import read_declared
-from thermodynamo.files.yaml_fields import Fields, Node
+from thermodynamo.files.yaml_fields import Fields, YamlNode
 from thermodynamo.forecast.workload import limits
 from thermodynamo.items.definitions import (
     IndexDefinition,
@@ -36,7 +36,7 @@ _CAPACITY_KEYS = ("read", "write", "partitions", "warm")
 _SCALING_KEYS = ("scale_out", "scale_in", "scale_out_cooldown", "scale_in_cooldown")
 
 
-def read_tables(node: Node, settings: Settings) -> dict[str, TableDescription]:
+def read_tables(node: YamlNode, settings: Settings) -> dict[str, TableDescription]:
     entries = node.entries()
     if not 1 <= len(entries) <= limits.TABLES:
         raise node.mistake(f"A scenario has 1 to {limits.TABLES} tables, not {len(entries)}.")
@@ -47,13 +47,13 @@ def read_tables(node: Node, settings: Settings) -> dict[str, TableDescription]:
     return tables
 
 
-def read_capacity(node: Node, settings: Settings, *more_keys: str) -> int | Scaling:
+def read_capacity(node: YamlNode, settings: Settings, *more_keys: str) -> int | Scaling:
     """Provisioned units, or auto scaling, in which the caller reads any `more_keys` itself."""
 
-    def units(node: Node) -> int:
+    def units(node: YamlNode) -> int:
         return node.whole(1, settings.quota_table_units, "quota.table_units")
 
-    def seconds(node: Node) -> int | None:
+    def seconds(node: YamlNode) -> int | None:
         return node.duration_us() // SECOND_US
 
     if not node.is_mapping:
@@ -68,8 +68,10 @@ def read_capacity(node: Node, settings: Settings, *more_keys: str) -> int | Scal
         fields.read("target", lambda each: each.number(20, 90, "%"), 70.0),
         out_cooldown_s=fields.read("scale_out_cooldown", seconds, None),
         in_cooldown_s=fields.read("scale_in_cooldown", seconds, None),
-        disable_in=not fields.read("scale_in", Node.switch, True),
-        suspended=frozenset([] if fields.read("scale_out", Node.switch, True) else [OUT_SUSPENDED]),
+        disable_in=not fields.read("scale_in", YamlNode.switch, True),
+        suspended=frozenset(
+            [] if fields.read("scale_out", YamlNode.switch, True) else [OUT_SUSPENDED]
+        ),
     )
 
 
@@ -77,7 +79,7 @@ def starting_partitions(resource: ResourceDescription) -> int:
     return resource.throughput.warmed().partitions()
 
 
-def _table(node: Node, settings: Settings) -> TableDescription:
+def _table(node: YamlNode, settings: Settings) -> TableDescription:
     if "from" in node.entries():
         return _declared_table(node, settings)
     fields = node.fields("key", *_CAPACITY_KEYS, "indexes")
@@ -90,7 +92,7 @@ def _table(node: Node, settings: Settings) -> TableDescription:
     return table
 
 
-def _declared_table(node: Node, settings: Settings) -> TableDescription:
+def _declared_table(node: YamlNode, settings: Settings) -> TableDescription:
     from thermodynamo.files.describing import describe  # It loads the engine.
 
     fields = node.fields("from", "table", "vars", "partitions", "warm")
@@ -110,9 +112,9 @@ def _declared_table(node: Node, settings: Settings) -> TableDescription:
     )
 
 
-def _with_index(node: Node, table: TableDescription, settings: Settings) -> TableDescription:
+def _with_index(node: YamlNode, table: TableDescription, settings: Settings) -> TableDescription:
     fields = node.fields("key", *_CAPACITY_KEYS, "projection", "local")
-    key, local = _key(fields["key"]), fields.read("local", Node.switch, False)
+    key, local = _key(fields["key"]), fields.read("local", YamlNode.switch, False)
     if local:
         _check_local(fields, key, table)
     resource = _resource(fields, settings)
@@ -141,7 +143,7 @@ def _with_index(node: Node, table: TableDescription, settings: Settings) -> Tabl
     )
 
 
-def _projection(node: Node) -> tuple[ProjectionType, int]:
+def _projection(node: YamlNode) -> tuple[ProjectionType, int]:
     """With it comes the size of an entry, or 0 if none is given."""
     text = node.text()
     if text[0].isdigit():
@@ -164,7 +166,7 @@ def _check_local(fields: Fields, key: KeySchema, table: TableDescription) -> Non
             raise fields[name].mistake(f"A local index uses its table's capacity; remove `{name}`.")
 
 
-def _name(node: Node) -> str:
+def _name(node: YamlNode) -> str:
     if not _NAME.fullmatch(node.name):
         raise node.mistake(
             f"DynamoDB would refuse the name {quoted(node.name)}. "
@@ -173,7 +175,7 @@ def _name(node: Node) -> str:
     return node.name
 
 
-def _key(node: Node) -> KeySchema:
+def _key(node: YamlNode) -> KeySchema:
     if not node.is_list:
         raise node.must_be("a list such as [id] or [customer, order_id]")
     key = tuple(each.text() for each in node.items())
@@ -223,7 +225,7 @@ def _with_history(fields: Fields, resource: ResourceDescription) -> ResourceDesc
     )
 
 
-def _check_totals(node: Node, tables: list[TableDescription], settings: Settings) -> None:
+def _check_totals(node: YamlNode, tables: list[TableDescription], settings: Settings) -> None:
     resources = [each for table in tables for each in table.resources.values()]
     if sum(map(starting_partitions, resources)) > limits.PARTITIONS:
         raise node.mistake(f"A scenario may start with at most {limits.PARTITIONS:,} partitions.")

@@ -6,7 +6,7 @@ from thermodynamo.capacity.description import TableDescription
 from thermodynamo.files.mistakes import unknown
 from thermodynamo.files.scenarios.samples import count_values
 from thermodynamo.files.scenarios.tables import starting_partitions
-from thermodynamo.files.yaml_fields import Fields, Node
+from thermodynamo.files.yaml_fields import Fields, YamlNode
 from thermodynamo.forecast.workload import limits
 from thermodynamo.forecast.workload.scenario import (
     ByPartition,
@@ -57,7 +57,7 @@ def read_values(
     return values
 
 
-def _value(node: Node, table: TableDescription) -> ValueSpec:
+def _value(node: YamlNode, table: TableDescription) -> ValueSpec:
     if not node.is_mapping:
         word = node.choice("kind of value", [*_WORDS, *_FORMS])
         if word in _FORMS:
@@ -84,7 +84,7 @@ def _value(node: Node, table: TableDescription) -> ValueSpec:
     return _by_partition(given, node.name, table)
 
 
-def _weights(owner: Node, nodes: list[Node]) -> list[float]:
+def _weights(owner: YamlNode, nodes: list[YamlNode]) -> list[float]:
     weights = [node.number(0, 10**15) for node in nodes]
     if not any(weights):
         raise owner.mistake(f"{owner.name} needs at least one weight above 0.")
@@ -97,7 +97,7 @@ def _ranked(weights: Mapping[str, float]) -> Weights:
     return Weights(tuple((value, weight / total) for value, weight in ranked if weight))
 
 
-def _by_partition(node: Node, attribute: str, table: TableDescription) -> ByPartition:
+def _by_partition(node: YamlNode, attribute: str, table: TableDescription) -> ByPartition:
     if attribute != (own := table.key_names()[0]):
         raise node.mistake(f"by_partition is only for the table's partition key, {own}.")
     weights, count = _weights(node, node.items()), starting_partitions(table.resources[None])
