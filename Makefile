@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: serve test test-async test-oldest-boto3 lint bench calibrate
+.PHONY: serve test test-async test-oldest-boto3 sweep lint bench calibrate
 
 # Options for the server go in ARGS: make serve ARGS="--in-memory --port 8001"
 serve: .venv/.serve
@@ -9,6 +9,10 @@ serve: .venv/.serve
 
 test: .venv/.dev
 	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+
+# The forecast against the engine, on many more seeds than `make test` tries.
+sweep: .venv/.dev
+	SEEDS=$(or $(SEEDS),60) $(BIN)/pytest -n auto tests/forecast/test_agreement.py tests/forecast/test_forks.py
 
 # aioboto3 pins an older botocore than the other tests use, so it has an environment of its own.
 # That one also has the many packages that moto's CloudFormation needs.

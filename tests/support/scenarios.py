@@ -29,6 +29,37 @@ def event_times(result, kind):
     return [each.seconds for each in result.events if each.kind == kind]
 
 
+def lagging_scenario(seed):
+    """Ten minutes in which an index is written faster than it can take, for a while."""
+    random = Random(seed)
+    pick = random.choice
+    index = {
+        "key": ["ipk"],
+        "read": 1,
+        "write": pick([2, 4, 50, {"min": 2, "max": 50}]),
+        "partitions": pick([1, 1, 3]),
+    }
+    high = f"{random.randint(12, 16)}/s"
+    writes = {
+        "table": "things",
+        "operation": "put",
+        "values": {"pk": "unique", "ipk": "constant" if index["write"] == 50 else "unique"},
+        "retries": pick(["none", "boto3", "js-v3"]),
+        "rate": pick([{"0s": "1/s", "1m": high, "4m": "1/s"}, {"ramp": {"0s": high, "6m": "0/s"}}]),
+    }
+    table = {"key": ["pk"], "read": 1, "write": 50, "partitions": 8, "indexes": {"by_other": index}}
+    return {
+        "duration": "10m",
+        "model": {
+            "limits.scale": 0.01,
+            "burst.seconds": pick([0, 60]),
+            "index.buffer_units": pick([200, 1000]),
+        },
+        "tables": {"things": table},
+        "traffic": {"load": writes},
+    }
+
+
 def random_scenario(seed):
     """Ten minutes of a few thousand requests, on partitions that take 10 writes a second."""
     random = Random(seed)

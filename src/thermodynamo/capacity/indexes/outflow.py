@@ -51,7 +51,7 @@ class Outflow:
         """The entries and units that each partition applies, when all keep equally far behind."""
         low_us, high_us = min(queue[0].queued_us for queue in queues.values()), newest_us
         found: dict[Partition, tuple[int, int]] = {}
-        longest_us = max(queue[0].spread_us for queue in queues.values())
+        longest_us = max(queue[end].spread_us for queue in queues.values() for end in (0, -1))
         # Batches that are short beside their age may as well leave whole, in the order they began.
         while min(longest_us, high_us - low_us) > 1000 + _LAG_TOLERANCE * (self._to_us - low_us):
             middle_us = (low_us + high_us) // 2

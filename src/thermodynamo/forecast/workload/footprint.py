@@ -63,6 +63,9 @@ class Footprint:
         ]
         repeats = self.access == WRITE and not self.deletes and pools and all(pools)
         self._bands = reduce(_product, [p.bands() for p in pools if p]) if repeats else []
+        observed = source.observed.get(None) if isinstance(source, Traffic) else None
+        ranges = observed.ranges if observed and not self.deletes else ()
+        self._repeated_share = sum(each.share for each in ranges if each.is_one_item)
 
     def units(self, new_share: float) -> float:
         """On the table or the index that it is sent to, local indexes included."""
@@ -72,7 +75,7 @@ class Footprint:
     def new_share(self, written: float, more: float) -> float:
         """The share of its next writes that make an item, rather than replace one."""
         if not self._bands:
-            return 1.0
+            return max(0.0, 1 - self._repeated_share)
         return (self._distinct(written + more) - self._distinct(written)) / more if more else 0.0
 
     def _distinct(self, writes: float) -> float:

@@ -54,13 +54,17 @@ ValueSpec = Unique | Increasing | Zipf | Weights | Runs | ByPartition
 
 
 class ObservedRange(Struct, frozen=True):
-    """Row keys that share some demand evenly. If `low` is `high`, it is one item."""
+    """Row keys that share some demand evenly."""
 
     low: bytes
     high: bytes
     share: float
     collection: bytes | None = None  # Their partition key, if they have only one.
     rising: bool = False  # Whether each request has a new sort key, just after the last.
+
+    @property
+    def is_one_item(self) -> bool:
+        return self.low == self.high and not self.rising
 
 
 class ObservedKeys(Struct, frozen=True):
