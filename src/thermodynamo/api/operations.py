@@ -10,6 +10,7 @@ from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.faults.injection import inject_without_items
 from thermodynamo.engine.faults.rules import ON_ITEMS
 from thermodynamo.engine.requests.metrics import add_samples
+from thermodynamo.engine.requests.notices import log_notices
 from thermodynamo.engine.requests.record import RequestRecord
 from thermodynamo.items.errors import (
     ApiError,
@@ -85,7 +86,8 @@ def execute(db: Engine, target: str, body: bytes, now_us: int) -> RequestRecord:
         record.error = InternalServerError("Internal server error")
         raise
     finally:
-        add_samples(db.history, record)
+        if add_samples(db.history, record) and db.relay is None:  # A fleet's leader logs for it.
+            log_notices(record)
         for listener in db.listeners:
             listener(record)
     return record

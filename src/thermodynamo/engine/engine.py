@@ -9,7 +9,6 @@ from thermodynamo.engine.catalog.schedule import Schedule
 from thermodynamo.engine.context import Context
 from thermodynamo.engine.faults.rules import Faults
 from thermodynamo.engine.metrics.history import MetricHistory
-from thermodynamo.engine.requests.notices import log_notices
 from thermodynamo.engine.requests.record import RequestRecord
 from thermodynamo.store import Store
 
@@ -26,7 +25,7 @@ class Engine(Context):
         self.history = MetricHistory()
         self.record = RequestRecord()
         # Each is given the record of every request, once that has ended.
-        self.listeners: list[Callable[[RequestRecord], None]] = [log_notices]
+        self.listeners: list[Callable[[RequestRecord], None]] = []
         self.faults = Faults()
         # Run after a reset, with the time, to bring back the tables that the database began with.
         self.after_reset: Callable[[int], None] = lambda now_us: None
@@ -42,7 +41,12 @@ class Engine(Context):
     def catch_up(self, now_us: int) -> int:
         """Does the background work that is due. Returns the time, which never runs backwards."""
         timeline = self.timeline
-        self.schedule.read_outboxes()
+        touched = self.catalog.touched
+        while touched:  # Wakes each table whose model has been given work since the last call.
+            table = touched.pop()
+            if table.model.outbox.rescheduled:
+                table.model.outbox.rescheduled = False
+                self.schedule.wake(table)
         if now_us > timeline.now_us:
             timeline.now_us = now_us
         if timeline.now_us >= self.schedule.due_us:

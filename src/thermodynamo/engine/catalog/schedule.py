@@ -20,15 +20,6 @@ class Schedule:
         self.tables_due_us[table] = self.due_us = 0
         sampling.expect(table, self._catalog.timeline.now_us)
 
-    def read_outboxes(self) -> None:
-        """Wakes each table whose model has been given work since this was last called."""
-        touched = self._catalog.touched
-        while touched:
-            table = touched.pop()
-            if table.model.outbox.rescheduled:
-                table.model.outbox.rescheduled = False
-                self.wake(table)
-
     def expect(self, table: Table, due_us: int) -> None:
         """Has a table looked at no later than `due_us`."""
         if due_us < self.tables_due_us.get(table, NEVER_US):

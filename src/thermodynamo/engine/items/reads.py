@@ -24,8 +24,8 @@ def check_paths(table: Table, expression: Projection | Condition | None) -> None
 def note_read(db: Context, read: PartitionRead, now_us: int) -> list[Throttle]:
     """Records a read and counts it as demand. Returns the limits that it would be throttled by."""
     db.record.reads.append(read)
-    resource, partition, (collection, row) = read.resource, read.partition, read.key
-    resource.note_demand(partition, READ, collection, row, read.units, now_us)
+    resource, partition, key = read.resource, read.partition, read.key
+    resource.note_demand(partition, READ, key[0], key[1], read.units, now_us)
     return read_throttles(resource, partition, read.consistent, now_us)
 
 

@@ -42,7 +42,7 @@ def put_write(table: Table, new: Version, condition: Condition | None = None) ->
     key = key_of_item(table.key, new.item)
     for index in table.indexes.values():
         check_index_key(index.definition, new.item, updating=False)
-    if _too_large(table, key, new):
+    if table.indexes and _too_large(table, key, new):
         raise KeyMismatch(ITEM_TOO_LARGE)  # Observed: like a bad key, it cancels a transaction.
     return _write(table, key, condition, lambda _old: new)
 

@@ -219,10 +219,14 @@ def _note_demand(change: ItemChange, now_us: int) -> int:
 
     Returns the table's units, which include its local indexes'.
     """
-    units, (collection, row) = change.units, change.key
+    units, collection, row = change.units, change.key.collection, change.key.row
     for entry in change.entries:
         if isinstance(entry.index, GlobalIndex):
-            resource, (in_index, index_row) = entry.index.resource, entry.key
+            resource, in_index, index_row = (
+                entry.index.resource,
+                entry.key.collection,
+                entry.key.row,
+            )
             partition, index_key = resource.partitions.find(index_row), index_row[: -len(row)]
             resource.note_demand(partition, WRITE, in_index, index_key, entry.units, now_us)
         else:

@@ -11,15 +11,18 @@ from thermodynamo.items.errors import ConditionalCheckFailedException, Throttled
 _READ_UNITS, _WRITE_UNITS = names.CONSUMED[READ], names.CONSUMED[WRITE]
 
 
-def add_samples(history: MetricHistory, record: RequestRecord) -> None:
-    """Most metrics have one sample for a whole request, however many items it has."""
+def add_samples(history: MetricHistory, record: RequestRecord) -> bool:
+    """Most metrics have one sample for a whole request, however many items it has.
+
+    Returns whether the request met trouble: an error, a fault, a throttle or an index's queue.
+    """
     now_us, succeeded = record.time_us, record.error is None
     units: dict[MetricKey, float] = {}
-    troubled = not succeeded or record.fault_ids
+    troubled = not succeeded or record.fault_ids != ()
     for read in record.reads:
         if read.charged:
             key = (_READ_UNITS, read.table.name, read.resource.index_name or "", "")
-            units[key] = units[key] + read.units if key in units else read.units
+            units[key] = units.get(key, 0) + read.units if units else read.units
         else:
             troubled = True
     for change in record.writes:
@@ -28,12 +31,13 @@ def add_samples(history: MetricHistory, record: RequestRecord) -> None:
             continue
         table = change.table.name
         own = (_WRITE_UNITS, table, "", "")
-        units[own] = units[own] + change.units if own in units else change.units
+        units[own] = units.get(own, 0) + change.units if units else change.units
         for entry in change.entries:
             key = (
                 own if entry.index.definition.local else (_WRITE_UNITS, table, entry.index.name, "")
             )
             units[key] = units.get(key, 0) + entry.units
+            troubled = troubled or entry.queued
         if not change.condition_held and "Transact" not in record.operation:
             history.add((names.CONDITION_FAILED, table, "", ""), 1, now_us)
 
@@ -44,7 +48,9 @@ def add_samples(history: MetricHistory, record: RequestRecord) -> None:
         if succeeded and table not in passed:
             passed += (table,)
             history.add(
-                (names.LATENCY, table, "", record.operation), record.delay_us / 1000, now_us
+                (names.LATENCY, table, "", record.operation),
+                record.delay_us / 1000,
+                now_us,
             )
             if record.returned is not None:
                 history.add(
@@ -52,6 +58,7 @@ def add_samples(history: MetricHistory, record: RequestRecord) -> None:
                 )
     if troubled:
         _add_failures(history, record, any_passed=bool(passed))
+    return troubled
 
 
 def _add_failures(history: MetricHistory, record: RequestRecord, any_passed: bool) -> None:

@@ -34,7 +34,8 @@ def get_item(db: Engine, request: GetItem, now_us: int) -> Response:
     projection = expressions_of(request).projection
     table = db.catalog.for_items(request.table_name)
     key = key_of_request(table.key, request.key)
-    check_paths(table, projection)
+    if projection:
+        check_paths(table, projection)
     if db.faults.active:
         inject(db.faults, db.record, [FaultTarget(table, key)], READ)
     row = read_item(db, table, key, bool(request.consistent_read), now_us)
