@@ -6,7 +6,7 @@ from tests.support.designs import checked, one_of, padding, rows, unique, verdic
 from tests.support.engine import Engine
 from tests.support.requests import index, item, table
 from thermodynamo.capacity.description import Scaling
-from thermodynamo.check.sketches import HELD, Distinct, Heaviest, Reservoir
+from thermodynamo.check.sampling.sketches import HELD, Distinct, Heaviest, Reservoir
 
 STARVED = table("id", (100, 1000), gsi=[index("by_shop", "shop", (5, 50))])
 LOCAL = table("pk sk", lsi=[index("by_other", "pk other", projection="KEYS_ONLY")])
@@ -129,5 +129,5 @@ def test_sketches_stay_bounded_and_find_a_key_that_comes_late():
     key, tally = heaviest.ranked()[0]
     assert (key, tally.items) == (b"late", pytest.approx(2500, abs=25))
     assert distinct.count == pytest.approx(47_500, rel=0.05)
-    assert len(heaviest.tallies) <= len(reservoir.in_order()) == HELD
+    assert len(heaviest.ranked()) <= len(reservoir.in_order()) == HELD
     assert reservoir.in_order()[HELD // 2] == pytest.approx(25_000, rel=0.05)

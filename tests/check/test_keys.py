@@ -199,7 +199,7 @@ def test_random_sort_keys_split_even_when_a_scan_has_sorted_them(sort):
     figures, findings = checked(COLLECTIONS, items, write=4000)
     assert figures["max_writes_per_second"] == 40_000
     assert verdicts(findings) == [("hot-key", "warning")]
-    assert "19m of throttling" in findings[0]["message"]
+    assert "gives 4,000 after about" in findings[0]["message"]
 
 
 def test_a_local_index_blocks_that_split_and_spends_the_tables_units():

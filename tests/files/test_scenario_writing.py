@@ -34,6 +34,11 @@ traffic:
   queries:
     {table: orders, operation: query, index: near, consistent: true, rate: {1m: 5/s, 2m: 0/s},
      values: {pk: {zipf: 50, exponent: 1.5}}}
+  measured:
+    {table: orders, operation: put, values: {pk: unique, sk: unique, other: constant}, rate: 1/s,
+     units: {table: 2.5, far: 0.05}, until: 3m}
+  of_an_index:
+    {table: orders, operation: scan, index: far, units: {table: 9}, rate: 1/s, until: 3m}
   scans: {table: events, operation: scan, rate: 1/h}
 functions:
   job:

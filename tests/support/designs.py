@@ -8,12 +8,13 @@ from uuid import UUID
 from tests.support.requests import item
 from thermodynamo.capacity.settings import read_settings
 from thermodynamo.check.assessment import Assessment
-from thermodynamo.check.design import Design
+from thermodynamo.check.forecasts import Forecasts
 from thermodynamo.check.report import report
-from thermodynamo.check.sample import Sample
+from thermodynamo.check.sampling.sample import Sample
 from thermodynamo.files.declared import DeclaredTable
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
+FORECASTS = Forecasts()  # Shared, so that a question which many tests ask is forecast once.
 
 
 def unique(n, random):
@@ -50,10 +51,10 @@ def rows(count=1500, seed=0, **attributes):
 
 def assessed(request, items=None, *, settings=None, declared=None, **rates):
     table = DeclaredTable(request=request, path=Path("table.json"), **(declared or {}))
-    sample = Sample(Design(table, read_settings(settings or {})))
+    sample = Sample(table, read_settings({"control.delays": "real", **(settings or {})}))
     if items is not None:
         sample.read(Path("items.jsonl"), enumerate((item(**each) for each in items), 1))
-    return Assessment(sample, rates)
+    return Assessment(sample, rates, FORECASTS)
 
 
 def checked(*arguments, **options):

@@ -78,6 +78,10 @@ class TableDescription(Struct, frozen=True, kw_only=True):
         return {index.name: index for index in self.definition.indexes}
 
     @property
+    def local_indexes(self) -> list[str]:
+        return [index.name for index in self.definition.indexes if index.local]
+
+    @property
     def on_demand(self) -> bool:
         return self.resources[None].throughput.on_demand
 

@@ -1,25 +1,21 @@
 """One table's limits and costs, and the rates that they are held against."""
 
+from collections.abc import Sequence
 from math import ceil
 from typing import Literal, NamedTuple
 
 from thermodynamo.capacity.access import ACCESSES, READ, WRITE, Access
 from thermodynamo.capacity.prices import MONTH_S, Prices
 from thermodynamo.capacity.throughput import ON_DEMAND_WARM_UNITS
+from thermodynamo.check.forecasts import Forecasts
 from thermodynamo.check.limits import Limit
-from thermodynamo.check.sample import Sample
-from thermodynamo.findings.finding import Finding, Fix, Severity
-from thermodynamo.quantities.numbers import figure
-
-_WHOSE = {
-    "stated": "the stated {} {}s a second",
-    "declared": "the {} {}s a second that the table's capacity allows",
-    "new-table": "the {} {}s a second that a new on-demand table takes",
-}
+from thermodynamo.check.sampling.crowds import Crowds
+from thermodynamo.check.sampling.sample import Sample
 
 
-class Target(NamedTuple):
-    access: Access
+class TargetRate(NamedTuple):
+    """The items a second that a design is held against, and where that figure comes from."""
+
     rate: float
     origin: Literal["stated", "declared", "new-table"]
 
@@ -27,9 +23,6 @@ class Target(NamedTuple):
     def binding(self) -> bool:
         """Whether someone asked for it, so that to miss it is an error."""
         return self.origin != "new-table"
-
-    def __str__(self) -> str:
-        return _WHOSE[self.origin].format(figure(self.rate), self.access)
 
 
 class Cost(NamedTuple):
@@ -40,75 +33,45 @@ class Cost(NamedTuple):
 
 
 class Assessment:
-    def __init__(self, sample: Sample, stated: dict[Access, float]) -> None:
-        self.sample, self.design, self.stated = sample, sample.design, stated
-        design = self.design
-        self.writes = [Limit(sample, each, WRITE) for each in (design.base, *design.global_indexes)]
-        self.reads = [Limit(sample, each, READ) for each in design.parts]
+    def __init__(self, sample: Sample, stated: dict[Access, float], forecasts: Forecasts) -> None:
+        self.sample, self.table, self.stated = sample, sample.table, stated
+        self.forecasts = forecasts
+        self.writes = [self._limit(index, WRITE) for index in self.table.resources]
+        self.reads = [self._limit(index, READ) for index in sample.profiles]
         # An index that cannot keep up holds back its table's writes, but never its reads.
         self.tightest = {WRITE: min(self.writes, key=lambda each: each.rate), READ: self.reads[0]}
-        self.targets = {access: self._target(access) for access in ACCESSES}
+        self.targets = {
+            each: TargetRate(stated[each], "stated") if each in stated else self.declared_rate(each)
+            for each in ACCESSES
+        }
+
+    def _limit(self, index: str | None, access: Access) -> Limit:
+        sample = self.sample
+        units_each, crowds = sample.units_each(index, access), Crowds(sample, index, access)
+        return Limit(self.table, sample.settings, index, access, units_each, crowds)
 
     def own(self, access: Access) -> Limit:
-        return (self.writes if access == WRITE else self.reads)[0]
+        return self.limits(access)[0]
 
     def limits(self, access: Access) -> list[Limit]:
-        """Those that the table's own traffic must pass."""
+        """Those that the table's own traffic must pass, the table's first."""
         return self.writes if access == WRITE else self.reads[:1]
 
-    def _target(self, access: Access) -> Target:
-        if access in self.stated:
-            return Target(access, self.stated[access], "stated")
-        return self.capacity_target(access)
-
-    def capacity_target(self, access: Access) -> Target:
+    def declared_rate(self, access: Access) -> TargetRate:
+        """What the table's own capacity is meant for."""
         own = self.own(access)
-        if own.declared():
-            return Target(access, own.capacity_rate, "declared")
-        warm = own.part.resource.throughput.of(access).warm
+        if own.is_declared:
+            return TargetRate(own.capacity_rate, "declared")
+        warm = own.allowance.warm
         rate = min(own.capacity_rate, warm * own.settings.limits_scale / own.units_each)
-        return Target(
-            access, rate, "declared" if warm > ON_DEMAND_WARM_UNITS[access] else "new-table"
-        )
+        return TargetRate(rate, "declared" if warm > ON_DEMAND_WARM_UNITS[access] else "new-table")
 
-    def seconds_to(self, access: Access, rate: float) -> tuple[float, float]:
-        """How long a new table needs for its splits, and for its auto scaling."""
-        limits = self.limits(access)
-        return (
-            max(each.splitting_seconds(rate) for each in limits),
-            max(each.scaling_seconds(rate) for each in limits),
-        )
-
-    def cost(self, limits: list[Limit] | None = None) -> Cost | None:
-        """At the stated rates, of some limits' parts or of all."""
-        if not self.stated:
-            return None
+    def cost(self, limits: Sequence[Limit]) -> Cost | None:
+        """At the stated rates, if there are any."""
         costs = [
-            monthly_cost(each.access, self.stated.get(each.access, 0) * each.units_each)
-            for each in (*self.writes, self.reads[0])
-            if limits is None or each in limits
+            monthly_cost(e.access, self.stated.get(e.access, 0) * e.units_each) for e in limits
         ]
-        return Cost(sum(each.on_demand for each in costs), sum(e.provisioned for e in costs))
-
-    def finding(
-        self,
-        code: str,
-        severity: Severity,
-        message: str,
-        fixes: list[Fix] | None = None,
-        limit: Limit | None = None,
-        key: object = None,
-    ) -> Finding:
-        return Finding(
-            code=code,
-            severity=severity,
-            table=self.design.name,
-            index=limit.part.index_name if limit else None,
-            access=limit.access if limit else None,
-            key=key,
-            message=message,
-            fixes=fixes or [],
-        )
+        return Cost(*map(sum, zip(*costs, strict=True))) if self.stated else None
 
 
 def monthly_cost(access: Access, units_per_s: float) -> Cost:

@@ -6,8 +6,8 @@ from pathlib import Path
 from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.check.assessment import Assessment
-from thermodynamo.check.design import Design
-from thermodynamo.check.sample import Sample
+from thermodynamo.check.forecasts import Forecasts
+from thermodynamo.check.sampling.sample import Sample
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.items.reader import read_items
 from thermodynamo.files.mistakes import unknown
@@ -19,16 +19,17 @@ from thermodynamo.forecast.workload import limits
 
 def read_designs(
     files: Sequence[Path], overrides: dict[str, str], chosen: Sequence[str], settings: Settings
-) -> dict[str, Design]:
+) -> dict[str, Sample]:
+    """Each table that the files declare, as a sample with no items yet."""
     tables = {table.name: table for table in read_templates(files, overrides)}
     if chosen:
         first = tables[_known(chosen[0], tables)]
         first.notes = first.all_notes()
-    return {_known(name, tables): Design(tables[name], settings) for name in chosen or tables}
+    return {_known(name, tables): Sample(tables[name], settings) for name in chosen or tables}
 
 
 def assess(
-    designs: dict[str, Design],
+    designs: dict[str, Sample],
     items: Sequence[str],
     rates: dict[Access, Sequence[str]],
     on_progress: Callable[[float], None],
@@ -39,16 +40,16 @@ def assess(
             name, equals, rate = text.rpartition("=")
             for table in [_known(name, designs)] if equals else designs:
                 stated[table][access] = _per_second(f"--{access}s", rate)
-    samples = {name: Sample(design) for name, design in designs.items()}
     files = [_item_file(text, designs) for text in items]
     given_items = {name for name, _ in files}
     for name, design in designs.items():
         if design.declared.has_sample and name not in given_items:
             files.append((name, design.declared.path))
     for name, path in files:
-        key_types = designs[name].definition.attribute_types()
-        samples[name].read(path, read_items(path, key_types, on_progress, name))
-    return [Assessment(samples[name], stated[name]) for name in designs]
+        key_types = designs[name].table.definition.attribute_types()
+        designs[name].read(path, read_items(path, key_types, on_progress, name))
+    forecasts = Forecasts()
+    return [Assessment(designs[name], stated[name], forecasts) for name in designs]
 
 
 def _known(name: str, tables: Collection[str]) -> str:

@@ -6,16 +6,20 @@ from typing import Any
 
 from msgspec import to_builtins
 
-from thermodynamo.capacity.access import READ, WRITE, Access
+from thermodynamo.capacity.access import ACCESSES, READ, WRITE, Access
 from thermodynamo.check.assessment import Assessment, Cost
-from thermodynamo.check.capacity_findings import capacity_findings
-from thermodynamo.check.design import Part
-from thermodynamo.check.key_findings import key_findings
+from thermodynamo.check.findings.capacity import capacity_problems
+from thermodynamo.check.findings.keys import key_problems
+from thermodynamo.check.findings.problems import DesignProblem, Unresolved
+from thermodynamo.check.findings.sizes import collection_problems, projection_problems
+from thermodynamo.check.findings.wording import worded
+from thermodynamo.check.forecasts import Climb
 from thermodynamo.check.limits import Limit
-from thermodynamo.check.ordering import is_grouped
-from thermodynamo.check.sample import ASSUMED_ITEM_BYTES
-from thermodynamo.check.size_findings import collection_findings, projection_findings
-from thermodynamo.findings.finding import Finding, ranked
+from thermodynamo.check.sampling.history import KEPT_KEYS
+from thermodynamo.check.sampling.ordering import is_grouped
+from thermodynamo.check.sampling.sample import ASSUMED_ITEM_BYTES
+from thermodynamo.files.declared import DeclaredTable
+from thermodynamo.findings.finding import ranked
 from thermodynamo.items.keys import decode_part
 from thermodynamo.quantities.sizes import format_size
 
@@ -26,66 +30,60 @@ _SMALL_SAMPLE = 1000
 
 
 def report(assessments: list[Assessment]) -> Json:
-    designs = {it.design.name: it.design for it in assessments}
-    findings = ranked(finding for it in assessments for finding in _findings(it))
+    declared = {it.table.name: it.sample.declared for it in assessments}
+    findings = ranked(worded(it, problem) for it in assessments for problem in _problems(it))
     return {
-        "tables": {it.design.name: _table(it) for it in assessments},
-        "findings": [
-            to_builtins(each)
-            | {
-                "file": str(designs[each.table].declared.path),
-                "line": designs[each.table].line_of(each.index),
-            }
-            for each in findings
-        ],
+        "tables": {it.table.name: _table(it) for it in assessments},
+        "findings": [to_builtins(f) | _place(declared[f.table], f.index) for f in findings],
     }
 
 
-def _findings(it: Assessment) -> Iterator[Finding]:
-    for find in (key_findings, capacity_findings, collection_findings, projection_findings):
+def _problems(it: Assessment) -> Iterator[DesignProblem]:
+    for find in (key_problems, capacity_problems, collection_problems, projection_problems):
         yield from find(it)
-    if gaps := it.design.declared.gaps:
-        message = f"{it.design.name} could not be read whole, so its figures may be wrong."
-        yield it.finding("unresolved", "warning", " ".join([message, *gaps]))
+    if it.sample.declared.gaps:
+        yield Unresolved("unresolved", "warning", None)
+
+
+def _place(table: DeclaredTable, index: str | None) -> Json:
+    return {"file": str(table.path), "line": table.lines.get(index) or table.lines.get(None, 1)}
 
 
 def _table(it: Assessment) -> Json:
-    design, sample = it.design, it.sample
-    on_demand = design.base.resource.throughput.on_demand
+    declared = it.sample.declared
     return {
-        "file": str(design.declared.path),
-        "line": design.line_of(None),
-        "billing_mode": "PAY_PER_REQUEST" if on_demand else "PROVISIONED",
-        **_part(it, design.base, it.tightest[WRITE], it.own(READ)),
-        "seconds_to_split": {a: ceil(it.seconds_to(a, it.tightest[a].rate)[0]) for a in it.targets},
-        "seconds_to_scale": {a: ceil(it.seconds_to(a, it.tightest[a].rate)[1]) for a in it.targets},
-        "write_units_per_item": round(sample.all_units_per_write(), 3),
+        **_place(declared, None),
+        "billing_mode": "PAY_PER_REQUEST" if it.table.on_demand else "PROVISIONED",
+        **_figures(it.tightest[WRITE], it.own(READ)),
+        **_waits({a: it.forecasts.climb(it.limits(a), it.tightest[a].rate) for a in ACCESSES}),
+        "write_units_per_item": round(it.sample.all_units_per_write(), 3),
         "stated_per_second": it.stated,
-        "monthly_cost_usd": _cost(it.cost()),
-        "indexes": {each.part.name: _index(it, each) for each in it.reads[1:]},
-        "notes": [
-            *(n for n in design.declared.notes if n not in design.declared.gaps),
-            *_notes(it),
-        ],
+        "monthly_cost_usd": _cost(it.cost([*it.writes, it.own(READ)])),
+        "indexes": {each.name: _index(it, each) for each in it.reads[1:]},
+        "notes": [*(n for n in declared.notes if n not in declared.gaps), *_notes(it)],
     }
 
 
 def _index(it: Assessment, reads: Limit) -> Json:
-    part = reads.part
-    writes = next((each for each in it.writes if each.part is part), it.own(WRITE))
-    limits: dict[Access, Limit] = {READ: reads, WRITE: writes}
+    writes, local = next(e for e in it.writes if e.index == reads.owner), reads.owner is None
     return {
-        "local": part.local,
-        **_part(it, part, writes, reads),
-        "seconds_to_split": {a: ceil(e.splitting_seconds(e.rate)) for a, e in limits.items()},
-        "seconds_to_scale": {a: ceil(e.scaling_seconds(e.rate)) for a, e in limits.items()},
-        "write_units_per_item": round(it.sample.units_per_write(part), 3),
-        "monthly_cost_usd": None if part.local else _cost(it.cost([writes])),
+        "local": local,
+        **_figures(writes, reads),
+        **_waits({each.access: it.forecasts.climb([each], each.rate) for each in (reads, writes)}),
+        "write_units_per_item": round(it.sample.units_each(reads.index, WRITE), 3),
+        "monthly_cost_usd": None if local else _cost(it.cost([writes])),
     }
 
 
-def _part(it: Assessment, part: Part, writes: Limit, reads: Limit) -> Json:
-    profile = it.sample.profiles[part.index_name]
+def _waits(climbs: dict[Access, Climb | None]) -> Json:
+    return {
+        "seconds_to_split": {a: ceil(c.split_s) if c else None for a, c in climbs.items()},
+        "seconds_to_scale": {a: ceil(c.scale_s) if c else None for a, c in climbs.items()},
+    }
+
+
+def _figures(writes: Limit, reads: Limit) -> Json:
+    profile = reads.crowds.profile
     total, hottest = profile.total, profile.collections.ranked()[:_HOT_KEYS]
     return {
         "max_writes_per_second": _rate(writes.rate),
@@ -93,11 +91,11 @@ def _part(it: Assessment, part: Part, writes: Limit, reads: Limit) -> Json:
         "limited_by": _cause(writes),
         "reads_limited_by": _cause(reads),
         "items": total.items,
-        "mean_item_bytes": round(total.size_bytes / total.items) if total.items else None,
+        "mean_item_bytes": total.mean_bytes or None,
         "partition_keys": min(profile.distinct.count, total.items),
         "hot_keys": [
             {
-                "key": decode_part(part.key.partition, collection)[0],
+                "key": decode_part(profile.key.partition, collection)[0],
                 "share": round(tally.write_units / total.write_units, 6),
                 "items": tally.items,
             }
@@ -115,11 +113,11 @@ def _rate(value: float) -> float | None:
 
 
 def _cause(limit: Limit) -> Json:
-    crowd = limit.worst if limit.cause == "key" else None
+    crowd = limit.worst if limit.key_rate < limit.capacity_rate else None
     return {
-        "cause": limit.cause,
+        "cause": "key" if crowd else limit.ceiling.kind,
         # A local index has no capacity but its table's.
-        "index": None if limit.part.local and not crowd else limit.part.index_name,
+        "index": limit.index if crowd else limit.owner,
         "units_per_second": limit.cap if crowd else limit.ceiling.units_per_s,
         "key": crowd.key if crowd else None,
         "share": round(crowd.share, 6) if crowd else None,
@@ -148,7 +146,9 @@ def _notes(it: Assessment) -> Iterator[str]:
             f"Its items come in {own.distinct.count:,} groups by partition key. If that is the "
             "start of a Scan rather than the whole table, those keys look hotter than they are."
         )
-    for part in it.design.indexes:
-        if not sample.profiles[part.name].total.items:
-            names = " and ".join(each.name for each in part.key.attributes)
-            yield f"No item has {names}, so the sample says nothing of {part.name}."
+    if not sample.history.is_exact:
+        yield f"Past {KEPT_KEYS:,} keys, what overwrites cost is estimated, to about 2%."
+    for name, index in it.table.indexes.items():
+        if not sample.profiles[name].total.items:
+            names = " and ".join(each.name for each in index.key.attributes)
+            yield f"No item has {names}, so the sample says nothing of {name}."

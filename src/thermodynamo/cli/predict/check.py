@@ -58,14 +58,14 @@ def check(
 
     if as_json and style not in (None, "json"):
         raise ThermodynamoError(f"Choose one of --json and --format {style}.")
-    given = assignments
-    designs = read_designs(files, variables, tables, read_settings(given))
+    settings = read_settings({"control.delays": "real", **assignments})  # As in `simulate`.
+    designs = read_designs(files, variables, tables, settings)
     with progress_bar("Reading items") as on_progress:
         assessments = assess(designs, items, {"write": writes, "read": reads}, on_progress)
     if emit_scenario is not None:
-        from thermodynamo.check.scenario_file import save_scenario
+        from thermodynamo.check.emitting import save_scenario
 
-        save_scenario(emit_scenario, assessments, given)
+        save_scenario(emit_scenario, assessments)
     result = report(assessments)
     if as_json or style == "json":
         click.echo(json.dumps(result))

@@ -7,11 +7,10 @@ from typing import Any
 
 import click
 
-from thermodynamo.check.capacity_findings import CEILINGS
+from thermodynamo.check.findings.wording import CEILINGS, spelled_wait
 from thermodynamo.cli.control.explain import COLOURS, spelled_action, wrapped
 from thermodynamo.cli.terminal.text import printable
 from thermodynamo.findings.wording import spelled_key
-from thermodynamo.quantities.durations import rough_duration
 from thermodynamo.quantities.numbers import counted, figure
 from thermodynamo.quantities.sizes import rough_size
 
@@ -79,7 +78,7 @@ def _units(count: float) -> str:
 
 def _wait(part: Json, access: str) -> str:
     waits = [
-        f"{rough_duration(seconds)} of {what}"
+        f"{spelled_wait(seconds)} of {what}"
         for what, member in (("auto scaling", "seconds_to_scale"), ("splits", "seconds_to_split"))
         if (seconds := part[member][access])
     ]

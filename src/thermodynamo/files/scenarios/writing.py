@@ -122,7 +122,22 @@ def _source(source: Traffic | Function) -> Json:
 
 
 def _traffic(traffic: Traffic) -> Json:
-    return _source(traffic) | _unusual(traffic, rate=("rate", _rate), until=("end_us", spell_us))
+    if traffic.observed:
+        raise ValueError("A scenario file has no spelling for keys seen on a live table.")
+    return _source(traffic) | _unusual(
+        traffic,
+        rate=("rate", _rate),
+        until=("end_us", spell_us),
+        units=("units", lambda units: _units(traffic, units)),
+    )
+
+
+def _units(traffic: Traffic, units: dict[str | None, float]) -> Json:
+    """`table` stands for what a request is sent to, which for a read may be an index."""
+    return {
+        "table" if name in (None, traffic.index) else str(name): float(f"{each:.6g}")
+        for name, each in units.items()
+    }
 
 
 def _function(function: Function) -> Json:

@@ -49,6 +49,7 @@ _TIME = re.compile(
     re.VERBOSE,
 )
 _UUID = re.compile(r"[0-9a-fA-F]{8}-[0-9a-fA-F]{4}-[0-6]")
+_RANDOM_UUID = re.compile(r"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
 _CROCKFORD = str.maketrans("JKMNPQRSTVWXYZ", "IJKLMNOPQRSTUV")
 
 
@@ -59,8 +60,13 @@ class Stamp(NamedTuple):
     period: str | None  # How long all writers share the value, if that is a minute or more.
 
 
-@lru_cache(maxsize=1024)
 def find_time(text: str) -> Stamp | None:
+    # The commonest key of all holds no time, and is the slowest to search for one.
+    return None if _RANDOM_UUID.fullmatch(text) else _search_time(text)
+
+
+@lru_cache(maxsize=1024)
+def _search_time(text: str) -> Stamp | None:
     match = _TIME.search(text)
     if match is None or _UUID.match(text, match.start()):
         return None

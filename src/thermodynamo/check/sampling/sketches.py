@@ -18,11 +18,20 @@ class Tally(Struct, gc=False):
     read_units: float = 0
     size_bytes: int = 0
 
+    @property
+    def mean_bytes(self) -> int:
+        return round(self.size_bytes / (self.items or 1))
+
     def add(self, write_units: float, read_units: float, size_bytes: int) -> None:
         self.items += 1
         self.write_units += write_units
         self.read_units += read_units
         self.size_bytes += size_bytes
+
+
+class _Held(Tally, Generic[_T], kw_only=True, gc=False):
+    key: _T
+    missed: float  # The most units that the key had before it was last taken in.
 
 
 class Heaviest(Generic[_T]):
@@ -32,27 +41,31 @@ class Heaviest(Generic[_T]):
     """
 
     def __init__(self) -> None:
-        self.tallies: dict[_T, Tally] = {}
-        self._missed: dict[_T, float] = {}  # The most that a key had before it was last taken in.
+        self._held: dict[int, _Held[_T]] = {}  # By the key's hash.
         self._floor = 0.0
 
     def add(self, key: _T, write_units: float, read_units: float, size_bytes: int) -> None:
-        tally = self.tallies.get(key)
-        if tally is None:
-            if len(self.tallies) >= HELD:
-                self._drop_lighter_half()
-            tally = self.tallies[key] = Tally()
-            self._missed[key] = self._floor
-        tally.add(write_units, read_units, size_bytes)
+        if tally := self._held.get(hashed := hash(key)):
+            tally.add(write_units, read_units, size_bytes)
+            return
+        if len(self._held) >= HELD:
+            self._drop_lighter_half()
+        self._held[hashed] = _Held(
+            1, write_units, read_units, size_bytes, key=key, missed=self._floor
+        )
+
+    def add_units(self, hashed: int, write_units: float) -> None:
+        """Adds to the key with this `hash()`, if it is held."""
+        if tally := self._held.get(hashed):
+            tally.write_units += write_units
 
     def _drop_lighter_half(self) -> None:
-        most = {key: each.write_units + self._missed[key] for key, each in self.tallies.items()}
-        self._floor = sorted(most.values())[HELD // 2]
-        self.tallies = {key: each for key, each in self.tallies.items() if most[key] > self._floor}
-        self._missed = {key: self._missed[key] for key in self.tallies}
+        held = self._held
+        self._floor = floor = sorted([e.write_units + e.missed for e in held.values()])[HELD // 2]
+        self._held = {h: each for h, each in held.items() if each.write_units + each.missed > floor}
 
     def ranked(self) -> list[tuple[_T, Tally]]:
-        return sorted(self.tallies.items(), key=lambda each: -each[1].write_units)
+        return [(e.key, e) for e in sorted(self._held.values(), key=lambda e: -e.write_units)]
 
 
 class Distinct:

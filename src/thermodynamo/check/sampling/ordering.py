@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from thermodynamo.check.sample import Profile, Row
-from thermodynamo.check.times import times_of_writing
+from thermodynamo.check.sampling.profile import Profile, Row
+from thermodynamo.check.sampling.times import times_of_writing
 
 _COUNTER = re.compile(r"(.*[^0-9]|)([0-9]{1,38})", re.DOTALL)
 _LEAST_ROWS = 3
@@ -28,7 +28,7 @@ def is_grouped(profile: Profile) -> bool:
 
 def find_front(rows: Sequence[Row], profile: Profile, table: Profile) -> Front | None:
     """`rows` are some of one partition key's, in the order of their file."""
-    if not profile.part.key.sort or len(rows) < _LEAST_ROWS:
+    if not profile.key.sort or len(rows) < _LEAST_ROWS:
         return None
     texts = ["#".join(row.sort) for row in rows]
     # `ORDER#2026-01-01` and `REFUND#2026-01-01` rise apart, and a split can come between them.
@@ -37,7 +37,7 @@ def find_front(rows: Sequence[Row], profile: Profile, table: Profile) -> Front |
     if _is_counter(texts, profile):
         return Front(1, "is a counter")
     # DynamoDB gives one key's items back sorted, so that order says nothing of their arrival.
-    if table.part.key.sort == profile.part.key.sort and is_grouped(table):
+    if table.key.sort == profile.key.sort and is_grouped(table):
         return None
     if is_grouped(profile) and not all(map(_COUNTER.fullmatch, texts)):
         return None

@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from thermodynamo.capacity.access import WRITE, Access
 from thermodynamo.capacity.partitions.partition_map import WRITE_CAP_UNITS
 from thermodynamo.capacity.partitions.split_points import Obstacle, alone
-from thermodynamo.check.ordering import find_front, is_grouped
-from thermodynamo.check.sample import Row, Sample, masked
-from thermodynamo.check.sketches import Tally
-from thermodynamo.check.times import PERIOD_SECONDS, are_real, find_time
+from thermodynamo.check.sampling.ordering import find_front, is_grouped
+from thermodynamo.check.sampling.profile import Row, masked
+from thermodynamo.check.sampling.sample import Sample
+from thermodynamo.check.sampling.sketches import Tally
+from thermodynamo.check.sampling.times import PERIOD_SECONDS, are_real, find_time
 from thermodynamo.items.keys import decode_part
 from thermodynamo.items.values import Item
 
@@ -49,10 +50,11 @@ class Crowds:
     """For one access to a table or an index. Reads are of items that exist, so none rise."""
 
     def __init__(self, sample: Sample, index: str | None, access: Access) -> None:
-        self._profile = profile = sample.profiles[index]
+        self.profile = profile = sample.profiles[index]
         self._table = sample.profiles[None]
         self._access = access
-        self._settings = sample.design.settings
+        self._settings = sample.settings
+        self._index, self._grain = index, sample.resource(index).grain
         self._rows = profile.rows.in_order()
         self.period = self._period() if access == WRITE else None
         # Every crowded partition key, and then whatever cannot be split. The largest is first.
@@ -62,17 +64,17 @@ class Crowds:
             self._find()
 
     def _find(self) -> None:
-        profile, by_key = self._profile, defaultdict(list)
+        profile, by_key = self.profile, defaultdict(list)
         for row in self._rows:
             by_key[row.key.collection].append(row)
         ranked = profile.collections.ranked()
         even = self._even_share([tally for _, tally in ranked], profile.distinct.count)
         for collection, tally in ranked[:_MOST_CROWDS]:
             if self._is_believed(tally):
-                key = decode_part(profile.part.key.partition, collection)[0]
+                key = decode_part(profile.key.partition, collection)[0]
                 self.keys.append(self._crowd(key, tally, even))
                 self.stuck += self._stuck_in(self.keys[-1], by_key[collection])
-        if profile.part.key.sort:
+        if profile.key.sort:
             self.stuck += self._repeated_keys()
         if self.period:
             self.keys = list(self._dates()) + [each for each in self.keys if not _is_dated(each)]
@@ -84,7 +86,7 @@ class Crowds:
         return tally.write_units if self._access == WRITE else tally.read_units
 
     def _is_believed(self, tally: Tally) -> bool:
-        profile = self._profile
+        profile = self.profile
         # A Scan's first pages hold a few keys whole, and say nothing of how many others there are.
         if profile is self._table and is_grouped(profile) and profile.distinct.count > 1:
             return tally.items >= _PLENTY_ITEMS
@@ -95,19 +97,19 @@ class Crowds:
         if tally.items >= _PLENTY_ITEMS:
             return True
         harmless = WRITE_CAP_UNITS / self._settings.quota_table_units
-        least = least_share(tally.items, self._profile.total.items, _BELIEVED)
+        least = least_share(tally.items, self.profile.total.items, _BELIEVED)
         return tally.items >= _LEAST_ITEMS and least > min(harmless, _LARGE_SHARE)
 
     def _even_share(self, tallies: list[Tally], count: int) -> float | None:
         """The share that each of some keys has, if they differ by no more than chance."""
-        total = self._profile.total
+        total = self.profile.total
         if len(tallies) != count or sum(each.items for each in tallies) < total.items:
             return None
         top = max(tallies, key=self._units)
         return 1 / count if self._shares(top)[1] <= 1 / count else None
 
     def _shares(self, tally: Tally) -> tuple[float, float]:
-        total = self._profile.total
+        total = self.profile.total
         share = self._units(tally) / self._units(total)
         if tally.items == total.items:
             return share, share
@@ -123,12 +125,11 @@ class Crowds:
         return Crowd(key=key, share=share, sure_share=sure, obstacle=None)
 
     def _stuck_in(self, crowd: Crowd, rows: list[Row]) -> Iterator[Crowd]:
-        part = self._profile.part
-        if part.resource.grain == "item-collection" or not part.key.sort:
-            yield replace(crowd, obstacle=alone(part.resource.grain))
+        if self._grain == "item-collection" or not self.profile.key.sort:
+            yield replace(crowd, obstacle=alone(self._grain))
         elif not self._settings.split_enabled:
             yield replace(crowd, obstacle="splits-off")
-        elif self._access == WRITE and (front := find_front(rows, self._profile, self._table)):
+        elif self._access == WRITE and (front := find_front(rows, self.profile, self._table)):
             yield replace(
                 crowd,
                 share=crowd.share * front.share,
@@ -138,12 +139,12 @@ class Crowds:
             )
 
     def _repeated_keys(self) -> Iterator[Crowd]:
-        part, ranked = self._profile.part, self._profile.whole_keys.ranked()
+        schema, ranked = self.profile.key, self.profile.whole_keys.ranked()
         even = self._even_share([tally for _, tally in ranked], len(ranked))
         for key, tally in ranked[:_MOST_CROWDS]:
             if self._is_common(tally):
-                crowd = self._crowd(decode_part(part.key.attributes, key.row)[0], tally, even)
-                yield replace(crowd, obstacle=alone("index-key" if part.index else "item"))
+                crowd = self._crowd(decode_part(schema.attributes, key.row)[0], tally, even)
+                yield replace(crowd, obstacle=alone("index-key" if self._index else "item"))
 
     def _period(self) -> str | None:
         """How long each value of the partition key lasts, if it holds the date of writing."""
@@ -157,7 +158,7 @@ class Crowds:
 
     def _dates(self) -> Iterator[Crowd]:
         """Whatever splits did for one date is no help to the next, which hashes elsewhere."""
-        attributes, ranked = self._profile.part.key.partition, self._profile.moments.ranked()
+        attributes, ranked = self.profile.key.partition, self.profile.moments.ranked()
         even = self._even_share([tally for _, tally in ranked], len(ranked))
         for texts, tally in ranked[:_MOST_CROWDS]:
             if self._is_common(tally):

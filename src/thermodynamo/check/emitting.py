@@ -1,0 +1,72 @@
+"""Writes what was checked as a scenario file, to go on with in `simulate`."""
+
+from math import ceil
+from pathlib import Path
+
+import yaml
+from msgspec.structs import replace
+
+from thermodynamo.capacity.access import ACCESSES, WRITE
+from thermodynamo.check.assessment import Assessment
+from thermodynamo.check.traffic import sample_traffic, with_entry_sizes
+from thermodynamo.errors import ThermodynamoError
+from thermodynamo.files.scenarios.writing import scenario_document
+from thermodynamo.forecast.workload import limits
+from thermodynamo.forecast.workload.scenario import Scenario, Traffic
+from thermodynamo.quantities.durations import SECOND_US
+
+_STAMP = "# From `thermodynamo check`."
+_HEADING = f"""\
+{_STAMP} Keys and sizes follow the sample, and the commonest keys keep their
+# names. Under a date, the sort key is made to rise, since no split outlasts the date.
+"""
+_LEAST_HOURS = 2
+
+
+def save_scenario(path: Path, assessments: list[Assessment]) -> None:
+    """It replaces only a scenario that it wrote, never a template or a sample."""
+    document = scenario_document(scenario_of(assessments))
+    text = _HEADING + yaml.safe_dump(document, sort_keys=False, default_flow_style=None, width=100)
+    try:
+        if path.is_file() and path.stat().st_size:
+            with path.open("rb") as existing:
+                if existing.read(len(_STAMP)) != _STAMP.encode():
+                    raise ThermodynamoError(
+                        f"{path} exists, and is not a scenario that check wrote. Name another file."
+                    )
+        path.write_text(text, "utf-8")
+    except OSError as error:
+        raise ThermodynamoError(f"Cannot write the scenario to {path}: {error.strerror}.") from None
+
+
+def scenario_of(assessments: list[Assessment]) -> Scenario:
+    """Each table at the rates that it was checked against, for twice its time to settle."""
+    if len(assessments) > limits.TABLES:
+        raise ThermodynamoError(
+            f"A scenario has at most {limits.TABLES} tables, and these files have "
+            f"{len(assessments)}. Choose some with --table."
+        )
+    loads = [
+        (it, access, it.targets[access].rate)
+        for it in assessments
+        for access in sorted(ACCESSES, reverse=True)
+        if (access == WRITE or access in it.stated) and it.targets[access].rate
+    ]
+    traffic: dict[str, Traffic] = {}
+    hours = _LEAST_HOURS
+    for it, access, rate in loads:
+        for stream in sample_traffic(
+            it.sample, it.limits(access), rate, limits.SOURCES // len(loads)
+        ):
+            number = 1 + sum(each.table == stream.table for each in traffic.values())
+            name = f"{stream.table[:200]}-{access}s-{number}"
+            traffic[name] = replace(stream, name=name)
+        if climb := it.forecasts.climb(it.limits(access), min(rate, it.tightest[access].rate)):
+            hours = max(hours, ceil(2 * climb.seconds / 3600))
+    return Scenario(
+        name="check",
+        duration_us=hours * 3600 * SECOND_US,
+        settings=assessments[0].sample.settings,
+        tables={it.table.name: with_entry_sizes(it.sample) for it in assessments},
+        traffic=traffic,
+    )

@@ -1,0 +1,1 @@
+"""What is wrong with a design: rules find problems, `fixes` forecasts, and `wording` words."""

@@ -1,0 +1,136 @@
+"""Asks the forecast how a new table takes a steady rate, and how soon."""
+
+from collections.abc import Sequence
+from math import inf
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from thermodynamo.capacity.description import TableDescription
+from thermodynamo.capacity.reasons import Cause
+from thermodynamo.capacity.scaling.governor import Governor
+from thermodynamo.check.limits import Limit
+from thermodynamo.check.traffic import measured_traffic
+from thermodynamo.fixes.change import ScenarioChange, changed
+from thermodynamo.forecast.outcome.episodes import Episode
+from thermodynamo.forecast.run import forecast
+from thermodynamo.forecast.workload.scenario import Scenario, Traffic, Unique
+from thermodynamo.forecast.world import World
+from thermodynamo.quantities.durations import DAY_US, MINUTE_US, NEVER_US, SECOND_US
+
+MOST_PARTITIONS = 1000  # A forecast's time follows them, so a rate that needs more gets none.
+_CALM_US = 30 * MINUTE_US  # A forecast ends after this long with no throttling, or no growth.
+_LOOK_US = 5 * MINUTE_US
+_NEARLY = 0.999  # At exactly its limit, rounding would decide whether a rate is throttled.
+
+
+class Climb(NamedTuple):
+    """How a new table takes a rate that comes at once."""
+
+    rate: float  # The items a second that pass in the end.
+    scale_s: float = 0  # It throttles for this long until auto scaling has the capacity,
+    split_s: float = 0  # and for this much longer until it has split enough.
+
+    @property
+    def seconds(self) -> float:
+        return self.scale_s + self.split_s
+
+
+class Forecasts:
+    """Remembers its answers, since the tables of a template are often alike."""
+
+    def __init__(self) -> None:
+        self._answers: dict[str, Climb] = {}
+
+    def climb(
+        self, limits: Sequence[Limit], rate: float, changes: Sequence[ScenarioChange] = ()
+    ) -> Climb | None:
+        """For traffic that meets only these limits, after some changes. None if it is too large."""
+        if rate in (0, inf):
+            return Climb(rate)
+        if any(each.partitions_for(rate) > MOST_PARTITIONS for each in limits):
+            return None
+        table, traffic = limits[0].table, measured_traffic(limits, _NEARLY * rate)
+        # Indexes with the same capacity and load grow alike, so one is played for them all.
+        limits = list({_load(each, table, traffic): each for each in limits}.values())
+        traffic = measured_traffic(limits, _NEARLY * rate)
+        scenario = Scenario(
+            name=table.name,
+            duration_us=DAY_US,
+            # Splits for size come too late to shorten the wait, and would slow the forecast.
+            settings=replace(limits[0].settings, partition_max_bytes=2**62),
+            tables={table.name: table},
+            traffic={traffic.name: traffic},
+        )
+        scenario, _ = changed(scenario, changes)
+        question = _question(scenario, limits, rate)
+        if question not in self._answers:
+            self._answers[question] = _play(scenario, rate)
+        return self._answers[question]
+
+
+def _question(scenario: Scenario, limits: Sequence[Limit], rate: float) -> str:
+    """All that the answer depends on."""
+    (table,), (traffic,) = scenario.tables.values(), scenario.traffic.values()
+    lender = scenario.settings.index_reads_base_table and table.resources
+    return repr((scenario.settings, rate, [_load(e, table, traffic) for e in limits], lender))
+
+
+def _load(limit: Limit, table: TableDescription, traffic: Traffic) -> str:
+    """A limit's capacity and demand, without the names that make no difference to them."""
+    values = [(name, traffic.values[name]) for name in table.key_names(limit.index)]
+    keys = [() if spec == Unique() else (name, spec) for name, spec in values]
+    capacity = table.resources[limit.owner]
+    return repr((limit.access, limit.units_each, limit.resource.grain, capacity, keys))
+
+
+def _play(scenario: Scenario, rate: float) -> Climb:
+    outcome = forecast(scenario, stop=_is_calm, probe=_Growth(scenario))
+    (last,) = outcome.last_rates.values()
+    # Throttling that never ends has got as low as it will by the last split or change of capacity.
+    moves = (
+        each.seconds for each in outcome.events if each.kind in ("split", "isolation", "scaling")
+    )
+    settled_s = max(moves, default=0)
+    ends_s = {
+        (each.index, each.reason.cause): settled_s
+        if each.end_us is None
+        else each.end_us / SECOND_US
+        for each in outcome.episodes
+        if each.reason
+    }
+    scale_s = max((s for (_, cause), s in ends_s.items() if cause is Cause.PROVISIONED), default=0)
+    split_s = max(ends_s.values(), default=0) - scale_s
+    return Climb(rate * round(last.accepted / last.offered, 3), scale_s, split_s)
+
+
+def _is_calm(elapsed_us: int, episodes: list[Episode]) -> bool:
+    ends_us = (elapsed_us if e.end_us is None else e.end_us for e in episodes if e.reason)
+    return elapsed_us >= max(ends_us, default=0) + _CALM_US
+
+
+class _Growth:
+    """Ends a forecast whose table has stopped growing, however much it still throttles."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.times_us = list(range(_LOOK_US, scenario.duration_us + 1, _LOOK_US))
+        self._table = scenario.name
+        self._partitions = self._grew_us = 0
+
+    def look(self, elapsed_us: int, world: World) -> bool:
+        model = world.model(self._table)
+        partitions = sum(len(each.partitions) for each in model.resources())
+        if partitions > self._partitions or any(map(_may_grow, model.governors.values())):
+            self._partitions, self._grew_us = partitions, elapsed_us
+        return elapsed_us >= self._grew_us + _CALM_US
+
+
+def _may_grow(governor: Governor) -> bool:
+    """Whether a change is planned, a split may come, or auto scaling may still end a throttle."""
+    resource, heats = governor.resource, governor.splitter.hot.values()
+    scales = any(
+        resource.lanes[access].throttled and resource.capacity(access) < scaler.maximum
+        for access, scaler in governor.agenda.scalers.items()
+    )
+    splits = resource.settings.split_enabled and any(each.obstacle is None for each in heats)
+    return scales or splits or governor.planned_us < NEVER_US

@@ -1,0 +1,1 @@
+"""What one pass over a sample of items shows: units, sizes, and crowded keys."""
