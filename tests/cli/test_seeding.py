@@ -8,14 +8,14 @@ import pytest
 from msgspec import json
 
 from tests.support.requests import index, table
-from tests.support.server import COMMAND, target
+from tests.support.server import COMMAND
 from thermodynamo.api.control import control
-from thermodynamo.api.operations import execute
 from thermodynamo.capacity.settings import Settings
-from thermodynamo.cli.server.seeding import seeding
+from thermodynamo.cli.server.seeding import create_and_seed
 from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.items import bulk
 from thermodynamo.errors import ThermodynamoError
+from thermodynamo.files.declared import DeclaredTable
 from thermodynamo.store.sqlite import SqliteStore
 
 NOW_US = 1_800_000_000_000_000
@@ -30,13 +30,14 @@ def start(tmp_path, monkeypatch):
     (tmp_path / "good").write_text(ROWS)
     (tmp_path / "bad").write_text(ROWS + ",NEW\n")
 
+    def declared(name):
+        gsi = [index("by_status", "status", (1, 1))]
+        request = table("id", (1, 1), name=name, gsi=gsi, StreamSpecification=STREAM)
+        return DeclaredTable(request=request, path=tmp_path / "template.json", lines={})
+
     def start(*seeds, tables=("orders", "users")):
         with closing(Engine(SqliteStore(tmp_path / "data", sync=False), Settings())) as db:
-            with seeding(db, seeds, db.catch_up(NOW_US)):
-                for name in set(tables) - set(db.catalog.tables):
-                    gsi = [index("by_status", "status", (1, 1))]
-                    request = table("id", (1, 1), name=name, gsi=gsi, StreamSpecification=STREAM)
-                    execute(db, target("CreateTable"), json.encode(request), NOW_US).result()
+            create_and_seed(db, [*map(declared, tables)], seeds, db.catch_up(NOW_US), None)
             assert len(db.catalog.streams.by_arn) == len(db.catalog.tables)
             return {name: control.state(db, name, NOW_US) for name in db.catalog.tables}
 

@@ -7,12 +7,14 @@ from importlib import import_module
 import click
 
 from thermodynamo import __version__
-from thermodynamo.cli.server.serve import DYNAMODB_LOCAL_FLAGS
+from thermodynamo.cli.server.serve import serve
 from thermodynamo.cli.terminal.text import printable
 from thermodynamo.errors import ThermodynamoError
 
 _BAD_INPUT = 2
 _INTERRUPTED = 130
+# With one of these first, `serve` may be left out, so that a script changes only its program.
+_DYNAMODB_LOCAL_FLAGS = {"-help", *(n for each in serve.params for n in each.opts if n[1] != "-")}
 
 # Each command's module, which is imported only when it is asked for, to keep start-up short.
 _COMMANDS = {
@@ -55,7 +57,7 @@ def thermodynamo() -> None:
 
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
-    if arguments and arguments[0] in DYNAMODB_LOCAL_FLAGS:
+    if arguments and arguments[0] in _DYNAMODB_LOCAL_FLAGS:
         arguments = ["serve", *arguments]
     try:
         return thermodynamo.main(arguments, "thermodynamo", standalone_mode=False) or 0

@@ -126,10 +126,10 @@ class LocalService(Service):
     def create_tables(self, template: Path, variables: Mapping[str, str]) -> list[str]:
         """Creates those of a template's tables that are missing, and returns their names."""
         from thermodynamo.files.creation import create_if_missing
-        from thermodynamo.files.templates import read_tables
+        from thermodynamo.files.templates import read_templates
 
         created = []
-        for table in read_tables(template, variables):
+        for table in read_templates([template], variables):
             if create_if_missing(self.db, table, self.now_us()):
                 created.append(table.name)
             for note in table.notes:

@@ -1,6 +1,6 @@
 import pytest
 
-from thermodynamo.files.templates import read_tables
+from thermodynamo.files.templates import read_templates
 
 
 @pytest.fixture
@@ -11,6 +11,6 @@ def read(tmp_path):
         for name, text in files.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_tables(tmp_path / next(iter(files)), overrides or {})
+        return read_templates([tmp_path / next(iter(files))], overrides or {})
 
     return read

@@ -9,7 +9,7 @@ import pytest
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.check.inputs import assess, read_designs
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.files.templates import read_tables, read_templates
+from thermodynamo.files.templates import read_templates
 
 DIGEST = "ab" * 32
 
@@ -65,7 +65,7 @@ def test_cdk_s_output_with_nested_stacks_and_stages(folder):
         "cdk.out/assembly-Prod/Prod.template.json": stack({"Stock": simple()}),
     })  # fmt: skip
     for path in (project, project / "cdk.out"):
-        tables = read_tables(path)
+        tables = read_templates([path])
         assert names(tables) == ["Prod-Stock", "Shop-Stock", "users-aaa", "users-bbb"]
         assert [note for each in tables for note in each.notes] == []
 
@@ -81,7 +81,7 @@ def test_a_folder_s_templates_are_read_once_and_its_other_files_not_at_all(folde
         "broken.yaml": "a: b\n c: d",
         "notes.json": '{"about": "KeySchema"}',
     })  # fmt: skip
-    assert names(read_tables(path)) == ["shop-orders", "users-prod"]
+    assert names(read_templates([path])) == ["shop-orders", "users-prod"]
     assert names(read_templates([path / "child.json", path / "parent.json"])) == ["users-prod"]
     (path / "copy.template").write_text(
         stack(
@@ -90,7 +90,7 @@ def test_a_folder_s_templates_are_read_once_and_its_other_files_not_at_all(folde
         )
     )
     with pytest.raises(ThermodynamoError, match=r"also declared at .*copy\.template:1, with other"):
-        read_tables(path)
+        read_templates([path])
 
 
 def test_a_stack_that_nests_itself_or_a_far_file(read):
@@ -138,7 +138,7 @@ def test_a_program_is_not_run(folder, name, text, advice, marks_folder):
     path = folder({name: text})
     for given in [path / name, *[path] * marks_folder]:
         with pytest.raises(ThermodynamoError, match=f"{name}:1: .*runs no code.*{advice}"):
-            read_tables(given)
+            read_templates([given])
 
 
 def service(key, settings="${file(./settings.js):all}"):

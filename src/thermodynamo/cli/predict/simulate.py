@@ -2,8 +2,6 @@
 
 import json
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -83,6 +81,8 @@ def simulate(
     FILE is a scenario in YAML, or an example's name. --set wins over the file's settings. The exit
     status is 1 if an expectation fails.
     """
+    import logging
+
     from thermodynamo.files.scenarios import read_scenario
     from thermodynamo.simulate import result as run
     from thermodynamo.simulate.report.destination import check_destination, save
@@ -92,7 +92,9 @@ def simulate(
     scenario = read_scenario(path, assignments, inputs.add)
     if report is not None:
         check_destination(report, inputs)
-    with _silence(), progress_bar("Simulating") as on_progress:
+    logging.disable()  # The result repeats whatever the engine would log.
+    click.get_current_context().call_on_close(lambda: logging.disable(logging.NOTSET))
+    with progress_bar("Simulating") as on_progress:
         result = run.simulate(scenario, exact=exact, seed=seed, on_progress=on_progress)
 
     if as_json:
@@ -118,15 +120,3 @@ def _scenario_path(given: Path) -> Path:
         hint = unknown("example", name, examples())
         raise ThermodynamoError(f"{given}: Cannot read it: No such file. {hint}")
     return path
-
-
-@contextmanager
-def _silence() -> Iterator[None]:
-    """Turns off the engine's log, whose warnings the simulation's result repeats."""
-    import logging
-
-    logging.disable()
-    try:
-        yield
-    finally:
-        logging.disable(logging.NOTSET)

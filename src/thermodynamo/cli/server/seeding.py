@@ -1,14 +1,12 @@
-"""`serve --seed-items`: fills the tables that this start has created, and again after a reset."""
+"""`serve --tables` and `--seed-items`: creates and fills tables, at the start and on a reset."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 from msgspec import json
 
-from thermodynamo.cli.server.declaring import create_missing
 from thermodynamo.cli.terminal.progress import progress_bar
 from thermodynamo.cli.terminal.text import printable
 from thermodynamo.engine.engine import Engine
@@ -16,7 +14,7 @@ from thermodynamo.engine.indexes.index_entries import Version
 from thermodynamo.engine.items import bulk
 from thermodynamo.engine.items.write_kinds import check_new_item, put_write
 from thermodynamo.errors import StoreError, ThermodynamoError
-from thermodynamo.files.creation import discard
+from thermodynamo.files.creation import create_if_missing, discard
 from thermodynamo.files.declared import DeclaredTable
 from thermodynamo.files.items.column_types import ColumnTypes
 from thermodynamo.files.items.reader import Found
@@ -26,21 +24,27 @@ from thermodynamo.items.errors import ApiError
 from thermodynamo.quantities.numbers import counted
 
 
-@contextmanager
-def seeding(
-    db: Engine, assignments: Sequence[str], now_us: int, types: str | None = None
-) -> Iterator[list[str]]:
-    """Seeds the tables that are created inside the block, which must not commit.
+def create_and_seed(
+    db: Engine,
+    tables: Sequence[DeclaredTable],
+    given: Sequence[str],
+    now_us: int,
+    types: str | None,
+) -> None:
+    """Creates the tables that are missing, loads their items, commits, and prints what it did.
 
     The tables and their items last together or not at all, so the next start never takes a table
-    that is half filled for one that is done. Lines added to the list are shown after the commit.
-    `types` is the value of `--types`, which holds for every file.
+    that is half filled for one that is done. `given` and `types` are the values of `--seed-items`
+    and `--types`.
     """
-    seeds, column_types = _seeds(assignments), ColumnTypes.parse(types)
+    seeds, column_types = _seeds(given), ColumnTypes.parse(types)
     said: list[str] = []
     before = set(db.catalog.tables)
     try:
-        yield said
+        for table in tables:
+            created = create_if_missing(db, table, now_us)
+            said.append(f"Created {table.name}." if created else f"{table.name} is left as it is.")
+            said += [f"  {note}" for note in table.notes]
         for name in seeds:
             if name not in db.catalog.tables:
                 raise ThermodynamoError(
@@ -79,7 +83,8 @@ def keep_for_reset(db: Engine, declared: Sequence[DeclaredTable]) -> None:
     seeded = db.store.run(lambda txn: {name: list(txn.scan(t.space)) for name, t in tables.items()})
 
     def recreate(now_us: int) -> None:
-        create_missing(db, declared, now_us)
+        for each in declared:
+            create_if_missing(db, each, now_us)
         for name, rows in seeded.items():
             table = db.catalog.require(name)
             for start in range(0, len(rows), bulk.PAGE_ITEMS):

@@ -8,26 +8,12 @@ import click
 
 from thermodynamo import __version__
 from thermodynamo.cli.options import set_option, types_option, var_option
-from thermodynamo.cli.server import declaring
 from thermodynamo.errors import ThermodynamoError
 
 if TYPE_CHECKING:
     from thermodynamo.engine.engine import Engine
 
 _DEFAULT_FOLDER = Path(".thermodynamo")
-# With one of these first, `serve` may be left out, so that a script changes only its program.
-DYNAMODB_LOCAL_FLAGS = (
-    "-port",
-    "-inMemory",
-    "-dbPath",
-    "-sharedDb",
-    "-cors",
-    "-disableTelemetry",
-    "-optimizeDbBeforeStartup",
-    "-delayTransientStatuses",
-    "-help",
-    "-version",
-)
 
 
 @click.command(
@@ -158,7 +144,13 @@ def serve(
     speed = parse_speed(clock)
     if types is not None and not seeds:
         raise ThermodynamoError("--types is for a CSV file. Give one with --seed-items.")
-    declared = declaring.read_templates(templates, variables)
+    declared = []
+    if templates:
+        from thermodynamo.files.templates import read_templates
+
+        declared = read_templates(templates, variables)
+    elif variables:
+        raise ThermodynamoError("--var is for a template. Give one with --tables.")
     poster = None
     if triggers:
         if store is not None:
@@ -178,11 +170,10 @@ def serve(
         if poster:
             poster.attach(db, now_us)
         if not is_prepared:
-            from thermodynamo.cli.server.seeding import keep_for_reset, seeding
+            from thermodynamo.cli.server.seeding import create_and_seed, keep_for_reset
 
             now_us = db.catch_up(now_us)
-            with seeding(db, seeds, now_us, types) as report:
-                report += declaring.create_missing(db, declared, now_us)
+            create_and_seed(db, declared, seeds, now_us, types)
             if in_memory:
                 keep_for_reset(db, declared)
             is_prepared = True

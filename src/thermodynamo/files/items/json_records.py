@@ -12,18 +12,16 @@ from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.mistakes import quoted
 from thermodynamo.files.text_file import MAX_RECORD_CHARACTERS, NOT_TEXT, NOT_UTF8, TextFile
 
-_PAGE_MEMBERS = frozenset(
-    (
-        "Items",
-        "Count",
-        "ScannedCount",
-        "LastEvaluatedKey",
-        "NextToken",
-        "ConsumedCapacity",
-        "ResponseMetadata",
-        "$metadata",
-    )
-)
+_PAGE_MEMBERS = {
+    "Items",
+    "Count",
+    "ScannedCount",
+    "LastEvaluatedKey",
+    "NextToken",
+    "ConsumedCapacity",
+    "ResponseMetadata",
+    "$metadata",
+}
 _PAGE_START = re.compile(rf'\{{\s*"({"|".join(map(re.escape, _PAGE_MEMBERS))})"')
 _TOKEN = re.compile(r"[^ \t\r\n]")
 _AHEAD_CHARACTERS = 256 * 1024

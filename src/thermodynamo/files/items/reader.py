@@ -33,14 +33,10 @@ class Found(Struct, gc=False):
         return mistake(self.path, self.line, cause)
 
 
-def _unwatched(share: float) -> None:
-    pass
-
-
 def read_items(
     path: Path,
     key_types: Mapping[str, str] = {},
-    on_progress: Progress = _unwatched,
+    on_progress: Progress = lambda share: None,
     table: str | None = None,
 ) -> Iterator[tuple[int, Item]]:
     """Each item, checked and canonical, with its line. Whether it suits a table is not checked.
@@ -54,7 +50,7 @@ def read_items(
 def find_items(
     path: Path,
     key_types: Mapping[str, str] = {},
-    on_progress: Progress = _unwatched,
+    on_progress: Progress = lambda share: None,
     table: str | None = None,
     types: ColumnTypes | None = None,
 ) -> Iterator[Found]:

@@ -10,14 +10,14 @@ from thermodynamo.files.yaml_fields import Fields
 
 def read_declared(fields: Fields) -> DeclaredTable:
     """The table that a scenario's `from`, `table` and `vars` stand for."""
-    from thermodynamo.files.templates import read_tables  # It loads the engine.
+    from thermodynamo.files.templates import read_templates  # It loads the engine.
 
     node = fields["from"]
     path = node.path.parent / node.text("a template's name")
     if not os.path.exists(path):
         raise no_such_file(node)
     overrides = {name: each.text() for name, each in fields.optional("vars").entries().items()}
-    tables = {table.name: table for table in read_tables(path, overrides, node.origin.on_input)}
+    tables = {each.name: each for each in read_templates([path], overrides, node.origin.on_input)}
     if "table" in fields:
         table = tables[fields["table"].choice("table", tables)]
     elif fields.owner.name in tables or len(tables) == 1:

@@ -28,15 +28,6 @@ class _File:
     error: ThermodynamoError | None = None  # No matter, if it turns out to be part of another.
 
 
-def read_tables(
-    path: Path,
-    overrides: Mapping[str, str] = {},
-    on_input: Callable[[Path], None] = lambda path: None,
-) -> list[DeclaredTable]:
-    """The tables of one template or folder. See `read_templates`."""
-    return read_templates([path], overrides, on_input)
-
-
 def read_templates(
     paths: Sequence[Path],
     overrides: Mapping[str, str] = {},

@@ -176,11 +176,9 @@ class Stack:
 
 def _truth(value: Any) -> bool | Unknown:
     known = {"true": True, "false": False}.get(as_text(value).lower())
-    return (
-        (first_unknown(value) or Unknown("a condition is not true or false"))
-        if known is None
-        else known
-    )
+    if known is not None:
+        return known
+    return first_unknown(value) or Unknown("a condition is not true or false")
 
 
 def _unless_dynamic(value: Any) -> Any:

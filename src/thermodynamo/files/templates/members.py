@@ -52,15 +52,16 @@ def _is_off(value: Any) -> bool:
 _CAPACITY = "ProvisionedThroughput OnDemandThroughput WarmThroughput"
 _READS = "ReadProvisionedThroughputSettings ReadOnDemandThroughputSettings"
 _WRITES = "WriteProvisionedThroughputSettings WriteOnDemandThroughputSettings WarmThroughput"
-_OPTIONS = (
-    "PointInTimeRecoverySpecification TableClass DeletionProtectionEnabled ResourcePolicy Tags "
-    "SSESpecification"
+PER_REPLICA = (
+    "PointInTimeRecoverySpecification TableClass DeletionProtectionEnabled ResourcePolicy Tags"
 )
+_OPTIONS = f"{PER_REPLICA} SSESpecification"
 _SCHEMA = (
     "TableName KeySchema AttributeDefinitions BillingMode GlobalSecondaryIndexes "
     "LocalSecondaryIndexes StreamSpecification TimeToLiveSpecification"
 )
 _TABLE = f"{_SCHEMA} {_CAPACITY} {_OPTIONS}"
+ESSENTIAL = f"{_SCHEMA} {_CAPACITY} PointInTimeRecoverySpecification"  # A slip in one is an error.
 _INDEX = "IndexName KeySchema Projection IndexArn IndexSizeBytes ItemCount"
 _RANGE = "MinCapacity MaxCapacity SeedCapacity TargetTrackingScalingPolicyConfiguration"
 _ADDRESS = "ServiceNamespace ResourceId ScalableDimension"

@@ -13,29 +13,14 @@ from thermodynamo.capacity.throughput import ON_DEMAND_WARM_UNITS
 from thermodynamo.files.declared import DeclaredTable
 from thermodynamo.files.mistakes import quoted
 from thermodynamo.files.templates.drafts import Draft
+from thermodynamo.files.templates.members import ESSENTIAL
 from thermodynamo.files.templates.options import add_options
 from thermodynamo.files.templates.reading import unless_unknown
 from thermodynamo.files.templates.scaling import add_scaling
 from thermodynamo.files.templates.values import Block
 from thermodynamo.items.errors import ApiError
 
-_MEMBERS = {
-    name.lower(): name
-    for name in (
-        "TableName",
-        "KeySchema",
-        "AttributeDefinitions",
-        "BillingMode",
-        "ProvisionedThroughput",
-        "OnDemandThroughput",
-        "WarmThroughput",
-        "GlobalSecondaryIndexes",
-        "LocalSecondaryIndexes",
-        "StreamSpecification",
-        "TimeToLiveSpecification",
-        "PointInTimeRecoverySpecification",
-    )
-}
+_MEMBERS = {name.lower(): name for name in ESSENTIAL.split()}
 # An account's quotas are not the template's business.
 _NO_QUOTAS = structs.replace(Settings(), quota_table_units=10**12)
 

@@ -6,19 +6,13 @@ from typing import Any
 from thermodynamo.capacity.access import ACCESSES
 from thermodynamo.files.mistakes import quoted
 from thermodynamo.files.templates.drafts import Draft, ScaledCapacity
+from thermodynamo.files.templates.members import PER_REPLICA
 from thermodynamo.files.templates.scaling import POLICY
 from thermodynamo.files.templates.values import Block
 
 SIMPLE, GLOBAL = "AWS::Serverless::SimpleTable", "AWS::DynamoDB::GlobalTable"
 AMPLIFY = ("Custom::AmplifyDynamoDBTable", "Custom::ImportedAmplifyDynamoDBTable")
 TABLE_TYPES = ("AWS::DynamoDB::Table", GLOBAL, SIMPLE, *AMPLIFY)
-_PER_REPLICA = (
-    "PointInTimeRecoverySpecification",
-    "TableClass",
-    "DeletionProtectionEnabled",
-    "ResourcePolicy",
-    "Tags",
-)
 
 
 def capitalized(value: Any) -> Any:
@@ -58,7 +52,7 @@ def localize(draft: Draft, region: Any) -> None:
     if len(replicas) > 1:
         which = quoted(where) if isinstance(where, str) else "the first"
         draft.notes.append(f"Of its {len(replicas)} replicas, {which} gives the settings.")
-    table.take(replica, **{name: name for name in _PER_REPLICA if name in replica})
+    table.take(replica, **{name: name for name in PER_REPLICA.split() if name in replica})
     for ours, theirs in (
         ("SSESpecification", "SSESpecification"),
         ("StreamSpecification", "ReplicaStreamSpecification"),

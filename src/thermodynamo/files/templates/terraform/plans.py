@@ -26,18 +26,16 @@ from thermodynamo.files.templates.values import Block, Unknown
 
 _INSTANCE_KEY = re.compile(r'\[(?:\d+|"(?:[^"\\]|\\.)*")\]')
 # `configuration` omits dynamic blocks. These members of one may be the provider's to fill in.
-_DEFAULTED = frozenset(
-    (
-        "read_capacity",
-        "write_capacity",
-        "warm_throughput",
-        "on_demand_throughput",
-        "hash_key",
-        "key_schema",
-        "recovery_period_in_days",
-        "kms_key_arn",
-    )
-)
+_DEFAULTED = {
+    "read_capacity",
+    "write_capacity",
+    "warm_throughput",
+    "on_demand_throughput",
+    "hash_key",
+    "key_schema",
+    "recovery_period_in_days",
+    "kms_key_arn",
+}
 
 
 def read_plan(document: Block, reading: TemplateReading) -> list[Draft]:
