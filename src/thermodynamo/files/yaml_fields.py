@@ -17,7 +17,10 @@ from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.mistakes import mistake, quoted, read_at_most, unknown
 from thermodynamo.files.yaml_nodes import MERGE, NULL, compose
 from thermodynamo.forecast.workload import limits
-from thermodynamo.quantities.durations import SECOND_US, format_duration, parse_duration_us
+from thermodynamo.quantities.durations import (
+    exact_duration,
+    parse_duration_us,
+)
 from thermodynamo.quantities.sizes import format_size, parse_size_bytes
 
 T = TypeVar("T")
@@ -155,7 +158,7 @@ class YamlNode:
         with self.blamed():
             value = parse_duration_us(text)
         if not low_us <= value <= high_us:
-            span = f"from {spell_us(low_us)} to {spell_us(high_us)}"
+            span = f"from {exact_duration(low_us)} to {exact_duration(high_us)}"
             raise self.must_be(span + (f" ({why})" if why else ""))
         return value
 
@@ -166,13 +169,6 @@ class YamlNode:
         if not low <= value <= high:
             raise self.must_be(f"from {format_size(low)} to {format_size(high)}")
         return value
-
-
-def spell_us(time_us: int) -> str:
-    """A duration as a scenario file would spell it, in milliseconds if it is not whole seconds."""
-    if time_us % SECOND_US:
-        return f"{time_us / 1000:.3f}".rstrip("0").rstrip(".") + "ms"
-    return format_duration(time_us // SECOND_US)
 
 
 class Fields(dict[str, YamlNode]):

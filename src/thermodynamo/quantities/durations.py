@@ -42,6 +42,13 @@ def format_duration(seconds: float) -> str:
     return text or "0s"
 
 
+def exact_duration(time_us: int) -> str:
+    """A duration in microseconds, unrounded: `1m30s`, or `250ms` if it is not whole seconds."""
+    if time_us % SECOND_US:
+        return f"{time_us / 1000:.3f}".rstrip("0").rstrip(".") + "ms"
+    return format_duration(time_us // SECOND_US)
+
+
 def rough_duration(seconds: float) -> str:
     """In its two largest units, for reading rather than for reckoning with."""
     unit_s = next((each for each in (3_600, 60) if seconds >= each * (24 if each > 60 else 60)), 1)

@@ -197,8 +197,8 @@ def test_check_takes_a_model_s_own_items_unless_it_is_given_others(folder):
     path = folder(
         {"model.json": json.dumps({"ModelName": "m", "DataModel": model}), "one.csv": "id\na"}
     )
-    designs = read_designs([path / "model.json"], {}, (), Settings())
     for items, counts in (([], [2, 3, 0]), ([f"three={path / 'one.csv'}"], [2, 1, 0])):
+        designs = read_designs([path / "model.json"], {}, (), Settings())
         assert [
             each.sample.items for each in assess(designs, items, {}, lambda share: None)
         ] == counts

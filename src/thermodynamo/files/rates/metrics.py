@@ -19,10 +19,10 @@ from thermodynamo.files.csv_rows import HEAD_LINES, CsvRow
 from thermodynamo.files.data_files import DataFile
 from thermodynamo.files.mistakes import quoted, unknown
 from thermodynamo.files.rates.cells import is_number, is_time, read_numbers, read_times_us
-from thermodynamo.files.yaml_fields import Fields, spell_us
+from thermodynamo.files.yaml_fields import Fields
 from thermodynamo.forecast.workload import limits
 from thermodynamo.forecast.workload.rates import Rate
-from thermodynamo.quantities.durations import SECOND_US
+from thermodynamo.quantities.durations import SECOND_US, exact_duration
 
 _SAYS_RATE = re.compile(r"\b(rate|[rqt]ps|per sec(ond)?)\b|/ ?s(ec|econd)?\b")
 _SAYS_SUM = re.compile(r"\b(sum|count|total)\b")
@@ -190,7 +190,7 @@ def _period_us(
         if time_us % period_us:
             raise file.mistake(
                 line,
-                f"The closest rows are {spell_us(period_us)} apart, and this one is not a whole "
+                f"The closest rows are {exact_duration(period_us)} apart, and this one is not a whole "
                 "number of such periods from the first. Space the rows evenly.",
             )
     return period_us

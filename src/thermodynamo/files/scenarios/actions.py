@@ -3,7 +3,7 @@
 from thermodynamo.capacity.access import ACCESSES
 from thermodynamo.files.mistakes import unknown
 from thermodynamo.files.scenarios.tables import read_capacity
-from thermodynamo.files.yaml_fields import Fields, YamlNode, spell_us
+from thermodynamo.files.yaml_fields import Fields, YamlNode
 from thermodynamo.forecast.outcome.paths import series_paths
 from thermodynamo.forecast.workload import limits
 from thermodynamo.forecast.workload.scenario import (
@@ -15,6 +15,7 @@ from thermodynamo.forecast.workload.scenario import (
     Scenario,
     Stop,
 )
+from thermodynamo.quantities.durations import exact_duration
 
 _VERBS = {"stop": (), "update": ("read", "write"), "delete": (), "restore": ("to",)}
 _BOUND = 10**18
@@ -101,14 +102,16 @@ def _check_order(node: YamlNode, earlier: Action, action: Action, scenario: Scen
     match earlier, action:
         case DeleteIndex(at_us, table, index), Change() | DeleteIndex() as later:
             if (table, index) == (later.table, later.index):
-                raise node.mistake(f"{table}/{index} is already deleted, at {spell_us(at_us)}.")
+                raise node.mistake(
+                    f"{table}/{index} is already deleted, at {exact_duration(at_us)}."
+                )
         case Restore(at_us, table), Restore() as again:
             settings = scenario.settings
             ready_us = at_us + (settings.control_restore_us if settings.real_delays else 0)
             if table == again.table and again.at_us < ready_us:
                 raise node.mistake(
-                    f"The restore of {table} at {spell_us(at_us)} is not ready until "
-                    f"{spell_us(ready_us)} (control.restore_takes)."
+                    f"The restore of {table} at {exact_duration(at_us)} is not ready until "
+                    f"{exact_duration(ready_us)} (control.restore_takes)."
                 )
 
 
@@ -124,7 +127,7 @@ def _check_unread(
         if reads_it and goes_on and name not in stopped:
             raise node.mistake(
                 f"{name} reads {deletion.index} after this deletes it. "
-                f"End {name} by {spell_us(deletion.at_us)}, with `until` or `stop`."
+                f"End {name} by {exact_duration(deletion.at_us)}, with `until` or `stop`."
             )
 
 

@@ -10,7 +10,7 @@ from thermodynamo.files.mistakes import quoted, unknown
 from thermodynamo.files.rates.metrics import read_metrics
 from thermodynamo.files.scenarios.tables import ITEM_BYTES
 from thermodynamo.files.scenarios.values import read_values
-from thermodynamo.files.yaml_fields import Fields, YamlNode, parse_number, spell_us
+from thermodynamo.files.yaml_fields import Fields, YamlNode, parse_number
 from thermodynamo.forecast.workload import limits
 from thermodynamo.forecast.workload.rates import Rate
 from thermodynamo.forecast.workload.scenario import (
@@ -22,7 +22,7 @@ from thermodynamo.forecast.workload.scenario import (
     Source,
     Traffic,
 )
-from thermodynamo.quantities.durations import MINUTE_US, NEVER_US, SECOND_US
+from thermodynamo.quantities.durations import MINUTE_US, NEVER_US, SECOND_US, exact_duration
 
 _NAME = re.compile(r"[a-zA-Z0-9_.-]{1,255}")
 _MB = 1024**2
@@ -47,7 +47,7 @@ def read_traffic(node: YamlNode, scenario: Scenario) -> Traffic:
     source = _source(fields, scenario, fields["operation"].choice("operation", get_args(Operation)))
     end_us = fields.read("until", YamlNode.duration_us, NEVER_US)
     if end_us <= source.start_us:
-        raise fields["until"].must_be(f"after `from`, which is {spell_us(source.start_us)}")
+        raise fields["until"].must_be(f"after `from`, which is {exact_duration(source.start_us)}")
     return Traffic(
         **structs.asdict(source),
         rate=_rate(fields["rate"], source.start_us),
@@ -119,7 +119,9 @@ def _source(fields: Fields, scenario: Scenario, operation: Operation) -> Source:
         raise fields["consistent"].mistake(f"{index} is a global index, so can't be `consistent`.")
     start_us = fields.read("from", YamlNode.duration_us, 0)
     if start_us >= scenario.duration_us:
-        raise fields["from"].must_be(f"before the end, which is {spell_us(scenario.duration_us)}")
+        raise fields["from"].must_be(
+            f"before the end, which is {exact_duration(scenario.duration_us)}"
+        )
     return Source(
         name=name,
         table=table.name,
@@ -158,7 +160,7 @@ def _points(node: YamlNode) -> list[tuple[int, float]]:
     for entry in node.entries().values():
         time_us = entry.key.duration_us()
         if time_us in points:
-            raise entry.mistake(f"There are two rates for {spell_us(time_us)}.")
+            raise entry.mistake(f"There are two rates for {exact_duration(time_us)}.")
         points[time_us] = _per_second(entry)
     if not points:
         raise node.mistake(f"{node.name} needs times and rates, like {{0s: 100/s, 10m: 500/s}}.")

@@ -18,12 +18,12 @@ from thermodynamo.capacity.description import (
 )
 from thermodynamo.capacity.prices import Prices
 from thermodynamo.capacity.settings import Settings, describe_settings
-from thermodynamo.files.yaml_fields import spell_us
 from thermodynamo.forecast.workload import scenario as spec
 from thermodynamo.forecast.workload.entries import projected_bytes
 from thermodynamo.forecast.workload.rates import Rate
 from thermodynamo.forecast.workload.scenario import Function, Scenario, Traffic
 from thermodynamo.items.definitions import IndexDefinition
+from thermodynamo.quantities.durations import exact_duration
 from thermodynamo.quantities.sizes import format_size
 
 Json = dict[str, Any]
@@ -33,7 +33,7 @@ def scenario_document(scenario: Scenario) -> Json:
     """The scenario as YAML or JSON would hold it. What has its default value is left out."""
     usual_prices = asdict(Prices())
     sections = {
-        "duration": spell_us(scenario.duration_us),
+        "duration": exact_duration(scenario.duration_us),
         "model": _settings(scenario.settings),
         "prices": {n: usd for n, usd in asdict(scenario.prices).items() if usd != usual_prices[n]},
         "tables": {name: _table(each) for name, each in scenario.tables.items()},
@@ -115,9 +115,9 @@ def _source(source: Traffic | Function) -> Json:
         consistent=("consistent", bool),
         item_size=("item_bytes", format_size),
         values=("values", lambda values: {name: _value(each) for name, each in values.items()}),
-        **{"from": ("start_us", spell_us)},
+        **{"from": ("start_us", exact_duration)},
         retries=("retries", str),
-        timeout=("timeout_us", spell_us),
+        timeout=("timeout_us", exact_duration),
     )
 
 
@@ -127,7 +127,7 @@ def _traffic(traffic: Traffic) -> Json:
     return _source(traffic) | _unusual(
         traffic,
         rate=("rate", _rate),
-        until=("end_us", spell_us),
+        until=("end_us", exact_duration),
         units=("units", lambda units: _units(traffic, units)),
     )
 
@@ -150,7 +150,7 @@ def _function(function: Function) -> Json:
         on_error=("raises", lambda _: "stop"),
         async_retries=("async_retries", int),
         concurrency=("concurrency", int),
-        max_event_age=("max_event_age_us", spell_us),
+        max_event_age=("max_event_age_us", exact_duration),
     )
 
 
@@ -178,7 +178,7 @@ def _percent(share: float) -> float:
 
 
 def _rate(rate: Rate) -> object:
-    rates = {spell_us(time_us): f"{per_s:.12g}/s" for time_us, per_s in rate.points}
+    rates = {exact_duration(time_us): f"{per_s:.12g}/s" for time_us, per_s in rate.points}
     sloped = any(a[0] != b[0] and a[1] != b[1] for a, b in pairwise(rate.points))
     if sloped:
         return {"ramp": rates}
@@ -186,14 +186,14 @@ def _rate(rate: Rate) -> object:
 
 
 def _action(action: spec.Action) -> Json:
-    at = spell_us(action.at_us)
+    at = exact_duration(action.at_us)
     match action:
         case spec.Stop(source=source):
             return {"at": at, "stop": source}
         case spec.DeleteIndex(table=table, index=index):
             return {"at": at, "delete": f"{table}/{index}"}
         case spec.Restore(table=table, to_us=to_us):
-            return {"at": at, "restore": table, "to": spell_us(to_us)}
+            return {"at": at, "restore": table, "to": exact_duration(to_us)}
     read, write = (
         _scaling(c) if isinstance(c, Scaling) else c for c in (action.read, action.write)
     )
@@ -202,7 +202,7 @@ def _action(action: spec.Action) -> Json:
 
 
 def _expectation(expectation: spec.Expectation) -> Json:
-    times = [spell_us(t) for t in (expectation.since_us, expectation.at_us) if t is not None]
+    times = [exact_duration(t) for t in (expectation.since_us, expectation.at_us) if t is not None]
     return _given(
         value=expectation.path,
         at=times[0] if len(times) == 1 else None,
