@@ -190,8 +190,8 @@ def _period_us(
         if time_us % period_us:
             raise file.mistake(
                 line,
-                f"The closest rows are {exact_duration(period_us)} apart, and this one is not a whole "
-                "number of such periods from the first. Space the rows evenly.",
+                f"The closest rows are {exact_duration(period_us)} apart, and this one is not a "
+                "whole number of such periods from the first. Space the rows evenly.",
             )
     return period_us
 
