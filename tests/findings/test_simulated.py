@@ -27,7 +27,10 @@ def played(tmp_path):
 
 def test_too_little_capacity(played):
     (finding,) = played("{key: [id], read: 5, write: 600}", "{id: unique}").findings
-    assert finding.message == "orders was asked for up to 3,000 write units a second, and had 600."
+    assert finding.message.startswith("orders throttled 1,4")
+    assert finding.message.endswith(
+        "It was asked for up to 3,000 write units a second, and had 600."
+    )
     (fix,) = finding.fixes
     again = played(f"{{key: [id], read: 5, write: {fix['write']}}}", "{id: unique}")
     assert again.traffic["load"]["accepted"] / 1200 == pytest.approx(fix["per_second"], rel=0.1)

@@ -9,8 +9,8 @@ from thermodynamo.capacity.access import WRITE, Access
 from thermodynamo.capacity.description import ResourceDescription
 from thermodynamo.capacity.partitions.partition_map import WRITE_CAP_UNITS
 from thermodynamo.capacity.table import TableModel
-from thermodynamo.fixes.change import ScenarioChange
-from thermodynamo.forecast.workload.scenario import Scenario
+from thermodynamo.fixes.change import ScenarioChange, acted
+from thermodynamo.forecast.workload.scenario import Change, Scenario
 
 
 class _CapacityChange(ScenarioChange, frozen=True):
@@ -31,6 +31,16 @@ class _Units(_CapacityChange, frozen=True):
     def _with(self, resource: ResourceDescription, **allowance: int) -> ResourceDescription:
         return replace(resource, throughput=resource.throughput.changed(self.access, **allowance))
 
+    def _update(self, action: Change, after: ResourceDescription) -> Change:
+        raise NotImplementedError
+
+    def apply_live(self, scenario: Scenario, model: TableModel) -> tuple[Scenario, TableModel]:
+        agenda = model.governors[self.index].agenda
+        # DynamoDB takes one update at a time.
+        at_us = 0 if agenda.change is None else agenda.change_us - scenario.start_us
+        after = self._edit(model.describe()[self.index])
+        return acted(scenario, self._update(Change(at_us, self.table, self.index), after)), model
+
     def members(self) -> dict[str, object]:
         return {self.access: self.units}
 
@@ -43,6 +53,9 @@ class SetCapacity(_Units, frozen=True):
             scaling = replace(scaling, minimum=self.units, maximum=max(self.units, scaling.maximum))
             resource = replace(resource, scaling=resource.scaling | {self.access: scaling})
         return self._with(resource, provisioned=self.units)
+
+    def _update(self, action: Change, after: ResourceDescription) -> Change:
+        return replace(action, **{self.access: after.scaling.get(self.access, self.units)})
 
 
 class SetTableReads(SetCapacity, frozen=True):
@@ -57,10 +70,16 @@ class SetScalingMaximum(_Units, frozen=True):
         scaling = replace(resource.scaling[self.access], maximum=self.units)
         return replace(resource, scaling=resource.scaling | {self.access: scaling})
 
+    def _update(self, action: Change, after: ResourceDescription) -> Change:
+        return replace(action, **{self.access: after.scaling[self.access]})
+
 
 class SetOnDemandMaximum(_Units, frozen=True):
     def _edit(self, resource: ResourceDescription) -> ResourceDescription:
         return self._with(resource, maximum=self.units)
+
+    def _update(self, action: Change, after: ResourceDescription) -> Change:
+        return replace(action, maximum={self.access: self.units})
 
 
 class SetWarmThroughput(_Units, frozen=True):
@@ -68,6 +87,9 @@ class SetWarmThroughput(_Units, frozen=True):
 
     def _edit(self, resource: ResourceDescription) -> ResourceDescription:
         return self._with(resource, warm=self.units)
+
+    def _update(self, action: Change, after: ResourceDescription) -> Change:
+        return replace(action, warm={self.access: self.units})
 
 
 class SetPartitions(_CapacityChange, frozen=True):
@@ -92,7 +114,11 @@ class SetQuota(ScenarioChange, frozen=True):
         return replace(scenario, settings=replace(scenario.settings, quota_table_units=self.units))
 
     def apply_live(self, scenario: Scenario, model: TableModel) -> tuple[Scenario, TableModel]:
-        return self.apply(scenario), model
+        scenario, model = self.apply(scenario), model.fork()
+        for resource in model.resources():
+            resource.settings = scenario.settings
+            resource.set_throughput(resource.throughput, scenario.start_us)  # Refits the buckets.
+        return scenario, model
 
     def members(self) -> dict[str, object]:
         return {"units": self.units}

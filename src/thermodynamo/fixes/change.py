@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from thermodynamo.capacity.table import TableModel
-from thermodynamo.forecast.workload.scenario import Scenario
+from thermodynamo.forecast.workload.scenario import Action, Scenario
 
 Models = Mapping[str, TableModel]  # By table: the state that a table which exists starts from.
 NO_MODELS: Models = MappingProxyType({})
@@ -29,6 +30,12 @@ class ScenarioChange(Struct, frozen=True):
     def members(self) -> dict[str, object]:
         """Its figures, as a fix's JSON has them."""
         return {}
+
+
+def acted(scenario: Scenario, *actions: Action) -> Scenario:
+    """The scenario with more actions."""
+    in_order = sorted([*scenario.actions, *actions], key=lambda each: each.at_us)
+    return replace(scenario, actions=tuple(in_order))
 
 
 def changed(

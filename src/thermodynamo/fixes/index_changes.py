@@ -3,12 +3,14 @@
 from msgspec.structs import replace
 
 from thermodynamo.capacity.table import TableModel
-from thermodynamo.fixes.change import ScenarioChange
-from thermodynamo.forecast.workload.scenario import Action, DeleteIndex, Restore, Scenario
+from thermodynamo.fixes.change import ScenarioChange, acted
+from thermodynamo.forecast.workload.scenario import DeleteIndex, Restore, Scenario, Traffic
 
 
 class NarrowProjection(ScenarioChange, frozen=True):
     """Replaces an index with one whose entries cost one write unit each."""
+
+    entry_units: float | None = None  # What one costs now. Without it, a write makes one entry.
 
     def apply(self, scenario: Scenario) -> Scenario:
         table = scenario.tables[self.table]
@@ -21,7 +23,25 @@ class NarrowProjection(ScenarioChange, frozen=True):
             definition=replace(table.definition, indexes=indexes),
             entry_bytes=table.entry_bytes | {self.index or "": 1024},
         )
-        return replace(scenario, tables=scenario.tables | {self.table: table})
+        traffic = {name: self._cheaper(each) for name, each in scenario.traffic.items()}
+        return replace(scenario, tables=scenario.tables | {self.table: table}, traffic=traffic)
+
+    def _cheaper(self, traffic: Traffic) -> Traffic:
+        measured = traffic.units or {}
+        if traffic.table != self.table or traffic.index or self.index not in measured:
+            return traffic
+        units = measured[self.index]
+        narrowed = units / (self.entry_units or max(1, units))
+        return replace(traffic, units=measured | {self.index: narrowed})
+
+    def apply_live(self, scenario: Scenario, model: TableModel) -> tuple[Scenario, TableModel]:
+        """The new index is taken to have the same capacity, partitions and entries to apply."""
+        model = model.fork()
+        backlog = model.backlogs[self.index or ""]
+        for partition in list(backlog.queues):
+            for run in backlog.take(partition):
+                backlog.add(partition, 1, run.queued_us, run.entries)
+        return self.apply(scenario), model
 
     def members(self) -> dict[str, object]:
         return {"units_each": 1}
@@ -31,7 +51,7 @@ class RemoveIndex(ScenarioChange, frozen=True):
     """Deletes the index at time 0."""
 
     def apply(self, scenario: Scenario) -> Scenario:
-        return _at_start(scenario, DeleteIndex(0, self.table, self.index or ""))
+        return acted(scenario, DeleteIndex(0, self.table, self.index or ""))
 
 
 class RestoreTable(ScenarioChange, frozen=True):
@@ -40,7 +60,7 @@ class RestoreTable(ScenarioChange, frozen=True):
     to: str  # The time restored to, as the owner would write it. It does not alter the forecast.
 
     def apply(self, scenario: Scenario) -> Scenario:
-        return _at_start(scenario, Restore(0, self.table, 0))
+        return acted(scenario, Restore(0, self.table, 0))
 
     def members(self) -> dict[str, object]:
         return {"to": self.to}
@@ -50,6 +70,9 @@ class ResumeIndex(ScenarioChange, frozen=True):
     """Resumes a live index that was paused."""
 
     def apply_live(self, scenario: Scenario, model: TableModel) -> tuple[Scenario, TableModel]:
+        model = model.fork()
+        model.backlogs[self.index or ""].set_paused(False, scenario.start_us)
+        model.governors[self.index].wake(scenario.start_us)
         return scenario, model
 
 
@@ -60,7 +83,3 @@ class DrainIndex(ScenarioChange, frozen=True):
         model = model.fork()
         model.backlogs[self.index or ""].clear()
         return scenario, model
-
-
-def _at_start(scenario: Scenario, action: Action) -> Scenario:
-    return replace(scenario, actions=(action, *scenario.actions))

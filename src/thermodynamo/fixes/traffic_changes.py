@@ -1,23 +1,31 @@
 """Changes to what an application sends: its keys, its reads, its pace and its functions."""
 
+from collections import defaultdict
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from thermodynamo.fixes.change import ScenarioChange
+from thermodynamo.capacity.resource import Resource
+from thermodynamo.capacity.table import TableModel
+from thermodynamo.capacity.units import read_units
+from thermodynamo.fixes.change import ScenarioChange, acted
 from thermodynamo.forecast.workload.key_values import pool_of
 from thermodynamo.forecast.workload.rates import Rate
 from thermodynamo.forecast.workload.scenario import (
     READS,
+    ObservedKeys,
+    ObservedRange,
     Runs,
     Scenario,
     Source,
+    Stop,
     Traffic,
     Unique,
     ValueSpec,
     Weights,
     Zipf,
 )
+from thermodynamo.items.key_bytes import HASH_BYTES, hashed
 from thermodynamo.quantities.durations import parse_duration_us
 
 _S = TypeVar("_S", bound=Source)
@@ -72,8 +80,58 @@ class ShardKey(_KeyChange, frozen=True):
             shares += [(part, share / len(parts)) for part in parts]
         return Weights(tuple(sorted(shares, key=lambda each: -each[1])))
 
+    def apply_live(self, scenario: Scenario, model: TableModel) -> tuple[Scenario, TableModel]:
+        """Nobody knows yet how the shards will hash, so this plays the worst: to one partition."""
+        resource, traffic = model.governors[self.index].resource, dict(scenario.traffic)
+        for name, each in traffic.items():
+            if keys := each.observed.get(self.index):
+                observed = each.observed | {self.index: self._sharded(keys, resource)}
+                traffic[name] = replace(each, observed=observed)
+        return self.apply(replace(scenario, traffic=traffic)), model
+
+    def _sharded(self, keys: ObservedKeys, resource: Resource) -> ObservedKeys:
+        shares: dict[bytes, float] = defaultdict(float)
+        for each in keys.ranges:
+            if each.collection:
+                shares[each.collection] += each.share
+        ranges: list[ObservedRange] = []
+        for each in keys.ranges:
+            key = each.collection
+            if key is None or shares[key] <= max(shares.values()) / self.shards:
+                ranges.append(each)
+                continue
+            for shard in self._shards_of(key, resource):
+                low, high = (shard + end[len(key) :] for end in (each.low, each.high))
+                ranges.append(
+                    ObservedRange(low, high, each.share / self.shards, shard, each.rising)
+                )
+        return ObservedKeys(tuple(ranges))
+
+    def _shards_of(self, key: bytes, resource: Resource) -> list[bytes]:
+        """Hashed keys in the widest partition. If splits are off, wherever they happen to hash."""
+        partitions, shards = resource.partitions, []
+        low, high = max(
+            (
+                (_hash_of(each.start), _hash_of(partitions.stop(each) or b"\xff" * HASH_BYTES))
+                for each in partitions
+            ),
+            # Of equals, one that is not hot already.
+            key=lambda ends: ((ends[1] - ends[0] + 9) >> 8, not ends[0] <= _hash_of(key) < ends[1]),
+        )
+        for number in range(self.shards):
+            shard = hashed(b"%b#%d" % (key[HASH_BYTES:], number))
+            if resource.settings.split_enabled:
+                place = low + _hash_of(shard) % (high - low)
+                shard = place.to_bytes(HASH_BYTES) + shard[HASH_BYTES:]
+            shards.append(shard)
+        return shards
+
     def members(self) -> dict[str, object]:
         return {"shards": self.shards}
+
+
+def _hash_of(key: bytes) -> int:
+    return int.from_bytes(key[:HASH_BYTES])
 
 
 class Shuffle(_KeyChange, frozen=True):
@@ -87,7 +145,13 @@ class ReadEventually(_SourceChange, frozen=True):
     """Stops asking for strongly consistent reads."""
 
     def _edit(self, source: _S, scenario: Scenario) -> _S:
-        return replace(source, consistent=False) if source.operation in READS else source
+        if not source.consistent:
+            return source
+        if isinstance(source, Traffic) and source.units:
+            part = read_units(1, consistent=False) / read_units(1, consistent=True)
+            units = {index: each * part for index, each in source.units.items()}
+            return replace(source, consistent=False, units=units)
+        return replace(source, consistent=False)
 
 
 class ScaleTraffic(_SourceChange, frozen=True):
@@ -101,6 +165,14 @@ class ScaleTraffic(_SourceChange, frozen=True):
             return source
         rate = Rate((at_us, each * self.factor) for at_us, each in source.rate.points)
         return replace(source, rate=rate)
+
+
+class StopWrites(ScenarioChange, frozen=True):
+    """Stops every write to the table at time 0."""
+
+    def apply(self, scenario: Scenario) -> Scenario:
+        sources = (each for each in scenario.sources.values() if each.table == self.table)
+        return acted(scenario, *(Stop(0, s.name) for s in sources if s.operation not in READS))
 
 
 class ConfigureFunction(ScenarioChange, frozen=True):

@@ -1,11 +1,151 @@
-"""Plays a scenario with some changes, to see what they do."""
+"""Plays a scenario with some changes, and reads from the forecast what they do."""
 
-from thermodynamo.fixes.change import ScenarioChange, changed
+from msgspec import Struct
+from msgspec.structs import replace
+
+from thermodynamo.capacity.access import WRITE, Access
+from thermodynamo.capacity.reasons import Cause
+from thermodynamo.findings.problems import Outlook
+from thermodynamo.fixes.change import NO_MODELS, Models, ScenarioChange, changed
+from thermodynamo.fixes.probes import SAME_RATE, Draining, Look, Settling
+from thermodynamo.fixes.traffic_changes import StopWrites
 from thermodynamo.forecast.outcome.outcome import Outcome
 from thermodynamo.forecast.run import forecast
+from thermodynamo.forecast.workload.footprint import Footprint
 from thermodynamo.forecast.workload.scenario import Scenario
+from thermodynamo.forecast.world import Probe
+from thermodynamo.quantities.durations import MINUTE_US, SECOND_US
+
+_SETTLING_US = 360 * MINUTE_US  # The longest that a table is followed to see what it comes to.
+_DRAINING_US = 120 * MINUTE_US  # After this, a backlog is taken to drain as it then does.
 
 
-def play(scenario: Scenario, *changes: ScenarioChange) -> Outcome:
+def play(
+    scenario: Scenario,
+    *changes: ScenarioChange,
+    models: Models = NO_MODELS,
+    probe: Probe | None = None,
+) -> Outcome:
     """The forecast of a scenario with these changes."""
-    return forecast(changed(scenario, changes)[0])
+    scenario, models = changed(scenario, changes, models)
+    return forecast(scenario, models=models, probe=probe)
+
+
+class Limit(Struct, frozen=True):
+    """A limit of a table, or of one of its global indexes."""
+
+    index: str | None
+    cause: Cause | None  # None for an index that falls behind, and has yet to throttle.
+
+
+class Effect(Struct, frozen=True, kw_only=True):
+    """What the reads or the writes come to, once the table has settled."""
+
+    wanted: float  # Requests a second, before any change.
+    per_second: float  # Those that pass, and that every index keeps up with.
+    seconds: float  # Until as many as that do.
+    limit: Limit | None  # What holds back the rest.
+    limits_met: frozenset[Limit]  # All that throttled on the way.
+
+    @property
+    def is_complete(self) -> bool:
+        return self.per_second >= self.wanted * (1 - SAME_RATE / 2)
+
+
+class Trial:
+    """One table under steady traffic, on which to try changes."""
+
+    def __init__(self, scenario: Scenario, models: Models = NO_MODELS) -> None:
+        """With a model, the table exists, and changes are made to it at time 0."""
+        (self.table,) = scenario.tables.values()
+        self.scenario = replace(scenario, duration_us=_SETTLING_US)
+        self.is_live = bool(models)
+        self._models = models
+        self._played: dict[str, tuple[Settling, Outcome]] = {}
+
+    def effect(self, index: str | None, access: Access, *changes: ScenarioChange) -> Effect:
+        """On all the table's writes, or on the reads of the table or of one global index."""
+        probe, outcome = self._settle(changes)
+        sources = self._sources(index, access)
+        wanted = sum(self.scenario.traffic[each].items_between(0, SECOND_US) for each in sources)
+        first, last = probe.steady
+        rate = min(wanted, _kept_up_rate(first, last, sources, access))
+        slower = [
+            after.seconds
+            for before, after in probe.steps()
+            if after.seconds <= first.seconds
+            and _kept_up_rate(before, after, sources, access) < rate * (1 - 2 * SAME_RATE)
+        ]
+        throttling = [
+            (Limit(each.index, each.reason.cause), each.end_us)
+            for each in outcome.episodes
+            if each.reason and each.reason.access == access
+            if access == WRITE or each.index == index
+        ]
+        lasting = [limit for limit, end_us in throttling if end_us is None]
+        if access == WRITE:
+            lasting += [Limit(each, None) for each in last.kept_up_since(first)]
+        return Effect(
+            wanted=wanted,
+            per_second=rate,
+            seconds=max(slower, default=0),
+            limit=next(iter(lasting), None),
+            limits_met=frozenset(limit for limit, _ in throttling),
+        )
+
+    def outlook(self, index: str | None, access: Access) -> Outlook:
+        """What happens to the reads or the writes if nothing is changed."""
+        effect, (probe, _) = self.effect(index, access), self._settle(())
+        sources, (first, last) = self._sources(index, access), probe.steady
+        throttled = (
+            after.seconds
+            for before, after in probe.steps()
+            if after.rate_since(before, sources) < effect.wanted * (1 - SAME_RATE)
+        )
+        outlook = Outlook(
+            throttles_in_s=next(throttled, None),
+            recovers_in_s=effect.seconds if effect.is_complete else None,
+            played_s=None if probe.settled else last.seconds,
+        )
+        if index not in last.backlogs or access != WRITE:
+            return outlook
+        was, now = first.backlogs[index], last.backlogs[index]
+        shrunk, seconds = was.units - now.units, last.seconds - first.seconds
+        catches_up_in_s = None
+        if not now.units:
+            behind = (after for before, after in probe.steps() if before.backlogs[index].units)
+            catches_up_in_s = max((each.seconds for each in behind), default=0)
+        elif shrunk > now.slack:
+            catches_up_in_s = last.seconds + seconds * now.units / shrunk
+        applied = (now.received - was.received + shrunk) / seconds
+        return replace(outlook, catches_up_in_s=catches_up_in_s, applied_units_per_s=applied)
+
+    def drain_s(self, index: str, *changes: ScenarioChange, patience_us: int = 0) -> float:
+        """How long an index's backlog lasts with no more writes. `patience_us` is how long the
+        changes may take to act, if that is more than a few minutes."""
+        scenario = replace(self.scenario, duration_us=max(_DRAINING_US, patience_us))
+        name = self.table.name
+        probe = Draining(name, index, scenario, patient=bool(patience_us))
+        play(scenario, StopWrites(name, None), *changes, models=self._models, probe=probe)
+        return probe.seconds
+
+    def _settle(self, changes: tuple[ScenarioChange, ...]) -> tuple[Settling, Outcome]:
+        if (key := repr(changes)) not in self._played:
+            probe = Settling(self.table.name, self.scenario, until_caught_up=not changes)
+            outcome = play(self.scenario, *changes, models=self._models, probe=probe)
+            self._played[key] = (probe, outcome)
+        return self._played[key]
+
+    def _sources(self, index: str | None, access: Access) -> list[str]:
+        footprints = {n: Footprint(each, self.table) for n, each in self.scenario.traffic.items()}
+        return [
+            name
+            for name, each in footprints.items()
+            if each.access == access and (access == WRITE or each.index_name == index)
+        ]
+
+
+def _kept_up_rate(before: Look, after: Look, sources: list[str], access: Access) -> float:
+    """Writes that only lengthen an index's backlog are left out, since they cannot go on."""
+    behind = after.kept_up_since(before).values() if access == WRITE else ()
+    return after.rate_since(before, sources) * min([1, *behind])

@@ -55,11 +55,12 @@ def _await_reply(link: Link, number: UUID) -> Reply:
     )
 
 
-def waiting(link: Link) -> list[tuple[UUID, Request]]:
+def waiting(link: Link, begun: list[UUID]) -> list[tuple[UUID, Request]]:
+    """The oldest calls with no reply, but for those that are already `begun`."""
     rows = link.execute(
         "SELECT id, request FROM calls WHERE reply IS NULL AND made > now() - %s * interval '1s' "
-        "ORDER BY made LIMIT %s",
-        (_PATIENCE_S, _AT_ONCE),
+        "AND id <> ALL(%s::uuid[]) ORDER BY made LIMIT %s",
+        (_PATIENCE_S, begun, _AT_ONCE),
     )
     return [(number, msgpack.decode(body, type=Request)) for number, body in rows]
 

@@ -6,6 +6,7 @@ the connection that holds the leader's lock, so a leader that has lost the lock 
 """
 
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from threading import Event, Thread
 from time import monotonic
@@ -22,7 +23,7 @@ from thermodynamo.store.postgres import schema
 from thermodynamo.store.postgres.link import Address, ConflictError, Link
 from thermodynamo.store.postgres.serial import SerialStore
 from thermodynamo.wire.control import control_api
-from thermodynamo.wire.messages import Reply, Request
+from thermodynamo.wire.messages import Reply, Request, SlowReply
 from thermodynamo.wire.service import Service
 
 _BUSY_S, _IDLE_S = 0.025, 0.25
@@ -40,6 +41,7 @@ class Leader:
         self._is_stale = False  # Whether the model has moved in a round that was undone.
         self._met_conflict = False
         self._calls: list[tuple[UUID, Request]] = []
+        self._slow: dict[UUID, Future[Reply]] = {}  # Calls whose replies are being worked out.
         self._tidied = self._announced = False
         self._tidy_s = 0.0
         self._failures = Failures()
@@ -117,7 +119,7 @@ class Leader:
             link.execute("VACUUM (SKIP_LOCKED) journal, calls")  # Both are read from end to end.
             self._tidied, self._tidy_s = True, monotonic() + _TIDY_S
         if not self._calls:
-            link.wait(_BUSY_S if was_busy else _IDLE_S)
+            link.wait(_BUSY_S if was_busy or self._slow else _IDLE_S)
 
     def _lead(self, db: Engine) -> bool:
         """Reads the journal, answers calls and catches up. Returns whether there was work."""
@@ -125,14 +127,20 @@ class Leader:
         db.catalog.on_save = queues.publish
         store.begin(alone=self._met_conflict)
         was, ahead_us = cluster_state.read(link), db.timeline.ahead_us
-        self._calls = calls.waiting(link)
+        for number in [number for number, reply in self._slow.items() if reply.done()]:
+            calls.answer(link, number, self._slow.pop(number).result())
+        self._calls = calls.waiting(link, list(self._slow))
         had_entries = journal.has_entries(link)
         replay(db, journal.take(link) if had_entries else ())
         self._clock.tell(max(was.now_us, db.timeline.now_us))
         service = Service(db, self._clock, lambda _commit: None)
         steered = False
         for number, request in self._calls:
-            calls.answer(link, number, service.answer(request) if request.method else Reply(0, b""))
+            reply = service.answer(request) if request.method else Reply(0, b"")
+            if isinstance(reply, SlowReply):
+                self._slow[number] = reply.start()
+            else:
+                calls.answer(link, number, reply)
             steered |= request.method != b"GET" and request.path.startswith(control_api.PREFIX)
         db.catch_up(self._clock.now_us())
         was_busy = had_entries or store.uncommitted

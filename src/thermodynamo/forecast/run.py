@@ -43,7 +43,8 @@ def forecast(
     A `probe` takes the place of the evidence for findings, which is quicker.
     """
     assert not (exact and models), "A model has no items for the engine to play on."
-    check_foreseen(scenario)
+    if probe is None:  # A probe ends long before its scenario would.
+        check_foreseen(scenario)
     world = _exact_world(scenario, seed) if exact else FlowWorld(scenario, models, seed)
     events, bill = EventLog(scenario, world), Bill(scenario, world)
     runner = ActionRunner(scenario, world, events, bill)
@@ -72,7 +73,7 @@ def forecast(
         if samples:
             samples.sample_if_due(now_us)
         on_progress(now_us / end_us)
-        answered = probe is not None and now_us == marks_us[0] and probe.look(now_us, world)
+        answered = probe is not None and probe.look(now_us, world)
         if answered or now_us == end_us or (stop and stop(now_us, log.episodes)):
             break
         if now_us == marks_us[0]:

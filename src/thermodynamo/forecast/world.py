@@ -62,9 +62,9 @@ class World(Protocol):
 
 
 class Probe(Protocol):
-    """Follows a forecast for one question, at times of its own. Times count from the start."""
+    """Follows a forecast for one question, and looks at it after each step."""
 
-    times_us: list[int]
+    times_us: list[int]  # From the start: when a step must end, though nothing changes.
 
     def look(self, elapsed_us: int, world: World) -> bool:
         """Returns whether the question is answered, so that the forecast may end."""

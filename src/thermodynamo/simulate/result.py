@@ -6,9 +6,8 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import asdict
 
-from thermodynamo.findings.finding import Finding, ranked
-from thermodynamo.findings.function_findings import function_findings
-from thermodynamo.findings.tables import table_findings
+from thermodynamo.findings.finding import Finding
+from thermodynamo.fixes.advice import simulated_findings
 from thermodynamo.forecast.outcome.outcome import Measured, Outcome
 from thermodynamo.forecast.run import forecast
 from thermodynamo.forecast.workload.scenario import Scenario
@@ -52,9 +51,4 @@ def simulate(
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Result:
     outcome = forecast(scenario, exact=exact, seed=seed, timeline=True, on_progress=on_progress)
-    found = []
-    for table, evidence in outcome.evidence.items():
-        found += table_findings(table, evidence, scenario.settings)
-    for name, function in scenario.functions.items():
-        found += function_findings(function, outcome.tallies[name], scenario.settings)
-    return Result(**asdict(outcome), findings=ranked(found))
+    return Result(**asdict(outcome), findings=simulated_findings(outcome))

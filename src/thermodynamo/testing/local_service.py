@@ -23,7 +23,7 @@ from thermodynamo.quantities.durations import SECOND_US, format_duration
 from thermodynamo.quantities.numbers import counted
 from thermodynamo.store.memory import MemoryStore
 from thermodynamo.testing.usage import Totals, UsageCounter, throttling
-from thermodynamo.wire.messages import Reply, Request, Sender
+from thermodynamo.wire.messages import Reply, Request, Sender, SlowReply
 from thermodynamo.wire.service import Service
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -94,7 +94,7 @@ class LocalService(Service):
             raise ThermodynamoError("This client's database is closed.")
         replies: list[Reply] = []
         self.handle(request, lambda _, reply: replies.append(reply))
-        return replies[0]
+        return replies[0].finish() if isinstance(replies[0], SlowReply) else replies[0]
 
     def control(self, method: str, *steps: str, body: object = None) -> dict[str, Any]:
         for step in steps:

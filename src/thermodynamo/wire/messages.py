@@ -1,11 +1,15 @@
 """An HTTP request and its reply as plain values, with no socket."""
 
 from collections.abc import Callable
-from typing import Protocol
+from functools import cache
+from typing import TYPE_CHECKING, Protocol
 
 from msgspec import Struct, json
 
 from thermodynamo.items.errors import ApiError, RequestEntityTooLargeException
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
 
 DYNAMODB_JSON = b"application/x-amz-json-1.0"
 MAX_BODY_BYTES = 16 * 1024 * 1024
@@ -24,6 +28,23 @@ class Reply(Struct, gc=False):
     content_type: bytes = DYNAMODB_JSON
     headers: bytes = b""  # Any others, each ending in CRLF.
     delay_us: int = 0  # How long a fault holds it back.
+
+
+class SlowReply(Reply, kw_only=True):
+    """A reply that has yet to be worked out, which a server does on a thread of its own."""
+
+    finish: Callable[[], Reply]  # It touches nothing that the database does, and raises nothing.
+
+    def start(self) -> "Future[Reply]":
+        return _worker().submit(self.finish)
+
+
+@cache
+def _worker() -> "ThreadPoolExecutor":
+    """One thread, so that slow replies together hold up other requests no more than one does."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    return ThreadPoolExecutor(1, "forecasts")
 
 
 Sender = Callable[[Request, Reply], None]

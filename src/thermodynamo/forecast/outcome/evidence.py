@@ -1,29 +1,59 @@
-"""What was seen of a table or an index, which is all that findings are drawn from.
+"""What was seen of a table or a global index, which is all that findings are drawn from.
 
-A simulation gives each figure at its worst, and a live table as it is now.
+A simulation gives each figure at its worst. A live table gives it as it is now.
 """
 
 from collections import Counter
-from itertools import islice
+from typing import Literal
 
 from msgspec import Struct, field
 
-from thermodynamo.capacity.access import ACCESSES, WRITE, Access
-from thermodynamo.capacity.bucket import NANO
+from thermodynamo.capacity.access import ACCESSES, Access
+from thermodynamo.capacity.ceiling import Ceiling, most_capacity
+from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.indexes.backlog import Backlog
-from thermodynamo.capacity.indexes.finish import EntryBatch
-from thermodynamo.capacity.partitions.partition_map import Partition
-from thermodynamo.capacity.partitions.split_points import Grain, Obstacle, alone
-from thermodynamo.capacity.reasons import Reason
-from thermodynamo.capacity.throughput import Allowance
+from thermodynamo.capacity.partitions.split_points import Obstacle, alone
+from thermodynamo.capacity.reasons import Cause
+from thermodynamo.capacity.scaling.governor import Governor
+from thermodynamo.capacity.table import TableModel
 from thermodynamo.items.values import Item
+from thermodynamo.quantities.durations import SECOND_US
 
-_RUNS_COUNTED = 500  # The rest of a longer queue is taken to be like them.
+_DRAIN_STEPS = 100  # The time that a backlog takes is needed here only to one part in this many.
 
-Places = tuple[tuple[float, float], ...]  # Keys: where each hashes, from 0 to 1, and its share.
+# `now` goes on, `lately` ended within the last minute, and `in-run` is a simulation's worst.
+When = Literal["now", "lately", "in-run"]
+
+
+class Supply(Struct, frozen=True):
+    """What the reads or the writes of a table or an index had at one time."""
+
+    capacity: float = 0  # Units a second.
+    ceiling: Ceiling = Ceiling(0, "provisioned")  # The most that its own capacity can become.
+    partitions: int = 1
+    on_demand: bool = False
+
+    @classmethod
+    def of(cls, governor: Governor, access: Access) -> "Supply":
+        resource, scaler = governor.resource, governor.agenda.scalers.get(access)
+        most = most_capacity(resource, access, scaler.scaling() if scaler else None)
+        return cls(
+            resource.capacity(access), most, len(resource.partitions), resource.throughput.on_demand
+        )
+
+
+class Peak(Struct, frozen=True):
+    """Demand at one time. A simulation leaves retries out of it; a server cannot."""
+
+    units_per_s: float = 0
+    units_each: float = 1
+    supply: Supply = Supply()
+    rates: dict[str, float] = {}  # In a simulation: items a second from each of its sources.
 
 
 class KeyLoad(Struct, frozen=True):
+    """A partition key that is asked for more than a partition gives, or that crowds one."""
+
     key: Item
     units_per_s: float
     share: float  # Of all the demand at that time.
@@ -32,119 +62,71 @@ class KeyLoad(Struct, frozen=True):
 
 
 class Crowding(Struct, frozen=True):
-    """A live partition that is asked for more than its cap."""
+    """Demand above a partition's cap. A simulation does not name the partition."""
 
-    partition: str
-    units_per_s: float
-    obstacle: Obstacle | None
-    relieved_in_s: float | None  # When splits will have made room, if they will.
+    partition: str | None = None
+    units_per_s: float = 0
 
 
 class Load(Struct):
-    """The reads or the writes. A simulation leaves retries out of demand; a server cannot."""
+    """The reads or the writes of a table or an index."""
 
-    units_per_s: float = 0
-    shortfall: float = 0  # The most times its capacity that it was asked for.
-    capacity: float = 0  # At that time.
-    allowance: Allowance = Allowance()
-    evenly_units_per_s: float = 0  # If every partition were asked as much as the busiest.
-    units_each: float = 1
+    when: When = "in-run"
+    peak: Peak = Peak()
+    shortage: Peak | None = None  # The highest demand that was above the capacity of its time.
     consistent: bool = True
+    partition_cap: float = 0  # Units a second, for reads of that consistency.
+    # With adaptive capacity off: the demand if every partition were asked as much as the busiest.
+    evenly_units_per_s: float = 0
     hottest: KeyLoad | None = None
-    scaling_maximum: int | None = None
-    failed: bool = False  # Whether the application gave up on any, or is being refused now.
-    # Known only of a simulation: the highest demand that was above the capacity of its time, and
-    # for each source whose keys fall unevenly, its units a second and its commonest keys.
-    pinch: "Load | None" = None
-    places: list[tuple[float, Places]] = []
-    # The rest is known only of a live table.
-    current: bool = False  # Whether the demand goes on.
-    since: str | None = None  # When the refusals began.
     crowding: Crowding | None = None
-    over_caps_units_per_s: float = 0
-    burst_lasts_s: float | None = None  # Where lasting demand is above capacity.
-    overdrawn_s: float = 0  # If it has refused any, how long until no bucket is empty.
-    scaled_in_s: float | None = None  # When auto scaling will have met the demand.
+    obstacle: Obstacle | None = None  # Why no split relieves that key or partition.
+    throttles: Counter[Cause] = field(default_factory=Counter)
+    # The limits that throttled in the last ten seconds, or in a run in which requests failed.
+    failing: frozenset[Cause] = frozenset()
+    since: str | None = None  # When a live table began to throttle.
+    on_burst: bool = False  # Whether a live table has been spending its burst for some seconds.
+    overdrawn_s: float = 0  # If a live table has throttled, how long until no bucket is empty.
 
 
-class Debt(Struct, frozen=True):
-    """What one partition of an index owes, and what each of its buckets has in hand."""
-
-    units: float
-    balances: dict[str, float]
-    last_units: int  # Of its last entry, which may overdraw them, and so is not waited for.
-    asked_per_s: float = 0  # Known only of a live index.
-
-
-class Arrears(Struct, frozen=True):
-    """An index's queue."""
+class Lag(Struct, kw_only=True):
+    """A global index's backlog: a live one's now, or a simulated one's at its longest."""
 
     entries: int
     units: int
-    allowance: Allowance
-    partitions: int
-    debts: tuple[Debt, ...]
-    balances: dict[str, float]  # Of the buckets that its partitions share.
-    table_read_units: float | None  # Its share of them, if it lives on them.
-    indexes: int  # That share those.
+    seconds: float  # The age of its oldest entry.
+    drain_s: float  # How long it takes to empty, at the capacity of that time.
     paused: bool
-    blocking: bool
-    last_units: int
+    blocking: bool  # Whether it throttles its table's writes.
+    since: str | None = None  # When a live index fell behind.
+    restore_to: str | None = None  # A time before that, if the table can be restored to one.
+    # The table as it then was, and that time, for forecasts of the ways out.
+    model: TableModel
+    at_us: int
 
     @classmethod
-    def of(
-        cls,
-        backlog: Backlog,
-        indexes: int,
-        now_us: int,
-        asked: dict[Partition, float] | None = None,
-    ) -> "Arrears":
-        index, owed = backlog.index, {}
-        for partition, queue in backlog.queues.items():
-            counted = [run.units * run.entries for run in islice(queue, _RUNS_COUNTED)]
-            owed[partition] = sum(counted) * len(queue) / len(counted)
-        scale = backlog.units / (sum(owed.values()) or 1)
-        shared, *own = (
-            {name: b.balance(now_us) / NANO for name, b in lane.buckets.items()}
-            for lane in (index.lanes[WRITE], *(each.lanes[WRITE] for each in owed))
-        )
+    def of(cls, backlog: Backlog, model: TableModel, now_us: int) -> "Lag":
         return cls(
-            backlog.entries,
-            backlog.units,
-            index.throughput.write,
-            len(index.partitions),
-            tuple(
-                Debt(owed[p] * scale, b, backlog.queues[p][-1].units, (asked or {}).get(p, 0))
-                for p, b in zip(owed, own, strict=True)
-            ),
-            shared,
-            index.borrowed_units_per_s,
-            indexes,
-            backlog.paused,
-            backlog.is_blocking(now_us),
-            max(
-                (queue[-1] for queue in backlog.queues.values()), default=EntryBatch(0, 0, 0)
-            ).units,
+            entries=backlog.entries,
+            units=backlog.units,
+            seconds=backlog.lag_us(now_us) / SECOND_US,
+            drain_s=(backlog.time_left_us(now_us, _DRAIN_STEPS) or 0) / SECOND_US,
+            paused=backlog.paused,
+            blocking=backlog.is_blocking(now_us),
+            model=model,
+            at_us=now_us,
         )
-
-
-def indivisible(grain: Grain, has_sort_key: bool) -> Obstacle | None:
-    return alone(grain) if grain == "item-collection" or not has_sort_key else None
 
 
 class Evidence(Struct):
-    index: str | None
-    on_demand: bool
-    partitions: int = 1  # In a simulation, at the start.
-    live: bool = False
+    index: str | None  # None for the table itself.
     loads: dict[Access, Load] = field(default_factory=lambda: {each: Load() for each in ACCESSES})
-    throttles: Counter[Reason] = field(default_factory=Counter)
-    lately: frozenset[Reason] = frozenset()  # The reasons of a live table's latest refusals.
-    obstacle: Obstacle | None = None  # Why a hot partition was last left whole.
-    indivisible: Obstacle | None = None  # Why no key of it could ever be split.
-    heat_splits: int = 0
-    keys_only: bool = False
-    arrears: Arrears | None = None
-    lag_seconds: float = 0
-    behind_since: str | None = None
-    restore_to: str | None = None  # A time before it fell behind, if one can be restored.
+    lag: Lag | None = None
+    heat_splits: int = 0  # In a simulation, how many times a partition was split for its heat.
+
+
+def indivisible(table: TableDescription, index: str | None) -> Obstacle | None:
+    """Why no partition key of a table or a global index could ever be split, if none could."""
+    if index is None and any(each.local for each in table.definition.indexes):
+        return alone("item-collection")
+    return None if table.key(index).sort else alone("index-key" if index else "item")

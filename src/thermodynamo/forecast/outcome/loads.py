@@ -1,26 +1,24 @@
-"""Keeps the worst of the demand on one table's or index's reads or writes."""
+"""Keeps the worst of a simulation's demand on the reads or the writes of one table or index."""
 
 from collections import defaultdict
-from functools import lru_cache
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from thermodynamo.capacity.access import WRITE, Access
 from thermodynamo.capacity.resource import Resource
-from thermodynamo.capacity.scaling.governor import Governor
-from thermodynamo.capacity.throughput import Allowance
-from thermodynamo.forecast.flows.spread import collection_of
-from thermodynamo.forecast.outcome.evidence import KeyLoad, Load, Places
+from thermodynamo.forecast.outcome.evidence import KeyLoad, Load, Peak, Supply
 from thermodynamo.forecast.workload.key_values import numbered, pool_of
-from thermodynamo.forecast.workload.scenario import ByPartition, Runs, Source, ValueSpec
-from thermodynamo.items.key_bytes import HASH_BYTES
+from thermodynamo.forecast.workload.scenario import Runs, Source
 
 _TOP_KEYS = 3
 _MANY_RUNS = 10  # Shuffling fewer would leave a few hot keys.
-_POINTS = 64  # That stand for the keys of a partition that is given a weight.
 _SAME_DEMAND = 1.02
 
 
-class Demand(NamedTuple):
+class SourceLoad(NamedTuple):
+    """What one source asked of a table or an index between two looks."""
+
     source: Source
     attribute: str  # The partition key.
     items_per_s: float
@@ -31,58 +29,46 @@ class Demand(NamedTuple):
     def units_per_s(self) -> float:
         return self.items_per_s * self.units_each
 
-    @property
-    def values(self) -> ValueSpec | None:
-        return self.source.values.get(self.attribute)
-
-
-class Supply(NamedTuple):
-    capacity: float
-    allowance: Allowance
-    scaling_maximum: int | None
-
-    @classmethod
-    def of(cls, governor: Governor, access: Access) -> "Supply":
-        resource, scaler = governor.resource, governor.agenda.scalers.get(access)
-        maximum = scaler.maximum if scaler and scaler.policy else None
-        return cls(resource.capacity(access), resource.throughput.of(access), maximum)
-
 
 def note_load(
-    load: Load, resource: Resource, access: Access, supply: Supply, demands: list[Demand]
+    load: Load,
+    resource: Resource,
+    access: Access,
+    supply: Supply,
+    asked: list[SourceLoad],
+    rates: dict[str, float],
 ) -> None:
-    total = round(sum(each.units_per_s for each in demands), 4)
+    """`rates` is the items a second of every source at the time, whatever it was sent to."""
+    total = round(sum(each.units_per_s for each in asked), 4)
     if not total:
         return
-    if total / supply.capacity > load.shortfall:
-        load.shortfall = total / supply.capacity
-        load.capacity, load.allowance, load.scaling_maximum = supply
+    now = Peak(total, total / sum(each.items_per_s for each in asked), supply, rates)
+    if total > load.peak.units_per_s:
+        load.peak = now
+        load.consistent = access == WRITE or any(each.source.consistent for each in asked)
+        load.partition_cap = resource.partition_cap(access, load.consistent)
+    if total > supply.capacity:
+        load.shortage = _worse(load.shortage or now, now)
     if not resource.settings.adaptive_enabled:
         lanes = [each.lanes[access] for each in resource.partitions]
-        asked = [lane.consumed + lane.throttled * load.units_each for lane in lanes]
-        uneven = max(asked) * len(asked) / (sum(asked) or 1)
-        load.evenly_units_per_s = max(load.units_per_s, total) * uneven
-    if total > supply.capacity:
-        pinch = load.pinch = load.pinch or Load()
-        as_high = total * _SAME_DEMAND >= pinch.units_per_s and supply.capacity < pinch.capacity
-        if as_high or total > pinch.units_per_s * _SAME_DEMAND:
-            pinch.capacity, pinch.allowance, pinch.scaling_maximum = supply
-        _note_peak(pinch, total, access, demands)
-    _note_peak(load, total, access, demands)
-    _note_keys(load, total, demands)
+        met = [lane.consumed + lane.throttled * load.peak.units_each for lane in lanes]
+        load.evenly_units_per_s = load.peak.units_per_s * max(met) * len(met) / (sum(met) or 1)
+    _note_keys(load, total, asked)
 
 
-def _note_peak(load: Load, total: float, access: Access, demands: list[Demand]) -> None:
-    if total > load.units_per_s:
-        load.units_per_s, load.units_each = total, total / sum(d.items_per_s for d in demands)
-        load.consistent = access == WRITE or any(each.source.consistent for each in demands)
-        load.places = [(d.units_per_s, _places(d.attribute, d.values)) for d in demands]
+def _worse(before: Peak, now: Peak) -> Peak:
+    """The higher demand, with the least capacity that a demand about as high has met."""
+    high, low = (now, before) if now.units_per_s > before.units_per_s else (before, now)
+    as_high = low.units_per_s * _SAME_DEMAND >= high.units_per_s
+    if as_high and low.supply.capacity < high.supply.capacity:
+        return replace(high, supply=low.supply)
+    return high
 
 
-def _note_keys(load: Load, total: float, demands: list[Demand]) -> None:
+def _note_keys(load: Load, total: float, asked: list[SourceLoad]) -> None:
     keys: dict[tuple[str, str, bool], float] = defaultdict(float)
-    for each in demands:
-        attribute, spec = each.attribute, each.values
+    for each in asked:
+        attribute, spec = each.attribute, each.source.values.get(each.attribute)
         if isinstance(spec, Runs):  # A second's items, or a whole run's, have one value.
             in_turn = each.planned_items >= _MANY_RUNS * spec.length
             units = min(each.items_per_s, spec.length) * each.units_each
@@ -91,17 +77,5 @@ def _note_keys(load: Load, total: float, demands: list[Demand]) -> None:
             for text, share in pool.named[:_TOP_KEYS]:
                 keys[attribute, text, False] += each.units_per_s * share
     for (attribute, text, in_turn), units in keys.items():
-        if load.hottest is None or units > load.hottest.units_per_s:
+        if units > (load.hottest.units_per_s if load.hottest else load.partition_cap * 1.001):
             load.hottest = KeyLoad({attribute: {"S": text}}, units, units / total, in_turn=in_turn)
-
-
-@lru_cache(maxsize=256)
-def _places(attribute: str, spec: ValueSpec | None) -> Places:
-    if isinstance(spec, ByPartition):
-        count = _POINTS * len(spec.shares)
-        return tuple(((n + 0.5) / count, spec.shares[n // _POINTS] / _POINTS) for n in range(count))
-    pool = pool_of(attribute, spec) if spec else None
-    return tuple(
-        (int.from_bytes(collection_of(text)[:HASH_BYTES]) / 256**HASH_BYTES, share)
-        for text, share in (pool.named if pool else ())
-    )

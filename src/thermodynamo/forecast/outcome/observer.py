@@ -1,12 +1,21 @@
 """Gathers the evidence for findings as a run goes, the same way however it is played."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from copy import copy
 
 from thermodynamo.capacity.access import WRITE, Access
 from thermodynamo.capacity.indexes.backlog import Backlog
-from thermodynamo.forecast.outcome.evidence import Arrears, Evidence, indivisible
-from thermodynamo.forecast.outcome.loads import Demand, Supply, note_load
+from thermodynamo.capacity.partitions.split_points import Obstacle
+from thermodynamo.capacity.reasons import Cause
+from thermodynamo.forecast.outcome.evidence import (
+    Crowding,
+    Evidence,
+    Lag,
+    Load,
+    Supply,
+    indivisible,
+)
+from thermodynamo.forecast.outcome.loads import SourceLoad, note_load
 from thermodynamo.forecast.workload.footprint import Footprint
 from thermodynamo.forecast.workload.scenario import Function, Scenario, Source, Stop, Traffic
 from thermodynamo.forecast.world import Tally, World
@@ -20,7 +29,7 @@ class Observer:
     def __init__(self, scenario: Scenario, world: World) -> None:
         self._scenario = scenario
         self._world = world
-        self._sources: dict[str, Source] = {**scenario.traffic, **scenario.functions}
+        self._sources = scenario.sources
         self._footprints = {
             n: Footprint(s, scenario.tables[s.table]) for n, s in self._sources.items()
         }
@@ -33,18 +42,14 @@ class Observer:
         self._stops_us = {each.source: each.at_us for each in stops}
         self._supplies: dict[_Lane, Supply] = {}  # At the last look.
         self._seen_us = self._start_us = scenario.start_us
+        self._end_us = scenario.start_us + scenario.duration_us
         self._current_us: dict[tuple[str, str], int] = {}  # When each index was last up to date.
+        self._obstacles: dict[tuple[str, str | None], Obstacle] = {}  # The splitter's latest.
+        self._entries: dict[tuple[str, str], int] = {}  # Each backlog's, at the last look.
+        self._longest: dict[tuple[str, str], tuple[int, int]] = {}  # Its most entries, and lag.
         self.evidence = {
-            table: {
-                name: Evidence(
-                    name,
-                    each.resource.throughput.on_demand,
-                    len(each.resource.partitions),
-                    indivisible=indivisible(each.resource.grain, bool(spec.key(name).sort)),
-                )
-                for name, each in world.model(table).governors.items()
-            }
-            for table, spec in scenario.tables.items()
+            table: {name: Evidence(name) for name in world.model(table).governors}
+            for table in scenario.tables
         }
 
     def times_us(self) -> set[int]:
@@ -58,46 +63,46 @@ class Observer:
         return corners if len(corners) <= _MOST_CORNERS else set()
 
     def look(self, now_us: int) -> None:
+        asked, rates = self._asked(now_us)
+        for table, by_name in self.evidence.items():
+            for index, governor in self._world.model(table).governors.items():
+                for access, load in by_name[index].loads.items():
+                    lane, supply = (table, index, access), Supply.of(governor, access)
+                    had, self._supplies[lane] = self._supplies.get(lane, supply), supply
+                    note_load(load, governor.resource, access, had, asked[lane], rates)
+                for reason, count in governor.resource.throttles.items():
+                    if reason.of_index == (index is not None):  # Not those of a deleted index.
+                        by_name[index].loads[reason.access].throttles[reason.cause] = count
+                for heat in governor.splitter.hot.values():
+                    if heat.obstacle:
+                        self._obstacles[table, index] = heat.obstacle
+                if governor.backlog is not None and index is not None:
+                    self._note_backlog(table, index, governor.backlog, now_us)
+
+    def _asked(self, now_us: int) -> tuple[dict[_Lane, list[SourceLoad]], dict[str, float]]:
+        """What was asked of each table and index since the last look, and each source's rate."""
         since_us, self._seen_us = self._seen_us, now_us
-        seconds = (now_us - since_us) / SECOND_US
-        demands: dict[_Lane, list[Demand]] = defaultdict(list)
+        asked: dict[_Lane, list[SourceLoad]] = defaultdict(list)
+        rates = {}
         for name, source in self._sources.items():
             tally, footprint = self._world.tallies[name], self._footprints[name]
             items = self._wanted(source, since_us - self._start_us, now_us - self._start_us)
             self._before[name] = copy(tally)
-            if not (items and seconds):
+            if not items or now_us == since_us:
                 continue
-            new, many = footprint.new_share(tally.accepted, 1), self._planned[name]
-            lane = (source.table, footprint.index_name, footprint.access)
-            demands[lane].append(
-                Demand(source, footprint.key[0], items / seconds, footprint.units(new), many)
-            )
-            for each in footprint.entries:
-                units = each.units * each.writes(new)
-                if units and not each.index.local:
-                    lane = (source.table, each.index.name, WRITE)
-                    demands[lane].append(
-                        Demand(
-                            source,
-                            self._scenario.tables[source.table].key_names(each.index.name)[0],
-                            items / seconds,
-                            units,
-                            many,
-                        )
-                    )
-        for table, by_name in self.evidence.items():
-            model = self._world.model(table)
-            for index, governor in model.governors.items():
-                seen = by_name[index]
-                for access, load in seen.loads.items():
-                    lane, supply = (table, index, access), Supply.of(governor, access)
-                    had, self._supplies[lane] = self._supplies.get(lane, supply), supply
-                    note_load(load, governor.resource, access, had, demands.get(lane, []))
-                seen.throttles = Counter(governor.resource.throttles)
-                obstacles = (heat.obstacle for heat in governor.splitter.hot.values())
-                seen.obstacle = next(filter(None, obstacles), seen.obstacle)
-                if governor.backlog is not None and index is not None:
-                    self._note_backlog(table, index, governor.backlog, now_us)
+            rates[name] = items * SECOND_US / (now_us - since_us)
+            new, table = footprint.new_share(tally.accepted, 1), self._scenario.tables[source.table]
+            costs = {footprint.index_name: footprint.units(new)} | {
+                each.index.name: each.units * each.writes(new)
+                for each in footprint.entries
+                if not each.index.local
+            }
+            for index, units in costs.items():
+                if units:
+                    key, planned = table.key_names(index)[0], self._planned[name]
+                    load = SourceLoad(source, key, rates[name], units, planned)
+                    asked[source.table, index, footprint.access].append(load)
+        return asked, rates
 
     def _wanted(self, source: Source, from_us: int, to_us: int) -> float:
         if isinstance(source, Traffic):  # By its rate, since batches come in lumps.
@@ -111,23 +116,44 @@ class Observer:
         return min(in_hand, (now.busy_seconds - before.busy_seconds) * speed)
 
     def _note_backlog(self, table: str, name: str, backlog: Backlog, now_us: int) -> None:
-        seen = self.evidence[table][name]
-        seen.lag_seconds = max(seen.lag_seconds, backlog.lag_us(now_us) / SECOND_US)
-        if not backlog.entries:
-            self._current_us[table, name] = now_us
-        elif backlog.units and (seen.arrears is None or backlog.entries >= seen.arrears.entries):
-            model = self._world.model(table)
-            seen.arrears = Arrears.of(backlog, len(model.backlogs), now_us)
-            since_us = self._current_us.get((table, name), self._start_us)
-            seen.restore_to = format_duration((since_us - self._start_us) // SECOND_US)
+        """Keeps the table's model from about when the backlog was longest."""
+        key, seen, entries = (table, name), self.evidence[table][name], backlog.entries
+        growing = entries > self._entries.get(key, 0) and now_us < self._end_us
+        self._entries[key] = entries
+        most, lag_us = self._longest.get(key, (0, 0))
+        self._longest[key] = (max(most, entries), max(lag_us, backlog.lag_us(now_us)))
+        if not entries:
+            self._current_us[key] = now_us
+        # A fork is dear, so one is made only at each doubling, and where the growth ends.
+        elif backlog.units and entries > (seen.lag.entries if seen.lag else 0) * (1.02 + growing):
+            seen.lag = Lag.of(backlog, self._world.model(table).fork(), now_us)
+            since_us = self._current_us.get(key, self._start_us) - self._start_us
+            seen.lag.restore_to = format_duration(since_us // SECOND_US)
 
     def finish(self) -> dict[str, list[Evidence]]:
         for table, by_name in self.evidence.items():
-            for name, source in self._sources.items():
-                tally, footprint = self._world.tallies[name], self._footprints[name]
-                if source.table == table and round(tally.failed + tally.errors):
-                    # Any index's back-pressure may be what a write failed on.
-                    names = by_name if footprint.access == WRITE else [footprint.index_name]
-                    for each in names:
-                        by_name[each].loads[footprint.access].failed = True
+            for seen in by_name.values():
+                for access, load in seen.loads.items():
+                    self._conclude(table, seen, access, load)
         return {table: list(by_name.values()) for table, by_name in self.evidence.items()}
+
+    def _conclude(self, table: str, seen: Evidence, access: Access, load: Load) -> None:
+        """Adds what is known only once the run is over."""
+        failed = any(
+            round(tally.failed + tally.errors)
+            for name, tally in self._world.tallies.items()
+            if self._sources[name].table == table and self._footprints[name].access == access
+            # Any index's back-pressure may be what a write failed on.
+            if access == WRITE or self._footprints[name].index_name == seen.index
+        )
+        load.failing = frozenset(+load.throttles if failed else ())
+        load.obstacle = self._obstacles.get((table, seen.index))
+        if load.hottest:
+            load.obstacle = indivisible(self._scenario.tables[table], seen.index) or load.obstacle
+        behind = False
+        if access == WRITE and seen.lag and seen.index:
+            seen.lag.entries, lag_us = self._longest[table, seen.index]
+            seen.lag.seconds, seen.lag.blocking = lag_us / SECOND_US, bool(load.failing)
+            behind = load.peak.supply.on_demand and load.peak.units_per_s > load.partition_cap
+        if behind or load.throttles[Cause.KEY_RANGE]:
+            load.crowding = Crowding()

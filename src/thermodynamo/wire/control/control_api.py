@@ -1,5 +1,6 @@
 """Routes the control API's calls, under /_thermo, and requests for the dashboard's files."""
 
+import logging
 from urllib.parse import unquote
 
 import msgspec
@@ -11,13 +12,15 @@ from thermodynamo.capacity.settings import describe_settings
 from thermodynamo.clock import Clock
 from thermodynamo.dashboard import assets
 from thermodynamo.engine.engine import Engine
+from thermodynamo.engine.tables.table import Table
 from thermodynamo.errors import NotFoundError, StoreError, ThermodynamoError
-from thermodynamo.explain.explanation import explain, warned
 from thermodynamo.quantities.durations import SECOND_US, format_time
 from thermodynamo.wire.control import fault_calls, item_calls
-from thermodynamo.wire.messages import Reply, Request, control_reply
+from thermodynamo.wire.messages import Reply, Request, SlowReply, control_reply
 
 PREFIX = b"/_thermo/"
+
+_log = logging.getLogger("thermodynamo")
 
 
 class _ForbiddenError(ThermodynamoError):
@@ -34,7 +37,8 @@ def answer(db: Engine, clock: Clock, request: Request, now_us: int) -> Reply:
     if request.method in (b"GET", b"HEAD") and (file := assets.find(steps)):
         return Reply(200, *file, assets.HEADERS)
     try:
-        return control_reply(_route(db, clock, request, steps, now_us))
+        content = _route(db, clock, request, steps, now_us)
+        return content if isinstance(content, Reply) else control_reply(content)
     except StoreError:
         raise
     except ThermodynamoError as error:
@@ -47,7 +51,7 @@ def _route(db: Engine, clock: Clock, request: Request, steps: list[str], now_us:
         case "GET", "_thermo", "health":
             return _health(db, clock, now_us)
         case "GET", "_thermo", "overview", *wanted if len(wanted) <= 1:
-            shown = overview(db, next(iter(wanted), None), warned, now_us)
+            shown = overview(db, next(iter(wanted), None), _warned, now_us)
             return _health(db, clock, now_us) | shown
         case "GET", "_thermo", "settings":
             return {"settings": describe_settings(db.settings)}
@@ -56,7 +60,7 @@ def _route(db: Engine, clock: Clock, request: Request, steps: list[str], now_us:
         case "GET", "_thermo", "tables", table:
             return control.state(db, table, now_us)
         case "GET", "_thermo", "tables", table, "findings":
-            return explain(db, table, now_us)
+            return _findings(db, table, now_us)
         case "POST", "_thermo", "tables", table, "indexes", index, "pause" | "resume" as verb:
             control.set_paused(db, table, index, verb == "pause", now_us)
             return control.state(db, table, db.catch_up(now_us))["indexes"][index]
@@ -77,6 +81,27 @@ def _route(db: Engine, clock: Clock, request: Request, steps: list[str], now_us:
             return _health(db, clock, now_us)
     asked = f"{request.method.decode()} /{'/'.join(steps)}"
     raise NotFoundError(f"The control API has no call {asked[:200]!r}.")
+
+
+def _warned(table: Table, now_us: int) -> bool:
+    from thermodynamo.explain.explanation import warned  # It would slow the start.
+
+    return warned(table, now_us)
+
+
+def _findings(db: Engine, table: str, now_us: int) -> Reply:
+    from thermodynamo.explain.explanation import Explanation  # It would slow the start.
+
+    explanation = Explanation(db, table, now_us)
+
+    def finish() -> Reply:
+        try:
+            return control_reply(explanation.finish())
+        except Exception:
+            _log.exception("A forecast failed because of a bug in Thermodynamo. Please report it.")
+            return control_reply({"error": "The forecast failed. The server's log says why."}, 500)
+
+    return SlowReply(0, b"", finish=finish) if explanation.needs_forecast else finish()
 
 
 def _health(db: Engine, clock: Clock, now_us: int) -> dict[str, object]:

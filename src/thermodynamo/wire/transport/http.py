@@ -22,7 +22,15 @@ from thermodynamo.clock import real_time_s
 from thermodynamo.items.errors import ApiError, SerializationException
 from thermodynamo.quantities.durations import SECOND_US
 from thermodynamo.wire.access.browsers import BrowserPolicy
-from thermodynamo.wire.messages import MAX_BODY_BYTES, Backend, Reply, Request, api_error, too_large
+from thermodynamo.wire.messages import (
+    MAX_BODY_BYTES,
+    Backend,
+    Reply,
+    Request,
+    SlowReply,
+    api_error,
+    too_large,
+)
 from thermodynamo.wire.transport.bodies import MIN_COMPRESSED_BYTES, compress, unpack
 from thermodynamo.wire.transport.connections import MAX_WORKING_BYTES, Connections
 
@@ -306,6 +314,10 @@ class Connection(asyncio.Protocol):
 
     def _send(self, request: Request, reply: Reply) -> None:
         if self._transport.is_closing():
+            return
+        if type(reply) is SlowReply:
+            finished = asyncio.wrap_future(reply.start())
+            finished.add_done_callback(lambda done: self._send(request, done.result()))
             return
         if reply.delay_us:
             self._send_late(request, reply)

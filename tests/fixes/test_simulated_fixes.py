@@ -1,6 +1,7 @@
 """A simulation's first fix, put into the scenario, does what it says."""
 
 from copy import deepcopy
+from math import ceil
 from random import Random
 
 import pytest
@@ -53,8 +54,10 @@ def test_the_first_fix_takes_what_it_says(seed):
         before, after = (series_at(result, "traffic/w/accepted", at) for at in (from_s, to_s))
         return (after - before) / (to_s - from_s)
 
-    if fix["action"] != "shard-key":  # Shards wait for splits.
-        assert taken(0, 300) == pytest.approx(fix["per_second"], rel=0.02)
+    from_s = ceil(fix["seconds"] / 2) * 2  # The timeline has a sample every other second.
+    assert taken(from_s, from_s + 300) == pytest.approx(fix["per_second"], rel=0.02)
+    if from_s:
+        assert taken(from_s - 60, from_s - 2) < 0.99 * fix["per_second"]
     assert taken(3000, 3600) == pytest.approx(asked, rel=0.02)
 
 

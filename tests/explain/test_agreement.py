@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.findings.test_live import created, eta, explained, fixes, spread, verdicts
+from tests.explain.test_live import created, eta, explained, fixes, spread, verdicts
 from tests.support.load import play, put
 from tests.support.requests import index, set_index_units
 from thermodynamo.api.control.overview import overview
@@ -26,7 +26,7 @@ def test_burst_that_is_running_out_is_a_warning_everywhere(capacity):
     play(engine, 12, 1, attempt)
     (finding,) = explained(engine)["findings"]
     assert (finding["code"], finding["severity"]) == ("table-capacity", "warning")
-    assert "its burst would last another 4s" in finding["message"]
+    assert "will throttle writes in 4s" in finding["message"]
     assert engine.state()["write"]["burst"] == 1500 - 12 * 100 + 11 * 5
     assert condition(engine) == "strained"
     assert [play(engine, 4, 1, attempt), play(engine, 1, 1, attempt)] == [1, 0]
@@ -88,7 +88,7 @@ def test_two_findings_divide_the_refusals_between_them():
     engine = created("id", (5, 2), settings={"burst.seconds": 30})
     refused = 12 * (24 - play(engine, 12, 24, lambda n: put(engine, id="hot")))
     messages = [each["message"] for each in explained(engine)["findings"]]
-    claimed = [int(each.partition("has refused ")[2].split()[0]) for each in messages]
+    claimed = [int(each.partition("has throttled ")[2].split()[0]) for each in messages]
     assert (len(claimed), sum(claimed)) == (2, round(refused))
 
 
@@ -118,6 +118,7 @@ def test_one_of_a_thing_is_singular():
     engine = created("id", (1, 1), gsi=[index("by_group", "group", (1, 1))], settings=FULL_SIZE)
     play(engine, 12, 1, spread(engine, pad="x" * 20_000))
     said = json.dumps(explained(engine))
-    assert "takes the 1 write a second" in said
+    assert "of 1 write a second; the capacity of by_group is then the limit" in said
+    assert "has 1." in said
     assert " 1 writes" not in said
     assert " 1 units" not in said

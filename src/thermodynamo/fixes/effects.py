@@ -1,0 +1,117 @@
+"""Words the effect that a forecast found for a fix, and gives the fix its form in JSON."""
+
+from math import ceil
+
+from thermodynamo.capacity.reasons import Cause
+from thermodynamo.findings.finding import Fix, fix
+from thermodynamo.findings.problems import FunctionProblem, IndexBacklog, Problem, ScalingLag
+from thermodynamo.fixes.capacity_changes import SetCapacity
+from thermodynamo.fixes.proposals import Proposal
+from thermodynamo.fixes.trial import Effect, Trial
+from thermodynamo.forecast.world import Tally
+from thermodynamo.quantities.durations import rough_duration
+from thermodynamo.quantities.numbers import counted, figure
+
+# What is said around the rate, the time or the count that the forecast found.
+_RATES = {
+    "shuffle": "in random order, {}",
+    "narrow-projection": "with a new index whose entries are 1KB or less, {}",
+    "delete-index": "without the index, {}",
+    "wait": "if the traffic stays as it is, {}",
+}
+_DRAINS = {
+    "narrow-projection": "a new index whose entries are 1KB or less would clear this backlog {}",
+    "drain": "applies the whole backlog {}, which AWS has no way to do",
+    "restore": "gives a new table with no backlog {}, without the later writes",
+}
+_FUNCTIONS = {
+    "stop-on-error": "leaves Lambda nothing to retry, and {}",
+    "invoke-after-writes": "leaves one chain, which {}",
+    "allow-recursion": "{}, with nothing to stop a chain that runs away",
+}
+_LIMITS = {
+    Cause.PROVISIONED: "the capacity of {}",
+    Cause.KEY_RANGE: "a partition's cap in {}",
+    Cause.ACCOUNT: "the quota on {}",
+    Cause.MAX_ON_DEMAND: "the on-demand maximum of {}",
+    None: "the pace of {}",
+}
+_FULL_SIZE = {"pre-warm": "warm throughput", "raise-quota": "the quota"}
+
+
+def rate_fix(problem: Problem, proposal: Proposal, effect: Effect, trial: Trial) -> Fix:
+    """A fix after which so many requests a second pass."""
+    action, settings = proposal.action, trial.scenario.settings
+    per_second = effect.wanted if effect.is_complete else effect.per_second
+    wanted = counted(effect.wanted, problem.access)
+    takes = f"takes {figure(per_second)} of {wanted} a second"
+    if effect.is_complete:
+        takes = f"takes {'the' if figure(effect.wanted) == '1' else 'all'} {wanted} a second"
+    if not effect.wanted:
+        takes = f"the table takes {problem.access}s again"
+    if effect.seconds:
+        takes += f" after about {rough_duration(effect.seconds)}"
+    remarks = [_RATES.get(action, "{}").format(takes)]
+    if action == "shard-key" and trial.is_live:
+        worst = settings.split_enabled
+        remarks[0] += (
+            ", even if the shards hash to one partition" if worst else ", by how they hash"
+        )
+    for change in proposal.changes:
+        if isinstance(change, SetCapacity):
+            remarks += _on_capacity(problem, action, change, trial)
+    if effect.limit and not effect.is_complete:
+        limit = _LIMITS[effect.limit.cause].format(effect.limit.index or problem.table)
+        remarks.append(f"{limit} is then the limit")
+    if action in _FULL_SIZE and (scale := settings.limits_scale) != 1:
+        remarks.append(f"{_FULL_SIZE[action]} is in full-size units, before limits.scale={scale:g}")
+    figures = {"seconds": ceil(effect.seconds), "per_second": round(per_second, 3)}
+    return _fix(proposal, "; ".join(remarks), **figures)
+
+
+def _on_capacity(problem: Problem, action: str, change: SetCapacity, trial: Trial) -> list[str]:
+    """What else the owner must know about provisioning those units."""
+    remarks = []
+    if action != "raise-capacity":
+        remarks.append(f"it needs {counted(change.units, f'{change.access} unit')} too")
+    scaling = trial.table.resources[problem.index].scaling.get(change.access)
+    if scaling and change.units > scaling.maximum:
+        remarks.append("make that auto scaling's minimum and maximum")
+    elif scaling or isinstance(problem, ScalingLag):
+        remarks.append("make that auto scaling's minimum")
+    if change.units == trial.scenario.settings.quota_table_units:
+        remarks.append("quota.table_units allows no more")
+    return remarks
+
+
+def drain_fix(
+    problem: IndexBacklog, proposal: Proposal, seconds: float, *, capped: bool = False
+) -> Fix:
+    """A fix after which a backlog empties. `capped` is whether more capacity would not help."""
+    when = f"in {rough_duration(seconds)}" if seconds else "at once"
+    said = _DRAINS.get(proposal.action, "clears the backlog {}, with no more writes").format(when)
+    if not problem.lag.entries:
+        said = "keeps it up to date, as its capacity allows"
+    elif problem.lag.paused and proposal.action == "raise-capacity":
+        said = f"once resumed, {said}"
+    elif capped:
+        said += "; more capacity won't help, as its partitions are at their cap"
+    return _fix(proposal, said, seconds=ceil(seconds))
+
+
+def overdrawn_fix(problem: Problem) -> Fix:
+    seconds = problem.load.overdrawn_s
+    said = f"it takes {problem.access}s again in {rough_duration(seconds)}"
+    return fix("wait", said, seconds=ceil(seconds))
+
+
+def function_fix(problem: FunctionProblem, proposal: Proposal, tally: Tally) -> Fix:
+    items, written = problem.function.items, round(tally.accepted)
+    writes = f"all {items:,} items" if written == items else f"{written:,} items of {items:,}"
+    said = f"writes {writes} in {counted(round(tally.invocations), 'invocation')}"
+    return _fix(proposal, _FUNCTIONS.get(proposal.action, "{}").format(said))
+
+
+def _fix(proposal: Proposal, said: str, **figures: object) -> Fix:
+    members = {name: value for each in proposal.changes for name, value in each.members().items()}
+    return fix(proposal.action, said, **members, **figures)
