@@ -29,7 +29,7 @@ class Event(Struct, frozen=True, omit_defaults=True):
 
 
 class Outbox:
-    """What a table's model has to tell its owner, who reads it. The model calls nobody."""
+    """A table's latest events, and flags that tell its owner to save it or to reschedule it."""
 
     def __init__(self, events: Iterable[Event] = ()) -> None:
         self.events = deque(events, _MAX_EVENTS)

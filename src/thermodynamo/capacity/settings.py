@@ -155,8 +155,8 @@ class Settings(Struct, frozen=True, kw_only=True):
             "index.buffer_units",
             or_word(whole(0, 10**12), "unlimited"),
             "assumed",
-            "Queued write units that an index may owe before its table's writes are refused. AWS "
-            "documents the buffer but not its size; this is read off one graph in its workshop.",
+            "Queued write units that an index may have before its table's writes are throttled. "
+            "AWS documents the buffer but not its size; this is read off one graph in its workshop.",
         ),
     ] = 20_000
     index_max_lag_us: Annotated[
@@ -165,7 +165,7 @@ class Settings(Struct, frozen=True, kw_only=True):
             "index.max_lag",
             or_word(DURATION, "unlimited"),
             "assumed",
-            "The age of an index's oldest queued entry past which its table's writes are refused "
+            "The age of an index's oldest queued entry past which its table's writes are throttled "
             "too. AWS documents no such limit.",
         ),
     ] = None

@@ -31,7 +31,7 @@ _RETRY_GROWTH = 1.1  # A partition that is too large but can't be cut is left un
 
 
 class Rows(Protocol):
-    """Whoever holds what the model only counts: the engine, or a simulation."""
+    """The stored items, which the model only counts. The engine or a forecast has them."""
 
     def apply_queued(self, index: Resource, counts: dict[Partition, int]) -> None:
         """Moves the first entries of each partition's queue into the index."""
@@ -194,6 +194,13 @@ class Splitter:
         for partition in partitions:
             self.hot.pop(partition, None)
             partition.sample, partition.uncut_bytes = TrafficSample(), 0
+
+    def partitions_for(self, size_bytes: float) -> int:
+        """How many partitions it would come to have with this much data, spread evenly."""
+        count = len(self.resource.partitions)
+        while size_bytes / count > self.resource.settings.partition_max_bytes:
+            count *= 2
+        return count
 
     def _split_large(self, now_us: int, rows: Rows) -> None:
         resource = self.resource

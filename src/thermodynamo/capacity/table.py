@@ -51,7 +51,7 @@ def read_throttles(
 
 
 class TableModel:
-    """It is plain data and calls nobody: its owner advances it, and reads its `outbox`."""
+    """The capacity model of one table. Its owner advances it, and reads events from `outbox`."""
 
     def __init__(self, base: Governor, events: Iterable[Event] = ()) -> None:
         self.base = base.resource
@@ -189,7 +189,7 @@ class TableModel:
     def drain(self, now_us: int, rows: Rows, coarse: bool) -> None:
         """Applies the index entries that are due. With `coarse`, in one step."""
         for backlog in self.backlogs.values():
-            # A queue left by a server that enforced capacity is owed no longer by one that doesn't.
+            # With capacity off, a backlog that an earlier server left is applied at once.
             due = (
                 backlog.advance(now_us, coarse) if self.base.settings.enforced else backlog.clear()
             )

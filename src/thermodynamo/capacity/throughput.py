@@ -64,6 +64,8 @@ class Throughput(Struct, frozen=True, array_like=True):
 
 
 class ThroughputHistory(Struct, array_like=True):
+    """Past changes of capacity, which the quotas on decreases and switches count."""
+
     last_increase_us: int | None = None
     last_decrease_us: int | None = None
     decreases_that_day: int = 0  # On the UTC day of the last one.

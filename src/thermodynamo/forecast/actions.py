@@ -28,6 +28,8 @@ Step = tuple[int, Callable[[int], None]]  # When, from the start, and what to do
 
 
 class ActionRunner:
+    """Turns the actions into `steps`, which the forecast calls when their time has come."""
+
     def __init__(self, scenario: Scenario, world: World, events: EventLog, bill: Bill) -> None:
         self._scenario = scenario
         self._world = world

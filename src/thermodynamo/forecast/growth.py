@@ -1,8 +1,7 @@
-"""Holds a run to the most partitions that it may reach, since its time follows them."""
+"""Limits how many partitions a forecast may reach, since each step's time grows with them."""
 
 from collections.abc import Iterable
 from itertools import pairwise
-from math import ceil, log2
 
 from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.ceiling import ceiling
@@ -23,11 +22,11 @@ def check_reached(resources: Iterable[Resource]) -> None:
 
 
 def check_foreseen(scenario: Scenario) -> None:
+    """Rejects at once a scenario that is sure to write too much, which would take long to play."""
     count = 0
     for table in scenario.tables.values():
-        start = table.resources[None].throughput.warmed().partitions()
-        filled = _least_bytes(scenario, table) / scenario.settings.partition_max_bytes
-        count += start << (ceil(log2(filled / start)) if filled > start else 0)
+        model = TableModel.empty(table, scenario.settings, 0)
+        count += model.governors[None].splitter.partitions_for(_least_bytes(scenario, model, table))
     _check(count, "would write enough to grow to")
 
 
@@ -39,9 +38,9 @@ def _check(count: int, grows: str) -> None:
         )
 
 
-def _least_bytes(scenario: Scenario, table: TableDescription) -> float:
+def _least_bytes(scenario: Scenario, model: TableModel, table: TableDescription) -> float:
     """What a table is sure to hold by the end. 0 if more than its capacity may hold it back."""
-    sources = {**scenario.traffic, **scenario.functions}
+    sources = scenario.sources
     footprints = {n: Footprint(s, table) for n, s in sources.items() if s.table == table.name}
     writers = [sources[name] for name, each in footprints.items() if each.access == "write"]
     acted_on = {
@@ -54,9 +53,9 @@ def _least_bytes(scenario: Scenario, table: TableDescription) -> float:
         and each.operation != "delete"
         and each.values.get(table.key_names()[0]) == Unique()
     ]
-    if table.name in acted_on or table.indexes or len(streams) < len(writers):
+    if table.name in acted_on or table.indexes or not streams or len(streams) < len(writers):
         return 0
-    model, end_us = TableModel.empty(table, scenario.settings, 0), scenario.duration_us
+    end_us = scenario.duration_us
     capacity = ceiling(model.base, WRITE, table.resources[None].scaling.get(WRITE)).units_per_s
     size = 0.0
     for from_us, to_us in pairwise(end_us * n // 100 for n in range(101)):

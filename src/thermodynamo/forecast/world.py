@@ -1,4 +1,4 @@
-"""What a run asks of either way of playing a scenario. Times here are the model's own."""
+"""What flows and `--exact` have in common. Times here are dates, as the model's are."""
 
 from collections.abc import Iterable
 from typing import Protocol
@@ -37,6 +37,8 @@ class Tally(Struct):
 
 
 class World(Protocol):
+    """A scenario's tables and sources while they are played, as flows or request by request."""
+
     tallies: dict[str, Tally]
 
     def model(self, table: str) -> TableModel: ...
@@ -50,7 +52,7 @@ class World(Protocol):
         """Plays one step, which ends no later than `step_end_us` has just said."""
 
     def stop(self, source: str) -> None:
-        """It begins nothing more. What is under way runs to its end."""
+        """The source sends nothing new. Its retries and running invocations finish."""
 
     def delete_index(self, table: str, index: str) -> None: ...
 
@@ -58,7 +60,7 @@ class World(Protocol):
         """Notes that a restore will ask for the table as it is now."""
 
     def restore(self, table: str, to_us: int) -> None:
-        """Puts in the table's place a new one, with its capacity, and its items at a mark."""
+        """Replaces the table with a new one of the same capacity, with its items at a `mark`."""
 
 
 class Probe(Protocol):

@@ -1,4 +1,4 @@
-"""A global index's queue: the writes that it owes, and when each will be applied.
+"""A global index's backlog: the writes that it has yet to apply, and when it will.
 
 The model holds only each entry's age and cost. The entries themselves are in the store, in the
 same order, so "apply three from p0" is all that the engine needs to be told.
@@ -98,13 +98,13 @@ class Backlog:
         return inf if max_lag_us is None else max_lag_us - self.lag_us(now_us)
 
     def why_blocking(self, now_us: int) -> str:
-        why = f"Its buffer is full, with {self.units:,} units owed"
+        why = f"Its buffer is full, with {self.units:,} units queued"
         if self.is_too_old(now_us):
             why = f"Its oldest entry has waited {format_duration(self.lag_us(now_us) // SECOND_US)}"
         return f"{why}, so the table's writes are throttled."
 
     def is_short(self, partition: Partition, now_us: int) -> bool:
-        """Whether a partition can take no entry now."""
+        """Whether a partition is paused or out of capacity, so that an entry would wait."""
         return self.paused or first_empty(partition.lanes[WRITE].limits, now_us) is not None
 
     def must_wait(self, partition: Partition, now_us: int) -> bool:
@@ -159,7 +159,7 @@ class Backlog:
         return queue
 
     def reconsider(self, now_us: int = 0) -> None:
-        """Forgets what was foreseen. Give the time if capacity has just changed."""
+        """Works out again when entries are due. Give the time if capacity has just changed."""
         self._played_us = max(self._played_us, now_us)
         self.due_us = self._played_us if self.queues and not self.paused else NEVER_US
         self._finish_us = None

@@ -52,8 +52,8 @@ def _paid_us(
     first_us = all_ready_us(buckets, from_us)
     if last.queued_us + delay_us > first_us:
         return None
-    owed = (units - last.units) * NANO
-    return first_us + max(0, *((owed - b.balance(first_us)) // b.rate + 1 for b in buckets))
+    cost = (units - last.units) * NANO
+    return first_us + max(0, *((cost - b.balance(first_us)) // b.rate + 1 for b in buckets))
 
 
 def _only_shared_bind(shared: list[Bucket], queues: list[PartitionQueue], from_us: int) -> bool:
@@ -69,12 +69,12 @@ def _only_shared_bind(shared: list[Bucket], queues: list[PartitionQueue], from_u
 def _only_own_bind(shared: list[Bucket], queues: list[PartitionQueue], from_us: int) -> bool:
     """Whether the shared buckets cover all that the partitions could take, at once and after."""
     rate = at_once = 0
-    owed = sum(queue.units for queue in queues) * NANO
+    cost = sum(queue.units for queue in queues) * NANO
     for queue in queues:
         slowest = min(queue.buckets, key=lambda b: b.rate)
         rate += slowest.rate
         at_once += slowest.balance(all_ready_us(queue.buckets, from_us)) + slowest.rate
         at_once += max(map(itemgetter(1), queue.batches)) * NANO
     return all(
-        b.balance(from_us) > (min(owed, at_once) if b.rate >= rate else owed) for b in shared
+        b.balance(from_us) > (min(cost, at_once) if b.rate >= rate else cost) for b in shared
     )

@@ -1,4 +1,4 @@
-"""Recent demand, refused requests included: on a partition by the second, and by key."""
+"""Recent demand, throttled requests included: on a partition by the second, and by key."""
 
 from collections import deque
 from heapq import nlargest
@@ -72,7 +72,7 @@ class DemandMeter:
 
 
 class Streak:
-    """Refusals for one reason, with no gap of a minute between them."""
+    """Requests throttled for one reason, with no gap of a minute between them."""
 
     __slots__ = ("count", "first_us", "last_us")
 

@@ -27,6 +27,8 @@ from thermodynamo.quantities.durations import MINUTE_US, NEVER_US, SECOND_US, fo
 
 
 class Warming(Struct, frozen=True):
+    """An increase of warm throughput, and so of partitions, that is under way."""
+
     due_us: int
     access: Access
     units: int
@@ -34,7 +36,7 @@ class Warming(Struct, frozen=True):
 
 
 class Agenda(Struct):
-    """What a governor has under way. Part of the stored format."""
+    """A table's or index's auto scaling and pending changes. Part of the stored format."""
 
     minute_us: int = NEVER_US  # When the current minute's consumption is next taken.
     consumed: dict[Access, float] = {}  # In all, when it last was.
@@ -46,6 +48,8 @@ class Agenda(Struct):
 
 
 class Governor:
+    """Runs one table's or index's updates, auto scaling, on-demand growth and splits."""
+
     def __init__(self, resource: Resource, backlog: Backlog | None, agenda: Agenda) -> None:
         self.resource = resource
         self.backlog = backlog

@@ -16,6 +16,8 @@ from thermodynamo.quantities.durations import SECOND_US
 
 
 class Stage(Protocol):
+    """What callers need of the world: its clock, its chance, and a way to send."""
+
     start_us: int
     now_us: int
     random: Random
@@ -65,7 +67,7 @@ class Caller:
 
 
 class Client(Caller):
-    """Its items come at evenly spaced moments, whatever became of the earlier ones."""
+    """Traffic. Its items come at evenly spaced moments, whatever became of the earlier ones."""
 
     def __init__(self, stage: Stage, traffic: Traffic, requests: Requests) -> None:
         super().__init__(stage, traffic, requests)

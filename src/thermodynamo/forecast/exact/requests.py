@@ -31,7 +31,7 @@ from thermodynamo.items.values import Item, check_item
 from thermodynamo.store import Transaction
 
 _SEGMENTS = 1_000_000
-_REFUSALS = (Throttled, TransactionCanceledException, ItemCollectionSizeLimitExceededException)
+_REJECTIONS = (Throttled, TransactionCanceledException, ItemCollectionSizeLimitExceededException)
 
 
 def _filling(table: TableDescription) -> list[tuple[str, float]]:
@@ -103,7 +103,7 @@ class Requests:
         return text
 
     def send(self, db: Engine, table: Table, items: list[Item], now_us: int) -> list[Item]:
-        """One attempt. Returns the items that were refused."""
+        """One attempt. Returns the items that were throttled."""
 
         def call(operation: str, **request: Any) -> dict[str, Any]:
             return execute(
@@ -122,7 +122,7 @@ class Requests:
             operation, request = self._request(table, items[0])
             with self._present(db, table, items[0], now_us):
                 call(operation, **request)
-        except _REFUSALS:
+        except _REJECTIONS:
             return items
         return []
 

@@ -44,6 +44,7 @@ class ExactWorld:
         self._agenda: list[tuple[int, int, Callable[[], None]]] = []
         self._numbers = count()
         self._db = Engine(MemoryStore(), scenario.settings)
+        self._db.listeners.clear()  # A server's log lines are not for a simulation.
         self._db.catch_up(self.start_us)
         self._tables: dict[str, Table] = {
             name: self._db.catalog.create(
@@ -84,10 +85,10 @@ class ExactWorld:
 
     def send(self, source: Source, requests: Requests, items: list[Item]) -> list[Item]:
         table = self._tables[source.table]
-        refused = requests.send(self._db, table, items, self._db.catch_up(self.now_us))
+        throttled = requests.send(self._db, table, items, self._db.catch_up(self.now_us))
         if source.operation == "delete":
             _floor_counts(table)
-        return refused
+        return throttled
 
     def model(self, table: str) -> TableModel:
         return self._tables[table].model

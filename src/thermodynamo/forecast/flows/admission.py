@@ -22,7 +22,7 @@ from thermodynamo.forecast.flows.spread import Span
 
 
 class Feed(Struct):
-    """What each accepted item adds to a global index's queue."""
+    """The units that each accepted write adds to a global index, and each partition's share."""
 
     backlog: Backlog
     units: float
@@ -70,7 +70,7 @@ def admit(
             asked[partition] = asked.get(partition, 0.0) + items * demand.units
     for partition, load in asked.items():
         for bucket in resource.own_limits(partition, access):
-            # Most partitions are asked for less than they earn in the step, and owe nothing.
+            # Most partitions are asked for less than they earn in the step, and are not overdrawn.
             if load * NANO > bucket.rate * (span[1] - span[0]) or bucket.ready_us() > span[0] + 1:
                 _admit_to_partition(resource, access, partition, demands, span)
                 break

@@ -188,12 +188,12 @@ class Chain:
             # A batch is tried until it is through, with half of its items left on average.
             ends_us = self._attempt_ends_us
             took_us = min(self._batch * SECOND_US / speed if speed else NEVER_US, ends_us[-1])
-            refusals = sum(end_us < took_us for end_us in ends_us) or 1
+            attempts = sum(end_us < took_us for end_us in ends_us) or 1
             left = self._batch - speed * took_us / SECOND_US / 2
             batches = (
                 running * seconds * SECOND_US / max(took_us, ends_us[min(1, len(ends_us) - 1)])
             )
-            self._tally.throttled += batches * refusals * left
+            self._tally.throttled += batches * attempts * left
 
     def _finish(self, cohort: _Cohort, now_us: int) -> None:
         self._running = [each for each in self._running if each is not cohort]

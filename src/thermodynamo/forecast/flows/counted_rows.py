@@ -1,4 +1,4 @@
-"""What each partition holds, and is owed, as counts: the model's `Rows` with no rows."""
+"""The items and bytes in each partition and in its backlog, as counts with no real items."""
 
 from collections.abc import Hashable
 
@@ -16,7 +16,7 @@ _QUANTILES = [(n + 0.5) / 33 for n in range(33)]
 
 
 class Rounder:
-    """Turns flows into whole numbers, and carries what is left over into the next."""
+    """Rounds amounts to whole numbers, and carries each remainder into the key's next amount."""
 
     def __init__(self) -> None:
         self._left: dict[Hashable, float] = {}
@@ -35,7 +35,7 @@ class CountedRows:
         self._writers = [each for each in senders if each.footprint.access == WRITE]
         self._rounder = Rounder()
         self._left: dict[Partition, tuple[float, float]] = {}  # Parts of an item and of a byte.
-        self._owed: dict[Partition, tuple[float, float]] = {}  # Items and bytes, once applied.
+        self._queued: dict[Partition, tuple[float, float]] = {}  # Items and bytes, once applied.
 
     def add(self, resource: Resource, partition: Partition, items: float, size: float) -> None:
         items_left, size_left = self._left.get(partition, (0.0, 0.0))
@@ -46,15 +46,15 @@ class CountedRows:
             added, grown = max(-partition.items, added), max(-partition.size_bytes, grown)
         resource.count_rows(partition, added, grown, self.now_us)
 
-    def owe(self, index: Resource, partition: Partition, items: float, size: float) -> None:
-        before = self._owed.get(partition, (0.0, 0.0))
-        self._owed[partition] = (before[0] + items, before[1] + size)
+    def enqueue(self, index: Resource, partition: Partition, items: float, size: float) -> None:
+        before = self._queued.get(partition, (0.0, 0.0))
+        self._queued[partition] = (before[0] + items, before[1] + size)
 
     def totals(self, resource: Resource) -> tuple[float, float]:
         """Its items and bytes, once its queue is applied."""
-        owed = [self._owed.get(each, (0.0, 0.0)) for each in resource.partitions]
-        return resource.items + sum(n for n, _ in owed), resource.size_bytes + sum(
-            n for _, n in owed
+        queued = [self._queued.get(each, (0.0, 0.0)) for each in resource.partitions]
+        return resource.items + sum(n for n, _ in queued), resource.size_bytes + sum(
+            n for _, n in queued
         )
 
     def fill(self, resource: Resource, items: float, size: float) -> None:
@@ -66,8 +66,8 @@ class CountedRows:
         backlog = self._model.backlogs[index.index_name or ""]
         for partition, count in counts.items():
             part = count / (count + backlog.entries_in.get(partition, 0))
-            items, size = self._owed.get(partition, (0.0, 0.0))
-            self._owed[partition] = (items * (1 - part), size * (1 - part))
+            items, size = self._queued.get(partition, (0.0, 0.0))
+            self._queued[partition] = (items * (1 - part), size * (1 - part))
             self.add(index, partition, items * part, size * part)
 
     def middle(self, resource: Resource, partition: Partition) -> bytes | None:
@@ -91,12 +91,12 @@ class CountedRows:
         for parts in _families(partitions):
             parent = parts[0]
             items, size = parent.items, parent.size_bytes
-            owed = self._owed.pop(parent, (0.0, 0.0))
+            queued = self._queued.pop(parent, (0.0, 0.0))
             batches = backlog.take(parent) if backlog else ()
             parent.items = parent.size_bytes = 0
             for part, share in zip(parts, self._shares(resource, parts), strict=True):
                 self.add(resource, part, items * share, size * share)
-                self.owe(resource, part, owed[0] * share, owed[1] * share)
+                self.enqueue(resource, part, queued[0] * share, queued[1] * share)
                 for batch in batches:
                     if backlog and (
                         count := self._rounder.of((part, "queue"), batch.entries * share)

@@ -150,6 +150,16 @@ class Pacer:
         before, self._shares = self._shares, [n for each in self._senders for n in each.shares]
         drift = max((abs(a - b) for a, b in zip(before, self._shares, strict=False)), default=0)
         self._stride_s = seconds * min(_MOST_GROWTH, _DRIFT / (drift or 1e-9))
+        if any(self._ran_dry(each, span[1]) for each in self.use if isinstance(each, Bucket)):
+            self._change_due_us = span[1]  # The rates of this step mix those before and after.
+
+    def _ran_dry(self, bucket: Bucket, now_us: int) -> bool:
+        rate = bucket.units_per_s
+        if self.use[bucket] <= rate:
+            return False
+        balance = bucket.balance(now_us) / NANO
+        before = balance + (self.use[bucket] - rate) * self._seconds
+        return balance < 0.01 * rate and before > 0.5 * rate
 
     def _count(self, now_us: int) -> _Counts:
         model = self._model

@@ -1,4 +1,4 @@
-"""A stream's items that are waiting to be tried again, by which attempt will be their next."""
+"""Traffic's items that are waiting to be tried again, by which attempt will be their next."""
 
 from collections import deque
 from itertools import accumulate, takewhile
@@ -42,7 +42,7 @@ class Retries:
         return sum(self._attempts(fresh, 1.0)) / (fresh + sum(self._due))
 
     def end(self, span: Span, fresh: float, held: float) -> tuple[float, float]:
-        """Of these fresh items and the due ones, some never passed.
+        """Takes the number of items, fresh or due, that were `held`: no attempt passed.
 
         Returns the attempts that were throttled, and the items that have no attempt left.
         """

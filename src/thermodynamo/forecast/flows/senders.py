@@ -1,4 +1,4 @@
-"""Traffic and functions, each as a demand on its table in every step."""
+"""Traffic and functions as flows: what each asks of its table in a step, and what it gets."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -45,7 +45,7 @@ class Pace(NamedTuple):
 
 
 class Placement:
-    """Where a source's requests go in one table or index."""
+    """Which keys a source's requests have in one table or index, overall and just now."""
 
     def __init__(self, source: Source, key: tuple[str, ...], index: str | None) -> None:
         in_index = index is not None
@@ -83,6 +83,8 @@ class Placement:
 
 
 class Sender(ABC):
+    """One source of requests, and where they go in its table and the indexes."""
+
     def __init__(self, source: Source, scenario: Scenario) -> None:
         table = scenario.tables[source.table]
         self.source = source
@@ -201,7 +203,7 @@ class TrafficSender(Sender):
             self._hold_clumps(demand, resource, span)
 
     def _hold_runs(self, demand: StepDemand, resource: Resource, span: Span) -> None:
-        """A partition can give a run only what it earns meanwhile, and what it had in hand."""
+        """A partition can give a run only what it earns meanwhile, and what it had saved."""
         total, access = sum(demand.wanted.values()), self.footprint.access
         for partition, items in demand.wanted.items():
             part, cap = items / total, partition.lanes[access].buckets["cap"]

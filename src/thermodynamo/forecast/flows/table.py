@@ -205,7 +205,7 @@ class FlowTable:
                 )
                 taken[partition] += part_us
         for partition, (items, size) in rows.items():
-            (self.rows.owe if partition in backlog.queues else self.rows.add)(
+            (self.rows.enqueue if partition in backlog.queues else self.rows.add)(
                 index, partition, items, size
             )
 

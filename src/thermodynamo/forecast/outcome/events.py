@@ -24,6 +24,8 @@ _OF_FUNCTIONS = {
 
 
 class ScenarioEvent(Struct, frozen=True, omit_defaults=True):
+    """One entry of a result's `events`."""
+
     seconds: float
     kind: str
     subject: str  # The path of a table, an index or a source.
@@ -32,6 +34,8 @@ class ScenarioEvent(Struct, frozen=True, omit_defaults=True):
 
 
 class EventLog:
+    """Collects a forecast's events, and keeps only so many of one kind and subject."""
+
     def __init__(self, scenario: Scenario, world: World) -> None:
         self._scenario = scenario
         self._world = world
@@ -44,7 +48,7 @@ class EventLog:
             self.listen(table)
 
     def listen(self, table: str) -> None:
-        """Call it again if the table is replaced."""
+        """Begins to collect a table's events. Call it again if the table is replaced."""
         self._world.model(table).outbox.take()
 
     def add(self, time_us: int, kind: str, subject: str, cause: str) -> None:

@@ -91,12 +91,12 @@ class TimelineSampler:
         return read_numbers(scenario, world, self._bill, scenario.start_us + elapsed_us)
 
     def _heat(self, governor: Governor, interval_s: float) -> list[float]:
-        resource, owed = governor.resource, governor.backlog.units_in if governor.backlog else {}
+        resource, queued = governor.resource, governor.backlog.units_in if governor.backlog else {}
         read_cap, write_cap = (resource.partition_cap(a) * interval_s for a in (READ, WRITE))
         steps = []
         for partition in resource.partitions:
             read = partition.lanes[READ].consumed
-            written = partition.lanes[WRITE].consumed - owed.get(partition, 0)
+            written = partition.lanes[WRITE].consumed - queued.get(partition, 0)
             before = self._done.get(partition, (0.0, 0.0))
             self._done[partition] = (read, written)
             steps.append((read - before[0], written - before[1]))

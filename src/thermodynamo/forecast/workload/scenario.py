@@ -124,7 +124,7 @@ class Function(Source, frozen=True, kw_only=True):
         return -(-self.items // self.items_per_invocation)
 
     def top_speed(self, settings: Settings) -> float:
-        """The items a second that one invocation writes when nothing is refused."""
+        """The items a second that one invocation writes when nothing is throttled."""
         return min(BATCH_ITEMS, self.items_per_invocation) * SECOND_US / settings.client_latency_us
 
     def share_of(self, link: int) -> int:

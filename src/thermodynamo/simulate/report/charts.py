@@ -132,7 +132,7 @@ class Charts:
     def _panel(self, path: str) -> Panel:
         kind = "Index" if path.count("/") > 1 else "Table"
         reported = [chart for access in _ACCESSES for chart in self._capacity(path, access)]
-        # CloudWatch counts what an index refuses against the index, and not against its table.
+        # CloudWatch counts what an index throttles against the index, and not against its table.
         lines = [
             (f"{access.title()}ThrottleEvents", style, self._throttles(path, kind + access.title()))
             for access, style in zip(_ACCESSES, ("bad", "warn"), strict=True)
@@ -140,7 +140,7 @@ class Charts:
         reported += self._chart("Throttle events", "a second", lines)
         hidden = [*self._backlog(path), *self._heat(path), *self._burst(path)]
         if kind == "Table":
-            lines = [("refused for an index", "bad", self._throttles(path, "IndexWrite"))]
+            lines = [("throttled by an index", "bad", self._throttles(path, "IndexWrite"))]
             hidden += self._chart("Back-pressure", "writes a second", lines)
         return Panel(kind, subject_name(path), reported, hidden)
 
@@ -195,7 +195,7 @@ class Charts:
             if any(self._series[f"{path}/{access}/consumed"]) and min(held) < 0.95 * max(held):
                 lines.append((f"{access}s", style, held))
         unit = "as time at full capacity"
-        yield from self._chart("Burst in hand", unit, lines, plot.duration_scale, _length)
+        yield from self._chart("Burst capacity left", unit, lines, plot.duration_scale, _length)
 
     def _chart(
         self,
