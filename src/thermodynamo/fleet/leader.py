@@ -22,8 +22,7 @@ from thermodynamo.fleet.replay import replay
 from thermodynamo.store.postgres import schema
 from thermodynamo.store.postgres.link import Address, ConflictError, Link
 from thermodynamo.store.postgres.serial import SerialStore
-from thermodynamo.wire.control import control_api
-from thermodynamo.wire.messages import Reply, Request, SlowReply
+from thermodynamo.wire.messages import CONTROL_PREFIX, Reply, Request, SlowReply
 from thermodynamo.wire.service import Service
 
 _BUSY_S, _IDLE_S = 0.025, 0.25
@@ -141,7 +140,7 @@ class Leader:
                 self._slow[number] = reply.start()
             else:
                 calls.answer(link, number, reply)
-            steered |= request.method != b"GET" and request.path.startswith(control_api.PREFIX)
+            steered |= request.method != b"GET" and request.path.startswith(CONTROL_PREFIX)
         db.catch_up(self._clock.now_us())
         was_busy = had_entries or store.uncommitted
         leader_only = bool(db.faults.active or self._settings.stale_reads_us)

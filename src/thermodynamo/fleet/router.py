@@ -20,7 +20,7 @@ from thermodynamo.fleet.failures import Failures
 from thermodynamo.fleet.reporter import Reporter
 from thermodynamo.store.postgres.concurrent import ConcurrentStore
 from thermodynamo.store.postgres.link import Address, Link, Record
-from thermodynamo.wire.messages import Reply, Request, Sender
+from thermodynamo.wire.messages import Reply, Request, SendReply
 from thermodynamo.wire.service import Service
 
 _ITEM_THREADS, _CALL_THREADS = 12, 3
@@ -111,7 +111,7 @@ class Router:
             with suppress(StoreError):  # The leader's thread logs what is wrong.
                 self._reporter.send()
 
-    def handle(self, request: Request, send: Sender) -> None:
+    def handle(self, request: Request, send: SendReply) -> None:
         on_items = request.method == b"POST" and request.headers.get(b"x-amz-target") in _ON_ITEMS
         on_items = on_items and request.path == b"/"
         threads = self._item_threads if on_items else self._call_threads

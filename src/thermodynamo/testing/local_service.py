@@ -23,7 +23,7 @@ from thermodynamo.quantities.durations import SECOND_US, format_duration
 from thermodynamo.quantities.numbers import counted
 from thermodynamo.store.memory import MemoryStore
 from thermodynamo.testing.usage import Totals, UsageCounter, throttling
-from thermodynamo.wire.messages import Reply, Request, Sender, SlowReply
+from thermodynamo.wire.messages import Reply, Request, SendReply, SlowReply
 from thermodynamo.wire.service import Service
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -78,7 +78,7 @@ class LocalService(Service):
         self.lock = threading.RLock()
         self.client_state = WeakKeyDictionary()
 
-    def handle(self, request: Request, send: Sender) -> None:
+    def handle(self, request: Request, send: SendReply) -> None:
         with self.lock:
             super().handle(request, send)
             if request.method == b"POST" and not request.path.startswith(b"/_thermo/"):

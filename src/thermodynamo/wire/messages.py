@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Future, ThreadPoolExecutor
 
 DYNAMODB_JSON = b"application/x-amz-json-1.0"
+CONTROL_PREFIX = b"/_thermo/"
 MAX_BODY_BYTES = 16 * 1024 * 1024
 
 
@@ -47,13 +48,13 @@ def _worker() -> "ThreadPoolExecutor":
     return ThreadPoolExecutor(1, "forecasts")
 
 
-Sender = Callable[[Request, Reply], None]
+SendReply = Callable[[Request, Reply], None]
 
 
 class Backend(Protocol):
     """What a connection hands its requests to: a database's Service, or a fleet's router."""
 
-    def handle(self, request: Request, send: Sender) -> None:
+    def handle(self, request: Request, send: SendReply) -> None:
         """Calls `send` once, now or later. A connection has one request here at a time."""
 
     def commit(self) -> None:

@@ -11,8 +11,14 @@ from thermodynamo.clock import Clock
 from thermodynamo.engine.engine import Engine
 from thermodynamo.errors import StoreError
 from thermodynamo.items.errors import ApiError, InternalServerError
-from thermodynamo.wire.control import control_api
-from thermodynamo.wire.messages import MAX_BODY_BYTES, Reply, Request, Sender, api_error
+from thermodynamo.wire.messages import (
+    CONTROL_PREFIX,
+    MAX_BODY_BYTES,
+    Reply,
+    Request,
+    SendReply,
+    api_error,
+)
 from thermodynamo.wire.read_only import only_reads
 
 _DESCRIBE_ENDPOINTS = b"DynamoDB_20120810.DescribeEndpoints"
@@ -32,11 +38,11 @@ class Service:
         self.db = db
         self.clock = clock
         self._soon = soon
-        self._held: list[tuple[Sender, Request, Reply]] = []
+        self._held: list[tuple[SendReply, Request, Reply]] = []
         self._held_bytes = 0
         self._logged_failure = ""
 
-    def handle(self, request: Request, send: Sender) -> None:
+    def handle(self, request: Request, send: SendReply) -> None:
         try:
             reply = self._attempt(request, self.db.catch_up)
         except StoreError as error:
@@ -60,7 +66,7 @@ class Service:
             _log.exception("A request failed because of a bug in Thermodynamo. Please report it.")
             return api_error(InternalServerError("Internal server error"))
 
-    def send_in_turn(self, request: Request, reply: Reply, send: Sender) -> None:
+    def send_in_turn(self, request: Request, reply: Reply, send: SendReply) -> None:
         """Holds a reply until pending writes are committed, since even a read may show them."""
         if self._held or self.db.store.uncommitted:
             if not self._held:
@@ -86,11 +92,13 @@ class Service:
             send(request, reply)
 
     def _answer(self, request: Request, now_us: int) -> Reply:
-        if request.method != b"POST" or request.path.startswith(control_api.PREFIX):
+        if request.method != b"POST" or request.path.startswith(CONTROL_PREFIX):
             if request.method != b"POST" and request.path.partition(b"?")[0] == b"/metrics":
                 from thermodynamo.wire.metrics import prometheus  # It would slow the start.
 
                 return prometheus.answer(self.db, now_us)
+            from thermodynamo.wire.control import control_api  # It would slow the start.
+
             reply = control_api.answer(self.db, self.clock, request, now_us)
             if request.method == b"POST":
                 self.db.checkpoint()  # An advance of the clock must last, even with no other work.

@@ -15,7 +15,7 @@ from thermodynamo.files.templates.drafts import Draft
 from thermodynamo.files.templates.folders import templates_in
 from thermodynamo.files.templates.reading import TABLES, TemplateReading
 from thermodynamo.files.templates.requests import declare
-from thermodynamo.files.templates.values import Unresolved
+from thermodynamo.files.templates.values import UnresolvedError
 
 _NOTES_IN_ERROR = 5
 
@@ -83,7 +83,7 @@ def _read(given: Path, reading: TemplateReading) -> _File:
             file.error = reading.place.mistake(f"{found} {formats.KNOWN}")
     except RecursionError:
         file.error = reading.place.mistake("Its expressions or references nest too deeply.")
-    except Unresolved as error:
+    except UnresolvedError as error:
         file.error = reading.advised(error)
     except ThermodynamoError as error:
         file.error = error
@@ -123,7 +123,7 @@ def _declared(file: _File) -> list[DeclaredTable]:
             raise file.reading.advised(draft.place.mistake(" ".join([cause, *draft.notes])))
         try:
             table = tables[draft.name] = declare(draft)
-        except Unresolved as error:
+        except UnresolvedError as error:
             raise file.reading.advised(error) from None
         if table.gaps and file.reading.advice:
             table.notes.append(file.reading.advice)

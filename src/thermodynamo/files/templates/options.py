@@ -9,7 +9,7 @@ from thermodynamo.files.templates.drafts import Draft
 from thermodynamo.files.templates.reading import unless_unknown
 from thermodynamo.files.templates.values import (
     Block,
-    Unresolved,
+    UnresolvedError,
     as_text,
     first_unknown,
     is_scalar,
@@ -86,7 +86,7 @@ def _policy_text(owner: Block) -> str | None:
     """A resource policy as JSON text. CloudFormation gives a document, and the others give text."""
     policy = owner.get("ResourcePolicy")
     if unknown := first_unknown(policy):
-        raise Unresolved(owner.at("ResourcePolicy"), owner.spelled("ResourcePolicy"), unknown)
+        raise UnresolvedError(owner.at("ResourcePolicy"), owner.spelled("ResourcePolicy"), unknown)
     if isinstance(policy, dict):
         policy = policy.get("PolicyDocument", policy)
     if not policy:

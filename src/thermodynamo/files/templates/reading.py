@@ -7,7 +7,7 @@ from typing import Any
 
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.mistakes import mistake, quoted, read_at_most
-from thermodynamo.files.templates.values import FileLine, Unknown, Unresolved
+from thermodynamo.files.templates.values import FileLine, Unknown, UnresolvedError
 from thermodynamo.quantities.sizes import format_size
 
 TOTAL_BYTES = 8 * 1024**2
@@ -97,5 +97,5 @@ def unless_unknown(notes: list[str], instead: str = "It is left out.") -> Iterat
     """If the block needs a value that can't be resolved, abandons it and adds a note."""
     try:
         yield
-    except Unresolved as error:
+    except UnresolvedError as error:
         notes.append(f"{error.cause} {instead}")

@@ -36,7 +36,7 @@ class Unknown:
         return f"{self.cause} (give --var '{for_shell}=VALUE')"
 
 
-class Unresolved(ThermodynamoError):
+class UnresolvedError(ThermodynamoError):
     """Raised when a table needs a value that is an Unknown."""
 
     def __init__(self, place: FileLine, name: str, unknown: Unknown) -> None:
@@ -45,7 +45,7 @@ class Unresolved(ThermodynamoError):
 
 
 class Block(dict[str, Any]):
-    """A mapping that knows its keys' lines. Its typed getters raise Unresolved for an Unknown."""
+    """A mapping that knows its keys' lines. Its typed getters raise for an Unknown."""
 
     def __init__(self, place: FileLine, entries: Iterable[tuple[str, Any]] = ()) -> None:
         super().__init__(entries)
@@ -84,7 +84,7 @@ class Block(dict[str, Any]):
         value = self.get(key)
         for each in value if isinstance(value, list) else [value]:
             if isinstance(each, Unknown):
-                raise Unresolved(self.at(key), self.spelled(key), each)
+                raise UnresolvedError(self.at(key), self.spelled(key), each)
         return value
 
     def block(self, key: str) -> "Block":

@@ -10,8 +10,7 @@ from thermodynamo.wire.access.browsers import BrowserPolicy, is_from_another_sit
 from thermodynamo.wire.access.credentials import AccessKey
 from thermodynamo.wire.access.signatures import SignatureError, verify
 from thermodynamo.wire.access.sigv4 import normalized
-from thermodynamo.wire.control import control_api
-from thermodynamo.wire.messages import Reply, Request, api_error, control_reply
+from thermodynamo.wire.messages import CONTROL_PREFIX, Reply, Request, api_error, control_reply
 
 _CHALLENGE = b'WWW-Authenticate: Basic realm="Thermodynamo: key id and secret", charset="UTF-8"\r\n'
 _CLOUDWATCH = CLOUDWATCH_SERVICE.encode()
@@ -63,7 +62,7 @@ class KeyPolicy(BrowserPolicy):
 
 def _service(request: Request) -> str | None:
     """The service name that an SDK signs this request with, or None if it is not an AWS call."""
-    if request.method != b"POST" or request.path.startswith(control_api.PREFIX):
+    if request.method != b"POST" or request.path.startswith(CONTROL_PREFIX):
         return None
     target = request.headers.get(b"x-amz-target")
     if target is None or target.startswith(_CLOUDWATCH):

@@ -18,8 +18,6 @@ from thermodynamo.quantities.durations import SECOND_US, format_time
 from thermodynamo.wire.control import fault_calls, item_calls
 from thermodynamo.wire.messages import Reply, Request, SlowReply, control_reply
 
-PREFIX = b"/_thermo/"
-
 _log = logging.getLogger("thermodynamo")
 
 

@@ -1,5 +1,6 @@
 """The control API's calls under /_thermo/faults."""
 
+from thermodynamo.api.control.faults import add_fault
 from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.faults.rules import Fault, missing_table_warning
 from thermodynamo.errors import NotFoundError
@@ -10,8 +11,6 @@ def answer(db: Engine, method: str, steps: list[str], body: bytes) -> object:
         case "GET", []:
             return {"faults": [_described(db, fault) for fault in db.faults.active]}
         case "POST", []:
-            from thermodynamo.api.control.faults import add_fault  # It would slow the start.
-
             return _described(db, add_fault(db, body))
         case "DELETE", []:
             return {"cleared": db.faults.clear()}
