@@ -6,19 +6,17 @@ CHECK_SEEDS=50 makes a longer sweep.
 import os
 from collections import Counter
 from itertools import count
-from pathlib import Path
 from random import Random
 
 import pytest
 
-from tests.support.designs import assessed, checked, timestamp, unique
+from tests.support.designs import assessed, checked, declared_table, timestamp, unique
 from tests.support.engine import Engine
 from tests.support.requests import index, item, table
 from tests.support.server import Refused
 from thermodynamo.capacity.description import Scaling
 from thermodynamo.check.sampling.history import KEPT_KEYS
 from thermodynamo.files.creation import create_if_missing
-from thermodynamo.files.declared import DeclaredTable
 
 SWEEP = int(os.environ.get("CHECK_SEEDS", "0"))
 THROTTLES = (
@@ -35,7 +33,7 @@ def seeds(quick):
 
 def created(request, settings, scaling=None):
     engine = Engine({"control.delays": "real", **settings})
-    declared = DeclaredTable(request=request, path=Path("table.json"), scaling=scaling or {})
+    declared = declared_table(request, scaling)
     create_if_missing(engine.db, declared, engine.now_us)
     return engine
 

@@ -5,7 +5,12 @@ from pathlib import Path
 from random import Random
 from uuid import UUID
 
+from msgspec import json
+from msgspec.structs import replace
+
 from tests.support.requests import item
+from thermodynamo.api.dynamodb.tables.create_table import CreateTable, read_table
+from thermodynamo.api.shapes import decode
 from thermodynamo.capacity.settings import read_settings
 from thermodynamo.check.assessment import Assessment
 from thermodynamo.check.forecasts import Forecasts
@@ -49,8 +54,26 @@ def rows(count=1500, seed=0, **attributes):
         yield {name: value for name, value in made.items() if value is not None}
 
 
+def declared_table(request, scaling=None, ttl_attribute=None, **members):
+    """As a template would declare it. `scaling` is by index and access."""
+    no_quota = replace(read_settings({}), quota_table_units=10**12)
+    described = read_table(decode(CreateTable, json.encode(request)), no_quota)
+    for (index, access), each in (scaling or {}).items():
+        described = described.with_scaling(index, access, each)
+    table = DeclaredTable(
+        description=described, request=request, path=Path("table.json"), **members
+    )
+    table.describe_as(ttl_attribute=ttl_attribute)
+    return table
+
+
+def scaling_of(declared):
+    resources = declared.description.resources.items()
+    return {(i, access): each for i, r in resources for access, each in r.scaling.items()}
+
+
 def assessed(request, items=None, *, settings=None, declared=None, **rates):
-    table = DeclaredTable(request=request, path=Path("table.json"), **(declared or {}))
+    table = declared_table(request, **(declared or {}))
     sample = Sample(table, read_settings({"control.delays": "real", **(settings or {})}))
     if items is not None:
         sample.read(Path("items.jsonl"), enumerate((item(**each) for each in items), 1))

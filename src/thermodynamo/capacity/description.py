@@ -1,9 +1,9 @@
 """A table as its owner would describe it, whether a template, a scenario or a server has it."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.throughput import Throughput
@@ -92,6 +92,11 @@ class TableDescription(Struct, frozen=True, kw_only=True):
         """The partition key's name, then any sort key's. Several attributes are joined by `+`."""
         key = self.key(index)
         return tuple("+".join(a.name for a in part) for part in (key.partition, key.sort) if part)
+
+    def with_scaling(self, index: str | None, access: Access, scaling: Scaling) -> Self:
+        resource = self.resources[index]
+        scaled = structs.replace(resource, scaling=resource.scaling | {access: scaling})
+        return structs.replace(self, resources=self.resources | {index: scaled})
 
     def throughputs(self) -> dict[str | None, Throughput]:
         return {name: each.throughput for name, each in self.resources.items()}

@@ -27,7 +27,8 @@ def create_if_missing(db: Engine, table: DeclaredTable, now_us: int) -> bool:
         execute(db, "DynamoDB_20120810.CreateTable", json.encode(table.request), now_us).result()
         created = db.catalog.tables[table.name]
         created.record.ready_us = now_us
-        created.record.region, created.record.replicas = table.region, table.replicas
+        described = table.description
+        created.record.region, created.record.replicas = described.region, described.replicas
         db.catalog.save(created)
         for target, request in _calls(table, created.record.stream_label):
             execute(db, target, json.encode(request), now_us).result()
@@ -49,12 +50,12 @@ def discard(db: Engine, table: Table) -> None:
 
 def _calls(table: DeclaredTable, stream_label: str | None) -> Iterator[_Call]:
     """The calls that follow CreateTable, for settings such as TTL and auto scaling."""
-    name = {"TableName": table.name}
-    if table.ttl_attribute is not None:
-        ttl = {"Enabled": True, "AttributeName": table.ttl_attribute}
+    name, described = {"TableName": table.name}, table.description
+    if described.ttl_attribute is not None:
+        ttl = {"Enabled": True, "AttributeName": described.ttl_attribute}
         yield "DynamoDB_20120810.UpdateTimeToLive", {**name, "TimeToLiveSpecification": ttl}
-    if table.point_in_time_recovery:
-        recovery = {"PointInTimeRecoveryEnabled": True, "RecoveryPeriodInDays": table.recovery_days}
+    if days := described.recovery_days:
+        recovery = {"PointInTimeRecoveryEnabled": True, "RecoveryPeriodInDays": days}
         request = {**name, "PointInTimeRecoverySpecification": recovery}
         yield "DynamoDB_20120810.UpdateContinuousBackups", request
     if stream_label:
@@ -63,8 +64,9 @@ def _calls(table: DeclaredTable, stream_label: str | None) -> Iterator[_Call]:
             yield "DynamoDB_20120810.PutResourcePolicy", {**stream, "Policy": table.stream_policy}
         if table.stream_tags:
             yield "DynamoDB_20120810.TagResource", {**stream, "Tags": table.stream_tags}
-    for (index, access), scaling in table.scaling.items():
-        yield from _scaling_calls(table.name, index, access, scaling)
+    for index, resource in described.resources.items():
+        for access, scaling in resource.scaling.items():
+            yield from _scaling_calls(table.name, index, access, scaling)
 
 
 def _scaling_calls(

@@ -3,32 +3,19 @@
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from thermodynamo.capacity.access import Access
-from thermodynamo.capacity.description import Scaling
-
-
-class Contents(Struct, frozen=True):
-    """What a table or an index held when DescribeTable was called."""
-
-    items: int
-    size_bytes: int
+from thermodynamo.capacity.description import TableDescription
 
 
 class DeclaredTable(Struct, kw_only=True):
-    request: dict[str, Any]  # For CreateTable, as on the wire.
-    # By the name of a global index, or None for the table.
-    scaling: dict[tuple[str | None, Access], Scaling] = {}
-    ttl_attribute: str | None = None
-    point_in_time_recovery: bool = False
-    recovery_days: int | None = None
+    """A table's description, with where in a template it came from and the notes on reading it."""
+
+    description: TableDescription
+    # Its CreateTable request, as on the wire. This adds tags, encryption and a resource policy.
+    request: dict[str, Any]
     stream_policy: str | None = None  # The resource policy of its stream, as JSON.
     stream_tags: list[dict[str, str]] = []
-    region: str | None = None  # None if the template does not say.
-    # The other regions of a global table. None is a replica whose region can't be resolved.
-    replicas: tuple[str | None, ...] = ()
-    contents: dict[str | None, Contents] = {}  # By the name of an index, or None for the table.
     has_sample: bool = False  # Whether `path` also holds items for it, as a Workbench model may.
     path: Path
     lines: dict[str | None, int] = {}  # Where the table, and each index, is declared.
@@ -38,7 +25,7 @@ class DeclaredTable(Struct, kw_only=True):
 
     @property
     def name(self) -> str:
-        return str(self.request["TableName"])
+        return self.description.name
 
     @property
     def place(self) -> str:
@@ -48,6 +35,6 @@ class DeclaredTable(Struct, kw_only=True):
         """For a table that is shown without the others of its template."""
         return list(dict.fromkeys(self.notes + self.template_notes))
 
-    @property
-    def table_class(self) -> str:
-        return str(self.request.get("TableClass", "STANDARD"))
+    def describe_as(self, **members: Any) -> None:
+        """Sets members of its description."""
+        self.description = structs.replace(self.description, **members)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.designs import scaling_of
 from thermodynamo.capacity.description import Scaling
 from thermodynamo.errors import ThermodynamoError
 
@@ -45,8 +46,12 @@ def simple(name, more=""):
 def test_a_table_is_the_same_in_each_format_however_it_was_saved(read, name, mark, ending):
     (table,) = read({name: mark + SAMPLES[name].replace("\n", ending)})
     assert table.request == REQUEST
-    assert table.scaling == {("by_state", "write"): Scaling(5, 900, 60)}
-    assert (table.ttl_attribute, table.point_in_time_recovery, table.notes) == ("expires", True, [])
+    assert scaling_of(table) == {("by_state", "write"): Scaling(5, 900, 60)}
+    assert (table.description.ttl_attribute, table.description.recovery_days, table.notes) == (
+        "expires",
+        35,
+        [],
+    )
     assert (
         table.lines
         == {"template.yaml": {None: 12, "by_state": 25}, "main.tf": {None: 15, "by_state": 33}}[
@@ -115,7 +120,7 @@ def test_a_workbench_model(read):
     ]
     old, new = read({"m.json": json.dumps({"DataModel": model})})
     assert (old.request["BillingMode"], old.request["KeySchema"]) == ("PAY_PER_REQUEST", ID)
-    assert new.scaling == {
+    assert scaling_of(new) == {
         (None, "read"): Scaling(1, 10, 70),
         ("again", "read"): Scaling(1, 10, 70),
     }
@@ -142,7 +147,7 @@ Resources:
             "ReadCapacityUnits": units,
             "WriteCapacityUnits": 3,
         }
-        assert table.scaling == {(None, "write"): Scaling(3, 30, 50)}
+        assert scaling_of(table) == {(None, "write"): Scaling(3, 30, 50)}
 
 
 @pytest.mark.parametrize(

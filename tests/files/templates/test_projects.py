@@ -116,7 +116,7 @@ def test_amplify_gen_2(read):
     (table,) = read(
         {"t.json": stack({"T": {"Type": "Custom::AmplifyDynamoDBTable", "Properties": properties}})}
     )
-    assert (table.name, table.ttl_attribute, list(table.lines), table.notes) == (
+    assert (table.name, table.description.ttl_attribute, list(table.lines), table.notes) == (
         "stock",
         "_ttl",
         [None, "again"],

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 import botocore.session
 import pytest
 
+from tests.support.designs import scaling_of
 from tests.support.engine import Engine
 from thermodynamo.capacity.description import Scaling, ScheduledAction
 from thermodynamo.files.creation import create_if_missing
-from thermodynamo.files.declared import Contents
 from thermodynamo.files.scenarios import read_scenario
 from thermodynamo.files.templates.members import AWS
 from thermodynamo.simulate.result import simulate
@@ -126,7 +126,7 @@ resource "aws_appautoscaling_scheduled_action" "w" {{ {ADDRESS}
 def test_settings_reach_the_server_and_the_rest_is_named(read, start_server, tmp_path, files):
     (table,) = read(files)
     start = datetime(2026, 11, 27, 8, tzinfo=UTC)
-    assert table.scaling[None, "write"].scheduled == (
+    assert scaling_of(table)[None, "write"].scheduled == (
         ScheduledAction(
             name="sale",
             schedule="cron(0 8 * * ? *)",
@@ -135,7 +135,7 @@ def test_settings_reach_the_server_and_the_rest_is_named(read, start_server, tmp
             minimum=900,
         ),
     )
-    assert (table.replicas, len(table.notes)) == (("eu-west-1",), 3)
+    assert (table.description.replicas, len(table.notes)) == (("eu-west-1",), 3)
 
     server, name = start_server("--in-memory", "--tables", tmp_path), {"TableName": "steady"}
     for said in (
@@ -268,9 +268,10 @@ def test_a_description_gives_the_table_as_it_is_now(read):
         "GlobalSecondaryIndexes": [index | UNITS | {"ItemCount": 4, "IndexSizeBytes": 90}],
     }  # fmt: skip
     (table,) = read({"t.json": json.dumps({"Table": described})})
-    assert table.contents == {None: Contents(2 * 10**9, 2 * 1024**4), "again": Contents(4, 90)}
-    assert (table.region, table.replicas) == ("eu-west-1", ("us-east-2",))
-    assert table.table_class == "STANDARD_INFREQUENT_ACCESS"
+    sizes = [(each.items, each.size_bytes) for each in table.description.resources.values()]
+    assert sizes == [(2 * 10**9, 2 * 1024**4), (4, 90)]
+    assert (table.description.region, table.description.replicas) == ("eu-west-1", ("us-east-2",))
+    assert table.description.table_class == "STANDARD_INFREQUENT_ACCESS"
     assert table.request["WarmThroughput"] == {"WriteUnitsPerSecond": 10000}
 
 
@@ -292,8 +293,8 @@ def test_a_global_table_may_give_its_reads_once_for_all_replicas(read):
         "ReadCapacityUnits": 10,
         "WriteCapacityUnits": 5,
     }
-    assert table.scaling == {(None, "write"): Scaling(5, 50, 70, disable_in=True)}
-    assert (table.region, table.replicas, table.request["Tags"]) == (
+    assert scaling_of(table) == {(None, "write"): Scaling(5, 50, 70, disable_in=True)}
+    assert (table.description.region, table.description.replicas, table.request["Tags"]) == (
         "us-east-1",
         ("eu-west-1",),
         TAGS,

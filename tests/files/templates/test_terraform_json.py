@@ -4,8 +4,9 @@ import json
 
 import pytest
 
+from tests.support.designs import scaling_of
+from thermodynamo.capacity.description import Scaling
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.files.declared import Scaling
 
 MODULE = 'module.db["eu"]'
 TABLE = 'aws_dynamodb_table.all["stock"]'
@@ -63,9 +64,9 @@ def plan(*later):
 
 def test_a_plan_with_modules(read):
     (table,) = read({"plan.json": plan()})
-    assert (table.name, table.region, table.notes) == ("stock", "eu-west-1", [])
+    assert (table.name, table.description.region, table.notes) == ("stock", "eu-west-1", [])
     assert table.request["ProvisionedThroughput"]["WriteCapacityUnits"] == 7
-    assert table.scaling == {(None, "write"): Scaling(1, 9, 60)}
+    assert scaling_of(table) == {(None, "write"): Scaling(1, 9, 60)}
 
 
 def test_a_value_that_is_known_only_after_apply_is_named_and_can_be_given(read):
@@ -81,7 +82,7 @@ def test_a_value_that_is_known_only_after_apply_is_named_and_can_be_given(read):
         "db-eu-all-stock",
         8,
     )
-    assert table.scaling == {(None, "write"): Scaling(1, 9, 60)}
+    assert scaling_of(table) == {(None, "write"): Scaling(1, 9, 60)}
 
 
 def test_a_mask_that_is_no_mapping_is_a_mistake(read):
@@ -110,7 +111,11 @@ def test_a_state_writes_out_every_default(read):
         "values": {"root_module": {"resources": [instance(TABLE, values), looked_up]}},
     }
     (table,) = read({"state.json": json.dumps(state)})
-    assert (table.region, table.point_in_time_recovery, table.notes) == ("eu-north-1", True, [])
+    assert (table.description.region, table.description.recovery_days, table.notes) == (
+        "eu-north-1",
+        35,
+        [],
+    )
     assert table.request["WarmThroughput"] == {"WriteUnitsPerSecond": 9000}
 
 
@@ -142,7 +147,7 @@ def test_the_json_syntax(read):
         "resource": {"aws_dynamodb_table": {"t": table}, "aws_s3_bucket": {"b": {"bucket": "${"}}},
     }
     (found,) = read({"cdk.tf.json": json.dumps(document, indent=1)})
-    assert (found.name, found.ttl_attribute, found.region, found.notes) == (
+    assert (found.name, found.description.ttl_attribute, found.description.region, found.notes) == (
         "stock-a",
         'say "when"',
         "eu-west-1",

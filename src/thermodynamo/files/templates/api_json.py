@@ -1,7 +1,6 @@
 """CreateTable's request, DescribeTable's answer, and NoSQL Workbench's models."""
 
 from thermodynamo.capacity.access import ACCESSES
-from thermodynamo.files.declared import Contents
 from thermodynamo.files.templates.drafts import Draft, ScaledCapacity, region_in
 from thermodynamo.files.templates.members import AWS
 from thermodynamo.files.templates.values import Block
@@ -49,7 +48,7 @@ def _add_description(draft: Draft) -> None:
         size = "TableSizeBytes" if owner is table else "IndexSizeBytes"
         items, size_bytes = (owner.whole(each, _CONTENTS_DIGITS) for each in ("ItemCount", size))
         if items is not None or size_bytes is not None:
-            draft.contents[index] = Contents(items or 0, size_bytes or 0)
+            draft.contents[index] = items or 0, size_bytes or 0
 
 
 def _indexes(table: Block) -> list[Block]:

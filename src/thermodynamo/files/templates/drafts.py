@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from thermodynamo.capacity.access import Access
 from thermodynamo.engine.arns import table_name_in
-from thermodynamo.files.declared import Contents
 from thermodynamo.files.templates.values import Block, FileLine, as_text, is_scalar
 
 
@@ -31,7 +30,8 @@ class Draft:
     stack: str = ""  # The nested stacks that it is in, with hyphens between.
     region: str | None = None
     replicas: list[Any] = field(default_factory=list)  # Regions, of which any may be unknown.
-    contents: dict[str | None, Contents] = field(default_factory=dict)
+    # The items and bytes that DescribeTable reported, by index. None is the table.
+    contents: dict[str | None, tuple[int, int]] = field(default_factory=dict)
     is_deployed: bool = False  # Whether AWS described it, and so filled in its defaults.
     has_sample: bool = False
 

@@ -27,9 +27,10 @@ def add_options(table: DeclaredTable, draft: Draft, notes: list[str]) -> None:
         notes.append("Its resource policy is stored, but not enforced.")
     regions = [each if isinstance(each, str) else None for each in draft.replicas]
     named = dict.fromkeys(each for each in regions if each not in (None, draft.region))
-    table.region, table.replicas = draft.region, (*named, *[None] * regions.count(None))
-    if table.replicas:
-        where = ", ".join(quoted(each) if each else "an unknown region" for each in table.replicas)
+    replicas = (*named, *[None] * regions.count(None))
+    table.describe_as(region=draft.region, replicas=replicas)
+    if replicas:
+        where = ", ".join(quoted(each) if each else "an unknown region" for each in replicas)
         notes.append(f"Replication to {where} is left out, as it is not supported.")
 
 
@@ -38,6 +39,7 @@ def _stream(table: DeclaredTable, given: Block) -> None:
     if stream and stream.switch("StreamEnabled", default=True):
         view = stream.choice("StreamViewType", *_VIEWS)
         table.request["StreamSpecification"] = {"StreamEnabled": True, "StreamViewType": view}
+        table.describe_as(stream_view=view)
         table.stream_tags = _known_tags(stream)
         table.stream_policy = _policy_text(stream)
 
@@ -46,6 +48,7 @@ def _class(table: DeclaredTable, given: Block) -> None:
     if given.text("TableClass"):
         classes = ("STANDARD", "STANDARD_INFREQUENT_ACCESS")
         table.request["TableClass"] = given.choice("TableClass", *classes)
+        table.describe_as(table_class=table.request["TableClass"])
 
 
 def _protection(table: DeclaredTable, given: Block) -> None:
@@ -56,17 +59,19 @@ def _protection(table: DeclaredTable, given: Block) -> None:
 def _ttl(table: DeclaredTable, given: Block) -> None:
     ttl = given.block("TimeToLiveSpecification")
     if ttl.switch("Enabled"):
-        table.ttl_attribute = ttl.required("AttributeName")
+        table.describe_as(ttl_attribute=ttl.required("AttributeName"))
 
 
 def _recovery(table: DeclaredTable, given: Block) -> None:
     recovery = given.block("PointInTimeRecoverySpecification")
-    table.point_in_time_recovery = recovery.switch("PointInTimeRecoveryEnabled")
+    if not recovery.switch("PointInTimeRecoveryEnabled"):
+        return
+    table.describe_as(recovery_days=_MOST_RECOVERY_DAYS)
     # Terraform's state writes 0 for none.
-    if table.point_in_time_recovery and (days := recovery.whole("RecoveryPeriodInDays")):
+    if days := recovery.whole("RecoveryPeriodInDays"):
         if not 1 <= days <= _MOST_RECOVERY_DAYS:
             raise recovery.must_be("RecoveryPeriodInDays", f"from 1 to {_MOST_RECOVERY_DAYS}")
-        table.recovery_days = days
+        table.describe_as(recovery_days=days)
 
 
 def _encryption(table: DeclaredTable, given: Block) -> None:

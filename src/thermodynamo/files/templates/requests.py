@@ -8,6 +8,7 @@ from msgspec import json, structs
 from thermodynamo.api.dynamodb.tables.create_table import CreateTable, read_table
 from thermodynamo.api.shapes import decode
 from thermodynamo.capacity.access import ACCESSES
+from thermodynamo.capacity.description import ResourceDescription, TableDescription
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.throughput import ON_DEMAND_WARM_UNITS
 from thermodynamo.files.declared import DeclaredTable
@@ -45,29 +46,45 @@ def declare(draft: Draft) -> DeclaredTable:
         "BillingMode": mode,
         **_capacity(given, mode, notes, gaps),
     }
-    table = DeclaredTable(request=request, path=draft.place.path, lines={None: draft.place.line})
+    path = draft.place.path
+    lines: dict[str | None, int] = {None: draft.place.line}
     for kind in ("GlobalSecondaryIndexes", "LocalSecondaryIndexes"):
         for each in given.blocks(kind):
             index = _index(each)
             if kind == "GlobalSecondaryIndexes":
                 index |= _capacity(each, mode, notes, gaps)
             request.setdefault(kind, []).append(index)
-            place = each.place if each.place.path == table.path else draft.place
-            table.lines[index["IndexName"]] = place.line
-    add_options(table, draft, notes)
-    table.contents, table.has_sample = draft.contents, draft.has_sample
+            place = each.place if each.place.path == path else draft.place
+            lines[index["IndexName"]] = place.line
     if draft.is_deployed:
         for owner in (request, *request.get("GlobalSecondaryIndexes", ())):
             _drop_default_warm_throughput(owner)
-    try:
-        read_table(decode(CreateTable, json.encode(request)), _NO_QUOTAS)
-    except (ApiError, UnicodeError) as error:
-        raise draft.place.mistake(f"DynamoDB would refuse {quoted(draft.name)}: {error}") from None
+    table = DeclaredTable(
+        description=_describe(request, draft),
+        request=request,
+        path=path,
+        lines=lines,
+        has_sample=draft.has_sample,
+    )
+    add_options(table, draft, notes)
+    _describe(request, draft)  # Checks the members that the options have added.
     for scaled in draft.scaled:
         with unless_unknown(gaps, "That auto scaling is left out."):
             add_scaling(table, scaled, notes, gaps)
     table.notes, table.gaps = list(dict.fromkeys(notes + gaps)), gaps
     return table
+
+
+def _describe(request: dict[str, Any], draft: Draft) -> TableDescription:
+    """The keys, capacity and size of a table. Raises if DynamoDB would refuse its request."""
+    try:
+        described = read_table(decode(CreateTable, json.encode(request)), _NO_QUOTAS)
+    except (ApiError, UnicodeError) as error:
+        raise draft.place.mistake(f"DynamoDB would refuse {quoted(draft.name)}: {error}") from None
+    for index in described.resources.keys() & draft.contents:
+        throughput = described.resources[index].throughput
+        described.resources[index] = ResourceDescription(throughput, {}, *draft.contents[index])
+    return described
 
 
 def _check_spelling(given: Block) -> None:

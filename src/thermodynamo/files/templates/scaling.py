@@ -87,11 +87,10 @@ def add_scaling(
     table: DeclaredTable, scaled: ScaledCapacity, notes: list[str], gaps: list[str]
 ) -> None:
     index, access, limits, policy = scaled
-    if table.request["BillingMode"] != "PROVISIONED":
+    if table.description.on_demand:
         notes.append("Its auto scaling is ignored, as the table is on demand.")
         return
-    names = [each["IndexName"] for each in table.request.get("GlobalSecondaryIndexes", ())]
-    if index is not None and index not in names:
+    if index is not None and index not in table.description.resources:
         raise limits.place.mistake(f"{table.name} has no global index {quoted(index)} to scale.")
     low, high = limits.whole("MinCapacity"), limits.whole("MaxCapacity")
     if low is None or low < 1:
@@ -114,7 +113,7 @@ def add_scaling(
             f"Scheduled scaling of {_scaled_part(index, access)} ({listed}) is left out, as it is "
             f"not supported. The range stays {low:,} to {high:,}."
         )
-    table.scaling[index, access] = scaling
+    table.description = table.description.with_scaling(index, access, scaling)
 
 
 def _with_policy(scaling: Scaling, policy: Block) -> Scaling:
