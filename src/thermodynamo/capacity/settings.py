@@ -156,7 +156,7 @@ class Settings(Struct, frozen=True, kw_only=True):
             or_word(whole(0, 10**12), "unlimited"),
             "assumed",
             "Queued write units that an index may have before its table's writes are throttled. "
-            "AWS documents the buffer but not its size; this is read off one graph in its workshop.",
+            "AWS documents the buffer but not its size; this is read off a workshop's graph.",
         ),
     ] = 20_000
     index_max_lag_us: Annotated[
