@@ -65,6 +65,13 @@ def test_throttling_begins_when_burst_runs_out():
     assert spans(result, "failing") == pytest.approx([172_800 + 150_000 / 400, 173_400], abs=1)
 
 
+@pytest.mark.parametrize("points", [{"0s": 0, "1d": 900, "2d": 0}, {"0s": 900, "1h": 0}])
+def test_a_ramps_peak_is_its_true_maximum(points):
+    ramp = {"ramp": {time: f"{rate}/s" for time, rate in points.items()}}
+    (table,) = forecast(read(puts("7d", {}, ramp))).evidence["ttt"]
+    assert table.loads["write"].peak.units_per_s == pytest.approx(900, rel=0.001)
+
+
 def test_throttling_on_a_ramp_begins_and_ends_where_arithmetic_says():
     ramp = {"ramp": {"0s": "0/s", "10000s": "200/s", "20000s": "0/s"}}
     result = play(puts("7d", {"read": 5, "write": 100}, ramp))

@@ -137,6 +137,7 @@ class TrafficSender(Sender):
         self._rate = traffic.rate
         self._batch = traffic.batch_items
         self._start_us, self._end_us = traffic.start_us, traffic.end_us
+        self._duration_us = scenario.duration_us
         self._retries = Retries(
             backoff_of(traffic), scenario.settings.client_latency_us, traffic.timeout_us
         )
@@ -153,11 +154,14 @@ class TrafficSender(Sender):
             return NEVER_US
         if elapsed_us < self._start_us:
             return self.origin_us + self._start_us
-        end_us = self._rate.next_corner_us(elapsed_us)
-        if self._rate.at(elapsed_us)[1]:
-            length_us = end_us - self._rate.last_corner_us(elapsed_us)
-            end_us = min(end_us, elapsed_us + max(SECOND_US, length_us // _RAMP_STEPS))
-        return self.origin_us + min(self._end_us, end_us)
+        end_us = min(self._end_us, self._duration_us, self._rate.next_corner_us(elapsed_us))
+        if slope := self._rate.at(elapsed_us)[1]:
+            # A ramp's highest second is a step of its own, so that its peak is seen.
+            start_us = max(self._start_us, self._rate.last_corner_us(elapsed_us))
+            peak_us = end_us - SECOND_US if slope > 0 else start_us + SECOND_US
+            stride_us = max(SECOND_US, (end_us - start_us) // _RAMP_STEPS)
+            end_us = min(peak_us if peak_us > elapsed_us else end_us, elapsed_us + stride_us)
+        return self.origin_us + end_us
 
     def retrying_us(self) -> int:
         return self._retries.patience_us if self._retries.are_waiting() else 0
