@@ -7,6 +7,7 @@ from contextlib import closing
 import pytest
 from msgspec import json
 
+from tests.support.designs import declared_table
 from tests.support.requests import index, table
 from tests.support.server import COMMAND
 from thermodynamo.api.control import control
@@ -15,7 +16,6 @@ from thermodynamo.cli.server.seeding import create_and_seed
 from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.items import bulk
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.files.declared import DeclaredTable
 from thermodynamo.store.sqlite import SqliteStore
 
 NOW_US = 1_800_000_000_000_000
@@ -33,7 +33,7 @@ def start(tmp_path, monkeypatch):
     def declared(name):
         gsi = [index("by_status", "status", (1, 1))]
         request = table("id", (1, 1), name=name, gsi=gsi, StreamSpecification=STREAM)
-        return DeclaredTable(request=request, path=tmp_path / "template.json", lines={})
+        return declared_table(request)
 
     def start(*seeds, tables=("orders", "users")):
         with closing(Engine(SqliteStore(tmp_path / "data", sync=False), Settings())) as db:
