@@ -6,7 +6,8 @@ from pathlib import Path
 from statistics import median
 from time import process_time
 
-from tests.support.scenarios import play
+from tests.support.scenarios import play, read
+from thermodynamo.forecast.run import forecast
 
 _INCIDENT = Path(__file__).parents[1] / "examples" / "invisible-process.yaml"
 PEAK_MEMORY = """
@@ -28,6 +29,10 @@ def run(rounds: int) -> None:
             f"100 times the traffic, {name}", rounds, _shop(rate, "2h"), _shop(100 * rate, "2h")
         )
     _compare("10 times the duration", rounds, _shop(5000, "2h"), _shop(5000, "20h"))
+
+    print("\n| Half an hour, with no timeline | Milliseconds |\n| --- | ---: |")
+    for name, rate in (("Within capacity", 500), ("Past it", 5000)):
+        print(f"| {name} | {1000 * min(_replay_s(rate) for _ in range(5 * rounds)):.1f} |")
 
     print("\n| Requests a second | `--exact` | Flow | Ratio |\n| --- | ---: | ---: | ---: |")
     exact, flow = _speed(_shop(5000, "10s"), exact=True), _speed(_shop(5000, "2h"), exact=False)
@@ -63,6 +68,13 @@ def _timed(document: dict, exact: bool = False) -> tuple[float, int]:
     start = process_time()
     tallies = play(document, exact=exact).traffic.values()
     return process_time() - start, sum(each["accepted"] + each["throttled"] for each in tallies)
+
+
+def _replay_s(per_second: int) -> float:
+    scenario = read(_shop(per_second, "30m"))
+    start = process_time()
+    forecast(scenario)
+    return process_time() - start
 
 
 def _speed(document: dict, exact: bool) -> float:

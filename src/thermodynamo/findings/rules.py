@@ -28,7 +28,7 @@ from thermodynamo.findings.problems import (
 from thermodynamo.forecast.outcome.evidence import Evidence, Lag, Peak
 from thermodynamo.forecast.workload import lambda_rules
 from thermodynamo.forecast.workload.scenario import Function
-from thermodynamo.forecast.world import Tally
+from thermodynamo.forecast.world import SourceTally
 from thermodynamo.quantities.durations import SECOND_US
 
 _NOTICEABLE_LAG_S = 1
@@ -168,7 +168,7 @@ class _Rules:
 
 
 def find_function_problem(
-    function: Function, tally: Tally, settings: Settings
+    function: Function, tally: SourceTally, settings: Settings
 ) -> FunctionProblem | None:
     """None if it did its work, or failed only because of its table, whose findings say so."""
     links, speed = round(tally.invocations - tally.retries), function.top_speed(settings)

@@ -8,7 +8,7 @@ from thermodynamo.findings.problems import FunctionProblem, IndexBacklog, Proble
 from thermodynamo.fixes.capacity_changes import SetCapacity
 from thermodynamo.fixes.proposals import Proposal
 from thermodynamo.fixes.trial import Effect, Trial
-from thermodynamo.forecast.world import Tally
+from thermodynamo.forecast.world import SourceTally
 from thermodynamo.quantities.durations import rough_duration
 from thermodynamo.quantities.numbers import counted, figure
 
@@ -105,7 +105,7 @@ def overdrawn_fix(problem: Problem) -> Fix:
     return fix("wait", said, seconds=ceil(seconds))
 
 
-def function_fix(problem: FunctionProblem, proposal: Proposal, tally: Tally) -> Fix:
+def function_fix(problem: FunctionProblem, proposal: Proposal, tally: SourceTally) -> Fix:
     items, written = problem.function.items, round(tally.accepted)
     writes = f"all {items:,} items" if written == items else f"{written:,} items of {items:,}"
     said = f"writes {writes} in {counted(round(tally.invocations), 'invocation')}"

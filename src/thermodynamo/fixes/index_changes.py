@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.fixes.change import ScenarioChange, acted
-from thermodynamo.forecast.workload.scenario import DeleteIndex, Restore, Scenario, Traffic
+from thermodynamo.forecast.workload.scenario import IndexDeletion, Restore, Scenario, Traffic
 
 
 class NarrowProjection(ScenarioChange, frozen=True):
@@ -51,7 +51,7 @@ class RemoveIndex(ScenarioChange, frozen=True):
     """Deletes the index at time 0."""
 
     def apply(self, scenario: Scenario) -> Scenario:
-        return acted(scenario, DeleteIndex(0, self.table, self.index or ""))
+        return acted(scenario, IndexDeletion(0, self.table, self.index or ""))
 
 
 class RestoreTable(ScenarioChange, frozen=True):

@@ -16,7 +16,7 @@ from thermodynamo.forecast.outcome.paths import resource_path
 from thermodynamo.forecast.workload.scenario import (
     Action,
     Change,
-    DeleteIndex,
+    IndexDeletion,
     Restore,
     Scenario,
     Stop,
@@ -56,7 +56,7 @@ class ActionRunner:
                 yield action.at_us, partial(self._stop, action)
             case Change():
                 yield action.at_us, partial(self._change, action)
-            case DeleteIndex():
+            case IndexDeletion():
                 yield action.at_us + Delay.DELETE_INDEX.us(settings), partial(self._delete, action)
             case Restore():
                 delay_us = settings.control_restore_us * settings.real_delays
@@ -116,7 +116,7 @@ class ActionRunner:
             )
         return None
 
-    def _delete(self, action: DeleteIndex, now_us: int) -> None:
+    def _delete(self, action: IndexDeletion, now_us: int) -> None:
         self._bill.keep_index(action.table, action.index)
         self._world.delete_index(action.table, action.index)
         self._events.add(

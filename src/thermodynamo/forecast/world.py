@@ -10,7 +10,7 @@ from thermodynamo.capacity.splits import Rows
 from thermodynamo.capacity.table import TableModel
 
 
-class Tally(Struct):
+class SourceTally(Struct):
     """What one source has done so far. Traffic and functions each use their own fields."""
 
     offered: float = 0
@@ -31,15 +31,15 @@ class Tally(Struct):
     def rounded(self, fields: Iterable[str]) -> dict[str, int]:
         return {field: round(getattr(self, field)) for field in fields}
 
-    def rates_since(self, before: "Tally", seconds: float) -> "Tally":
+    def rates_since(self, before: "SourceTally", seconds: float) -> "SourceTally":
         pairs = zip(astuple(self), astuple(before), strict=True)
-        return Tally(*((now - then) / seconds for now, then in pairs))
+        return SourceTally(*((now - then) / seconds for now, then in pairs))
 
 
 class World(Protocol):
     """A scenario's tables and sources while they are played, as flows or request by request."""
 
-    tallies: dict[str, Tally]
+    tallies: dict[str, SourceTally]
 
     def model(self, table: str) -> TableModel: ...
 

@@ -9,8 +9,8 @@ from thermodynamo.forecast.workload import limits
 from thermodynamo.forecast.workload.scenario import (
     Action,
     Change,
-    DeleteIndex,
     Expectation,
+    IndexDeletion,
     Restore,
     Scenario,
     Stop,
@@ -28,7 +28,7 @@ def read_actions(node: YamlNode, scenario: Scenario) -> tuple[Action, ...]:
     for position, (action, entry) in enumerate(pairs):
         for earlier in actions[:position]:
             _check_order(entry, earlier, action, scenario)
-        if isinstance(action, DeleteIndex):
+        if isinstance(action, IndexDeletion):
             _check_unread(entry, action, actions, scenario)
     return actions
 
@@ -65,7 +65,7 @@ def _action(node: YamlNode, scenario: Scenario) -> Action:
             table, index = _resource(target, scenario)
             if index is None:
                 raise target.must_be("a global index, as TABLE/INDEX")
-            return DeleteIndex(at_us, table, index)
+            return IndexDeletion(at_us, table, index)
     return _change(fields, at_us, scenario)
 
 
@@ -100,7 +100,7 @@ def _change(fields: Fields, at_us: int, scenario: Scenario) -> Change:
 
 def _check_order(node: YamlNode, earlier: Action, action: Action, scenario: Scenario) -> None:
     match earlier, action:
-        case DeleteIndex(at_us, table, index), Change() | DeleteIndex() as later:
+        case IndexDeletion(at_us, table, index), Change() | IndexDeletion() as later:
             if (table, index) == (later.table, later.index):
                 raise node.mistake(
                     f"{table}/{index} is already deleted, at {exact_duration(at_us)}."
@@ -116,7 +116,7 @@ def _check_order(node: YamlNode, earlier: Action, action: Action, scenario: Scen
 
 
 def _check_unread(
-    node: YamlNode, deletion: DeleteIndex, actions: tuple[Action, ...], scenario: Scenario
+    node: YamlNode, deletion: IndexDeletion, actions: tuple[Action, ...], scenario: Scenario
 ) -> None:
     stopped = {
         each.source for each in actions if isinstance(each, Stop) and each.at_us <= deletion.at_us

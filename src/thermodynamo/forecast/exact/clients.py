@@ -10,7 +10,7 @@ from thermodynamo.forecast.exact.requests import Requests
 from thermodynamo.forecast.workload import lambda_rules as rules
 from thermodynamo.forecast.workload.scenario import BATCH_ITEMS, Function, Source, Traffic
 from thermodynamo.forecast.workload.sdks import backoff_of
-from thermodynamo.forecast.world import Tally
+from thermodynamo.forecast.world import SourceTally
 from thermodynamo.items.values import Item
 from thermodynamo.quantities.durations import SECOND_US
 
@@ -30,7 +30,7 @@ class Stage(Protocol):
 
 class Caller:
     def __init__(self, stage: Stage, source: Source, requests: Requests) -> None:
-        self.tally = Tally()
+        self.tally = SourceTally()
         self._stage = stage
         self._source = source
         self.requests = requests

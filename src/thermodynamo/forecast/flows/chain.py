@@ -17,7 +17,7 @@ from thermodynamo.forecast.flows.spread import Span
 from thermodynamo.forecast.workload import lambda_rules as rules
 from thermodynamo.forecast.workload.scenario import BATCH_ITEMS, Function, Scenario
 from thermodynamo.forecast.workload.sdks import backoff_of
-from thermodynamo.forecast.world import Tally
+from thermodynamo.forecast.world import SourceTally
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
 # Events or invocations, by their link of the chain times `_ATTEMPTS`, plus their attempt.
@@ -97,7 +97,7 @@ class _Crowd:
 
 
 class Chain:
-    def __init__(self, function: Function, scenario: Scenario, tally: Tally) -> None:
+    def __init__(self, function: Function, scenario: Scenario, tally: SourceTally) -> None:
         self._function = function
         self._settings = settings = scenario.settings
         self._tally = tally

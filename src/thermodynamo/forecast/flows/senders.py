@@ -21,7 +21,7 @@ from thermodynamo.forecast.workload.footprint import Footprint
 from thermodynamo.forecast.workload.key_values import numbered
 from thermodynamo.forecast.workload.scenario import Function, Runs, Scenario, Source, Traffic
 from thermodynamo.forecast.workload.sdks import backoff_of
-from thermodynamo.forecast.world import Tally
+from thermodynamo.forecast.world import SourceTally
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
 _MOST_RUNS = 64  # With more in one step, they are as good as evenly spread.
@@ -89,7 +89,7 @@ class Sender(ABC):
         table = scenario.tables[source.table]
         self.source = source
         self.origin_us = scenario.start_us
-        self.tally = Tally()
+        self.tally = SourceTally()
         self.footprint = Footprint(source, table)
         self.placement = Placement(source, self.footprint.key, self.footprint.index_name)
         self.in_indexes = {

@@ -18,11 +18,10 @@ from thermodynamo.forecast.outcome.evidence import (
 from thermodynamo.forecast.outcome.loads import SourceLoad, note_load
 from thermodynamo.forecast.workload.footprint import Footprint
 from thermodynamo.forecast.workload.scenario import Function, Scenario, Source, Stop, Traffic
-from thermodynamo.forecast.world import Tally, World
+from thermodynamo.forecast.world import SourceTally, World
 from thermodynamo.quantities.durations import SECOND_US, format_duration
 
 _Lane = tuple[str, str | None, Access]  # Table, index and access.
-_MOST_CORNERS = 2000
 
 
 class Observer:
@@ -33,7 +32,7 @@ class Observer:
         self._footprints = {
             n: Footprint(s, scenario.tables[s.table]) for n, s in self._sources.items()
         }
-        self._before = {name: Tally() for name in self._sources}
+        self._before = {name: SourceTally() for name in self._sources}
         self._planned = {name: each.items for name, each in scenario.functions.items()} | {
             name: each.items_between(0, scenario.duration_us)
             for name, each in scenario.traffic.items()
@@ -51,16 +50,6 @@ class Observer:
             table: {name: Evidence(name) for name in world.model(table).governors}
             for table in scenario.tables
         }
-
-    def times_us(self) -> set[int]:
-        """When to look besides at samples, which would average a short rush away."""
-        corners = {
-            time_us
-            for each in self._scenario.traffic.values()
-            for time_us in (each.start_us, each.end_us, *(at_us for at_us, _ in each.rate.points))
-            if 0 < time_us < self._scenario.duration_us
-        }
-        return corners if len(corners) <= _MOST_CORNERS else set()
 
     def look(self, now_us: int) -> None:
         asked, rates = self._asked(now_us)

@@ -13,7 +13,7 @@ from thermodynamo.forecast.outcome.events import ScenarioEvent
 from thermodynamo.forecast.outcome.evidence import Evidence
 from thermodynamo.forecast.workload.key_values import NAMELESS
 from thermodynamo.forecast.workload.scenario import Expectation, Scenario
-from thermodynamo.forecast.world import Tally
+from thermodynamo.forecast.world import SourceTally
 from thermodynamo.items import key_bytes
 
 
@@ -36,8 +36,10 @@ class Outcome(Struct, kw_only=True):
     exact: bool
     seed: int
     played_us: int  # The scenario's duration, unless the forecast was told to stop sooner.
-    tallies: dict[str, Tally]  # By source: its totals.
-    last_rates: dict[str, Tally]  # By source: what each total grew by a second, in the last step.
+    tallies: dict[str, SourceTally]  # By source: its totals.
+    last_rates: dict[
+        str, SourceTally
+    ]  # By source: what each total grew by a second, in the last step.
     episodes: list[Episode]  # In the order that they began.
     models: dict[str, TableModel]  # By table, as they are at the end.
     cost_usd: dict[str, float]

@@ -149,7 +149,7 @@ class Change(Struct, frozen=True):
     maximum: dict[Access, int] = {}  # On demand.
 
 
-class DeleteIndex(Struct, frozen=True):
+class IndexDeletion(Struct, frozen=True):
     at_us: int
     table: str
     index: str
@@ -161,7 +161,7 @@ class Restore(Struct, frozen=True):
     to_us: int
 
 
-Action = Stop | Change | DeleteIndex | Restore
+Action = Stop | Change | IndexDeletion | Restore
 
 
 class Expectation(Struct, frozen=True, kw_only=True):
