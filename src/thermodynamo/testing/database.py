@@ -81,11 +81,8 @@ class VirtualClock:
             by_us = parse_duration_us(by)
         else:
             seconds = by.total_seconds() if isinstance(by, timedelta) else by
-            if (
-                not isinstance(seconds, int | float | Decimal)
-                or not isfinite(seconds)
-                or seconds < 0
-            ):
+            is_number = isinstance(seconds, int | float | Decimal) and isfinite(seconds)
+            if not is_number or seconds < 0:
                 raise ThermodynamoError(f"The clock cannot be advanced by {by!r}.")
             by_us = round(seconds * SECOND_US)
         end_us = self._service.now_us() + by_us

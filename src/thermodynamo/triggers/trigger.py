@@ -17,6 +17,7 @@ _RECORD_OVERHEAD_BYTES = 500  # About what a record's other fields take.
 # Documented: the wait grows, up to a minute. Assumed: it doubles from a quarter of a second.
 _FIRST_WAIT_US = SECOND_US // 4
 _LONGEST_WAIT_US = MINUTE_US
+_TTL_IDENTITY = {"type": "Service", "principalId": "dynamodb.amazonaws.com"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,10 +61,7 @@ class RecordBatch:
         records = [{**stream_record(self.stream, row), "eventSourceARN": arn} for row in self.rows]
         for record in records:
             if "userIdentity" in record:
-                record["userIdentity"] = {
-                    "type": "Service",
-                    "principalId": "dynamodb.amazonaws.com",
-                }
+                record["userIdentity"] = _TTL_IDENTITY
         return records
 
 
