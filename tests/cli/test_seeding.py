@@ -12,9 +12,9 @@ from tests.support.requests import index, table
 from tests.support.server import COMMAND
 from thermodynamo.api.control import control
 from thermodynamo.capacity.settings import Settings
+from thermodynamo.cli.server import seeding
 from thermodynamo.cli.server.seeding import create_and_seed
 from thermodynamo.engine.engine import Engine
-from thermodynamo.engine.items import bulk
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.store.sqlite import SqliteStore
 
@@ -66,11 +66,11 @@ def test_a_failed_seed_leaves_no_table(start, seed, message):
 
 
 def test_an_interrupted_seed_leaves_no_table(start, monkeypatch):
-    def load_and_stop(*arguments, load=bulk.load):
+    def load_and_stop(*arguments, load=seeding.perform_free):
         load(*arguments)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(bulk, "load", load_and_stop)
+    monkeypatch.setattr(seeding, "perform_free", load_and_stop)
     with pytest.raises(KeyboardInterrupt):
         start("orders=good")
     assert start(tables=()) == {}

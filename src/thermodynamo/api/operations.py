@@ -1,7 +1,7 @@
 """Every operation, by the `X-Amz-Target` that asks for it."""
 
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from importlib import import_module
 from typing import Any, get_type_hints
 
@@ -64,6 +64,7 @@ MODULES = {
     for operation in operations.split()
 }
 DYNAMODB_OPERATIONS = [each.partition(".")[2] for each in MODULES if each.startswith("DynamoDB")]
+_WITHOUT_ITEMS = set(DYNAMODB_OPERATIONS) - ON_ITEMS
 # Observed: these keep their older sentences for a bad number or set, in most regions.
 _IN_OLDER_WORDS = frozenset({"BatchWriteItem", "TransactWriteItems", "TransactGetItems"})
 
@@ -77,6 +78,9 @@ def execute(db: Engine, target: str, body: bytes, now_us: int) -> RequestRecord:
     try:
         handler, shape, record.operation = _find(target)
         record.request = request = decode(shape, body)
+        # An operation on items injects faults itself, once it knows their keys.
+        if db.faults.active and record.operation in _WITHOUT_ITEMS:
+            inject_without_items(db.faults, record, db.catalog.tables)
         record.response = handler(db, request, now_us)
     except ApiError as error:
         if isinstance(error, BadValue) and record.operation in _IN_OLDER_WORDS:
@@ -103,13 +107,4 @@ def _find(target: str) -> tuple[_Handler, type[Shape], str]:
     function = "".join(f"_{c.lower()}" if c.isupper() else c for c in operation).lstrip("_")
     handler = getattr(import_module(f"{__package__}.{MODULES[target]}"), function)
     shape = get_type_hints(handler)["request"]
-    if operation in DYNAMODB_OPERATIONS and operation not in ON_ITEMS:
-        handler = partial(_with_faults, handler)
     return handler, shape, operation
-
-
-def _with_faults(handler: _Handler, db: Engine, request: Shape, now_us: int) -> Response:
-    """Injects faults first. An operation on items does so itself, once it knows their keys."""
-    if db.faults.active:
-        inject_without_items(db.faults, db.record, db.catalog.tables)
-    return handler(db, request, now_us)

@@ -7,7 +7,7 @@ from thermodynamo.engine.indexes.index_entries import Version
 from thermodynamo.engine.tables.records import StreamRecord, first_stamp, stamp_time_us
 from thermodynamo.items.values import Item, check_item
 from thermodynamo.quantities.durations import DAY_US, SECOND_US
-from thermodynamo.store import Store, Transaction
+from thermodynamo.store import Store, Transaction, delete_before
 
 RETENTION_US = DAY_US
 ITERATOR_LIFE_US = 15 * 60 * SECOND_US
@@ -57,13 +57,7 @@ def trim(store: Store, catalog: Catalog, now_us: int) -> None:
     # Rows are kept a little longer than they can be read, so that an iterator which has missed
     # some can be told so.
     horizon = first_stamp(now_us - RETENTION_US - ITERATOR_LIFE_US)
-
-    def body(txn: Transaction) -> None:
-        for stream in catalog.streams.by_arn.values():
-            if any(txn.scan(stream.space, stop=horizon, limit=1)):
-                txn.delete_range(stream.space, stop=horizon)
-
-    store.run(body)
     for arn, stream in list(catalog.streams.by_arn.items()):
+        delete_before(store, stream.space, horizon)
         if is_gone(stream, now_us):
             catalog.streams.drop(arn)

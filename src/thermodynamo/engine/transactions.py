@@ -14,12 +14,7 @@ from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.faults import rules
 from thermodynamo.engine.faults.injection import inject_per_item
 from thermodynamo.engine.items import tokens, writes
-from thermodynamo.engine.items.reads import (
-    charge_read,
-    item_read,
-    note_read,
-    throttle_read,
-)
+from thermodynamo.engine.items.reads import charge_read, item_read, note_read, throttle_read
 from thermodynamo.engine.items.writes import Write
 from thermodynamo.engine.requests.record import ItemChange, PartitionRead
 from thermodynamo.engine.tables.table import Table

@@ -14,18 +14,26 @@ from thermodynamo.engine.requests.notices import log_notices
 from thermodynamo.engine.requests.record import ItemChange, PartitionRead, RequestRecord
 from thermodynamo.engine.requests.throttles import throttle
 from thermodynamo.engine.tables.table import GlobalIndex, Table
-from thermodynamo.fleet import journal_entries
+from thermodynamo.fleet.journal_entries import (
+    JournalEntry,
+    LimitMet,
+    MetricSample,
+    ReadAsked,
+    ReadCharged,
+    Unwritten,
+    Written,
+)
 from thermodynamo.items.keys import RowKey
 
 
-def replay(db: Engine, journal: Iterable[journal_entries.JournalEntry]) -> None:
+def replay(db: Engine, journal: Iterable[JournalEntry]) -> None:
     """Applies entries. It runs no background work, which would see items not yet replayed."""
     tables = {table.space: table for table in db.catalog.tables.values()}
     strays: set[int] = set()
     now_us = db.timeline.now_us
     for entry in journal:
         now_us = max(now_us, entry.time_us)
-        if isinstance(entry, journal_entries.MetricSample):
+        if isinstance(entry, MetricSample):
             db.history.add(entry.key, entry.value, now_us)
         elif table := tables.get(entry.space):
             db.catalog.mark_used(table)
@@ -33,18 +41,16 @@ def replay(db: Engine, journal: Iterable[journal_entries.JournalEntry]) -> None:
             record = RequestRecord(time_us=max(db.timeline.now_us, min(now_us, table.ttl_due_us)))
             _replay(db, table, entry, record)
             log_notices(record)  # Not its metrics: routers send their own samples.
-        elif isinstance(entry, journal_entries.Written):  # It raced its table's deletion.
+        elif isinstance(entry, Written):  # It raced its table's deletion.
             strays.update((entry.space, *entry.local_spaces))
     for space in strays:
         db.store.run(methodcaller("delete_range", space))
 
 
-def _replay(
-    db: Engine, table: Table, entry: journal_entries.JournalEntry, record: RequestRecord
-) -> None:
+def _replay(db: Engine, table: Table, entry: JournalEntry, record: RequestRecord) -> None:
     now_us = record.time_us
     match entry:
-        case journal_entries.Written():
+        case Written():
             change = _change(table, entry)
             for index in table.indexes.values():
                 change.entries += entry_writes(index, entry.row, change.old, change.new)
@@ -52,7 +58,7 @@ def _replay(
             db.store.run(lambda txn: writes.propagate(db, txn, change, queued, now_us))
             record.writes.append(change)
             writes.charge(db, change, now_us)
-        case journal_entries.Unwritten():
+        case Unwritten():
             change = _change(table, entry)
             change.entries = [
                 EntryWrite(table.indexes[name], RowKey(collection, row), None, 0, units, 0, 0)
@@ -65,7 +71,7 @@ def _replay(
                 writes.charge(db, change, now_us)
             elif change.throttles:
                 writes.throttle_write(change, now_us)
-        case journal_entries.ReadAsked() if governor := table.model.governors.get(entry.index):
+        case ReadAsked() if governor := table.model.governors.get(entry.index):
             resource = governor.resource
             partition = resource.partitions.find(entry.start)
             resource.note_demand(partition, READ, *entry.key, entry.units, now_us)
@@ -73,22 +79,20 @@ def _replay(
                 where = (table, None, resource, partition, entry.key)
                 record.reads.append(PartitionRead(*where, False, 0, entry.units, throttles))
                 throttle(table, resource, partition, throttles, now_us)
-        case journal_entries.ReadCharged() if governor := table.model.governors.get(entry.index):
+        case ReadCharged() if governor := table.model.governors.get(entry.index):
             partition = governor.resource.partitions.find(entry.start)
             limits = read_limits(partition, entry.consistent)
             governor.resource.charge(partition, READ, entry.units, now_us, limits)
 
 
-def _change(table: Table, entry: journal_entries.Written | journal_entries.Unwritten) -> ItemChange:
-    stored = (entry.old, entry.new) if isinstance(entry, journal_entries.Written) else (None, None)
+def _change(table: Table, entry: Written | Unwritten) -> ItemChange:
+    stored = (entry.old, entry.new) if isinstance(entry, Written) else (None, None)
     old, new = (Version(json.decode(each[0]), *each) if each else None for each in stored)
     key, partition = RowKey(entry.collection, entry.row), table.resource.partitions.find(entry.row)
     return ItemChange(table, key, partition, old, new, True, entry.units, [])
 
 
-def _throttles(
-    table: Table, limits: list[journal_entries.LimitMet], access: Access
-) -> list[Throttle]:
+def _throttles(table: Table, limits: list[LimitMet], access: Access) -> list[Throttle]:
     """The throttles in a journal entry, but for those of a limit that no longer exists."""
     throttles = []
     for name, start, cause in limits:

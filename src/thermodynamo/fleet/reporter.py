@@ -14,7 +14,17 @@ from thermodynamo.engine.metrics.names import MetricKey
 from thermodynamo.engine.requests.record import ItemChange, RequestRecord
 from thermodynamo.engine.tables.table import LocalIndex
 from thermodynamo.errors import StoreError
-from thermodynamo.fleet import calls, journal, journal_entries
+from thermodynamo.fleet import calls, journal
+from thermodynamo.fleet.journal_entries import (
+    JournalEntry,
+    LimitMet,
+    MetricSample,
+    ReadAsked,
+    ReadCharged,
+    Unwritten,
+    Written,
+    encode,
+)
 from thermodynamo.store import Transaction
 from thermodynamo.store.postgres.concurrent import ConcurrentTransaction
 from thermodynamo.store.postgres.link import Link
@@ -26,13 +36,13 @@ class Reporter(MetricHistory):
     """Adds a router's requests to the journal and, as its `MetricHistory`, their metrics."""
 
     def __init__(self, own_link: Callable[[], Link]) -> None:
-        self.gathered: list[journal_entries.JournalEntry] = []
+        self.gathered: list[JournalEntry] = []
         self.unread = 0
         self._own_link = own_link
         self._sending = Lock()
 
     def add(self, key: MetricKey, value: float, now_us: int) -> None:
-        self.gathered.append(journal_entries.MetricSample(now_us, key, value))
+        self.gathered.append(MetricSample(now_us, key, value))
 
     def send(self) -> None:
         """Adds the gathered entries to the journal. Do not hold the engine's lock: it may wait."""
@@ -40,7 +50,7 @@ class Reporter(MetricHistory):
             batch = self.gathered[:]
             del self.gathered[: len(batch)]
             if batch:
-                self._own_link().execute(journal.ADD, (journal_entries.encode(batch),))
+                self._own_link().execute(journal.ADD, (encode(batch),))
 
     def wait_for_leader(self) -> None:
         link, unread = self._own_link(), self.unread
@@ -60,10 +70,8 @@ class Reporter(MetricHistory):
         old, new = ((v.body, v.size_bytes) if v else None for v in (change.old, change.new))
         table = change.table
         spaces = [index.space for index in table.local_indexes()]
-        written = journal_entries.Written(
-            now_us, table.space, *change.key, change.units, old, new, spaces
-        )
-        txn.write(journal.ADD, (journal_entries.encode([written]),))
+        written = Written(now_us, table.space, *change.key, change.units, old, new, spaces)
+        txn.write(journal.ADD, (encode([written]),))
         self.unread += 1
 
     def add_request(self, record: RequestRecord) -> None:
@@ -71,19 +79,15 @@ class Reporter(MetricHistory):
         gather, now_us = self.gathered.append, record.time_us
         for read in record.reads:
             where = (now_us, read.table.space, read.resource.index_name, read.partition.start)
-            gather(journal_entries.ReadAsked(*where, read.key, read.units, _limits(read.throttles)))
+            gather(ReadAsked(*where, read.key, read.units, _limits(read.throttles)))
             if read.charged:
-                gather(journal_entries.ReadCharged(*where, read.units, read.consistent))
+                gather(ReadCharged(*where, read.units, read.consistent))
         for change in record.writes:
             if change.throttles or change.new is change.old:
                 item = (now_us, change.table.space, *change.key)
                 entries = [(each.index.name, *each.key, each.units) for each in change.entries]
-                gather(
-                    journal_entries.Unwritten(
-                        *item, change.units, entries, _limits(change.throttles)
-                    )
-                )
+                gather(Unwritten(*item, change.units, entries, _limits(change.throttles)))
 
 
-def _limits(throttles: Sequence[Throttle]) -> list[journal_entries.LimitMet]:
+def _limits(throttles: Sequence[Throttle]) -> list[LimitMet]:
     return [(each.resource.index_name, each.partition.start, each.cause) for each in throttles]

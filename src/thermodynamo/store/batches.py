@@ -40,3 +40,9 @@ def for_each_row(
 
     for rows in in_batches(store, space, start, stop, reverse):
         store.run(partial(body, rows))
+
+
+def delete_before(store: Store, space: int, stop: bytes) -> None:
+    """Deletes the rows before a key. If there are none, it leaves nothing to commit."""
+    if store.run(lambda txn: any(txn.scan(space, stop=stop, limit=1))):
+        store.run(lambda txn: txn.delete_range(space, stop=stop))

@@ -13,6 +13,7 @@ from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.indexes.index_entries import Version
 from thermodynamo.engine.items import bulk
 from thermodynamo.engine.items.write_kinds import check_new_item, put_write
+from thermodynamo.engine.items.writes import perform_free
 from thermodynamo.errors import StoreError, ThermodynamoError
 from thermodynamo.files.creation import create_if_missing, discard
 from thermodynamo.files.declared import DeclaredTable
@@ -90,7 +91,7 @@ def keep_for_reset(db: Engine, declared: Sequence[DeclaredTable]) -> None:
             for start in range(0, len(rows), bulk.PAGE_ITEMS):
                 page = rows[start : start + bulk.PAGE_ITEMS]
                 items = (Version(json.decode(body), body, size) for _, body, size in page)
-                bulk.load(db, [put_write(table, item) for item in items], now_us)
+                perform_free(db, [put_write(table, item) for item in items], now_us)
 
     db.after_reset = recreate
 
@@ -122,7 +123,7 @@ def _seed(db: Engine, name: str, path: Path, types: ColumnTypes, now_us: int) ->
     ):
         for place, items in staged.batches():
             try:
-                bulk.load(db, [put_write(table, check_new_item(item)) for item in items], now_us)
+                perform_free(db, [put_write(table, check_new_item(item)) for item in items], now_us)
             except ApiError as error:
                 raise ThermodynamoError(f"{place}: Here or just below: {error.message}") from None
             show((1 + table.resource.items / staged.items) / 2)

@@ -1,40 +1,25 @@
 """Deletes a table's expired items. Documented: that is free, and is otherwise any other delete."""
 
-from functools import partial
-
 from thermodynamo.engine import ttl
 from thermodynamo.engine.context import Context
-from thermodynamo.engine.items import writes
-from thermodynamo.engine.items.writes import Write
+from thermodynamo.engine.items.writes import Write, perform_free
 from thermodynamo.engine.metrics import names
-from thermodynamo.engine.requests.record import ItemChange
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.items.keys import RowKey, decode_part
 from thermodynamo.quantities.durations import DAY_US
-from thermodynamo.store import Row, Transaction, in_batches
+from thermodynamo.store import delete_before, in_batches
 
 _IGNORED_AFTER_US = 1826 * DAY_US  # Documented: a time over five years ago is ignored.
 
 
 def delete_expired(db: Context, table: Table, now_us: int) -> None:
-    record = table.record.ttl
-    assert record is not None
-
-    def delete(rows: list[Row], txn: Transaction) -> list[ItemChange]:
-        changes = []
-        for key, _, _ in rows:
-            if int.from_bytes(key[: ttl.TIME_BYTES]) < now_us - _IGNORED_AFTER_US:
-                txn.delete(record.space, key)
-                continue
-            row = key[ttl.TIME_BYTES :]
-            row_key = RowKey(row[: decode_part(table.key.partition, row)[1]], row)
-            change = writes.plan_free(txn, Write(table, row_key, None, lambda _old: None))
-            writes.apply(db, txn, change, now_us, by_ttl=True)
-            changes.append(change)
-        return changes
-
-    for rows in in_batches(db.store, record.space, stop=now_us.to_bytes(ttl.TIME_BYTES)):
-        for change in db.store.run(partial(delete, rows)):
-            writes.charge(db, change, now_us)
+    assert table.record.ttl is not None
+    space, ignored = table.record.ttl.space, max(0, now_us - _IGNORED_AFTER_US)
+    delete_before(db.store, space, ignored.to_bytes(ttl.TIME_BYTES))
+    for listed in in_batches(db.store, space, stop=now_us.to_bytes(ttl.TIME_BYTES)):
+        rows = (key[ttl.TIME_BYTES :] for key, _, _ in listed)
+        keys = (RowKey(row[: decode_part(table.key.partition, row)[1]], row) for row in rows)
+        deletes = [Write(table, key, None, lambda _old: None) for key in keys]
+        for _ in perform_free(db, deletes, now_us, by_ttl=True):
             db.history.add((names.EXPIRED_ITEMS, table.name, "", ""), 1, now_us)
     db.store.run(lambda txn: ttl.plan_deletes(txn, table, now_us))

@@ -3,9 +3,10 @@
 from msgspec import msgpack
 
 from thermodynamo.engine.indexes.index_entries import Version
+from thermodynamo.engine.indexes.index_queue import write_entry
 from thermodynamo.engine.tables.records import PointInTimeRecord, first_stamp
 from thermodynamo.quantities.durations import DAY_US
-from thermodynamo.store import Store, Transaction, for_each_row
+from thermodynamo.store import Store, Transaction, delete_before, for_each_row
 
 _decode = msgpack.Decoder(tuple[bytes, bytes | None]).decode
 
@@ -24,21 +25,12 @@ def earliest_us(recovery: PointInTimeRecord, now_us: int) -> int:
 def rewind(store: Store, recovery: PointInTimeRecord, space: int, to_us: int) -> None:
     """Undoes, in a copy of the table, every write that came after a time."""
 
-    def undo(txn: Transaction, _stamp: bytes, noted: bytes, size_bytes: int) -> None:
-        row, body = _decode(noted)
-        if body is None:
-            txn.delete(space, row)
-        else:
-            txn.put(space, row, body, size_bytes)
+    def undo(txn: Transaction, _stamp: bytes, logged: bytes, size_bytes: int) -> None:
+        row, body = _decode(logged)
+        write_entry(txn, space, row, body, size_bytes)
 
     for_each_row(store, recovery.space, undo, first_stamp(to_us + 1), reverse=True)
 
 
 def trim(store: Store, recovery: PointInTimeRecord, now_us: int) -> None:
-    horizon = first_stamp(earliest_us(recovery, now_us))
-
-    def body(txn: Transaction) -> None:
-        if any(txn.scan(recovery.space, stop=horizon, limit=1)):
-            txn.delete_range(recovery.space, stop=horizon)
-
-    store.run(body)
+    delete_before(store, recovery.space, first_stamp(earliest_us(recovery, now_us)))

@@ -62,6 +62,28 @@ def perform(db: Context, write: Write, now_us: int) -> ItemChange:
     return change
 
 
+def perform_free(
+    db: Context, writes: Sequence[Write], now_us: int, *, by_ttl: bool = False
+) -> list[ItemChange]:
+    """Makes all the writes or none, spending no capacity: for TTL deletes and seed data.
+
+    An index entry still waits behind those that are queued, which may be for the same item.
+    """
+
+    def one(txn: Transaction, write: Write) -> ItemChange:
+        change = plan(txn, write)
+        change.units = 0
+        for entry in change.entries:
+            entry.units = 0
+        apply(db, txn, change, now_us, by_ttl=by_ttl)
+        return change
+
+    changes = db.store.run(lambda txn: [one(txn, write) for write in writes])
+    for change in changes:
+        charge(db, change, now_us)
+    return changes
+
+
 def plan(txn: Transaction, write: Write, planned: Sequence[ItemChange] = ()) -> ItemChange:
     """Reads the old item and works out the new one, its index entries and their cost.
 
@@ -106,15 +128,6 @@ def _collection_growth(change: ItemChange) -> int:
     old, new = change.old, change.new
     added = sum(entry.added_bytes for entry in change.entries if entry.index.definition.local)
     return added + (new.size_bytes if new else 0) - (old.size_bytes if old else 0)
-
-
-def plan_free(txn: Transaction, write: Write) -> ItemChange:
-    """Plans a write that spends no capacity, such as a TTL delete or a put of seed data."""
-    change = plan(txn, write)
-    change.units = 0
-    for entry in change.entries:
-        entry.units = 0
-    return change
 
 
 def apply(

@@ -7,7 +7,7 @@ from thermodynamo.engine.catalog.lifecycle import table_status
 from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.items import bulk
 from thermodynamo.engine.items.write_kinds import check_new_item, put_write
-from thermodynamo.engine.items.writes import Write
+from thermodynamo.engine.items.writes import Write, perform_free
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.errors import NotFoundError, ThermodynamoError
 from thermodynamo.items.errors import ApiError
@@ -35,7 +35,7 @@ def answer(
             return {"items": len(_puts(table, body))}
         case ("POST",):
             try:
-                changes = bulk.load(db, _puts(table, body), now_us)
+                changes = perform_free(db, _puts(table, body), now_us)
             except ApiError as error:
                 raise ThermodynamoError(error.message) from None
             return {"items": len(changes), "replaced": sum(c.old is not None for c in changes)}

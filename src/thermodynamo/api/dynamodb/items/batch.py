@@ -87,9 +87,8 @@ def batch_get_item(db: Engine, request: BatchGetItem, now_us: int) -> Response:
     _check_distinct([(table, row_key) for _, _, table, row_key in reads])
     injected = {}
     if db.faults.active:
-        injected = inject_per_item(
-            db.faults, db.record, [FaultTarget(table, key) for _, _, table, key in reads], READ
-        )
+        aimed = [FaultTarget(table, key) for _, _, table, key in reads]
+        injected = inject_per_item(db.faults, db.record, aimed, READ)
 
     found: dict[str, list[Any]] = {name: [] for name in asked}
     left: dict[str, list[Item]] = {}
@@ -142,9 +141,8 @@ def batch_write_item(db: Engine, request: BatchWriteItem, now_us: int) -> Respon
     _check_distinct([(write.table, write.key) for write in writes])
     injected = {}
     if db.faults.active:
-        injected = inject_per_item(
-            db.faults, db.record, [FaultTarget(each.table, each.key) for each in writes], WRITE
-        )
+        aimed = [FaultTarget(each.table, each.key) for each in writes]
+        injected = inject_per_item(db.faults, db.record, aimed, WRITE)
 
     left: dict[str, list[WriteRequest]] = {}
     done: list[str] = []

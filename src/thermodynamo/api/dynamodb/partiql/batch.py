@@ -96,9 +96,8 @@ def batch_execute_statement(db: Engine, request: BatchExecuteStatement, now_us: 
         raise ValidationException("Provided list of item keys contains duplicates")
     injected: dict[tuple[Table, RowKey], ApiError] = {}
     if db.faults.active and targets:
-        failures = inject_per_item(
-            db.faults, db.record, [FaultTarget(*each) for each in targets], accesses.pop()
-        )
+        aimed = [FaultTarget(*each) for each in targets]
+        failures = inject_per_item(db.faults, db.record, aimed, accesses.pop())
         injected = {targets[position]: error for position, error in failures.items()}
 
     responses: list[Response] = []

@@ -9,13 +9,7 @@ from thermodynamo.api.dynamodb.items.write_item import condition_failed
 from thermodynamo.api.dynamodb.partiql import select_pages
 from thermodynamo.api.dynamodb.partiql.select_plan import plan_select
 from thermodynamo.api.dynamodb.partiql.single_item import Writing, item_write, returned
-from thermodynamo.api.shapes import (
-    Attributes,
-    CapacityDetail,
-    OnConditionFailure,
-    Response,
-    Shape,
-)
+from thermodynamo.api.shapes import Attributes, CapacityDetail, OnConditionFailure, Response, Shape
 from thermodynamo.api.validation import counted
 from thermodynamo.capacity.access import READ, WRITE
 from thermodynamo.engine.engine import Engine
