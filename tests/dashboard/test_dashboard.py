@@ -61,8 +61,13 @@ def test_a_backlog_grows_blocks_writes_and_is_drained(page, orders):
     expect(by_status).to_contain_text("Catches up in10s")
     expect(banner(page)).to_contain_text("by_status is behind")
 
+    put(orders, range(11, 21))
+    refresh(page)
+    expect(by_status).to_contain_text("Buffer full")
+    expect(banner(page)).to_contain_text("behind, and the next write to orders will be throttled")
+
     with pytest.raises(Refused, match="ProvisionedThroughputExceeded"):
-        put(orders, range(11, 30))
+        put(orders, range(21, 30))
     refresh(page)
     expect(by_status).to_contain_text("Backlog20 entries")
     expect(banner(page)).to_contain_text("Writes to orders are blocked: index by_status")

@@ -1,6 +1,7 @@
 """`explain`, a table's state and the dashboard's verdict tell one story."""
 
 import json
+from itertools import count
 
 import pytest
 
@@ -55,6 +56,22 @@ def test_a_buffer_that_admits_a_write_for_each_that_leaves_is_blocked():
     assert condition(engine) == "blocked"
     assert engine.state()["indexes"]["by_group"]["backlog"]["pushing_back"]
     assert ("index-backlog", "error") in verdicts(engine)
+
+
+@pytest.mark.parametrize("drained_first", [False, True])
+def test_a_full_buffer_is_not_called_blocked_until_it_throttles_a_write(drained_first):
+    engine = created("id", (5, 16_000), gsi=[index("by_group", "group", (5, 1))])
+    write = spread(engine, pad="x" * 9000)
+    if drained_first:
+        play(engine, 9, 4, write)
+        engine.drain("by_group")
+    numbers = count(1000)
+    while not engine.state()["indexes"]["by_group"]["backlog"]["blocking_writes"]:
+        engine.advance(0.25)
+        write(next(numbers))
+    assert condition(engine) == "behind"
+    assert not write(next(numbers))
+    assert condition(engine) == "blocked"
 
 
 def test_a_drained_index_no_longer_blocks():
@@ -118,7 +135,7 @@ def test_one_of_a_thing_is_singular():
     engine = created("id", (1, 1), gsi=[index("by_group", "group", (1, 1))], settings=FULL_SIZE)
     play(engine, 12, 1, spread(engine, pad="x" * 20_000))
     said = json.dumps(explained(engine))
-    assert "of 1 write a second; the capacity of by_group is then the limit" in said
+    assert "of 1 write a second; the capacity of orders is then the limit" in said
     assert "has 1." in said
     assert " 1 writes" not in said
     assert " 1 units" not in said

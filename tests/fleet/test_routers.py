@@ -50,6 +50,17 @@ def test_what_one_router_does_another_sees_at_once(routers):
     assert second.advance(3600)["now"] == first.control("GET", "health")["now"]
 
 
+def test_the_leader_forecasts_for_any_router(routers):
+    routers[0].call("CreateTable", **table("id", (1, 1)))
+    put(routers[0], id="large", pad="x" * 350_000)
+    with pytest.raises(Refused, match="ProvisionedThroughputExceeded"):
+        for n in range(100):
+            put(routers[0], id=f"{n}", pad="x" * 350_000)
+    for router in routers:
+        (first, *_) = router.control("GET", "tables/orders/findings")["findings"]
+        assert (first["code"], first["fixes"][0]["action"]) == ("table-capacity", "raise-capacity")
+
+
 def test_counters_and_their_stream_keep_their_order(routers):
     created = routers[0].call("CreateTable", **table(StreamSpecification=STREAM))
     with ThreadPoolExecutor(8) as pool:

@@ -70,12 +70,13 @@ class Trial:
         wanted = sum(self.scenario.traffic[each].items_between(0, SECOND_US) for each in sources)
         first, last = probe.steady
         rate = min(wanted, _kept_up_rate(first, last, sources, access))
-        slower = [
-            after.seconds
-            for before, after in probe.steps()
-            if after.seconds <= first.seconds
-            and _kept_up_rate(before, after, sources, access) < rate * (1 - 2 * SAME_RATE)
-        ]
+        slower_until_s = 0.0
+        for before, after in probe.steps():
+            # A step is slower only if it falls short by half a request or more.
+            least = rate - max(2 * SAME_RATE * rate, 0.5 / (after.seconds - before.seconds))
+            slower = _kept_up_rate(before, after, sources, access) < least
+            if slower and after.seconds <= first.seconds:
+                slower_until_s = after.seconds
         throttling = [
             (Limit(each.index, each.reason.cause), each.end_us)
             for each in outcome.episodes
@@ -88,19 +89,19 @@ class Trial:
         return Effect(
             wanted=wanted,
             per_second=rate,
-            seconds=max(slower, default=0),
+            seconds=slower_until_s,
             limit=next(iter(lasting), None),
             limits_met=frozenset(limit for limit, _ in throttling),
         )
 
     def outlook(self, index: str | None, access: Access) -> Outlook:
         """What happens to the reads or the writes if nothing is changed."""
-        effect, (probe, _) = self.effect(index, access), self._settle(())
-        sources, (first, last) = self._sources(index, access), probe.steady
+        effect, (probe, outcome) = self.effect(index, access), self._settle(())
+        first, last = probe.steady
         throttled = (
-            after.seconds
-            for before, after in probe.steps()
-            if after.rate_since(before, sources) < effect.wanted * (1 - SAME_RATE)
+            each.start_us / SECOND_US
+            for each in outcome.episodes
+            if each.reason and (each.index, each.reason.access) == (index, access)
         )
         outlook = Outlook(
             throttles_in_s=next(throttled, None),

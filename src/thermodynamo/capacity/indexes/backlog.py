@@ -81,7 +81,7 @@ class Backlog:
 
     def is_throttling(self, now_us: int) -> bool:
         """Whether it is blocking, and writes have met that in the last ten seconds."""
-        return self._throttled_lately(now_us) and self.is_blocking(now_us)
+        return not self.relieved and self._throttled_lately(now_us) and self.is_blocking(now_us)
 
     def _throttled_lately(self, now_us: int) -> bool:
         return now_us - self.index.lanes[WRITE].throttled_us < AVERAGE_WINDOW_S * SECOND_US

@@ -49,20 +49,24 @@ const findings = new Poller({
     return table && !known.failure ? getFindings(table.name) : null;
   },
   show(outcome) {
-    if (outcome.answer || outcome.error instanceof RequestError) known.found = { ...outcome, at: known.overview.now };
+    if (outcome.answer || outcome.error instanceof RequestError) known.found = { ...outcome, at: outcome.answer?.now ?? known.overview.now };
     draw();
   },
 });
 
+const conditionOf = (overview) => overview?.tables.find(({ name }) => name === overview.table?.name)?.condition;
+
 function take(overview) {
   const { table, seconds } = overview;
   const isAnother = table?.name !== known.overview?.table?.name;
+  const hasChanged = conditionOf(overview) !== conditionOf(known.overview);
   known.overview = overview;
   if (isAnother) {
     known.found = null;
     known.histories.clear();
-    findings.now();
   }
+  // Findings take a forecast, so they are asked for less often, but must not lag the banner.
+  if (isAnother || hasChanged) findings.now();
   if (!table) return;
   // Naming it in the address keeps the page on it, even when another table gets worse.
   if (wantedTable()[0] !== table.name) history.replaceState(null, "", `#/${table.name}`);
