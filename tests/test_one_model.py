@@ -44,4 +44,5 @@ def test_a_change_to_when_partitions_split_changes_every_answer(seconds_until_sp
 
     monkeypatch.setattr(Splitter, "__init__", watching_twice_as_long)
     assert before == pytest.approx(190, abs=30)
-    assert seconds_until_split() - before == pytest.approx(130, abs=25)
+    # Six reviews take 120 s longer, and each split falls somewhere within one more.
+    assert 100 < seconds_until_split() - before < 180

@@ -56,10 +56,10 @@ class Trouble:
     def follow(self, finding, fix):
         engine, units = self.engine, fix.get("write")
         self.shards = fix.get("shards", 1)
-        if units is None:
+        if units and self.scaled:
+            scale(engine, units, 100)
+        if self.scaled or not units:
             return
-        if self.scaled:
-            return scale(engine, units, 100)
         update = {
             "pre-warm": {"WarmThroughput": {"WriteUnitsPerSecond": units}},
             "raise-maximum": {"OnDemandThroughput": {"MaxWriteRequestUnits": units}},
@@ -110,9 +110,10 @@ def test_waiting_helps_when_it_says_and_not_otherwise(seed):
 
 
 def test_auto_scaling_waits_for_the_splits_that_each_step_needs():
-    settings = {"limits.scale": 1, "split.after": 600, "burst.seconds": 300}
+    settings = {"limits.scale": 1, "split.after": 600, "burst.seconds": 0}
     engine = created("id", (5, 500), settings=settings | {"control.delays": "real"})
     engine.advance(60)
     scale(engine, 500, 40_000)
-    play(engine, 6, 600, lambda n: put(engine, id=f"{n}", pad="x" * 5000))
+    play(engine, 36, 100, lambda n: put(engine, id=f"{n}", pad="x" * 30_000))
+    # The engine takes all 3,000 units a second from 1,350 s after they begin.
     assert fixes(engine, "autoscaling-lag")["wait"]["seconds"] == pytest.approx(1314, abs=5)

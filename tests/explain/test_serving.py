@@ -32,9 +32,9 @@ def test_requests_are_answered_during_a_forecast(monkeypatch):
         client.put_item(TableName="orders", Item={"id": {"S": "x"}, "pad": {"S": "x" * 300_000}})
         with pytest.raises(ClientError):
             client.put_item(TableName="orders", Item={"id": {"S": "y"}})
-        findings = pool.submit(fetch, f"{db.endpoint_url}/_thermo/tables/orders/findings")
+        findings = pool.submit(fetch, f"{db.serve()}/_thermo/tables/orders/findings")
         assert begun.wait(30)
-        assert fetch(f"{db.endpoint_url}/_thermo/health")["status"] == "ok"
+        assert fetch(f"{db.serve()}/_thermo/health")["status"] == "ok"
         client.delete_table(TableName="orders")
         allowed.set()
         assert findings.result()["findings"][0]["code"] == "table-capacity"

@@ -104,6 +104,25 @@ def test_an_index_is_given_the_capacity_for_traffic_that_goes_on():
     assert behind.fixes[0]["effect"].endswith("with no more writes")
 
 
+def test_a_backlog_needs_the_writes_that_auto_scaling_would_take_away_and_its_tables_reads():
+    scaled = {"min": 50, "max": 10000}
+    indexes = {"gsi": {"key": ["g"], "read": 5, "write": scaled}}
+    model = {"index.reads_base_table": True, "index.buffer_units": "unlimited"}
+    table, rate = (
+        {"read": scaled, "write": 3000, "indexes": indexes},
+        {"0s": "3000/s", "20m": "0/s"},
+    )
+    document = puts(table, rate, {"id": "unique", "g": "constant"}, "21m", model=model)
+    fix = next(each for each in play(document).findings if each.code == "index-backlog").fixes[0]
+    document["duration"] = "2h"
+    document["actions"] = [
+        {"at": "20m", "update": "ttt", "read": scaled | {"min": fix["table_read"]}},
+        {"at": "20m", "update": "ttt/gsi", "write": scaled | {"min": fix["write"]}},
+    ]
+    (behind,) = (each for each in play(document).episodes if each.kind == "behind")
+    assert behind.end_us / 1e6 - 1200 == pytest.approx(fix["seconds"], rel=0.05)
+
+
 @pytest.mark.parametrize(
     ("members", "cause"),
     [

@@ -67,7 +67,9 @@ def _raises(problem: IndexBacklog, trial: Trial) -> Iterator[Changes]:
         partitions = len(backlog.index.partitions)
     units = within_quota(min(wanted, partitions * backlog.index.partition_cap(WRITE)), trial)
     raised: Changes = ()
-    if units > provisioned:
+    # With no writes coming, auto scaling would lower it to its minimum.
+    scaling = model.describe()[problem.index].scaling.get(WRITE)
+    if units > (scaling.minimum if scaling else provisioned):
         raised = (SetCapacity(problem.table, problem.index, WRITE, units),)
         yield raised
     if backlog.index.borrowed_units_per_s is not None:

@@ -62,6 +62,8 @@ def rate_fix(problem: Problem, proposal: Proposal, effect: Effect, trial: Trial)
             remarks += _on_capacity(problem, action, change, trial)
     if effect.limit and not effect.is_complete:
         limit = _LIMITS[effect.limit.cause].format(effect.limit.index or problem.table)
+        if effect.limit.borrowed:
+            limit = f"the read capacity that {effect.limit.index} borrows from {problem.table}"
         remarks.append(f"{limit} is then the limit")
     if action in _FULL_SIZE and (scale := settings.limits_scale) != 1:
         remarks.append(f"{_FULL_SIZE[action]} is in full-size units, before limits.scale={scale:g}")
@@ -95,7 +97,7 @@ def drain_fix(
     elif problem.lag.paused and proposal.action == "raise-capacity":
         said = f"once resumed, {said}"
     elif capped:
-        said += "; more capacity won't help, as its partitions are at their cap"
+        said += "; more capacity would not help"
     return _fix(proposal, said, seconds=ceil(seconds))
 
 
@@ -107,7 +109,9 @@ def overdrawn_fix(problem: Problem) -> Fix:
 
 def function_fix(problem: FunctionProblem, proposal: Proposal, tally: SourceTally) -> Fix:
     items, written = problem.function.items, round(tally.accepted)
-    writes = f"all {items:,} items" if written == items else f"{written:,} items of {items:,}"
+    writes = f"{'all' if written >= items else f'{written:,} of'} {items:,} items"
+    if written > items:
+        writes += f", {written - items:,} of them again,"
     said = f"writes {writes} in {counted(round(tally.invocations), 'invocation')}"
     return _fix(proposal, _FUNCTIONS.get(proposal.action, "{}").format(said))
 

@@ -4,6 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from thermodynamo.capacity.access import WRITE, Access
+from thermodynamo.capacity.ceiling import ceiling
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.findings.problems import Outlook
 from thermodynamo.fixes.change import NO_MODELS, Models, ScenarioChange, changed
@@ -36,6 +37,7 @@ class Limit(Struct, frozen=True):
 
     index: str | None
     cause: Cause | None  # None for an index that falls behind, and has yet to throttle.
+    borrowed: bool = False  # Whether it is the table's reads, under `index.reads_base_table`.
 
 
 class Effect(Struct, frozen=True, kw_only=True):
@@ -86,11 +88,16 @@ class Trial:
         lasting = [limit for limit, end_us in throttling if end_us is None]
         if access == WRITE:
             lasting += [Limit(each, None) for each in last.kept_up_since(first)]
+        # Where both throttle, an index holds back more than its table does.
+        limit = max(lasting, key=lambda each: each.index is not None, default=None)
+        if limit and limit.index and access == WRITE and limit.cause is not Cause.KEY_RANGE:
+            resource = outcome.models[self.table.name].governors[limit.index].resource
+            limit = replace(limit, borrowed=ceiling(resource, WRITE, None).kind == "table-reads")
         return Effect(
             wanted=wanted,
             per_second=rate,
             seconds=slower_until_s,
-            limit=next(iter(lasting), None),
+            limit=limit,
             limits_met=frozenset(limit for limit, _ in throttling),
         )
 

@@ -33,6 +33,11 @@ class Observer:
             n: Footprint(s, scenario.tables[s.table]) for n, s in self._sources.items()
         }
         self._before = {name: SourceTally() for name in self._sources}
+        self._used: set[_Lane] = {
+            (self._sources[name].table, index, each.access)
+            for name, each in self._footprints.items()
+            for index in (each.index_name, *(entries.index.name for entries in each.entries))
+        }
         self._planned = {name: each.items for name, each in scenario.functions.items()} | {
             name: each.items_between(0, scenario.duration_us)
             for name, each in scenario.traffic.items()
@@ -56,7 +61,9 @@ class Observer:
         for table, by_name in self.evidence.items():
             for index, governor in self._world.model(table).governors.items():
                 for access, load in by_name[index].loads.items():
-                    lane, supply = (table, index, access), Supply.of(governor, access)
+                    if (lane := (table, index, access)) not in self._used:
+                        continue
+                    supply = Supply.of(governor, access)
                     had, self._supplies[lane] = self._supplies.get(lane, supply), supply
                     note_load(load, governor.resource, access, had, asked[lane], rates)
                 for reason, count in governor.resource.throttles.items():
