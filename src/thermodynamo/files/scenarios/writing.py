@@ -190,7 +190,7 @@ def _action(action: spec.Action) -> Json:
     match action:
         case spec.Stop(source=source):
             return {"at": at, "stop": source}
-        case spec.DeleteIndex(table=table, index=index):
+        case spec.IndexDeletion(table=table, index=index):
             return {"at": at, "delete": f"{table}/{index}"}
         case spec.Restore(table=table, to_us=to_us):
             return {"at": at, "restore": table, "to": exact_duration(to_us)}
