@@ -5,7 +5,7 @@ CHECK_SEEDS=50 makes a longer sweep.
 
 import os
 from collections import Counter
-from itertools import count
+from itertools import count, islice
 from random import Random
 
 import pytest
@@ -218,6 +218,30 @@ def test_the_limits_that_settings_bring(units, settings, cause):
     assert sum(passed[1000:]) == pytest.approx(1000, rel=0.05)
 
 
+def test_a_hot_key_shares_its_partition_if_splits_are_off():
+    request, random = table("id", (5, 4000)), Random(0)
+    settings = {"split.enabled": False, "limits.scale": 0.02}
+    log = ({"id": "whale" if n % 5 < 2 else unique(n, random)} for n in count())
+    figures, _ = checked(request, [next(log) for _ in range(500)], settings=settings)
+    limit = figures["max_writes_per_second"]
+    assert in_order(created(request, settings), log, 2 * limit, 5, 30) == pytest.approx(limit, 0.05)
+
+
+def test_the_shards_that_it_asks_for_take_the_rate():
+    request, random = table("id", gsi=[index("by_status", "status created")]), Random(0)
+    settings = {"limits.scale": 0.02, "split.after": "10s", "index.buffer_units": 20}
+
+    def log(shards):
+        for n in count():
+            status = f"NEW#{n % shards}"
+            yield {"id": unique(n, random), "status": status, "created": timestamp(n, random)}
+
+    (finding,) = checked(request, islice(log(1), 100), settings=settings, write=55)[1]
+    sharded = log(finding["fixes"][0]["shards"])
+    assert "takes 55 writes a second" in finding["fixes"][0]["effect"]
+    assert in_order(created(request, settings), sharded, 55, 50, 20) == pytest.approx(55, 0.01)
+
+
 @pytest.mark.parametrize(("units", "size"), [(None, 10), (None, 9000), ((10, 5), 5000)])
 def test_reads_are_sustained_at_the_limit(units, size):
     request, settings = table("id", units), {"limits.scale": 0.01, "burst.seconds": 0}
@@ -236,6 +260,7 @@ def waits(request, settings, scaling, attributes):
     figures, _ = checked(request, sample, settings=settings, declared={"scaling": scaling})
     said = figures["seconds_to_scale"]["write"] + figures["seconds_to_split"]["write"]
     rate, engine = 0.999 * figures["max_writes_per_second"], created(request, settings, scaling)
+    engine.advance(300)  # Capacity that was raised to its minimum earns the burst for that.
     throttled = Counter()  # By second.
     for n in range(round(rate * (1.2 * said + 10))):
         engine.advance(1 / rate)
@@ -267,5 +292,7 @@ def test_the_wait_for_splits(seed):
     settings["split.after"] = random.randint(20, 40)
     said, throttled, rate = waits(table("pk sk"), settings, {}, {"pk": key, "sk": unique})
     # Keys fall at random, so a partition that is within its cap still throttles now and then.
-    last = max(second for second, n in throttled.items() if n > 0.05 * rate)
-    assert said == pytest.approx(last, rel=0.05)
+    last = max(second for second, n in throttled.items() if n > 0.03 * rate)
+    # A second round waits up to a sixth of `split.after` more, by the hash of where the first cut.
+    chance_s = settings["split.after"] / 6 * (quota == 2500)
+    assert abs(said - last) <= 0.05 * last + chance_s

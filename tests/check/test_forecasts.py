@@ -5,6 +5,7 @@ import pytest
 from tests.support.designs import assessed, checked, day, one_of, padding, rows, timestamp, unique
 from tests.support.requests import index, table
 from thermodynamo.capacity.description import Scaling
+from thermodynamo.capacity.scaling import target_tracking
 from thermodynamo.check import forecasts
 from thermodynamo.check.assessment import Assessment
 from thermodynamo.check.emitting import save_scenario
@@ -75,6 +76,17 @@ def test_tables_that_are_alike_are_forecast_once(monkeypatch):
     tables = report([Assessment(each, {}, shared) for each in samples])["tables"]
     assert len(played) == 2
     assert tables["table19"]["seconds_to_split"]["write"] > 0
+
+
+def test_a_change_to_the_models_rules_changes_the_waits(monkeypatch):
+    def wait():
+        sample = assessed(table("id", (5, 200)), declared=SCALED).sample
+        result = report([Assessment(sample, {}, forecasts.Forecasts())])
+        return result["tables"]["orders"]["seconds_to_scale"]["write"]
+
+    before = wait()
+    monkeypatch.setattr(target_tracking, "_MINUTES_HIGH", 5)
+    assert wait() > 1.5 * before
 
 
 def test_a_rate_too_large_to_forecast_is_said_to_be():

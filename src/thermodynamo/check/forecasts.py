@@ -12,15 +12,14 @@ from thermodynamo.capacity.scaling.governor import Governor
 from thermodynamo.check.limits import Limit
 from thermodynamo.check.traffic import measured_traffic
 from thermodynamo.fixes.change import ScenarioChange, changed
-from thermodynamo.forecast.outcome.episodes import Episode
 from thermodynamo.forecast.run import forecast
 from thermodynamo.forecast.workload.scenario import Scenario, Traffic, Unique
 from thermodynamo.forecast.world import World
 from thermodynamo.quantities.durations import DAY_US, MINUTE_US, NEVER_US, SECOND_US
 
-MOST_PARTITIONS = 1000  # A forecast's time follows them, so a rate that needs more gets none.
-_CALM_US = 30 * MINUTE_US  # A forecast ends after this long with no throttling, or no growth.
-_LOOK_US = 5 * MINUTE_US
+_MOST_PARTITIONS = 200  # A forecast's time follows them, so a rate that needs more gets none.
+_CALM_SPLITS = 5  # A forecast ends once it has been calm for this many times `split.after`,
+_CALM_SCALING_US = 30 * MINUTE_US  # and under auto scaling, whose burst may hide a throttle, this.
 _NEARLY = 0.999  # At exactly its limit, rounding would decide whether a rate is throttled.
 
 
@@ -48,7 +47,7 @@ class Forecasts:
         """For traffic that meets only these limits, after some changes. None if it is too large."""
         if rate in (0, inf):
             return Climb(rate)
-        if any(each.partitions_for(rate) > MOST_PARTITIONS for each in limits):
+        if any(each.partitions_for(rate) > _MOST_PARTITIONS for each in limits):
             return None
         table, traffic = limits[0].table, measured_traffic(limits, _NEARLY * rate)
         # Indexes with the same capacity and load grow alike, so one is played for them all.
@@ -85,7 +84,7 @@ def _load(limit: Limit, table: TableDescription, traffic: Traffic) -> str:
 
 
 def _play(scenario: Scenario, rate: float) -> Climb:
-    outcome = forecast(scenario, stop=_is_calm, probe=_Growth(scenario))
+    outcome = forecast(scenario, probe=_Settling(scenario))
     (last,) = outcome.last_rates.values()
     # Throttling that never ends has got as low as it will by the last split or change of capacity.
     moves = (
@@ -104,25 +103,28 @@ def _play(scenario: Scenario, rate: float) -> Climb:
     return Climb(rate * round(last.accepted / last.offered, 3), scale_s, split_s)
 
 
-def _is_calm(elapsed_us: int, episodes: list[Episode]) -> bool:
-    ends_us = (elapsed_us if e.end_us is None else e.end_us for e in episodes if e.reason)
-    return elapsed_us >= max(ends_us, default=0) + _CALM_US
-
-
-class _Growth:
-    """Ends a forecast whose table has stopped growing, however much it still throttles."""
+class _Settling:
+    """Ends a forecast once its table has not throttled, or not grown, for a while."""
 
     def __init__(self, scenario: Scenario) -> None:
-        self.times_us = list(range(_LOOK_US, scenario.duration_us + 1, _LOOK_US))
-        self._table = scenario.name
-        self._partitions = self._grew_us = 0
+        (table,) = scenario.tables.values()
+        scales = any(each.scaling for each in table.resources.values())
+        self._calm_us = max(
+            _CALM_SPLITS * scenario.settings.split_after_us, scales * _CALM_SCALING_US, MINUTE_US
+        )
+        look_us = min(self._calm_us // 6, 60 * MINUTE_US)
+        self.times_us = list(range(look_us, scenario.duration_us + 1, look_us))
+        self._table = table.name
+        self._partitions = self._grew_us = self._throttles = self._throttled_us = 0
 
     def look(self, elapsed_us: int, world: World) -> bool:
         model = world.model(self._table)
         partitions = sum(len(each.partitions) for each in model.resources())
         if partitions > self._partitions or any(map(_may_grow, model.governors.values())):
             self._partitions, self._grew_us = partitions, elapsed_us
-        return elapsed_us >= self._grew_us + _CALM_US
+        if (throttles := model.throttles().total()) > self._throttles:
+            self._throttles, self._throttled_us = throttles, elapsed_us
+        return elapsed_us >= min(self._grew_us, self._throttled_us) + self._calm_us
 
 
 def _may_grow(governor: Governor) -> bool:

@@ -36,6 +36,9 @@ class Limit:
         self.ceiling = ceiling(self.resource, access, self.scaling)
         scaled = fully_scaled(self.resource, access, self.scaling)
         self.cap = scaled.partition_limit(access, consistent=False)
+        # The share of other keys' traffic that a hot key's partition keeps, if it may not split.
+        never_splits = not (settings.split_enabled or table.on_demand)
+        self._neighbours = never_splits / len(scaled.partitions)
         self.worst = crowds.stuck[0] if crowds.stuck else None
         self.capacity_rate = self._rate(self.ceiling.units_per_s)
         self.key_rate = self.rate_with(self.worst.share) if self.worst else inf
@@ -57,7 +60,7 @@ class Limit:
 
     def rate_with(self, share: float) -> float:
         """The rate at which a key with this share fills a partition."""
-        return self._rate(self.cap / share)
+        return self._rate(self.cap / (share + (1 - share) * self._neighbours))
 
     def units_for(self, rate: float) -> int:
         return ceil(round(rate * self.units_each, 6))

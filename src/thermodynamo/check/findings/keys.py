@@ -55,11 +55,8 @@ def _problem(it: Assessment, limit: Limit) -> DesignProblem | None:
 def _stuck(it: Assessment, limit: Limit, crowd: Crowd, severity: Severity) -> StuckKey:
     target = it.targets[limit.access]
     # With nothing to fix today, the shards are for the day when capacity is the only limit.
-    wanted = (
-        target.rate
-        if limit.key_rate < target.rate
-        else max(limit.capacity_rate, 2 * limit.key_rate)
-    )
+    rates = (target.rate, limit.capacity_rate, 2 * limit.key_rate)
+    wanted = next(each for each in rates if each > limit.key_rate)
     fix = sharding(it.forecasts, limit, crowd, wanted)
     return StuckKey(_code(limit, crowd), severity, limit, target, fix, crowd)
 

@@ -47,6 +47,6 @@ def collection_problems(it: Assessment) -> Iterator[DesignProblem]:
         severity = "error"
     elif is_crowded and most - size < bytes_per_s * _SOON_S:
         full_in_s = (most - size) / bytes_per_s
-        severity = severity or ("note" if sample.table.ttl_attribute else "warning")
+        severity = severity or ("note" if it.table.ttl_attribute else "warning")
     if severity:
         yield LargeCollection("lsi-size", severity, None, key, size, full_in_s)

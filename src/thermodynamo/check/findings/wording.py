@@ -265,7 +265,7 @@ def _collections(it: Assessment, large: problems.LargeCollection | None) -> _Wor
             f"{large.size_bytes / most:.0%} of that."
         )
     if large and large.full_in_s is not None:
-        leave = "expire sooner" if it.sample.table.ttl_attribute else "are deleted"
+        leave = "expire sooner" if it.table.ttl_attribute else "are deleted"
         message += (
             f" At {_target(own, it.targets[WRITE])} it is full in {rough_duration(large.full_in_s)}"
             f", unless items {leave}."
