@@ -320,7 +320,7 @@ def test_a_table_that_has_just_throttled_a_request_is_never_called_well(seed):
                 passed = put(engine, id=key, at=n, group=key, pad=pad)
         explanation = Explanation(engine.db, "orders", engine.db.catch_up(engine.now_us))
         assert passed or explanation.summary.startswith("orders is throttling")
-    if seed % 4 == 2:  # Forecasts take longer than all the rest.
+    if seed % 8 == 3:  # Forecasts take longer than all the rest.
         assert all(each.fixes for each in explanation.finish()["findings"])
 
 

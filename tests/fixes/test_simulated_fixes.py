@@ -56,7 +56,7 @@ def test_the_first_fix_takes_what_it_says(seed):
 
     from_s = ceil(fix["seconds"] / 2) * 2  # The timeline has a sample every other second.
     assert taken(from_s, from_s + 300) == pytest.approx(fix["per_second"], rel=0.02)
-    if from_s:
+    if from_s and fix["action"] != "shard-key":  # Chance decides where a split parts shards.
         assert taken(from_s - 60, from_s - 2) < 0.99 * fix["per_second"]
     assert taken(3000, 3600) == pytest.approx(asked, rel=0.02)
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from thermodynamo.capacity.access import READ, WRITE
 from thermodynamo.capacity.partitions.partition_map import READ_CAP_UNITS, WRITE_CAP_UNITS
-from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.findings.problems import (
     FewPartitions,
@@ -27,7 +26,7 @@ from thermodynamo.fixes.capacity_changes import (
 from thermodynamo.fixes.change import ScenarioChange
 from thermodynamo.fixes.index_changes import NarrowProjection
 from thermodynamo.fixes.traffic_changes import ReadEventually, ScaleTraffic, ShardKey, Shuffle
-from thermodynamo.fixes.trial import Limit, Trial
+from thermodynamo.fixes.trial import Trial
 
 Changes = tuple[ScenarioChange, ...]
 
@@ -145,8 +144,7 @@ def _fewest_partitions(
     quota = trial.scenario.settings.quota_table_units
     most, count = Throughput().changed(problem.access, warm=quota).partitions(), least
     while count < 2 * most:
-        effect = trial.effect(problem.index, problem.access, *changes_for(count))
-        if Limit(problem.index, Cause.KEY_RANGE) not in effect.limits_met:
+        if trial.starts_within_caps(problem.index, problem.access, *changes_for(count)):
             return changes_for(count)
         count *= 2
     return changes_for(least)

@@ -18,6 +18,7 @@ from thermodynamo.forecast.world import Probe
 from thermodynamo.quantities.durations import MINUTE_US, SECOND_US
 
 _SETTLING_US = 360 * MINUTE_US  # The longest that a table is followed to see what it comes to.
+_OPENING_US = 2 * MINUTE_US  # Even a cap that is only just passed throttles within this long.
 _DRAINING_US = 120 * MINUTE_US  # After this, a backlog is taken to drain as it then does.
 
 
@@ -47,7 +48,6 @@ class Effect(Struct, frozen=True, kw_only=True):
     per_second: float  # Those that pass, and that every index keeps up with.
     seconds: float  # Until as many as that do.
     limit: Limit | None  # What holds back the rest.
-    limits_met: frozenset[Limit]  # All that throttled on the way.
 
     @property
     def is_complete(self) -> bool:
@@ -79,13 +79,12 @@ class Trial:
             slower = _kept_up_rate(before, after, sources, access) < least
             if slower and after.seconds <= first.seconds:
                 slower_until_s = after.seconds
-        throttling = [
-            (Limit(each.index, each.reason.cause), each.end_us)
+        lasting = [
+            Limit(each.index, each.reason.cause)
             for each in outcome.episodes
-            if each.reason and each.reason.access == access
+            if each.reason and each.reason.access == access and each.end_us is None
             if access == WRITE or each.index == index
         ]
-        lasting = [limit for limit, end_us in throttling if end_us is None]
         if access == WRITE:
             lasting += [Limit(each, None) for each in last.kept_up_since(first)]
         # Where both throttle, an index holds back more than its table does.
@@ -98,7 +97,6 @@ class Trial:
             per_second=rate,
             seconds=slower_until_s,
             limit=limit,
-            limits_met=frozenset(limit for limit, _ in throttling),
         )
 
     def outlook(self, index: str | None, access: Access) -> Outlook:
@@ -127,6 +125,16 @@ class Trial:
             catches_up_in_s = last.seconds + seconds * now.units / shrunk
         applied = (now.received - was.received + shrunk) / seconds
         return replace(outlook, catches_up_in_s=catches_up_in_s, applied_units_per_s=applied)
+
+    def starts_within_caps(
+        self, index: str | None, access: Access, *changes: ScenarioChange
+    ) -> bool:
+        """Whether no partition of the table, or of an index, meets its cap in the first minutes."""
+        outcome = play(
+            replace(self.scenario, duration_us=_OPENING_US), *changes, models=self._models
+        )
+        seen = next(each for each in outcome.evidence[self.table.name] if each.index == index)
+        return seen.loads[access].crowding is None
 
     def drain_s(self, index: str, *changes: ScenarioChange, patience_us: int = 0) -> float:
         """How long an index's backlog lasts with no more writes. `patience_us` is how long the
