@@ -24,7 +24,7 @@ _DRIFT = 0.02  # The most that any of a sender's `shares` should move in one ste
 _RETRY_STEPS = 16  # In the time that an SDK goes on retrying, just after a change.
 # A table that never settles would take short steps for ever. So after a while, the shortest step
 # is this share of the time that it has been unsettled, up to a minute.
-_UNSETTLED_SHARE = 1 / 400
+_UNSETTLED_SHARE = 1 / 100
 _SETTLED_S = 60.0
 
 
@@ -88,9 +88,10 @@ class Pacer:
         return min(governors_us, self._change_due_us, _after(now_us, stride_s))
 
     def _retrying_s(self, now_us: int) -> Iterator[float]:
-        """Retries take a while to build up or die away, and none fails until they have."""
+        """Short steps until an SDK's retries have first run out, as no item fails before that."""
         for sender in self._senders:
-            if now_us < self._changed_us + 1.25 * (patience_us := sender.retrying_us()):
+            patience_us = 0 if sender.shares.failed else sender.retrying_us()
+            if now_us < self._changed_us + 1.25 * patience_us:
                 yield patience_us / _RETRY_STEPS / SECOND_US
 
     def _changes_s(self, now_us: int, factor: float, slope: float) -> Iterator[float]:

@@ -29,7 +29,6 @@ _ROOMY = 50  # A bucket that holds this many items loses under 1% to chance.
 
 _RAMP_STEPS = 40
 _RARE = 1e-4  # A smaller share of attempts that are throttled changes nothing else.
-_ALL_PASSED = (1.0, 0.0, 1.0, 0.0)
 
 Passing = Callable[[float], float]
 
@@ -42,6 +41,15 @@ class Pace(NamedTuple):
 
     def after(self, seconds: float) -> float:
         return self.rate + self.slope * seconds
+
+
+class Shares(NamedTuple):
+    """What became of a source's items in one step."""
+
+    accepted: float = 1
+    failed: float = 0
+    new: float = 1  # Of its writes, those that added an item.
+    throttled: float = 0  # Of its attempts.
 
 
 class Placement:
@@ -98,10 +106,8 @@ class Sender(ABC):
             if not each.index.local
         }
         self.written = 0.0  # Into the table as it now is.
-        # In the last step: the items a second that did not pass; and the shares of its items that
-        # were accepted, that failed and that were new, and of its attempts that were throttled.
-        self.held_per_s = 0.0
-        self.shares = _ALL_PASSED
+        self.held_per_s = 0.0  # The items a second that did not pass, in the last step.
+        self.shares = Shares()
 
     @abstractmethod
     def stop(self) -> None: ...
@@ -256,7 +262,9 @@ class TrafficSender(Sender):
         tally.timed_out += failed * self._retries.times_out
         items = max(self._offered, accepted + failed) or 1
         attempts = throttled + accepted or 1
-        self.shares = (accepted / items, failed / items, demand.new_share, throttled / attempts)
+        self.shares = Shares(
+            accepted / items, failed / items, demand.new_share, throttled / attempts
+        )
         if throttled > _RARE * attempts:
             unsent = max(failed, self._offered - accepted, _RARE)
             self.held_per_s = unsent * SECOND_US / (span[1] - span[0])
