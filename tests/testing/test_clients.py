@@ -7,6 +7,7 @@ import subprocess
 import sys
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from email.utils import parsedate_to_datetime
 
 import boto3
 import pytest
@@ -276,3 +277,8 @@ class TestAPlainClass:
         create("test_method")
         put(boto3.client("dynamodb"), key)
         assert boto3.client("dynamodb").scan(TableName="orders")["Count"] == 1
+
+
+def test_a_reply_has_a_date(dynamo):
+    headers = dynamo.client().list_tables()["ResponseMetadata"]["HTTPHeaders"]
+    assert abs(parsedate_to_datetime(headers["date"]).timestamp() - dynamo.clock.time()) < 60

@@ -4,9 +4,11 @@ import multiprocessing
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
+from io import BytesIO
 
 import boto3
 import pytest
+from botocore.awsrequest import AWSResponse
 
 from tests.support.in_process import orders, put
 from thermodynamo import Database, ThermodynamoError, intercept
@@ -79,3 +81,35 @@ def test_a_pool_that_outlives_a_test_uses_the_next_ones_database_or_none():
                 assert db.state("orders")["items"] == 1
         with pytest.raises(ThermodynamoError, match="closed"):
             pool.submit(write, "a").result()
+
+
+def test_a_pool_forked_before_a_test_is_refused_during_it_only():
+    with ProcessPoolExecutor(1, FORK) as pool:
+        pool.submit(int).result()
+        with intercept(), pytest.raises(ThermodynamoError, match="forked before the test"):
+            pool.submit(count_tables).result()
+        assert pool.submit(count_tables).result() == 0
+
+
+def count_tables():
+    """Calls DynamoDB at AWS's address, with a handler that answers in place of the network."""
+    client = boto3.Session("own", "own").client("dynamodb", "us-east-1")
+    reply = AWSResponse("", 200, {}, None)
+    reply._content = b'{"TableNames": []}'
+    client.meta.events.register("before-send", lambda **_: reply)
+    return len(client.list_tables()["TableNames"])
+
+
+def test_a_childs_calls_to_other_services_reach_the_parents_moto(dynamo):
+    import requests
+
+    def work():
+        s3.create_bucket(Bucket="files")
+        s3.upload_fileobj(BytesIO(b"text"), "files", "a")
+        assert s3.get_object(Bucket="files", Key="a")["Body"].read() == b"text"
+        with pytest.raises(ThermodynamoError, match="private copy"):
+            requests.put(s3.generate_presigned_url("put_object", {"Bucket": "files", "Key": "b"}))
+
+    s3 = boto3.client("s3")
+    in_child(work)
+    assert s3.get_object(Bucket="files", Key="a")["Body"].read() == b"text"

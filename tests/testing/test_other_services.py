@@ -2,6 +2,7 @@
 
 import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import boto3
@@ -227,3 +228,45 @@ def test_moto_has_the_metrics_and_scaling_that_are_not_dynamodbs(dynamo):
         MaxCapacity=2,
     )
     assert scaling.describe_scalable_targets(ServiceNamespace="lambda")["ScalableTargets"]
+
+
+def test_a_session_or_a_thread_from_a_test_is_refused_after_it(aws, own_keys):
+    def delete(s3):
+        s3.delete_object(Bucket="files", Key="a")
+
+    early = boto3.Session().client("s3", "us-east-1")
+    with ThreadPoolExecutor(1) as thread:
+        with mock_aws():
+            session = boto3.Session("own", "own")
+            boto3.client("s3")  # This makes the default session.
+            thread.submit(int).result()
+        with pytest.raises(ThermodynamoError, match="test that is over"):
+            thread.submit(delete, early).result()
+    with pytest.raises(ThermodynamoError, match="test that is over"):
+        delete(session.client("s3"))
+    assert aws.keys == []
+    delete(early)
+    delete(boto3.client("s3", "us-east-1"))
+    assert aws.keys == ["own", "own"]
+
+
+def test_presigning_starts_moto():
+    import requests
+
+    with mock_aws():
+        url = boto3.client("s3").generate_presigned_url("get_object", {"Bucket": "b-1", "Key": "a"})
+        assert "NoSuchBucket" in requests.get(url).text
+    with mock_aws():
+        form = boto3.client("s3").generate_presigned_post("b-1", "a")
+        assert requests.post(form["url"], form["fields"], files={"file": b"a"}).status_code == 404
+
+
+def test_stop_and_start_can_keep_the_data_as_motos_do():
+    mock = mock_aws()
+    mock.start(reset=True).client().create_table(**orders())
+    boto3.client("s3").create_bucket(Bucket="files")
+    for reset, expected in [(False, (["files"], ["orders"])), (True, ([], []))]:
+        mock.stop(remove_data=False)
+        mock.start(reset=reset)
+        assert (buckets(), tables()) == expected
+    mock.stop(remove_data=True)

@@ -90,9 +90,12 @@ def tables():
 def test_a_marker_adds_its_tables_for_one_test():
     assert names() == ["more", "orders"]
 
+def test_a_fault_ends_with_its_test(dynamo):
+    dynamo.fail("InternalServerError", table="orders")
+
 def test_the_fixture_sees_them(dynamo):
     assert names() == ["orders"]
-    assert dynamo.state("orders")["items"] == 0
+    assert dynamo.client().scan(TableName="orders")["Count"] == 0
 
 @pytest.mark.dynamo(capacity="off")
 def test_another_model_needs_another_database():
@@ -102,7 +105,7 @@ def test_another_model_needs_another_database():
 
 def test_the_fixture_under_a_wider_interception(run_pytest):
     printed = run_pytest({"test_wider.py": WIDER, "more.json": json.dumps(orders("more"))})
-    assert "1 failed, 2 passed" in printed, printed
+    assert "1 failed, 3 passed" in printed, printed
     assert "without these tables of a wider interception: orders" in printed
 
 

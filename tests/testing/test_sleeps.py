@@ -118,3 +118,16 @@ def test_back_off_ends_and_repeats_and_fires_no_trigger():
             return rounds
 
     assert run() == run() > 0
+
+
+def test_an_events_wait_that_times_out_after_a_call_is_a_sleep(dynamo):
+    event = threading.Event()
+    dynamo.client().list_tables()
+    began = dynamo.clock.time()
+    heartbeat = threading.Thread(target=event.wait, args=[0.02])
+    heartbeat.start()
+    heartbeat.join()
+    assert not event.wait(0.01)
+    event.set()
+    assert event.wait(5)
+    assert round(dynamo.clock.time() - began, 4) == 0.01

@@ -20,6 +20,7 @@ from thermodynamo.quantities.durations import SECOND_US, parse_duration_us
 from thermodynamo.testing import routing
 from thermodynamo.testing.local_service import LocalService
 from thermodynamo.testing.other_services import keys, rules
+from thermodynamo.testing.processes import earlier_forks
 from thermodynamo.testing.streams import Handler, Handlers
 from thermodynamo.testing.usage import Usage, throttling
 from thermodynamo.triggers.trigger import Trigger, TriggerOptions
@@ -30,7 +31,8 @@ _File = str | PathLike[str]
 @cache
 def _hook_sdks() -> None:
     try:
-        from thermodynamo.testing import forks, sleeps
+        from thermodynamo.testing import sleeps
+        from thermodynamo.testing.processes import forks, launches
         from thermodynamo.testing.sdk import calls, client_state, signing, waits
     except ModuleNotFoundError as error:
         raise ThermodynamoError(f"{error}. Run: pip install boto3") from None
@@ -40,6 +42,7 @@ def _hook_sdks() -> None:
     signing.install()
     sleeps.install()
     forks.install()
+    launches.install()
     notices.advice = 'See `findings("{table}")`, or give capacity="off" to turn this off.'
 
 
@@ -181,9 +184,11 @@ class Database:
         from thermodynamo.testing.other_services import moto_bridge
 
         given = rules.read_rules(passthrough, config)
-        if not routing.intercepting and not moto_bridge.is_running():
+        if not (routing.intercepting or moto_bridge.is_running() or routing.keeping_data.get()):
             moto_bridge.reset()  # Now, since a test may fill moto's backends before it starts.
         with rules.applied(given), routing.routed_to(self._service):
+            earlier_forks.announce(True)
+            routing.cleanup.callback(earlier_forks.announce, False)
             if given.fake_keys:
                 keys.fake_environment()
             yield self
@@ -227,6 +232,20 @@ class Database:
     def clear_faults(self) -> None:
         self._warn_of_stray_faults()
         self._service.control("DELETE", "faults")
+
+    @contextmanager
+    def _ending_new_faults(self) -> Iterator[None]:
+        """Removes the faults that a block injects when it ends, and leaves the earlier ones."""
+        earlier = list(self._service.db.faults.active)
+        yield
+        with self._service.lock:
+            strays = self._service.stray_faults()
+            faults = self._service.db.faults
+            faults.active = [each for each in faults.active if any(each is old for old in earlier)]
+            remaining = self._service.stray_faults()
+        for sentence in strays:
+            if sentence not in remaining and not self._service.closed:
+                warnings.warn(sentence, stacklevel=3)
 
     def _warn_of_stray_faults(self) -> None:
         """Warns of faults on tables that never existed, since such a test has tested nothing."""

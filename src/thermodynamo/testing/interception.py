@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast, overload
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.testing import routing
 from thermodynamo.testing.database import Database, check_options
+from thermodynamo.testing.processes import earlier_forks
 
 _Target = TypeVar("_Target", bound=Callable[..., Any])
 _Block = Callable[[], AbstractContextManager[Database]]
@@ -18,6 +19,9 @@ REPORT_NOTE = "Thermodynamo:\n"
 _open: list[Database] = []  # One entry for each block under way.
 # Keeps `intercept().start()` going although nobody holds it. Collecting it would end the block.
 _started: set[AbstractContextManager[Database]] = set()
+_kept: list[Database] = []  # The one that `stop(remove_data=False)` left, if any.
+
+earlier_forks.install()  # Now, since a pool may be forked before the first test.
 
 
 def current_database() -> Database | None:
@@ -48,7 +52,7 @@ def intercepted(options: dict[str, Any], joins: Callable[[Database], bool]) -> I
     try:
         with routing.lock:
             wider = current_database()
-            db = wider if wider is not None and joins(wider) else Database(**own)
+            db = wider if wider is not None and joins(wider) else _next_database(own)
             _open.append(db)
             stack.callback(_release, db)
             others = {name: options[name] for name in options.keys() - own.keys()}
@@ -59,10 +63,32 @@ def intercepted(options: dict[str, Any], joins: Callable[[Database], bool]) -> I
             stack.close()
 
 
+def _next_database(options: dict[str, Any]) -> Database:
+    """A new database, or for `start(reset=False)` the one that was kept."""
+    if _kept and routing.keeping_data.get():
+        return _kept.pop()
+    while _kept:
+        _kept.pop().close()
+    return Database(**options)
+
+
+@contextmanager
+def _keeping_data(keep: bool) -> Iterator[None]:
+    token = routing.keeping_data.set(keep)
+    try:
+        yield
+    finally:
+        routing.keeping_data.reset(token)
+
+
 def _release(db: Database) -> None:
     """Ends one use of a database, and closes it after the last. Uses may end in any order."""
     del _open[max(n for n, each in enumerate(_open) if each is db)]
-    if db not in _open:
+    if db in _open:
+        return
+    if routing.keeping_data.get():
+        _kept.append(db)
+    else:
         db.close()
 
 
@@ -129,11 +155,15 @@ class Interception:
         _started.remove(block)
         block.__exit__(*raised)
 
-    def start(self) -> Database:
-        return self.__enter__()
+    def start(self, reset: bool = True) -> Database:
+        """Starts intercepting. `reset=False` takes up the data of `stop(remove_data=False)`."""
+        with _keeping_data(not reset):
+            return self.__enter__()
 
-    def stop(self) -> None:
-        self.__exit__(None, None, None)
+    def stop(self, remove_data: bool = True) -> None:
+        """Stops intercepting. `remove_data=False` keeps the data for `start(reset=False)`."""
+        with _keeping_data(not remove_data):
+            self.__exit__(None, None, None)
 
     def reset(self) -> None:
         """Empties the database and moto's services, as moto's `reset` does."""

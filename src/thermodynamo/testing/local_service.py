@@ -27,7 +27,8 @@ from thermodynamo.wire.messages import Reply, Request, SendReply, SlowReply
 from thermodynamo.wire.service import Service
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
-_Parent = Callable[[str, tuple[Any, ...]], Any]  # Calls a method, by name, in the parent process.
+# Calls a function, or a method of the database by its name, in the parent process.
+Parent = Callable[[str | Callable[..., Any], tuple[Any, ...]], Any]
 
 _services: "WeakValueDictionary[int, LocalService]" = WeakValueDictionary()
 
@@ -61,7 +62,7 @@ class LocalService(Service):
         self.client_state = WeakKeyDictionary[object, dict[str, Any]]()
         self.closed = False
         self.url: str | None = None  # If it is served on a port.
-        self.parent: _Parent | None = None
+        self.parent: Parent | None = None
         # Threads that are older than the database and have not called it. They are not the test's,
         # so their sleeps do not move the clock.
         self.bystanders = set(threading.enumerate()) - {threading.current_thread()}
@@ -72,7 +73,7 @@ class LocalService(Service):
         self.closed = True
         _services.pop(id(self), None)
 
-    def defer_to(self, parent: _Parent) -> None:
+    def defer_to(self, parent: Parent) -> None:
         """In a forked child, sends all later calls to the parent's database, not to this copy."""
         self.parent = parent
         self.lock = threading.RLock()

@@ -1,8 +1,9 @@
-"""The pytest plugin. Every run of pytest loads it, so it imports nothing of ours until used."""
+"""The pytest plugin. Every run of pytest loads it, so it imports little of ours until used."""
 
 import os
 import sys
 from collections.abc import Generator, Iterator
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -10,10 +11,13 @@ import pytest
 if TYPE_CHECKING:
     from thermodynamo.testing.database import Database
 
-_ENDPOINT_VARIABLES = ("DYNAMODB", "DYNAMODB_STREAMS", "CLOUDWATCH", "APPLICATION_AUTO_SCALING")
+_INTERCEPTION = "thermodynamo.testing.interception"
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    from thermodynamo.testing.processes import earlier_forks
+
+    earlier_forks.install()  # It refuses nothing unless a test is intercepting.
     config.addinivalue_line(
         "markers",
         "dynamo(settings, capacity, tables, variables, passthrough, config): "
@@ -22,10 +26,17 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 @pytest.fixture(autouse=True)
-def _thermodynamo_first(request: pytest.FixtureRequest) -> None:
-    """Starts the database before all other fixtures, which might otherwise call AWS."""
-    if "_thermodynamo" in request.fixturenames or request.node.get_closest_marker("dynamo"):
-        request.getfixturevalue("_thermodynamo")
+def _thermodynamo_first(request: pytest.FixtureRequest) -> Iterator[None]:
+    """Starts the database before all other fixtures, which might otherwise call AWS.
+
+    If a wider interception's database will outlast the test, the test's faults must not.
+    """
+    interception = sys.modules.get(_INTERCEPTION)
+    wider = interception and interception.current_database()
+    with wider._ending_new_faults() if wider else nullcontext():
+        if "_thermodynamo" in request.fixturenames or request.node.get_closest_marker("dynamo"):
+            request.getfixturevalue("_thermodynamo")
+        yield
 
 
 @pytest.fixture
@@ -60,25 +71,21 @@ def dynamo(_thermodynamo: "Database") -> "Database":
 def dynamo_endpoint(_thermodynamo: "Database") -> Iterator[str]:
     """The URL of the test's database. The environment points other processes' SDKs at it."""
     from thermodynamo.engine.arns import REGION
-    from thermodynamo.testing.other_services import keys, rules
+    from thermodynamo.testing.other_services import keys
+    from thermodynamo.testing.processes.environment import endpoint_variables
 
     url = _thermodynamo.serve()
     region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or REGION
     # Not the `monkeypatch` fixture, which may outlast the interception and put its fake keys back.
     monkeypatch = pytest.MonkeyPatch()
     for name, value in {
-        **{f"AWS_ENDPOINT_URL_{service}": url for service in _ENDPOINT_VARIABLES},
-        "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS": "false",
+        **endpoint_variables(url, url),  # Other services are refused there.
         "AWS_ACCESS_KEY_ID": keys.KEY,
         "AWS_SECRET_ACCESS_KEY": keys.KEY,
         "AWS_REGION": region,
         "AWS_DEFAULT_REGION": region,
     }.items():
         monkeypatch.setenv(name, value)
-    if "AWS_ENDPOINT_URL" not in os.environ and not any(
-        each.services or each.urls for each in rules.in_force
-    ):
-        monkeypatch.setenv("AWS_ENDPOINT_URL", url)  # Other services are refused there.
     monkeypatch.delenv("AWS_SESSION_TOKEN", raising=False)
     yield url
     monkeypatch.undo()
@@ -87,7 +94,7 @@ def dynamo_endpoint(_thermodynamo: "Database") -> Iterator[str]:
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
     report = (yield).get_result()
-    interception = sys.modules.get("thermodynamo.testing.interception")
+    interception = sys.modules.get(_INTERCEPTION)
     if interception is None or not report.failed:
         return
     notes = getattr(call.excinfo and call.excinfo.value, "__notes__", ())

@@ -20,10 +20,17 @@ cleanup = ExitStack()
 # Who answered this thread's or task's latest call. An SDK waits only after a call, so this says
 # whose time the wait takes.
 answering: ContextVar[LocalService | None] = ContextVar("answering", default=None)
+# Set by moto's `start(reset=False)` and `stop(remove_data=False)`, while they run.
+keeping_data = ContextVar("keeping_data", default=False)
 
 
 def current() -> LocalService | None:
     return next(reversed(intercepting), None)
+
+
+def in_tests_thread() -> bool:
+    """Whether this thread was started during a test, or by a thread that was."""
+    return getattr(threading.current_thread(), "started_in_test", False)
 
 
 def bind(client: Any, service: LocalService) -> None:

@@ -1,7 +1,7 @@
 """Makes `time.sleep` and `asyncio.sleep` move the clock of every open database, after they wait.
 
 A sleep moves a clock to the time at which it began plus its length. So sleeps at the same time
-overlap, and the machine's speed plays no part.
+overlap, and the machine's speed plays no part. An `Event.wait` that times out is a sleep too.
 """
 
 import gc
@@ -20,6 +20,7 @@ from thermodynamo.errors import ThermodynamoError
 from thermodynamo.quantities.durations import SECOND_US
 from thermodynamo.testing.hooks import Method, when_imported
 from thermodynamo.testing.local_service import open_services
+from thermodynamo.testing.routing import answering
 
 # These modules sleep until something else is done, so for longer on a slower machine.
 _POLLERS = {"subprocess", "thermodynamo.wire.transport.server"}
@@ -65,6 +66,36 @@ def install() -> None:
         original = next(each for each in builtins if each.__name__ == "sleep")
     _replace_everywhere(original)
     when_imported("asyncio.tasks", _hook_async_sleep)
+    _hook_event_wait()
+
+
+def _hook_event_wait() -> None:
+    """Swaps the code of `Event.wait`, so that a back-off which uses it moves the clock.
+
+    Timers and heartbeats wait so too, at the machine's pace. So only the database that answered
+    the thread's latest call is moved.
+    """
+    method = unwrap(threading.Event.wait)
+    wait = FunctionType(method.__code__, method.__globals__)
+
+    def timed(event: threading.Event, timeout: float | None) -> Any:
+        service = answering.get()
+        if service is None or service.closed or timeout is None or timeout <= 0:
+            return wait(event, timeout)
+        began_us = None
+        with suppress(ThermodynamoError):  # A forked child may outlive the database.
+            began_us = service.now_us()
+        is_set = wait(event, timeout)
+        if not is_set and began_us is not None:
+            with suppress(ThermodynamoError):
+                service.move_to(began_us + ceil(timeout * SECOND_US))
+        return is_set
+
+    def replacement(self: threading.Event, timeout: float | None = None, *, _timed: Any) -> Any:
+        return _timed(self, timeout)
+
+    method.__kwdefaults__ = {"_timed": timed}
+    method.__code__ = replacement.__code__
 
 
 def _replace_everywhere(original: Method) -> None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from thermodynamo.testing import routing
@@ -14,6 +15,7 @@ _KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
 _TOKENS = ("AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN")
 
 _replaced: dict[str, str | None] = {}  # The user's own values.
+looking_up_own = ContextVar("looking_up_own", default=False)
 
 
 def fake_environment() -> None:
@@ -29,7 +31,18 @@ def fake_environment() -> None:
 def own_environment(*, metadata: bool) -> Iterator[None]:
     """Restores the user's own keys for a block. `metadata` lets the SDK ask for an EC2 role."""
     values = {name: own for name, own in _replaced.items() if os.environ.get(name) == KEY}
-    before = _swap(values if metadata else values | {"AWS_EC2_METADATA_DISABLED": "true"})
+    token = looking_up_own.set(True)
+    try:
+        with swapped(values if metadata else values | {"AWS_EC2_METADATA_DISABLED": "true"}):
+            yield
+    finally:
+        looking_up_own.reset(token)
+
+
+@contextmanager
+def swapped(values: Mapping[str, str | None]) -> Iterator[None]:
+    """Sets environment variables for a block."""
+    before = _swap(values)
     try:
         yield
     finally:

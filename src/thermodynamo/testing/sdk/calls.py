@@ -5,7 +5,10 @@ on whatever `routes` lets out. All between a call and its socket runs as it alwa
 validation, serializing, the user's event handlers, parsing and retries.
 """
 
-from functools import cache
+import threading
+import time
+from email.utils import formatdate
+from functools import cache, lru_cache
 from inspect import Signature, signature
 from itertools import count
 from math import inf
@@ -38,9 +41,21 @@ _request_numbers = count()
 
 
 def install() -> None:
+    @hook(threading.Thread, "start")
+    def _start(original: Method, thread: Any) -> None:
+        if routing.intercepting or routing.in_tests_thread():
+            thread.started_in_test = True
+        original(thread)
+
+    @hook(Session, "__init__")
+    def _new_session(original: Method, session: Any, *args: Any, **kwargs: Any) -> None:
+        original(session, *args, **kwargs)
+        if routing.intercepting:
+            session.made_in_test = True
+
     @hook(Session, "create_client")
     def _create(original: Method, *args: Any, **kwargs: Any) -> Any:
-        if not routing.intercepting:
+        if not signing.is_for_test(args[0]):
             return original(*args, **kwargs)
         arguments = _client_arguments(original, args, kwargs)
         client = original(**arguments)
@@ -97,7 +112,7 @@ def _install_async() -> None:
 
     @hook(AioSession, "_create_client")
     async def _create(original: Method, *args: Any, **kwargs: Any) -> Any:
-        if not routing.intercepting:
+        if not signing.is_for_test(args[0]):
             return await original(*args, **kwargs)
         arguments = _client_arguments(original, args, kwargs)
         client = await original(**arguments)
@@ -172,10 +187,8 @@ def _prepare(
         signing.sign_with_fakes(client, credentials_class)
     elif place is Elsewhere.MOTO:
         signing.sign_for_moto(client, credentials_class)
-        if client._endpoint.service_name in ("cloudformation", "lambda"):
-            from thermodynamo.testing.other_services import moto_resources
-
-            moto_resources.install()
+        if request_context.get("is_presign_request"):
+            moto_bridge.start_if_installed()  # Its mock of `requests` will answer the URL.
         if any(each.urls for each in rules.in_force):
             return (
                 Elsewhere.OUT
@@ -199,6 +212,7 @@ def _respond(service: LocalService, endpoint: Any, request: Any, response_class:
             raise ReadTimeoutError(endpoint_url=request.url)
     reply_headers = {
         "content-type": reply.content_type.decode(),
+        "date": _http_date(int(time.time())),
         "x-amzn-requestid": f"{next(_request_numbers):052X}",
     }
     for line in reply.headers.decode().splitlines():
@@ -207,6 +221,11 @@ def _respond(service: LocalService, endpoint: Any, request: Any, response_class:
     response = response_class(request.url, reply.status, reply_headers, None)
     response._content = reply.body
     return response
+
+
+@lru_cache(maxsize=1)
+def _http_date(seconds: int) -> str:
+    return formatdate(seconds, usegmt=True)
 
 
 def _bytes(value: str | bytes) -> bytes:

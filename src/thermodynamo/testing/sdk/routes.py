@@ -22,7 +22,7 @@ class Elsewhere(Enum):
 
     MOTO = auto()
     OUT = auto()
-    NOWHERE = auto()  # It is for AWS, from a client whose test is over. A stub may yet answer it.
+    NOWHERE = auto()  # It is for AWS, from what a finished test left. A stub may yet answer it.
 
 
 def route_call(client: Any, operation: str, params: dict[str, Any]) -> LocalService | Elsewhere:
@@ -43,8 +43,9 @@ def route_request(endpoint: Any, url: str) -> LocalService | Elsewhere:
     # A call that was addressed to us and is now to go out has outlasted its test too.
     if place is Elsewhere.NOWHERE or (place is Elsewhere.OUT and addressed_to_us):
         raise ThermodynamoError(
-            "This client belongs to a test that is over, so its call was not sent to AWS. "
-            "Use it under the dynamo fixture or thermodynamo.intercept(), or make a new one."
+            "This client, its session or its thread belongs to a test that is over, so its call "
+            "was not sent to AWS. Use it under the dynamo fixture or thermodynamo.intercept(), or "
+            "make a new one."
         )
     return place
 
@@ -53,7 +54,9 @@ def _route(endpoint: Any, url: str, about_tables: bool) -> LocalService | Elsewh
     place: LocalService | Elsewhere | None = routing.bound_to(endpoint)
     if place is None:
         place = routing.current()
-        outlived_test = place is None and vars(endpoint).get("made_in_test")
+        outlived_test = place is None and (
+            vars(endpoint).get("made_in_test") or routing.in_tests_thread()
+        )
         if outlived_test and not _stays_off_aws(endpoint, url):
             place = Elsewhere.NOWHERE
         elif place is None or rules.passes_through(endpoint.service_name, url):

@@ -43,12 +43,26 @@ def install() -> None:
 
 def _needs_fakes(session: Any) -> bool:
     """Whether a session should get fake keys. They are not cached, so they end with the test."""
-    if not routing.intercepting:
+    if not is_for_test(session):
         return False
     if session._credentials is None or any(_is(session, each) for each in _USERS_OWN):
         return True
+    return _is_default(session) and not _is(session, "explicit")
+
+
+def is_for_test(session: Any) -> bool:
+    """Whether a session is being used in a test, or was made in one.
+
+    boto3's default session is the whole program's, even if a test was the first to need it.
+    """
+    return bool(routing.intercepting) or (
+        "made_in_test" in vars(session) and not _is_default(session)
+    )
+
+
+def _is_default(session: Any) -> bool:
     default = getattr(sys.modules.get("boto3"), "DEFAULT_SESSION", None)
-    return session is getattr(default, "_session", None) and not _is(session, "explicit")
+    return session is getattr(default, "_session", None)
 
 
 def _is(owner: Any, method: str) -> bool:

@@ -1,4 +1,4 @@
-"""Lets a forked child use its parent's databases, through a pipe to a thread of the parent.
+"""Lets a forked child use its parent's databases and moto, through a pipe to a thread there.
 
 The child never touches its own copy, which another thread may have left in the middle of a call.
 """
@@ -7,10 +7,12 @@ import os
 import threading
 from contextlib import suppress
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.testing import routing
+from thermodynamo.testing.hooks import Method, hook, when_imported
 from thermodynamo.testing.local_service import LocalService, open_services
 
 
@@ -33,6 +35,8 @@ class _ForkPipe:
         self._parent_end.close()
         for number, service in enumerate(self._services):
             service.defer_to(partial(self._ask, number))
+        if self._intercepting:
+            when_imported("moto.core.custom_responses_mock", _refuse_plain_requests)
 
     def _serve(self) -> None:
         with self._parent_end as pipe, suppress(EOFError, OSError):  # The child has ended.
@@ -43,12 +47,13 @@ class _ForkPipe:
                     service = routing.current() or service  # A pool may last into the next test.
                 outcome: tuple[Any, Exception | None]
                 try:
-                    outcome = getattr(service, method)(*args), None
+                    function = getattr(service, method) if isinstance(method, str) else method
+                    outcome = function(*args), None
                 except Exception as error:
                     outcome = None, error
                 pipe.send(outcome)
 
-    def _ask(self, number: int, method: str, args: tuple[Any, ...]) -> Any:
+    def _ask(self, number: int, method: str | Method, args: tuple[Any, ...]) -> Any:
         try:
             with self._lock:
                 self._child_end.send((number, method, args))
@@ -58,6 +63,15 @@ class _ForkPipe:
         if error is not None:
             raise error
         return result
+
+
+def _refuse_plain_requests(mock: ModuleType) -> None:
+    @hook(mock.CallbackResponse, "get_response")
+    def _refuse(*_: object) -> None:
+        raise ThermodynamoError(
+            "In a forked child, `requests` would reach only a private copy of moto. Make this "
+            "call with boto3, or in the test's process."
+        )
 
 
 def install() -> None:

@@ -1,0 +1,1 @@
+"""Keeps the calls of a test's child processes from reaching AWS."""
