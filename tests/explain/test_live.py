@@ -249,6 +249,40 @@ def test_a_backlog_clears_when_its_fix_says(seed):
     assert fix["seconds"] == pytest.approx(waited, rel=0.05, abs=1)
 
 
+def test_fixes_for_an_index_that_throttled_lately_are_for_the_traffic_that_it_had():
+    engine = created("id", (5, 100), gsi=[index("by_group", "group", (5, 1))])
+    play(engine, 40, 9, spread(engine))
+    engine.advance(20)
+    assert fixes(engine, "index-capacity")["raise-capacity"]["per_second"] == 9
+    engine.pause("by_group")
+    play(engine, 10, 9, spread(engine))
+    engine.advance(70)
+    deleting = fixes(engine, "index-backlog")["delete-index"]
+    assert deleting["effect"] == "without the index, the table takes writes again"
+
+
+def test_a_scan_is_paced_to_what_a_partition_gives():
+    engine = created("id", (12_000, 900), settings={"burst.seconds": 300})
+    play(engine, 40, 2, spread(engine, pad="x" * 3900))
+
+    def scan(n):
+        return passes(engine, "Scan", ConsistentRead=True, Limit=5)
+
+    play(engine, 15, 12, scan)
+    rate = fixes(engine, "table-capacity")["slow-down"]["per_second"]
+    assert 4 <= rate < 12
+    assert play(engine, 20, rate, scan, step=0.1) == pytest.approx(rate, rel=0.05)
+
+
+def test_a_higher_quota_gives_what_is_predicted():
+    engine = created("id", settings={"quota.table_units": 1000})
+    assert play(engine, 12, 20, spread(engine), step=0.1) < 12
+    fix = fixes(engine, "table-capacity")["raise-quota"]
+    raised = created("id", settings={"quota.table_units": fix["units"]})
+    passed = play(raised, 20, 20, spread(raised), step=0.1)
+    assert passed == pytest.approx(fix["per_second"], rel=0.05)
+
+
 def test_a_narrower_index_takes_what_is_predicted():
     def loaded(projection):
         by_group = index("by_group", "group", (5, 2), projection)

@@ -68,24 +68,23 @@ class Trouble:
             update = set_index_units("by_group", 5, units)
         engine.call("UpdateTable", TableName="orders", **update)
 
-    def lasting_rates(self, seconds):
-        """For each second, the writes that passed, less those that only lengthened a backlog."""
+    def lasting_rate(self, seconds):
+        """The writes a second that pass, less those that only lengthen a backlog."""
         backlogs = self.engine.db.catalog.tables["orders"].model.backlogs.values()
-        for _ in range(seconds):
-            before = sum(each.entries for each in backlogs)
-            passed = play(self.engine, 1, self.rate, self.write, step=0.1)
-            yield passed - max(0, sum(each.entries for each in backlogs) - before - 1)
+        before = sum(each.entries for each in backlogs)
+        passed = play(self.engine, seconds, self.rate, self.write, step=0.1)
+        return passed - max(0, sum(each.entries for each in backlogs) - before) / seconds
 
 
 def holds(trouble, fix):
-    seconds, rate = fix["seconds"], fix["per_second"]
-    latest = seconds + max(2, round(WITHIN * seconds))
-    rates = list(trouble.lasting_rates(latest + 30))
-    assert sum(rates[latest:]) / 30 == pytest.approx(rate, rel=WITHIN), fix
+    seconds, rate, played = fix["seconds"], fix["per_second"], 0
     # A time for shards is for the worst way that they can hash, so the engine may be quicker.
     if seconds > 30 and fix["action"] != "shard-key":
-        earliest = round((1 - WITHIN) * seconds)
-        assert sum(rates[earliest - 20 : earliest]) / 20 < 0.99 * rate, fix
+        played = round((1 - WITHIN) * seconds)
+        trouble.lasting_rate(played - 20)
+        assert trouble.lasting_rate(20) < 0.99 * rate, fix
+    trouble.lasting_rate(seconds + max(2, round(WITHIN * seconds)) - played)
+    assert trouble.lasting_rate(30) == pytest.approx(rate, rel=WITHIN), fix
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -105,8 +104,8 @@ def test_waiting_helps_when_it_says_and_not_otherwise(seed):
     if waits:
         holds(trouble, waits[0])
     else:
-        rates = list(trouble.lasting_rates(150))
-        assert sum(rates[-20:]) / 20 < (1 - WITHIN) * trouble.rate, finding["message"]
+        trouble.lasting_rate(130)
+        assert trouble.lasting_rate(20) < (1 - WITHIN) * trouble.rate, finding["message"]
 
 
 def test_auto_scaling_waits_for_the_splits_that_each_step_needs():

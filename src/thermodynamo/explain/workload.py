@@ -3,7 +3,9 @@
 from typing import Any
 
 from thermodynamo.capacity.access import READ, WRITE
+from thermodynamo.capacity.partitions.heat import PEAK_WINDOW_S
 from thermodynamo.engine.tables.table import Table
+from thermodynamo.explain.demand import Demand
 from thermodynamo.explain.live import Watch
 from thermodynamo.forecast.workload.observed import observed_keys
 from thermodynamo.forecast.workload.rates import Rate
@@ -27,25 +29,25 @@ def present_scenario(table: Table, watches: list[Watch]) -> Scenario:
 
 def _writes(table: Table, watches: list[Watch]) -> list[Traffic]:
     """One stream, which costs each index what it has lately cost it for each of the table's."""
-    base = watches[0]
-    peak = base.evidence.loads[WRITE].peak
+    base, *indexes = watches
+    rates, units_each = base.rates[WRITE], base.evidence.loads[WRITE].peak.units_each
+    if not rates and any(each.rates[WRITE] for each in indexes):  # An index throttled lately.
+        rates, units_each = Demand(base.resource, WRITE, base.now_us, PEAK_WINDOW_S).peak()
+    per_s = sum(rates.values()) / units_each
     steady, steady_each = base.demands[WRITE].steady()
-    steady_per_s = sum(steady.values()) / steady_each
-    per_s = peak.units_per_s / peak.units_each
-    units, observed = {base.index: peak.units_each}, {}
-    if per_s:
-        observed[base.index] = observed_keys(base.resource, WRITE, base.rates[WRITE])
-    for watch in watches[1:]:
-        rates, backlog = watch.rates[WRITE], table.model.backlogs[watch.index or ""]
-        if rates and per_s:
-            units[watch.index] = sum(rates.values()) / (steady_per_s or per_s)
-            observed[watch.index] = observed_keys(watch.resource, WRITE, rates)
+    units = {base.index: units_each}
+    observed = {base.index: observed_keys(base.resource, WRITE, rates)} if per_s else {}
+    for watch in indexes:
+        asked, backlog = watch.rates[WRITE], table.model.backlogs[watch.index or ""]
+        if asked and per_s:
+            units[watch.index] = sum(asked.values()) / (sum(steady.values()) / steady_each or per_s)
+            observed[watch.index] = observed_keys(watch.resource, WRITE, asked)
         elif backlog.units:  # Its keys still say how its backlog is divided at a split.
             units[watch.index] = _TRICKLE
             observed[watch.index] = observed_keys(watch.resource, WRITE, backlog.units_in)
-    return [
-        _traffic(table, "writes", "put", per_s or _TRICKLE, units=units, observed=observed)
-    ] * bool(observed)
+    if not observed:
+        return []
+    return [_traffic(table, "writes", "put", per_s or _TRICKLE, units=units, observed=observed)]
 
 
 def _reads(table: Table, watch: Watch) -> list[Traffic]:

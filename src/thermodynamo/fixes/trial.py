@@ -33,7 +33,7 @@ def play(
     return forecast(scenario, models=models, probe=probe)
 
 
-class Limit(Struct, frozen=True):
+class NextLimit(Struct, frozen=True):
     """A limit of a table, or of one of its global indexes."""
 
     index: str | None
@@ -47,7 +47,7 @@ class Effect(Struct, frozen=True, kw_only=True):
     wanted: float  # Requests a second, before any change.
     per_second: float  # Those that pass, and that every index keeps up with.
     seconds: float  # Until as many as that do.
-    limit: Limit | None  # What holds back the rest.
+    limit: NextLimit | None  # What holds back the rest.
 
     @property
     def is_complete(self) -> bool:
@@ -80,20 +80,20 @@ class Trial:
             if slower and after.seconds <= first.seconds:
                 slower_until_s = after.seconds
         lasting = [
-            Limit(each.index, each.reason.cause)
+            NextLimit(each.index, each.reason.cause)
             for each in outcome.episodes
             if each.reason and each.reason.access == access and each.end_us is None
             if access == WRITE or each.index == index
         ]
         if access == WRITE:
-            lasting += [Limit(each, None) for each in last.kept_up_since(first)]
+            lasting += [NextLimit(each, None) for each in last.kept_up_since(first)]
         # Where both throttle, an index holds back more than its table does.
         limit = max(lasting, key=lambda each: each.index is not None, default=None)
         if limit and limit.index and access == WRITE and limit.cause is not Cause.KEY_RANGE:
             resource = outcome.models[self.table.name].governors[limit.index].resource
             limit = replace(limit, borrowed=ceiling(resource, WRITE, None).kind == "table-reads")
         return Effect(
-            wanted=wanted,
+            wanted=round(wanted, 6),
             per_second=rate,
             seconds=slower_until_s,
             limit=limit,

@@ -68,7 +68,7 @@ def remedy(fix: Fix) -> str:
     details = ", ".join(
         f"{name}: {in_full(value) if type(value) in (int, float) else value}"
         for name, value in fix.items()
-        if name not in ("action", "effect")
+        if name not in ("action", "effect", "seconds", "per_second")  # The effect says those.
     )
     return f"{fix['action']} ({details})" if details else str(fix["action"])
 
