@@ -1,5 +1,7 @@
 """Check's figures about the future, and the scenario that it writes."""
 
+import re
+
 import pytest
 
 from tests.support.designs import assessed, checked, day, one_of, padding, rows, timestamp, unique
@@ -107,7 +109,8 @@ def test_a_slow_start_has_a_fix_with_no_wait(request_, declared, code, member):
     rate = 3000 if declared else 40_000
     figures, (finding,) = checked(request_, declared=declared, write=rate)
     assert finding["code"] == code
-    assert f"about {round(figures[member]['write'] / 60)}m" in finding["message"]
+    minutes = int(re.search(r"about (\d+)m", finding["message"])[1])
+    assert 60 * minutes == pytest.approx(figures[member]["write"], abs=31)
     assert finding["fixes"][0]["effect"] == f"takes {rate:,} writes a second"
 
 

@@ -18,7 +18,7 @@ from thermodynamo.forecast.world import World
 from thermodynamo.quantities.durations import DAY_US, MINUTE_US, NEVER_US, SECOND_US
 
 _MOST_PARTITIONS = 200  # A forecast's time follows them, so a rate that needs more gets none.
-_CALM_SPLITS = 5  # A forecast ends once it has been calm for this many times `split.after`,
+_CALM_SPLITS = 2  # A forecast ends once it has been calm for this many times `split.after`,
 _CALM_SCALING_US = 30 * MINUTE_US  # and under auto scaling, whose burst may hide a throttle, this.
 _NEARLY = 0.999  # At exactly its limit, rounding would decide whether a rate is throttled.
 
@@ -91,16 +91,15 @@ def _play(scenario: Scenario, rate: float) -> Climb:
         each.seconds for each in outcome.events if each.kind in ("split", "isolation", "scaling")
     )
     settled_s = max(moves, default=0)
-    ends_s = {
-        (each.index, each.reason.cause): settled_s
-        if each.end_us is None
-        else each.end_us / SECOND_US
+    ends_s = [
+        (each.reason.cause, settled_s if each.end_us is None else each.end_us / SECOND_US)
         for each in outcome.episodes
         if each.reason
-    }
-    scale_s = max((s for (_, cause), s in ends_s.items() if cause is Cause.PROVISIONED), default=0)
-    split_s = max(ends_s.values(), default=0) - scale_s
-    return Climb(rate * round(last.accepted / last.offered, 3), scale_s, split_s)
+    ]
+    scale_s = max((s for cause, s in ends_s if cause is Cause.PROVISIONED), default=0)
+    split_s = max((s for _, s in ends_s), default=0) - scale_s
+    passing = round(last.accepted / last.offered, 3) if last.offered else 1
+    return Climb(rate * passing, scale_s, split_s)
 
 
 class _Settling:
@@ -124,7 +123,12 @@ class _Settling:
             self._partitions, self._grew_us = partitions, elapsed_us
         if (throttles := model.throttles().total()) > self._throttles:
             self._throttles, self._throttled_us = throttles, elapsed_us
-        return elapsed_us >= min(self._grew_us, self._throttled_us) + self._calm_us
+        # Burst, or an index's buffer, may be making up for a shortfall that throttles later.
+        hides = not model.base.throughput.on_demand or any(
+            each.entries for each in model.backlogs.values()
+        )
+        quiet_us = self._calm_us if hides else self.times_us[0]
+        return elapsed_us >= min(self._grew_us + self._calm_us, self._throttled_us + quiet_us)
 
 
 def _may_grow(governor: Governor) -> bool:

@@ -194,6 +194,8 @@ def _action(action: spec.Action) -> Json:
             return {"at": at, "delete": f"{table}/{index}"}
         case spec.Restore(table=table, to_us=to_us):
             return {"at": at, "restore": table, "to": exact_duration(to_us)}
+    if action.warm or action.maximum:
+        raise ValueError("A scenario file cannot update warm throughput or an on-demand maximum.")
     read, write = (
         _scaling(c) if isinstance(c, Scaling) else c for c in (action.read, action.write)
     )
