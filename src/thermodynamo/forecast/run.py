@@ -14,7 +14,7 @@ from thermodynamo.forecast.outcome.episodes import EpisodeLog, StopRule
 from thermodynamo.forecast.outcome.events import EventLog
 from thermodynamo.forecast.outcome.observer import Observer
 from thermodynamo.forecast.outcome.outcome import Measured, Outcome
-from thermodynamo.forecast.outcome.series import Numbers, read_numbers
+from thermodynamo.forecast.outcome.series import DrainTimes, Numbers, read_numbers
 from thermodynamo.forecast.outcome.timeline import TimelineSampler
 from thermodynamo.forecast.workload.scenario import Expectation, Scenario
 from thermodynamo.forecast.world import Probe, World
@@ -67,7 +67,7 @@ def forecast(
             actions.popleft()[1](start_us + now_us)
         events.gather(count_splits)
         if now_us in asked:
-            measured[now_us] = read_numbers(scenario, world, bill, start_us + now_us)
+            measured[now_us] = read_numbers(scenario, world, bill, DrainTimes(), start_us + now_us)
         if not probe:
             observer.look(start_us + now_us)
         if samples:

@@ -17,7 +17,28 @@ Numbers = dict[str, float]
 _ETA_STEPS = 50  # A sample's time to catch up is good to about one part in this many.
 
 
-def read_numbers(scenario: Scenario, world: World, bill: Bill, now_us: int) -> Numbers:
+class DrainTimes:
+    """Backlogs' times to drain. A long one is slow to work out, so it is kept while it holds."""
+
+    def __init__(self) -> None:
+        # When each was worked out, the time then left, and the backlog's units and rate then.
+        self._last: dict[Backlog, tuple[int, int, int, float]] = {}
+
+    def seconds(self, backlog: Backlog, now_us: int) -> int:
+        at_us, left_us, units, rate = self._last.get(backlog, (0, 0, 0, 0.0))
+        if (
+            (now_us - at_us) * _ETA_STEPS >= left_us
+            or abs(backlog.units - units) * _ETA_STEPS >= units
+            or backlog.drain_units_per_s() != rate
+        ):
+            left_us, units = backlog.time_left_us(now_us, _ETA_STEPS) or 0, backlog.units
+            self._last[backlog] = (now_us, left_us, units, backlog.drain_units_per_s())
+        return round(left_us / SECOND_US * (backlog.units / units if units else 1))
+
+
+def read_numbers(
+    scenario: Scenario, world: World, bill: Bill, drain_times: DrainTimes, now_us: int
+) -> Numbers:
     """What is missing is 0: a reason that no request has met, or a deleted index."""
     numbers: Numbers = {f"cost_usd/{name}": round(usd, 6) for name, usd in bill.totals().items()}
     for name, tally in world.tallies.items():
@@ -31,6 +52,7 @@ def read_numbers(scenario: Scenario, world: World, bill: Bill, now_us: int) -> N
             prefix, index = f"tables/{table}/indexes/{name}", backlog.index
             numbers |= _resource_numbers(prefix, index, index.throttles, now_us)
             numbers |= _backlog_numbers(f"{prefix}/backlog", backlog, now_us)
+            numbers[f"{prefix}/backlog/eta_seconds"] = drain_times.seconds(backlog, now_us)
     return numbers
 
 
@@ -59,5 +81,4 @@ def _backlog_numbers(prefix: str, backlog: Backlog, now_us: int) -> Numbers:
         f"{prefix}/blocking_writes": int(backlog.is_blocking(now_us)),
         f"{prefix}/lag_seconds": round(backlog.lag_us(now_us) / SECOND_US, 3),
         f"{prefix}/drain_per_second": round(backlog.drain_units_per_s() / per_entry, 3),
-        f"{prefix}/eta_seconds": round((backlog.time_left_us(now_us, _ETA_STEPS) or 0) / SECOND_US),
     }

@@ -10,7 +10,7 @@ from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.scaling.governor import Governor
 from thermodynamo.forecast.outcome.bill import Bill
 from thermodynamo.forecast.outcome.paths import resource_path, series_paths
-from thermodynamo.forecast.outcome.series import Numbers, read_numbers
+from thermodynamo.forecast.outcome.series import DrainTimes, Numbers, read_numbers
 from thermodynamo.forecast.workload.scenario import Scenario
 from thermodynamo.forecast.world import World
 from thermodynamo.quantities.durations import SECOND_US
@@ -32,6 +32,7 @@ def sample_times_us(duration_us: int) -> list[int]:
 class TimelineSampler:
     def __init__(self, scenario: Scenario, world: World, bill: Bill) -> None:
         self._bill = bill
+        self._drain_times = DrainTimes()
         self._scenario = scenario
         self._world = world
         self.seconds: list[float] = []
@@ -88,7 +89,9 @@ class TimelineSampler:
                 for table in scenario.tables
                 for index, governor in world.model(table).governors.items()
             }
-        return read_numbers(scenario, world, self._bill, scenario.start_us + elapsed_us)
+        return read_numbers(
+            scenario, world, self._bill, self._drain_times, scenario.start_us + elapsed_us
+        )
 
     def _heat(self, governor: Governor, interval_s: float) -> list[float]:
         resource, queued = governor.resource, governor.backlog.units_in if governor.backlog else {}
