@@ -98,7 +98,7 @@ def write_all(
         by_position: dict[int, ItemChange | ApiError] = {}
         planned: list[ItemChange] = []
         for position in locking_order:
-            by_position[position] = _plan(txn, sound[position], planned, now_us)
+            by_position[position] = _plan(db, txn, sound[position], planned)
             planned += _changes([by_position[position]])
         plans = [by_position[position] for position in range(len(sound))]
         if all(map(_may_apply, plans)):
@@ -171,14 +171,14 @@ def _cancel_for_errors(actions: Sequence[object], first_only: bool = False) -> N
 
 
 def _plan(
-    txn: Transaction, action: Write, planned: list[ItemChange], now_us: int
+    db: Engine, txn: Transaction, action: Write, planned: list[ItemChange]
 ) -> ItemChange | ApiError:
     try:
         change = writes.plan(txn, action, planned)
     except ItemCollectionSizeLimitExceededException as error:
         return error
     change.units *= TRANSACTION_FACTOR
-    change.throttles = action.table.model.write_throttles(change.partition, now_us)
+    writes.admit(db, change)
     return change
 
 

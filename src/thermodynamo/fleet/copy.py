@@ -18,7 +18,12 @@ from thermodynamo.engine.catalog.schedule import Schedule
 from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.faults.rules import Faults
 from thermodynamo.engine.requests.record import RequestRecord
-from thermodynamo.engine.tables.records import CATALOG_SPACE, TableRecord, TimelineRecord
+from thermodynamo.engine.tables.records import (
+    CATALOG_SPACE,
+    TIMELINE_SPACE,
+    TableRecord,
+    TimelineRecord,
+)
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.fleet import queues
 from thermodynamo.fleet.reporter import Reporter
@@ -76,6 +81,10 @@ class _CatalogCopy(Catalog):
             return None
         record = json.decode(row[1], type=TableRecord)
         table = self._load_model(txn, record, PlansSnapshot([], []), self.timeline.now_us)
+        # The model may have been saved after this request began, and would then look overdrawn.
+        if saved := txn.get(TIMELINE_SPACE, b""):
+            saved_us = json.decode(saved[1], type=TimelineRecord).now_us
+            self.timeline.now_us = max(self.timeline.now_us, saved_us)
         for index in table.global_indexes():
             queues.load(txn, index)
         return table

@@ -26,7 +26,7 @@ def note_read(db: Context, read: PartitionRead, now_us: int) -> list[Throttle]:
     db.record.reads.append(read)
     resource, partition, key = read.resource, read.partition, read.key
     resource.note_demand(partition, READ, key[0], key[1], read.units, now_us)
-    return read_throttles(resource, partition, read.consistent, now_us)
+    return read_throttles(resource, partition, read.consistent, db.timeline.now_us)
 
 
 def throttle_read(read: PartitionRead, throttles: list[Throttle], now_us: int) -> Throttled:

@@ -49,7 +49,7 @@ def perform(db: Context, write: Write, now_us: int) -> ItemChange:
 
     def body(txn: Transaction) -> ItemChange:
         change = plan(txn, write)
-        change.throttles = write.table.model.write_throttles(change.partition, now_us)
+        admit(db, change)
         if not change.throttles:
             apply(db, txn, change, now_us)
         return change
@@ -82,6 +82,14 @@ def perform_free(
     for change in changes:
         charge(db, change, now_us)
     return changes
+
+
+def admit(db: Context, change: ItemChange) -> None:
+    """Notes the limits that would throttle a write, at the latest time rather than the request's.
+
+    On a router, later requests may have spent from the buckets while this one waited for its item.
+    """
+    change.throttles = change.table.model.write_throttles(change.partition, db.timeline.now_us)
 
 
 def plan(txn: Transaction, write: Write, planned: Sequence[ItemChange] = ()) -> ItemChange:
