@@ -23,8 +23,11 @@ def read_designs(
     """Each table that the files declare, as a sample with no items yet."""
     tables = {table.name: table for table in read_templates(files, overrides)}
     if chosen:
-        first = tables[_known(chosen[0], tables)]
-        first.notes = first.all_notes()
+        shown: set[str] = set()
+        for name in dict.fromkeys(chosen):  # A file's notes go under the first of its tables.
+            table = tables[_known(name, tables)]
+            table.notes = [note for note in table.all_notes() if note not in shown]
+            shown.update(table.template_notes)
     return {_known(name, tables): Sample(tables[name], settings) for name in chosen or tables}
 
 

@@ -46,15 +46,19 @@ def read_templates(
     files = [each for each in read if each.reading.place.path.resolve() not in included] or read
     if error := next((each.error for each in files if each.error), None):
         raise error
-    notes, absences = [], []
+    absences = []
+    notes: list[tuple[list[_File], list[str]]] = []  # With the files whose tables they concern.
     for given in dict.fromkeys(paths):
         own = [each for each in files if each.given == given]
         said = list(dict.fromkeys(note for each in own for note in each.reading.all_notes()))
         if any(each.drafts for each in own):
             _name_apart(own)
-            notes += said
+            for each in own:
+                where = f"{each.reading.place.path}: " if len(files) > 1 else ""
+                named = [where + note for note in each.reading.all_notes()]
+                notes.append(([each] if each.drafts else own, named))
             if given.is_dir() and (program := programs.project_file(given)):
-                notes.append(str(programs.cannot_run(program, "")))
+                notes.append((own, [str(programs.cannot_run(program, ""))]))
         elif own or given.is_dir():
             absences.append(_absence(given, said, has_templates=bool(own)))
     used = {name for each in read for name in each.reading.used}
@@ -67,10 +71,17 @@ def read_templates(
     tables = _merged([table for each in files for table in _declared(each)])
     if not tables:
         raise NotFoundError(" ".join([*absences[:1], *strays[:_NOTES_IN_ERROR]]))
-    for table in tables:
-        table.template_notes = list(dict.fromkeys(notes + strays + absences))
-    tables[0].notes = tables[0].all_notes()  # Once is enough for what concerns the whole file.
+    by_name = {table.name: table for table in tables}
+    for concerned, said in [*notes, (files, strays + absences)]:
+        _add_notes([by_name[draft.name] for each in concerned for draft in each.drafts], said)
     return tables
+
+
+def _add_notes(tables: list[DeclaredTable], notes: list[str]) -> None:
+    """Gives tables the notes on their whole template. Only the first table's `notes` show them."""
+    for table in tables:
+        table.template_notes = list(dict.fromkeys(table.template_notes + notes))
+    tables[0].notes = list(dict.fromkeys(tables[0].notes + notes))
 
 
 def _read(given: Path, reading: TemplateReading) -> _File:

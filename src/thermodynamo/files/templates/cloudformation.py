@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from thermodynamo.files.mistakes import quoted
-from thermodynamo.files.templates import documents, table_types
+from thermodynamo.files.templates import documents, stream_triggers, table_types
 from thermodynamo.files.templates.drafts import Draft
 from thermodynamo.files.templates.intrinsics import Stack
 from thermodynamo.files.templates.members import AWS
@@ -88,6 +88,7 @@ def _resources(stack: Stack, reading: TemplateReading) -> Iterator[_Resource]:
         if not isinstance(kind, str) and isinstance(properties, Block) and _OURS & set(properties):
             resource.required("Type")
         if kind not in _READ:
+            stream_triggers.note_resource(name, resource, reading)
             if isinstance(kind, str) and kind.startswith(_UNREAD):
                 reading.notes.append(f"{quoted(name)} is left out, as {quoted(kind)} is not read.")
             continue

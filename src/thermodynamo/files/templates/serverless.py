@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from thermodynamo.files.mistakes import quoted
-from thermodynamo.files.templates import documents
+from thermodynamo.files.templates import documents, stream_triggers
 from thermodynamo.files.templates.cloudformation import read_stack
 from thermodynamo.files.templates.drafts import Draft
 from thermodynamo.files.templates.programs import SERVERLESS_PRINT
@@ -44,6 +44,7 @@ def read_service(document: Block, reading: TemplateReading) -> list[Draft]:
         elif part is not None:
             raise document.must_be("resources", "a mapping, or a list of them")
     _merge(template.block("Resources"), template.block("extensions"))
+    stream_triggers.note_functions(document.get("functions"), service.resolve, reading)
     plugins = document.get("plugins")
     for plugin in plugins if isinstance(plugins, list) else ():
         if isinstance(plugin, str) and _TABLE_PLUGIN.search(plugin):

@@ -31,9 +31,7 @@ from thermodynamo.files.templates.terraform.resources import (
 from thermodynamo.files.templates.values import Block, FileLine, Unknown, as_text
 
 # Parsing is slow, and a mistake in a file that has none of these is no concern of ours.
-_RELEVANT = re.compile(
-    r"aws_dynamodb_|aws_appautoscaling_|\b(variable|locals|module|output|provider)\b"
-)
+_RELEVANT = re.compile("|".join(OUR_TYPES) + r"|\b(variable|locals|module|output|provider)\b")
 _Input = Callable[[], Any]
 
 

@@ -135,6 +135,9 @@ def _follow_references(
     values: Block, module: str, written: Block, found: dict[str, TerraformResource]
 ) -> None:
     """Fills in the id or ARN of a table yet to be created, from the references in the source."""
+    source = written.block("event_source_arn").texts("references")
+    if source and not isinstance(values.get("event_source_arn"), str):
+        values["event_source_arn"] = source  # Enough to tell a table's stream from a queue.
     for member in ("resource_id", "table_name", "resource_arn", "global_table_arn"):
         if not isinstance(values.get(member), Unknown):
             continue

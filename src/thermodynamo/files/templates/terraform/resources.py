@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from thermodynamo.files.mistakes import quoted
-from thermodynamo.files.templates import members, scaling
+from thermodynamo.files.templates import members, scaling, stream_triggers
 from thermodynamo.files.templates.drafts import Draft, region_in
 from thermodynamo.files.templates.reading import TemplateReading, unless_unknown
 from thermodynamo.files.templates.scaling import ScalingResource
@@ -19,7 +19,8 @@ from thermodynamo.files.templates.terraform.tables import (
 )
 from thermodynamo.files.templates.values import Block, Unknown
 
-OUR_TYPES = ("aws_dynamodb_", "aws_appautoscaling_")
+MAPPING = "aws_lambda_event_source_mapping"
+OUR_TYPES = ("aws_dynamodb_", "aws_appautoscaling_", MAPPING)
 TABLE, INDEX = "aws_dynamodb_table", "aws_dynamodb_global_secondary_index"
 TARGET, POLICY = "aws_appautoscaling_target", "aws_appautoscaling_policy"
 _ACTION = "aws_appautoscaling_scheduled_action"
@@ -47,7 +48,9 @@ def read_resources(
         if kind == TABLE or scaling.scales_another_service(given.get("scalable_dimension")):
             continue
         notes = reading.gaps if kind in (INDEX, TARGET, POLICY) else reading.notes
-        if kind not in (*_ADDITIONS, TARGET, POLICY, _ACTION):
+        if kind == MAPPING:
+            stream_triggers.note_trigger(name, given.get("event_source_arn"), reading)
+        elif kind not in (*_ADDITIONS, TARGET, POLICY, _ACTION):
             notes.append(f"Resources of the type {quoted(kind)} are left out.")
         elif doubt:
             notes.append(f"The {kind} {quoted(name)} is left out: {doubt}.")
