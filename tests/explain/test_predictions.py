@@ -83,7 +83,9 @@ def holds(trouble, fix):
         played = round((1 - WITHIN) * seconds)
         trouble.lasting_rate(played - 20)
         assert trouble.lasting_rate(20) < 0.99 * rate, fix
-    trouble.lasting_rate(seconds + max(2, round(WITHIN * seconds)) - played)
+    # A split comes up to a sixth of `split.after` late, by a hash of keys that are yet to be seen.
+    jitter_s = trouble.engine.settings["split.after"] // 6 if "hot" in trouble.kind else 0
+    trouble.lasting_rate(seconds + max(2, round(WITHIN * seconds), jitter_s) - played)
     assert trouble.lasting_rate(30) == pytest.approx(rate, rel=WITHIN), fix
 
 
