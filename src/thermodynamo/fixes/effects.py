@@ -53,10 +53,8 @@ def rate_fix(problem: Problem, proposal: Proposal, effect: Effect, trial: Trial)
         takes += f" after about {rough_duration(effect.seconds)}"
     remarks = [_RATES.get(action, "{}").format(takes)]
     if action == "shard-key" and trial.is_live:
-        worst = settings.split_enabled
-        remarks[0] += (
-            ", even if the shards hash to one partition" if worst else ", by how they hash"
-        )
+        luck = "share one partition" if settings.split_enabled else "hash as in this forecast"
+        remarks[0] += f", if the shards {luck}"
     for change in proposal.changes:
         if isinstance(change, SetCapacity):
             remarks += _on_capacity(problem, action, change, trial)
