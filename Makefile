@@ -12,7 +12,8 @@ test: .venv/.dev
 
 # The forecast against the engine, on many more seeds than `make test` tries.
 sweep: .venv/.dev
-	SEEDS=$(or $(SEEDS),60) $(BIN)/pytest -n auto tests/forecast/test_agreement.py tests/forecast/test_forks.py \
+	SEEDS=$(or $(SEEDS),60) $(BIN)/pytest -n auto tests/check/test_against_engine.py tests/check/test_history.py \
+		tests/forecast/test_agreement.py tests/forecast/test_forks.py \
 		tests/explain/test_predictions.py
 
 # aioboto3 pins an older botocore than the other tests use, so it has an environment of its own.

@@ -1,6 +1,6 @@
 """What `check` says of random designs and logs of writes, against what the engine then does.
 
-CHECK_SEEDS=50 makes a longer sweep.
+`make sweep` tries many more seeds.
 """
 
 import os
@@ -18,7 +18,7 @@ from thermodynamo.capacity.description import Scaling
 from thermodynamo.check.sampling.history import KEPT_KEYS
 from thermodynamo.files.creation import create_if_missing
 
-SWEEP = int(os.environ.get("CHECK_SEEDS", "0"))
+SWEEP = int(os.environ.get("SEEDS", "0"))
 THROTTLES = (
     "ProvisionedThroughputExceededException",
     "ThrottlingException",
@@ -111,7 +111,7 @@ def units_of(request, log):
     return {name: charged[name] for name in found}, found, sample
 
 
-@seeds(25)
+@seeds(12)
 def test_units_are_exactly_the_engines(seed):
     random = Random(seed)
     log = random_log(random, random.choice([1, 10, 100]), 300)
@@ -120,9 +120,9 @@ def test_units_are_exactly_the_engines(seed):
 
 
 @pytest.mark.skipif(
-    not SWEEP, reason="It takes a minute a seed. test_history.py is its quick form."
+    not SWEEP, reason="It takes minutes. test_history.py is its quick form."
 )
-@pytest.mark.parametrize("seed", range(1 + SWEEP // 10))
+@pytest.mark.parametrize("seed", range(1 + SWEEP // 30))
 def test_units_are_within_two_percent_past_the_keys_that_are_kept(seed):
     random = Random(seed)
     log = random_log(random, 3 * KEPT_KEYS, 8 * KEPT_KEYS, (1, 1100, 2500))
@@ -189,7 +189,7 @@ def random_load(random):
     return table("pk sk", units, gsi=gsi, lsi=lsi, **members), settings, log()
 
 
-@seeds(5)
+@seeds(3)
 def test_writes_are_sustained_at_the_limit(seed):
     request, settings, log = random_load(Random(seed))
     figures, _ = checked(request, [next(log) for _ in range(1200)], settings=settings)

@@ -43,7 +43,7 @@ def totals(order, random, writes=WRITES):
     return estimated, exact, history
 
 
-@pytest.mark.parametrize("seed", range(max(2, int(os.environ.get("CHECK_SEEDS", "0")))))
+@pytest.mark.parametrize("seed", range(max(2, int(os.environ.get("SEEDS", "0")))))
 def test_it_is_within_two_percent(seed):
     estimated, exact, history = totals(ORDERS[seed % len(ORDERS)], Random(seed))
     assert not history.is_exact
