@@ -129,6 +129,7 @@ def test_a_short_queue_of_large_entries_takes_as_long_as_its_state_says(entries)
     assert eta(engine) == 2 * entries - 0.999
     assert fixes(engine, "index-backlog")["wait"]["seconds"] == 2 * entries
     assert "applies 5 units a second" in json.dumps(explained(engine))
+    assert "never catches up" in json.dumps(explained(engine))
 
 
 def test_one_of_a_thing_is_singular():

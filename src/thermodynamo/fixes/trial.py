@@ -121,7 +121,8 @@ class Trial:
         if not now.units:
             behind = (after for before, after in probe.steps() if before.backlogs[index].units)
             catches_up_in_s = max((each.seconds for each in behind), default=0)
-        elif shrunk > now.slack:
+        elif shrunk > now.slack and not (effect.limit and effect.limit.index == index):
+            # A full buffer wavers too, but is not shrinking while it is what holds writes back.
             catches_up_in_s = last.seconds + seconds * now.units / shrunk
         applied = (now.received - was.received + shrunk) / seconds
         return replace(outlook, catches_up_in_s=catches_up_in_s, applied_units_per_s=applied)
