@@ -119,9 +119,7 @@ def test_units_are_exactly_the_engines(seed):
     assert found == pytest.approx(charged, rel=1e-12)
 
 
-@pytest.mark.skipif(
-    not SWEEP, reason="It takes minutes. test_history.py is its quick form."
-)
+@pytest.mark.skipif(not SWEEP, reason="It takes minutes. test_history.py is its quick form.")
 @pytest.mark.parametrize("seed", range(1 + SWEEP // 30))
 def test_units_are_within_two_percent_past_the_keys_that_are_kept(seed):
     random = Random(seed)

@@ -8,22 +8,22 @@ a WHERE clause says about it.
 
 from thermodynamo.expressions.partiql.literals import check_parameters
 from thermodynamo.expressions.partiql.statements import (
-    Delete,
-    Exists,
-    Insert,
-    Select,
+    DeleteStatement,
+    ExistsStatement,
+    InsertStatement,
+    SelectStatement,
     Statement,
-    Update,
+    UpdateStatement,
 )
 from thermodynamo.expressions.partiql.translation import read_statement
 
 __all__ = [
-    "Delete",
-    "Exists",
-    "Insert",
-    "Select",
+    "DeleteStatement",
+    "ExistsStatement",
+    "InsertStatement",
+    "SelectStatement",
     "Statement",
-    "Update",
+    "UpdateStatement",
     "check_parameters",
     "read_statement",
 ]

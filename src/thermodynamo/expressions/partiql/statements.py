@@ -26,7 +26,7 @@ class Columns(Struct, frozen=True):
         return {name: value for name, read in self.by_name.items() if (value := read(item, {}))}
 
 
-class Select(Struct, frozen=True):
+class SelectStatement(Struct, frozen=True):
     table: str
     index: str | None
     where: Node | None
@@ -34,27 +34,27 @@ class Select(Struct, frozen=True):
     order: tuple[tuple[Path, bool], ...]  # Each key, and whether it descends.
 
 
-class Exists(Struct, frozen=True):
+class ExistsStatement(Struct, frozen=True):
     table: str
     where: Node | None
 
 
-class Insert(Struct, frozen=True):
+class InsertStatement(Struct, frozen=True):
     table: str
     item: Item  # Yet to be checked as a whole.
 
 
-class Update(Struct, frozen=True):
+class UpdateStatement(Struct, frozen=True):
     table: str
     where: Node | None
     update: update.Update
     returning: str | None
 
 
-class Delete(Struct, frozen=True):
+class DeleteStatement(Struct, frozen=True):
     table: str
     where: Node | None
     returning: str | None
 
 
-Statement = Select | Exists | Insert | Update | Delete
+Statement = SelectStatement | ExistsStatement | InsertStatement | UpdateStatement | DeleteStatement

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from thermodynamo.expressions.partiql.tokens import Token
+from thermodynamo.expressions.partiql.tokens import PartiqlToken
 from thermodynamo.expressions.tree import Step
 
 # Those that AWS's messages name are spelled as they are there.
@@ -15,7 +15,7 @@ TermKind = Literal[
 
 class Term(Struct, frozen=True):
     kind: TermKind
-    token: Token  # Where a message about it points.
+    token: PartiqlToken  # Where a message about it points.
     name: str = ""  # An operator, a function, a type, or a literal's text.
     parts: tuple["Term", ...] = ()  # A tuple's are its names and values by turns.
     steps: tuple[Step, ...] = ()  # A path's.

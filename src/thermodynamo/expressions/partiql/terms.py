@@ -1,7 +1,7 @@
 """Parses the terms within a statement: conditions, paths, calls and literals."""
 
 from thermodynamo.expressions.partiql.syntax import Term, TermKind
-from thermodynamo.expressions.partiql.tokens import Token, malformed, tokenize
+from thermodynamo.expressions.partiql.tokens import PartiqlToken, malformed, tokenize
 from thermodynamo.expressions.tree import Step
 from thermodynamo.items.errors import ValidationException
 
@@ -70,10 +70,10 @@ class TermParser:
         self._nesting = 0
         self.parameter_count = 0
 
-    def peek(self, ahead: int = 0) -> Token:
+    def peek(self, ahead: int = 0) -> PartiqlToken:
         return self._tokens[min(self._next + ahead, len(self._tokens) - 1)]
 
-    def take(self) -> Token:
+    def take(self) -> PartiqlToken:
         token = self.peek()
         self._next += 1
         return token
@@ -113,7 +113,7 @@ class TermParser:
             raise malformed("Expected identifier for simple path")
         return self._path(self.take())
 
-    def _infix(self, left: Term, token: Token, precedence: int) -> Term:
+    def _infix(self, left: Term, token: PartiqlToken, precedence: int) -> Term:
         operator = token.word
         if self.at_end():
             raise malformed("Missing right-hand side expression of infix operator")
@@ -174,7 +174,7 @@ class TermParser:
             return _compound("Call", token, arguments, word.lower())
         return self._leaf(token)
 
-    def _leaf(self, token: Token) -> Term:
+    def _leaf(self, token: PartiqlToken) -> Term:
         word = token.word
         if token.kind in ("string", "number") or word in ("TRUE", "FALSE", "NULL"):
             return Term("Lit", token, token.text)
@@ -194,7 +194,7 @@ class TermParser:
         is_keyword = token.kind == "keyword" and word not in ("ASC", "DESC")
         raise malformed("Unexpected keyword" if is_keyword else "Unexpected term")
 
-    def _path(self, first: Token) -> Term:
+    def _path(self, first: PartiqlToken) -> Term:
         steps: list[Step] = [first.text]
         while True:
             if self.accept("."):
@@ -230,7 +230,7 @@ def _callable(word: str) -> bool:
     return word not in _PRECEDENCE and word not in _CLAUSE_WORDS
 
 
-def _subscript(token: Token) -> Step:
+def _subscript(token: PartiqlToken) -> Step:
     if token.kind == "string":
         return token.text
     if token.kind != "number" or not token.text.isdigit() or len(token.text) > 19:
@@ -246,7 +246,7 @@ def _negation(term: Term) -> Term:
     return _compound("Operator", term.token, [term], "NOT")
 
 
-def _compound(kind: TermKind, token: Token, parts: list[Term], name: str = "") -> Term:
+def _compound(kind: TermKind, token: PartiqlToken, parts: list[Term], name: str = "") -> Term:
     height = 1 + max((part.height for part in parts), default=0)
     if height > MAX_NESTING:
         raise _too_deep()

@@ -23,7 +23,7 @@ _TOKEN = re.compile(
 _EXPONENT = re.compile(r"[+-]?[0-9]*+(?:\.([0-9]*+))?[eE]([+-]?)([0-9]++)")
 
 
-class Token(NamedTuple):
+class PartiqlToken(NamedTuple):
     kind: Kind
     text: str  # A keyword's is in capitals, and a string's or a name's is without its quotes.
     line: int
@@ -46,7 +46,7 @@ def malformed(detail: str = "") -> ValidationException:
     return ValidationException(f"Statement wasn't well formed, can't be processed: {detail}")
 
 
-def tokenize(statement: str) -> list[Token]:
+def tokenize(statement: str) -> list[PartiqlToken]:
     tokens, offset, line, line_start = [], 0, 1, 0
     while offset < len(statement):
         match = _TOKEN.match(statement, offset)
@@ -55,12 +55,12 @@ def tokenize(statement: str) -> list[Token]:
         written = match[0]
         if match.lastgroup != "space":
             kind, text = _classify(match.lastgroup, written)
-            tokens.append(Token(kind, text, line, offset - line_start + 1, len(written)))
+            tokens.append(PartiqlToken(kind, text, line, offset - line_start + 1, len(written)))
         if "\n" in written:
             line += written.count("\n")
             line_start = offset + written.rindex("\n") + 1
         offset = match.end()
-    return [*tokens, Token("end", "", line, offset - line_start + 1, 0)]
+    return [*tokens, PartiqlToken("end", "", line, offset - line_start + 1, 0)]
 
 
 def _classify(group: str | None, written: str) -> tuple[Kind, str]:

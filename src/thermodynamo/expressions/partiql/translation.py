@@ -14,12 +14,12 @@ from thermodynamo.expressions.partiql.literals import (
 from thermodynamo.expressions.partiql.parser import parse
 from thermodynamo.expressions.partiql.statements import (
     Columns,
-    Delete,
-    Exists,
-    Insert,
-    Select,
+    DeleteStatement,
+    ExistsStatement,
+    InsertStatement,
+    SelectStatement,
     Statement,
-    Update,
+    UpdateStatement,
 )
 from thermodynamo.expressions.partiql.syntax import Assignment, Syntax, Term
 from thermodynamo.expressions.partiql.terms import TESTED_TYPES
@@ -70,20 +70,20 @@ def _translate(syntax: Syntax, parameters: Sequence[Value]) -> Statement:
     match syntax.verb:
         case "SELECT":
             order = tuple((_path(each.key), each.descending) for each in syntax.order)
-            return Select(table, index, where, columns, order)
+            return SelectStatement(table, index, where, columns, order)
         case "EXISTS":
-            return Exists(table, where)
+            return ExistsStatement(table, where)
         case "INSERT":
             assert syntax.item is not None
-            return Insert(table, literal_item(syntax.item, parameters))
+            return InsertStatement(table, literal_item(syntax.item, parameters))
         case "UPDATE":
             actions = [translator.action(each) for each in syntax.assignments]
             # Unlike an expression, a statement may repeat SET and REMOVE.
             verbs = dict.fromkeys(action.verb for action in actions)
             check_update([[a for a in actions if a.verb == verb] for verb in verbs], {}, {})
-            return Update(table, where, compile_update(actions), syntax.returning)
+            return UpdateStatement(table, where, compile_update(actions), syntax.returning)
         case "DELETE":
-            return Delete(table, where, syntax.returning)
+            return DeleteStatement(table, where, syntax.returning)
 
 
 def _source(syntax: Syntax) -> tuple[str, str | None]:

@@ -27,7 +27,7 @@ from thermodynamo.engine.faults.rules import FaultTarget
 from thermodynamo.engine.items.reads import read_item
 from thermodynamo.engine.items.writes import Write, perform
 from thermodynamo.engine.tables.table import Table
-from thermodynamo.expressions.partiql import Select
+from thermodynamo.expressions.partiql import SelectStatement
 from thermodynamo.items import errors
 from thermodynamo.items.errors import ApiError, ValidationException
 from thermodynamo.items.keys import RowKey, key_of_request
@@ -59,7 +59,7 @@ class BatchExecuteStatement(Shape, kw_only=True):
 class _Read(Struct):
     access: ClassVar[Access] = READ
 
-    statement: Select
+    statement: SelectStatement
     table: Table
     key: RowKey
 
@@ -117,7 +117,7 @@ def batch_execute_statement(db: Engine, request: BatchExecuteStatement, now_us: 
 def _plan(db: Engine, given: BatchStatementRequest) -> _Read | _Write | _Failed:
     try:
         statement = read_outside_transaction(given)
-        if isinstance(statement, Select):
+        if isinstance(statement, SelectStatement):
             return _plan_read(db, statement)
         asked = item_write(db.catalog.for_items(statement.table), statement)
         asked.check_key()
@@ -132,7 +132,7 @@ def _plan(db: Engine, given: BatchStatementRequest) -> _Read | _Write | _Failed:
     return _Write(statement, write.table, write.key, write)
 
 
-def _plan_read(db: Engine, select: Select) -> _Read | _Failed:
+def _plan_read(db: Engine, select: SelectStatement) -> _Read | _Failed:
     if select.columns:
         select.columns.as_projection()  # Observed: paths may not overlap, though they are lifted.
     table = db.catalog.for_items(select.table)

@@ -9,7 +9,7 @@ from thermodynamo.engine.items.key_ranges import RowRange, key_range
 from thermodynamo.engine.items.pages import RangeRead
 from thermodynamo.engine.tables.table import GlobalIndex, Index, Table
 from thermodynamo.expressions import Condition, KeyComparison, compile_condition, compile_projection
-from thermodynamo.expressions.partiql import Select
+from thermodynamo.expressions.partiql import SelectStatement
 from thermodynamo.expressions.partiql.branches import (
     TOO_MANY_READS,
     Branch,
@@ -40,7 +40,7 @@ class _Collection(NamedTuple):
     prefix: bytes | None
 
 
-def index_for(table: Table, select: Select) -> Index | None:
+def index_for(table: Table, select: SelectStatement) -> Index | None:
     if select.index is None:
         return None
     if (
@@ -56,7 +56,7 @@ def index_for(table: Table, select: Select) -> Index | None:
     return index
 
 
-def plan_select(table: Table, select: Select, consistent: bool) -> list[RangeRead]:
+def plan_select(table: Table, select: SelectStatement, consistent: bool) -> list[RangeRead]:
     """The range reads that answer a SELECT, in the order of its results. None overlap."""
     index, where = index_for(table, select), select.where
     schema = table.key if index is None else index.definition.key
@@ -104,7 +104,7 @@ def _narrows(schema: KeySchema, clause: KeyComparison | Node) -> bool:
     )
 
 
-def _check_index(index: Index, select: Select, consistent: bool) -> None:
+def _check_index(index: Index, select: SelectStatement, consistent: bool) -> None:
     if isinstance(index, GlobalIndex) and consistent:
         raise ValidationException(
             "Strongly consistent read is not supported on Global Secondary Indexes"
@@ -138,7 +138,7 @@ def _filter(index: Index | None, where: Node | None) -> Condition | None:
     return structs.replace(condition, attributes=condition.attributes & index.projected)
 
 
-def _directions(schema: KeySchema, select: Select, keyed: bool) -> dict[str, bool]:
+def _directions(schema: KeySchema, select: SelectStatement, keyed: bool) -> dict[str, bool]:
     """Whether each attribute in ORDER BY descends."""
     if select.order and select.where is None:
         raise ValidationException(

@@ -13,14 +13,20 @@ from thermodynamo.engine.items.writes import Write
 from thermodynamo.engine.requests.record import ItemChange
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.expressions import Condition, compile_condition
-from thermodynamo.expressions.partiql import Delete, Exists, Insert, Select, Update
+from thermodynamo.expressions.partiql import (
+    DeleteStatement,
+    ExistsStatement,
+    InsertStatement,
+    SelectStatement,
+    UpdateStatement,
+)
 from thermodynamo.expressions.partiql.branches import conjuncts, equalities, key_comparison
 from thermodynamo.expressions.tree import Node, Operation, Path
 from thermodynamo.items.definitions import KeyAttribute
 from thermodynamo.items.errors import KeyMismatch, ValidationException
 from thermodynamo.items.values import TOO_DEEP, Item, TooDeep, Value, type_of
 
-Writing = Insert | Update | Delete | Exists
+Writing = InsertStatement | UpdateStatement | DeleteStatement | ExistsStatement
 
 
 def check_key_type(attribute: KeyAttribute, value: Value) -> None:
@@ -40,7 +46,7 @@ class IncompleteSelect(ValidationException):
     """A SELECT in a batch or a transaction that does not name one item by its key."""
 
 
-def key_to_read(table: Table, select: Select, operation: str) -> Item:
+def key_to_read(table: Table, select: SelectStatement, operation: str) -> Item:
     """Observed: there may be no index, and no condition but the key's, which may be repeated."""
     found = [equalities(clause, table.key_names) for clause in conjuncts(select.where)]
     key = {each[0].name: each[0].values[0] for each in found if each}
@@ -63,7 +69,9 @@ class ItemWrite(Struct, frozen=True):
 
     def check_key(self) -> None:
         """Refuses a bad key in PartiQL's own words. Observed: a transaction skips this."""
-        if not isinstance(self.statement, Insert) and len(self.subject) < len(self.table.key_names):
+        if not isinstance(self.statement, InsertStatement) and len(self.subject) < len(
+            self.table.key_names
+        ):
             raise KeyMismatch(
                 "Where clause does not contain a mandatory equality on all key attributes"
             )
@@ -72,14 +80,14 @@ class ItemWrite(Struct, frozen=True):
     def build(self) -> Write:
         """Raises what PutItem, UpdateItem or DeleteItem would, before it reads the item."""
         table, statement = self.table, self.statement
-        if isinstance(statement, Insert):
+        if isinstance(statement, InsertStatement):
             try:
                 return put_write(table, check_new_item(self.subject), self.condition)
             except TooDeep:
                 raise ValidationException(TOO_DEEP) from None
-        if isinstance(statement, Update):
+        if isinstance(statement, UpdateStatement):
             return update_write(table, self.subject, statement.update, self.condition)
-        make = delete_write if isinstance(statement, Delete) else check_write
+        make = delete_write if isinstance(statement, DeleteStatement) else check_write
         return make(table, self.subject, self.condition)
 
 
@@ -87,16 +95,16 @@ def item_write(table: Table, statement: Writing) -> ItemWrite:
     key_path = (Path((table.key.partition[0].name,)),)
     present = Operation("attribute_exists", key_path)
     absent = Operation("attribute_not_exists", key_path)
-    if isinstance(statement, Insert):
+    if isinstance(statement, InsertStatement):
         return ItemWrite(table, statement, statement.item, compile_condition(absent))
 
     key, others = _split(table, statement)
-    if isinstance(statement, Exists) and (not others or len(key) < len(table.key_names)):
+    if isinstance(statement, ExistsStatement) and (not others or len(key) < len(table.key_names)):
         raise ValidationException(
             "EXISTS() must contain a single item read with additional condition"
         )
     holds = Operation("AND", (present, *others))
-    if isinstance(statement, Delete):
+    if isinstance(statement, DeleteStatement):
         # Documented: with no item there is nothing to test, and the statement succeeds.
         condition = compile_condition(Operation("OR", (absent, holds))) if others else None
         return ItemWrite(table, statement, key, condition)
@@ -105,17 +113,19 @@ def item_write(table: Table, statement: Writing) -> ItemWrite:
 
 def returned(statement: Writing, change: ItemChange) -> Item | Raw | None:
     """What RETURNING shows. Observed: where that is nothing, there is no item at all."""
-    if not isinstance(statement, Update | Delete) or statement.returning is None:
+    if not isinstance(statement, UpdateStatement | DeleteStatement) or statement.returning is None:
         return None
     version = change.new if statement.returning.endswith("NEW") else change.old
     if version is None:
         return None
-    if isinstance(statement, Update) and statement.returning.startswith("MODIFIED"):
+    if isinstance(statement, UpdateStatement) and statement.returning.startswith("MODIFIED"):
         return statement.update.touched(version.item) or None
     return Raw(version.body)
 
 
-def _split(table: Table, statement: Update | Delete | Exists) -> tuple[Item, list[Node]]:
+def _split(
+    table: Table, statement: UpdateStatement | DeleteStatement | ExistsStatement
+) -> tuple[Item, list[Node]]:
     """As much of the key as the clause gives, and its other conditions."""
     key: Item = {}
     others = []
@@ -124,7 +134,7 @@ def _split(table: Table, statement: Update | Delete | Exists) -> tuple[Item, lis
         if comparison is None or comparison.operator != "=":
             others.append(clause)
         elif key.setdefault(comparison.name, comparison.values[0]) != comparison.values[0]:
-            if isinstance(statement, Exists):  # Observed: the check is made, and fails.
+            if isinstance(statement, ExistsStatement):  # Observed: the check is made, and fails.
                 others.append(clause)
                 continue
             raise ValidationException(

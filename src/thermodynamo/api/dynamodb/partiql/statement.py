@@ -18,11 +18,11 @@ from thermodynamo.engine.faults.rules import FaultTarget
 from thermodynamo.engine.items.writes import perform
 from thermodynamo.engine.requests.record import ItemChange
 from thermodynamo.expressions.partiql import (
-    Delete,
-    Exists,
-    Insert,
-    Select,
-    Update,
+    DeleteStatement,
+    ExistsStatement,
+    InsertStatement,
+    SelectStatement,
+    UpdateStatement,
     check_parameters,
     read_statement,
 )
@@ -49,7 +49,7 @@ class ExecuteStatement(ParameterizedStatement, kw_only=True):
 def execute_statement(db: Engine, request: ExecuteStatement, now_us: int) -> Response:
     limit = _limit(request.limit)
     statement = read_outside_transaction(request)
-    if isinstance(statement, Select):
+    if isinstance(statement, SelectStatement):
         response = _select(db, request, statement, limit, now_us)
     else:
         response = _write(db, request, statement, now_us)
@@ -58,10 +58,12 @@ def execute_statement(db: Engine, request: ExecuteStatement, now_us: int) -> Res
     return response
 
 
-def read_outside_transaction(given: ParameterizedStatement) -> Select | Insert | Update | Delete:
+def read_outside_transaction(
+    given: ParameterizedStatement,
+) -> SelectStatement | InsertStatement | UpdateStatement | DeleteStatement:
     check_parameters(given.parameters or ())
     statement = read_statement(given.statement, given.parameters or ())
-    if isinstance(statement, Exists):
+    if isinstance(statement, ExistsStatement):
         raise ValidationException(EXISTS_OUT_OF_PLACE)
     return statement
 
@@ -69,9 +71,9 @@ def read_outside_transaction(given: ParameterizedStatement) -> Select | Insert |
 def write_failed(given: ParameterizedStatement, statement: Writing, change: ItemChange) -> ApiError:
     if change.failure:
         return change.failure
-    if isinstance(statement, Exists):  # Observed: it never gives the item back.
+    if isinstance(statement, ExistsStatement):  # Observed: it never gives the item back.
         return condition_failed(change, None)
-    if isinstance(statement, Insert):
+    if isinstance(statement, InsertStatement):
         return DuplicateItemException("Duplicate primary key exists in table")
     return condition_failed(change, given.return_values_on_condition_check_failure)
 
@@ -92,7 +94,7 @@ def _limit(given: object) -> int:
 
 
 def _select(
-    db: Engine, request: ExecuteStatement, select: Select, limit: int, now_us: int
+    db: Engine, request: ExecuteStatement, select: SelectStatement, limit: int, now_us: int
 ) -> Response:
     table = db.catalog.for_items(select.table)
     readings = plan_select(table, select, bool(request.consistent_read))

@@ -20,9 +20,9 @@ from thermodynamo.engine.requests.record import ItemChange
 from thermodynamo.engine.transactions import MAX_ACTIONS, CancellationReason, ItemRef
 from thermodynamo.expressions import Projection
 from thermodynamo.expressions.partiql import (
-    Delete,
-    Select,
-    Update,
+    DeleteStatement,
+    SelectStatement,
+    UpdateStatement,
     check_parameters,
     read_statement,
 )
@@ -46,7 +46,7 @@ class ExecuteTransaction(Shape, kw_only=True):
 
 
 class _ReadStatement(NamedTuple):
-    statement: Select
+    statement: SelectStatement
     target: ItemRef | ApiError
     projection: Projection | None
 
@@ -71,7 +71,7 @@ def execute_transaction(db: Engine, request: ExecuteTransaction, now_us: int) ->
     for position, each in enumerate(given):
         with _blaming(position):
             statement = read_statement(each.statement, each.parameters or ())
-            if isinstance(statement, Select):
+            if isinstance(statement, SelectStatement):
                 projection = statement.columns.as_projection() if statement.columns else None
                 reads.append(_ReadStatement(statement, _target(db, statement), projection))
             else:
@@ -96,7 +96,7 @@ def _blaming(position: int) -> Iterator[None]:
         ) from None
 
 
-def _target(db: Engine, select: Select) -> ItemRef | ApiError:
+def _target(db: Engine, select: SelectStatement) -> ItemRef | ApiError:
     try:
         table = db.catalog.for_items(select.table)
         if select.index is not None:
@@ -111,7 +111,7 @@ def _write(db: Engine, statement: Writing) -> Write | ApiError:
         table = db.catalog.for_items(statement.table)
     except ResourceNotFoundException as error:
         return error
-    if isinstance(statement, Update | Delete) and statement.returning:
+    if isinstance(statement, UpdateStatement | DeleteStatement) and statement.returning:
         raise ValidationException("RETURNING clause is not supported in ExecuteTransaction.")
     asked = item_write(table, statement)
     try:
