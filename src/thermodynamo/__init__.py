@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from thermodynamo.testing.streams import RunawayFunctionError
 
 __all__ = ["Database", "RunawayFunctionError", "ThermodynamoError", "intercept", "mock_aws"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _MODULES = {
     "Database": "testing.database",
