@@ -16,6 +16,7 @@ from thermodynamo.forecast.outcome.observer import Observer
 from thermodynamo.forecast.outcome.outcome import Measured, Outcome
 from thermodynamo.forecast.outcome.series import DrainTimes, Numbers, read_numbers
 from thermodynamo.forecast.outcome.timeline import TimelineSampler
+from thermodynamo.forecast.workload.key_values import with_hashing
 from thermodynamo.forecast.workload.scenario import Expectation, Scenario
 from thermodynamo.forecast.world import Probe, World
 from thermodynamo.quantities.durations import SECOND_US
@@ -45,6 +46,7 @@ def forecast(
     assert not (exact and models), "A model has no items for the engine to play on."
     if probe is None:  # A probe ends long before its scenario would.
         check_foreseen(scenario)
+    scenario = with_hashing(scenario, seed)
     world = _exact_world(scenario, seed) if exact else FlowWorld(scenario, models, seed)
     events, bill = EventLog(scenario, world), Bill(scenario, world)
     runner = ActionRunner(scenario, world, events, bill)

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from thermodynamo.capacity.description import TableDescription
 from thermodynamo.files.mistakes import unknown
 from thermodynamo.files.scenarios.samples import count_values
@@ -12,6 +14,7 @@ from thermodynamo.forecast.workload.scenario import (
     ByPartition,
     Increasing,
     Operation,
+    Repeating,
     Runs,
     Unique,
     ValueSpec,
@@ -63,7 +66,16 @@ def _value(node: YamlNode, table: TableDescription) -> ValueSpec:
         if word in _FORMS:
             raise node.mistake(f"Write {word} like {{{word}: {_FORMS[word]}}}.")
         return _WORDS[word]
-    fields = node.fields(*_FORMS, "exponent")
+    fields = node.fields(*_FORMS, "exponent", "shards")
+    spec = _form(fields, table)
+    if "shards" not in fields:
+        return spec
+    if not isinstance(spec, Repeating):
+        raise fields["shards"].mistake("by_partition has no values to shard.")
+    return replace(spec, shards=fields["shards"].whole(1, limits.SHARDS))
+
+
+def _form(fields: Fields, table: TableDescription) -> ValueSpec:
     form = fields.one_of(_FORMS)
     given = fields[form]
     if "exponent" in fields and form != "zipf":
@@ -80,8 +92,8 @@ def _value(node: YamlNode, table: TableDescription) -> ValueSpec:
             entries = given.entries()
             return _ranked(dict(zip(entries, _weights(given, [*entries.values()]), strict=True)))
         case "sample":
-            return _ranked(count_values(given, node.name))
-    return _by_partition(given, node.name, table)
+            return _ranked(count_values(given, fields.owner.name))
+    return _by_partition(given, fields.owner.name, table)
 
 
 def _weights(owner: YamlNode, nodes: list[YamlNode]) -> list[float]:

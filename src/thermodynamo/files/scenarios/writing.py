@@ -7,7 +7,7 @@ strings, a key of several attributes becomes one, and a projection becomes its s
 from itertools import pairwise
 from typing import Any
 
-from msgspec.structs import asdict, fields
+from msgspec.structs import asdict, fields, replace
 
 from thermodynamo.capacity.access import ACCESSES
 from thermodynamo.capacity.description import (
@@ -154,8 +154,11 @@ def _function(function: Function) -> Json:
     )
 
 
-def _value(value: spec.ValueSpec) -> object:
+def _value(value: spec.ValueSpec) -> Any:
     match value:
+        case spec.Repeating(shards=shards) if shards > 1:
+            whole = _value(replace(value, shards=1))
+            return ({"uniform": 1} if whole == "constant" else whole) | {"shards": shards}
         case spec.Unique():
             return "unique"
         case spec.Increasing():

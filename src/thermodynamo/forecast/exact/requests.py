@@ -17,7 +17,13 @@ from thermodynamo.engine.indexes.index_queue import write_entry
 from thermodynamo.engine.items.write_kinds import check_new_item
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.forecast.workload.entries import projected_bytes
-from thermodynamo.forecast.workload.key_values import numbered, pool_of, random_text, text_at
+from thermodynamo.forecast.workload.key_values import (
+    any_shard_of,
+    numbered,
+    pool_of,
+    random_text,
+    text_at,
+)
 from thermodynamo.forecast.workload.scenario import READS, ByPartition, Increasing, Runs, Source
 from thermodynamo.items import key_bytes
 from thermodynamo.items.definitions import KeyAttribute, KeySchema, TableDefinition
@@ -90,7 +96,7 @@ class Requests:
         if isinstance(spec, Increasing):
             return text_at(self._last_us)
         if isinstance(spec, Runs):
-            return numbered(name, self.made // spec.length + 1)
+            return any_shard_of(numbered(name, self.made // spec.length + 1), spec, random)
         text = random_text(random.random())
         if isinstance(spec, ByPartition):
             wanted = min(

@@ -18,7 +18,7 @@ from thermodynamo.forecast.flows.retries import Retries
 from thermodynamo.forecast.flows.solving import in_batch, passing_at_random
 from thermodynamo.forecast.flows.spread import SortKeys, Span, Spread, ValueSpread, collection_of
 from thermodynamo.forecast.workload.footprint import Footprint
-from thermodynamo.forecast.workload.key_values import numbered
+from thermodynamo.forecast.workload.key_values import numbered, shard_of
 from thermodynamo.forecast.workload.scenario import Function, Runs, Scenario, Source, Traffic
 from thermodynamo.forecast.workload.sdks import backoff_of
 from thermodynamo.forecast.world import SourceTally
@@ -67,25 +67,30 @@ class Placement:
             else ValueSpread.of(key[0], spec, self._sort, not in_index)
         )
         self.now = self.overall
-        self.run_length = spec.length if isinstance(spec, Runs) else None
+        self._runs = spec if isinstance(spec, Runs) else None
+        self.run_length = self._runs.length if self._runs else None
         self.runs_begun = 0
         self.hottest = sorted(self.now.named, key=lambda each: -each[1])[:10]
 
     def move(self, first: float, last: float) -> None:
         """Follows values that come in runs to the items between two positions."""
-        if self.run_length is None or last <= first:
+        if (runs := self._runs) is None or last <= first:
             return
-        low, high = first / self.run_length, last / self.run_length
+        low, high = first / runs.length, last / runs.length
         self.runs_begun = floor(high) - floor(low)
         self.now, self.hottest = self.overall, []
-        if self.runs_begun <= _MOST_RUNS:
+        if self.runs_begun * runs.shards <= _MOST_RUNS and runs.shards <= _MOST_RUNS:
             parts = (
                 (n, min(high, n + 1) - max(low, n)) for n in range(floor(low), floor(high) + 1)
             )
             self.hottest = [
-                (collection_of(numbered(self._attribute, n + 1)), part / (high - low))
+                (
+                    collection_of(shard_of(numbered(self._attribute, n + 1), runs, shard)),
+                    part / (high - low) / runs.shards,
+                )
                 for n, part in parts
                 if part > 0
+                for shard in range(runs.shards)
             ]
             self.now = ValueSpread(self.hottest, [0.0], self._sort)
 

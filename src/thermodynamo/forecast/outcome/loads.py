@@ -71,7 +71,7 @@ def _note_keys(load: Load, total: float, asked: list[SourceLoad]) -> None:
         attribute, spec = each.attribute, each.source.values.get(each.attribute)
         if isinstance(spec, Runs):  # A second's items, or a whole run's, have one value.
             in_turn = each.planned_items >= _MANY_RUNS * spec.length
-            units = min(each.items_per_s, spec.length) * each.units_each
+            units = min(each.items_per_s, spec.length) * each.units_each / spec.shards
             keys[attribute, numbered(attribute, 1), in_turn] += units
         elif spec and (pool := pool_of(attribute, spec)):
             for text, share in pool.named[:_TOP_KEYS]:

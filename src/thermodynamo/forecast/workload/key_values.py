@@ -5,13 +5,25 @@ from functools import lru_cache
 from itertools import accumulate
 from math import exp, log
 from random import Random
+from typing import TypeVar
 
-from thermodynamo.forecast.workload.scenario import ValueSpec, Weights, Zipf
+from msgspec.structs import replace
+
+from thermodynamo.forecast.workload.scenario import (
+    Repeating,
+    Scenario,
+    Source,
+    ValueSpec,
+    Weights,
+    Zipf,
+)
 from thermodynamo.items import key_bytes
 
 TEXT_BYTES = 16
 NAMELESS = key_bytes.encode("S", "\0")  # Stands for any partition key too rare to be named.
 _MOST_NAMED = 2048  # Any rarer value is too rare to heat a partition by itself.
+
+_S = TypeVar("_S", bound=Source)
 
 
 def random_text(fraction: float) -> str:
@@ -28,6 +40,35 @@ def numbered(attribute: str, number: int) -> str:
     return f"{attribute}-{number}"
 
 
+def shard_of(text: str, spec: Repeating, shard: int) -> str:
+    """A value with the suffix of one of its shards, if it has any."""
+    if spec.shards == 1:
+        return text
+    return f"{text}#{shard}.{spec.hashing}" if spec.hashing else f"{text}#{shard}"
+
+
+def any_shard_of(text: str, spec: Repeating, random: Random) -> str:
+    return shard_of(text, spec, random.randrange(spec.shards)) if spec.shards > 1 else text
+
+
+def with_hashing(scenario: Scenario, seed: int) -> Scenario:
+    """The scenario with its sharded keys spelled, and so hashed, as this seed has them."""
+
+    def rehashed(source: _S) -> _S:
+        sharded = {
+            name: replace(spec, hashing=seed)
+            for name, spec in source.values.items()
+            if isinstance(spec, Repeating) and spec.shards > 1
+        }
+        return replace(source, values=source.values | sharded)
+
+    return replace(
+        scenario,
+        traffic={name: rehashed(each) for name, each in scenario.traffic.items()},
+        functions={name: rehashed(each) for name, each in scenario.functions.items()},
+    )
+
+
 class Pool:
     """The values of an attribute that can repeat: the commonest by name, and the rest together."""
 
@@ -35,48 +76,58 @@ class Pool:
         self._attribute = attribute
         self._spec = spec
         if isinstance(spec, Weights):
-            self.named = list(spec.shares[:_MOST_NAMED])
-            self.count = len(spec.shares)
+            self._common = list(spec.shares[:_MOST_NAMED])
+            self._count = len(spec.shares)
         else:
             count = min(spec.count, _MOST_NAMED)
             weights = [rank**-spec.exponent for rank in range(1, count + 1)]
             total = sum(weights) + _integral(spec.exponent, count + 0.5, spec.count + 0.5)
-            self.named = [(numbered(attribute, n), w / total) for n, w in enumerate(weights, 1)]
-            self.count = spec.count
+            self._common = [(numbered(attribute, n), w / total) for n, w in enumerate(weights, 1)]
+            self._count = spec.count
+        self.count = self._count * spec.shards
+        self.named = [
+            (shard_of(text, spec, shard), share / spec.shards)
+            for text, share in self._common[: max(1, _MOST_NAMED // spec.shards)]
+            for shard in range(spec.shards)
+        ]
         self.rest = max(0.0, 1 - sum(share for _, share in self.named))
-        drawn = spec.shares if isinstance(spec, Weights) else self.named
+        drawn = spec.shares if isinstance(spec, Weights) else self._common
         self._texts = [text for text, _ in drawn]
         self._below = list(accumulate(share for _, share in drawn))
 
     def draw(self, random: Random) -> str:
+        return any_shard_of(self._draw_unsharded(random), self._spec, random)
+
+    def _draw_unsharded(self, random: Random) -> str:
         position = bisect_right(self._below, random.random())
         named = len(self._texts)
-        if position < named or named == self.count or isinstance(self._spec, Weights):
+        if position < named or named == self._count or isinstance(self._spec, Weights):
             return self._texts[min(position, named - 1)]
-        low, high, power = named + 0.5, self.count + 0.5, 1 - self._spec.exponent
+        low, high, power = named + 0.5, self._count + 0.5, 1 - self._spec.exponent
         part = random.random()
         if abs(power) < 1e-9:
             rank = low * exp(part * log(high / low))
         else:
             rank = (low**power + part * (high**power - low**power)) ** (1 / power)
-        return numbered(self._attribute, min(round(rank), self.count))
+        return numbered(self._attribute, min(round(rank), self._count))
 
     def bands(self) -> list[tuple[float, float]]:
         """Groups of values that are about as likely as each other: how many, and their share."""
         bands, start = [], 0
-        while start < len(self.named):
-            group = self.named[start : 2 * start + 1]
+        rest = max(0.0, 1 - sum(share for _, share in self._common))
+        while start < len(self._common):
+            group = self._common[start : 2 * start + 1]
             bands.append((float(len(group)), sum(share for _, share in group)))
             start += len(group)
         exponent = self._spec.exponent if isinstance(self._spec, Zipf) else 0.0
-        whole = _integral(exponent, start + 0.5, self.count + 0.5)
-        while start < self.count and whole:
-            stop = min(self.count, 4 * start) if exponent else self.count
+        whole = _integral(exponent, start + 0.5, self._count + 0.5)
+        while start < self._count and whole:
+            stop = min(self._count, 4 * start) if exponent else self._count
             bands.append(
-                (stop - start, self.rest * _integral(exponent, start + 0.5, stop + 0.5) / whole)
+                (stop - start, rest * _integral(exponent, start + 0.5, stop + 0.5) / whole)
             )
             start = stop
-        return [(count, share) for count, share in bands if share]
+        return [(count * self._spec.shards, share) for count, share in bands if share]
 
 
 def _integral(exponent: float, low: float, high: float) -> float:

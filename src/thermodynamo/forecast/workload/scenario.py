@@ -31,18 +31,25 @@ class Increasing(Struct, frozen=True):
     pass
 
 
-class Zipf(Struct, frozen=True):
+class Repeating(Struct, frozen=True, kw_only=True):
+    """Values that many items have. Each may be sharded: given one of `shards` random suffixes."""
+
+    shards: int = 1
+    hashing: int = 0  # Changes the suffixes, and so where the shards hash. A run's seed sets it.
+
+
+class Zipf(Repeating, frozen=True):
     """One of `count` values. An exponent of 0 is uniform, and a count of 1 is constant."""
 
     count: int
     exponent: float = 0.0
 
 
-class Weights(Struct, frozen=True):
+class Weights(Repeating, frozen=True):
     shares: tuple[tuple[str, float], ...]  # Distinct values, the most frequent first. Sum 1.
 
 
-class Runs(Struct, frozen=True):
+class Runs(Repeating, frozen=True):
     length: int
 
 
