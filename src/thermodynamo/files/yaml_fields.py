@@ -5,11 +5,11 @@ knows what a value is for reads its text.
 """
 
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, TypeVar, cast
 
 import yaml
 
@@ -33,9 +33,19 @@ def parse_number(text: str) -> Decimal | None:
     return Decimal(text.replace("_", "")) if _NUMBER.fullmatch(text) else None
 
 
-class Origin(NamedTuple):
-    path: Path
-    on_input: Callable[[Path], None]  # Is told of each file that the scenario leads to.
+class Origin:
+    """The scenario file that a value came from."""
+
+    def __init__(self, path: Path, on_input: Callable[[Path], None]) -> None:
+        self.path = path
+        self.on_input = on_input  # Is told of each file that the scenario leads to.
+        self._read: dict[Hashable, Any] = {}
+
+    def once(self, key: Hashable, read: Callable[[], T]) -> T:
+        """Calls `read` only the first time, so that a file named many times is parsed once."""
+        if key not in self._read:
+            self._read[key] = read()
+        return cast(T, self._read[key])
 
 
 class YamlNode:

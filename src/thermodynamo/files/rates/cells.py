@@ -6,11 +6,10 @@ with 01/02/2024 or 1.234, nothing is guessed.
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import TypeVar
-
-from dateutil import parser  # type: ignore[import-untyped]
 
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.csv_rows import CsvRow
@@ -21,6 +20,8 @@ from thermodynamo.quantities.durations import DAY_US, parse_duration_us
 T = TypeVar("T")
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_YEAR_FIRST = re.compile(r"[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}[ T][0-9]{2}:[0-9:.Z+-]+")
 _YEAR_LAST = re.compile(r"([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{4}|[0-9]{2})(?![0-9])")
 _CLOCK = re.compile(r"[0-9]+:[0-9:]+ ?([AaPp][Mm])?")
 _EPOCH_MS = re.compile(r"[0-9]{13}")
@@ -31,6 +32,7 @@ _NUMBER = re.compile(
     r"\+?([0-9]+\.?[0-9]*|\.[0-9]+|[1-9][0-9]{0,2}(,[0-9]{2,3})*,[0-9]{3}(\.[0-9]*)?)"
     r"([eE][-+]?[0-9]{1,3})?"
 )
+_PLAIN_NUMBER = re.compile(r"[0-9]{1,40}(\.[0-9]{1,40})?")
 _SWAP_MARKS = str.maketrans(",.", ".,")
 
 
@@ -45,7 +47,8 @@ def is_number(text: str) -> bool:
 def read_times_us(file: DataFile, rows: Sequence[CsvRow], column: int) -> list[int]:
     """A column of times, as microseconds since the earliest of them."""
     readings: list[Callable[[str], int | None]] = [lambda text: _time_us(text, r"\1/\2")]
-    if any(_YEAR_LAST.search(row.cell(column)) for row in rows):
+    cells = (row.cell(column) for row in rows)
+    if any(not _YEAR_FIRST.match(cell) and _YEAR_LAST.search(cell) for cell in cells):
         readings.append(lambda text: _time_us(text, r"\2/\1"))
     choices = []
     for times_us in _read(file, rows, column, readings, "a time such as 2024-03-01 10:00 or 10m"):
@@ -67,8 +70,11 @@ def read_numbers(
     file: DataFile, rows: Sequence[CsvRow], column: int, delimiter: str
 ) -> list[float]:
     """A column of numbers, with a decimal point or a decimal comma. An empty cell is 0."""
+    cells = [row.cell(column) for row in rows]
+    if delimiter == "," and all(map(_PLAIN_NUMBER.fullmatch, cells)):
+        return list(map(float, cells))
     readings = [_number]
-    if delimiter != "," or any("," in row.cell(column) for row in rows):
+    if delimiter != "," or any("," in cell for cell in cells):
         readings.append(_comma_number)
     choices = _read(file, rows, column, readings, "a number such as 0 or 1234.5")
     doubt = "could have a decimal mark or a thousands mark. Write it like 1234 or 1.2340."
@@ -105,6 +111,10 @@ def _agreed(
 
 
 def _time_us(text: str, month_and_day: str) -> int | None:
+    if _YEAR_FIRST.fullmatch(text):  # The usual spelling, for which dateutil is needlessly slow.
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(text.replace("/", "-"))
+            return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MICROSECOND
     if _EPOCH_MS.fullmatch(text):
         return int(text) * 1000
     if not _COMPACT_DATE.fullmatch(text):
@@ -117,11 +127,13 @@ def _time_us(text: str, month_and_day: str) -> int | None:
     if (date := _YEAR_LAST.search(text)) and not text[: date.start()][-1:].isdigit():
         year = date[3] if len(date[3]) == 4 else f"20{date[3]}"
         text = f"{text[: date.start()]}{year}/{date.expand(month_and_day)}{text[date.end() :]}"
+    from dateutil import parser  # type: ignore[import-untyped]
+
     try:
-        moment: datetime = parser.parse(
+        moment = parser.parse(
             text, default=datetime(2000, 1, 1), tzinfos=lambda _, offset_s: offset_s or 0
         )
-        return (moment - _EPOCH) // timedelta(microseconds=1)
+        return (moment - _EPOCH) // _MICROSECOND
     except (ValueError, ArithmeticError):
         return None
 

@@ -11,15 +11,16 @@ CloudWatch's console writes five rows above the data, with a column for each lin
 """
 
 import re
+from functools import cached_property
 from itertools import pairwise
 from math import gcd
 from typing import NamedTuple
 
 from thermodynamo.files.csv_rows import HEAD_LINES, CsvRow
-from thermodynamo.files.data_files import DataFile
+from thermodynamo.files.data_files import DataFile, named_path
 from thermodynamo.files.mistakes import quoted, unknown
 from thermodynamo.files.rates.cells import is_number, is_time, read_numbers, read_times_us
-from thermodynamo.files.yaml_fields import Fields
+from thermodynamo.files.yaml_fields import Fields, YamlNode
 from thermodynamo.forecast.workload import limits
 from thermodynamo.forecast.workload.rates import Rate
 from thermodynamo.quantities.durations import SECOND_US, exact_duration
@@ -39,34 +40,50 @@ class Column(NamedTuple):
     names: list[str]  # The header's cells above it, the nearest first.
 
 
+class RatesCsv:
+    """A CSV file of rates, parsed once however many of its columns are used."""
+
+    def __init__(self, node: YamlNode) -> None:
+        self._file = file = DataFile(node)
+        self._delimiter = file.delimiter(_is_data)
+        above, self._rows = _split(file, self._delimiter)
+        header = _cloudwatch_header(above)
+        self._from_cloudwatch = bool(header)
+        self._header = header or above[-1:]
+        self._time_column = _time_column(file, self._header, self._rows[0])
+        _check_widths(file, self._header, self._rows)
+
+    @cached_property
+    def _times(self) -> tuple[list[int], int]:
+        times_us = read_times_us(self._file, self._rows, self._time_column)
+        return times_us, _period_us(self._file, self._rows, times_us, self._from_cloudwatch)
+
+    def rate(self, options: Fields, start_us: int) -> Rate:
+        file, rows = self._file, self._rows
+        column = _column(options, self._header, rows, self._time_column)
+        if not any(row.cell(column.position) for row in rows):
+            raise file.mistake(rows[0].line, "The column of values is empty in every row.")
+        times_us, period_us = self._times
+        seconds = period_us / SECOND_US
+        if "values" in options:
+            sums = options["values"].choice("kind of values", ("sum", "rate")) == "sum"
+        else:
+            sums = seconds == 1 or _are_sums(options, column, self._from_cloudwatch)
+        values = read_numbers(file, rows, column.position, self._delimiter)
+        per_s = [value / seconds for value in values] if sums else values
+        if max(per_s) > limits.ITEMS_PER_S:
+            line = rows[per_s.index(max(per_s))].line
+            raise file.mistake(line, f"A rate may be at most {limits.ITEMS_PER_S:,}/s.")
+        rates = {start_us + time_us + period_us: 0.0 for time_us in times_us}
+        rates.update(zip([start_us + time_us for time_us in times_us], per_s, strict=True))
+        return Rate.steps(sorted(rates.items()))
+
+
 def read_metrics(options: Fields, start_us: int) -> Rate:
-    file = DataFile(options["csv"])
-    delimiter = file.delimiter(_is_data)
-    above, rows = _split(file, delimiter)
-    header = _cloudwatch_header(above)
-    from_cloudwatch = bool(header)
-    header = header or above[-1:]
-    time_column = _time_column(file, header, rows[0])
-    _check_widths(file, header, rows)
-    column = _column(options, header, rows, time_column)
-    if not any(row.cell(column.position) for row in rows):
-        raise file.mistake(rows[0].line, "The column of values is empty in every row.")
-    times_us = read_times_us(file, rows, time_column)
-    period_us = _period_us(file, rows, times_us, from_cloudwatch)
-    seconds = period_us / SECOND_US
-    if "values" in options:
-        sums = options["values"].choice("kind of values", ("sum", "rate")) == "sum"
-    else:
-        sums = seconds == 1 or _are_sums(options, column, from_cloudwatch)
-    divisor = seconds if sums else 1
-    rates: dict[int, float] = {}
-    values = read_numbers(file, rows, column.position, delimiter)
-    for row, time_us, value in zip(rows, times_us, values, strict=True):
-        if value / divisor > limits.ITEMS_PER_S:
-            raise file.mistake(row.line, f"A rate may be at most {limits.ITEMS_PER_S:,}/s.")
-        rates[start_us + time_us] = value / divisor
-        rates.setdefault(start_us + time_us + period_us, 0.0)
-    return Rate.steps(sorted(rates.items()))
+    node = options["csv"]
+    return node.origin.once(("csv", named_path(node)), lambda: RatesCsv(node)).rate(
+        options, start_us
+    )
 
 
 def _is_data(cells: list[str]) -> bool:
@@ -80,11 +97,13 @@ def _is_data(cells: list[str]) -> bool:
 def _split(file: DataFile, delimiter: str) -> tuple[list[CsvRow], list[CsvRow]]:
     """The rows above the data, and the data."""
     above: list[CsvRow] = []
+    headings: list[list[str]] = []
     rows: list[CsvRow] = []
     for row in file.rows(delimiter):
         if not rows and not _is_data(row.cells):
             above.append(row)
-        elif all(row.cells != each.cells for each in above):  # Joined exports repeat the header.
+            headings.append(row.cells)
+        elif row.cells not in headings:  # Joined exports repeat the header.
             rows.append(row)
         if len(rows) > limits.RATE_ROWS:
             raise file.mistake(
