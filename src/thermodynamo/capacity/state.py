@@ -110,7 +110,7 @@ def _lane_states(governor: Governor, access: Access, now_us: int) -> tuple[State
         demand += levels[0]
         if balance > 0:
             in_hand += balance
-    whole, shared = resource.lanes[access], _burst_bucket(resource, access)
+    whole, shared = resource.lanes[access], burst_bucket(resource, access)
     burst = _in_hand([shared], now_us) if shared else in_hand / NANO
     return {
         **_lane_state(whole, resource.capacity(access), burst),
@@ -122,7 +122,7 @@ def _lane_states(governor: Governor, access: Access, now_us: int) -> tuple[State
 
 
 def burst_units(resource: Resource, access: Access, now_us: int) -> float:
-    if shared := _burst_bucket(resource, access):
+    if shared := burst_bucket(resource, access):
         return _in_hand([shared], now_us)
     lanes = [partition.lanes[access] for partition in resource.partitions]
     tightest = _tightest(lanes[0])
@@ -131,13 +131,14 @@ def burst_units(resource: Resource, access: Access, now_us: int) -> float:
 
 def may_be_on_burst(resource: Resource, access: Access, now_us: int) -> bool:
     """False if it is sure to be living within its capacity. No partition is read."""
-    shared, allowance = _burst_bucket(resource, access), resource.throughput.of(access)
+    shared, allowance = burst_bucket(resource, access), resource.throughput.of(access)
     if shared and resource.settings.enforced:
         return shared.balance(now_us) < shared.depth - shared.rate * SECOND_US
     return bool(allowance.provisioned or allowance.maximum) and not resource.asleep
 
 
-def _burst_bucket(resource: Resource, access: Access) -> Bucket | None:
+def burst_bucket(resource: Resource, access: Access) -> Bucket | None:
+    """The bucket that holds its burst capacity, if its partitions share one."""
     buckets = resource.lanes[access].buckets
     return buckets.get("provisioned") or buckets.get("maximum")
 

@@ -14,6 +14,7 @@ from thermodynamo.forecast.outcome.episodes import EpisodeLog, StopRule
 from thermodynamo.forecast.outcome.events import EventLog
 from thermodynamo.forecast.outcome.observer import Observer
 from thermodynamo.forecast.outcome.outcome import Measured, Outcome
+from thermodynamo.forecast.outcome.peaks import PeakLog, Peaks
 from thermodynamo.forecast.outcome.series import DrainTimes, Numbers, read_numbers
 from thermodynamo.forecast.outcome.timeline import TimelineSampler
 from thermodynamo.forecast.workload.key_values import with_hashing
@@ -53,6 +54,7 @@ def forecast(
     runner.begin(each for name, each in scenario.tables.items() if name not in models)
     observer, log = Observer(scenario, world), EpisodeLog(scenario, world)
     samples = TimelineSampler(scenario, world, bill) if timeline else None
+    peaks = PeakLog(scenario, world) if timeline else None
 
     def count_splits(table: str, event: Event) -> None:
         for_heat = event.kind == "split" and bool(event.key)
@@ -72,6 +74,8 @@ def forecast(
             measured[now_us] = read_numbers(scenario, world, bill, DrainTimes(), start_us + now_us)
         if not probe:
             observer.look(start_us + now_us)
+        if peaks:
+            peaks.look(now_us, observer.asked)
         if samples:
             samples.sample_if_due(now_us)
         on_progress(now_us / end_us)
@@ -119,6 +123,7 @@ def forecast(
         seconds=samples.seconds if samples else [],
         series=samples.kept_series() if samples else {},
         heat=samples.heat if samples else {},
+        peaks=peaks.finish() if peaks else Peaks(),
     )
 
 

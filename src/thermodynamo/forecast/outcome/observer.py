@@ -51,6 +51,7 @@ class Observer:
         self._obstacles: dict[tuple[str, str | None], Obstacle] = {}  # The splitter's latest.
         self._entries: dict[tuple[str, str], int] = {}  # Each backlog's, at the last look.
         self._longest: dict[tuple[str, str], tuple[int, int]] = {}  # Its most entries, and lag.
+        self.asked: dict[_Lane, list[SourceLoad]] = {}  # In the last step.
         self.evidence = {
             table: {name: Evidence(name) for name in world.model(table).governors}
             for table in scenario.tables
@@ -58,6 +59,7 @@ class Observer:
 
     def look(self, now_us: int) -> None:
         asked, rates = self._asked(now_us)
+        self.asked = asked
         for table, by_name in self.evidence.items():
             for index, governor in self._world.model(table).governors.items():
                 for access, load in by_name[index].loads.items():

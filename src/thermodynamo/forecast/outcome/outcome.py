@@ -11,6 +11,7 @@ from thermodynamo.forecast.outcome import paths
 from thermodynamo.forecast.outcome.episodes import Episode
 from thermodynamo.forecast.outcome.events import ScenarioEvent
 from thermodynamo.forecast.outcome.evidence import Evidence
+from thermodynamo.forecast.outcome.peaks import Peaks
 from thermodynamo.forecast.workload.key_values import NAMELESS
 from thermodynamo.forecast.workload.scenario import Expectation, Scenario
 from thermodynamo.forecast.world import SourceTally
@@ -53,6 +54,7 @@ class Outcome(Struct, kw_only=True):
     # By the path of a table or an index, for each of `seconds`: the share of its cap that each
     # partition was given since the last, in key order. Past 64, a row is the hottest of several.
     heat: dict[str, list[list[float]]]
+    peaks: Peaks
 
     @property
     def holds(self) -> bool:

@@ -1,0 +1,80 @@
+"""A few numbers followed through a forecast step by step, so that no spike is averaged away."""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+_Row = tuple[float, ...]  # A step's start and end in seconds, then each number at both.
+
+_ROWS_PER_INTERVAL = 3
+
+
+class Trace:
+    """Each number moves in a straight line within a step.
+
+    When there are too many steps to keep, those of one interval become one, with their maxima.
+    """
+
+    def __init__(self, names: tuple[str, ...], duration_s: float, intervals: int) -> None:
+        self.names = names
+        self._interval_s = duration_s / intervals
+        self._most_rows = intervals * _ROWS_PER_INTERVAL
+        self._rows: list[_Row] = []
+        self._peaks: dict[str, tuple[float, float]] = {}  # Of the steps that have been merged.
+
+    def add(self, row: _Row) -> None:
+        """Adds a step: its start and end, then each number's value at the start and at the end."""
+        rows = self._rows
+        if rows and rows[-1][2:] == row[2:] and row[2::2] == row[3::2]:
+            rows[-1] = (rows[-1][0], *row[1:])
+            return
+        rows.append(row)
+        if len(rows) > self._most_rows:
+            self._peaks = {name: self.peak(name) for name in self.names}
+            groups = groupby(rows, key=lambda each: tuple(t // self._interval_s for t in each[:2]))
+            self._rows = [_merged(list(alike)) for _, alike in groups]
+
+    @property
+    def seconds(self) -> list[float]:
+        """The start and the end of each step."""
+        return [time for row in self._rows for time in row[:2]]
+
+    def values(self, name: str) -> list[float]:
+        """One number's value at each of `seconds`."""
+        at = 2 + 2 * self.names.index(name)
+        return [value for row in self._rows for value in row[at : at + 2]]
+
+    def peak(self, name: str) -> tuple[float, float]:
+        """A number's greatest value, and the second at which it first had it."""
+        values, earlier = self.values(name), self._peaks.get(name, (0.0, 0.0))
+        most = max(values, default=0)
+        if most <= earlier[0]:
+            return earlier
+        row, end = divmod(values.index(most), 2)
+        return most, self._rows[row][end]
+
+    def maxima(self, name: str, seconds: list[float]) -> list[float]:
+        """For each of these times, a number's greatest value since the time before."""
+        found, n = [0.0] * len(seconds), 1
+        for since, until, first, last in self._steps(name):
+            slope = (last - first) / (until - since)
+            while n < len(seconds):
+                at = min(until, seconds[n]) if slope > 0 else max(since, seconds[n - 1])
+                found[n] = max(found[n], round(first + slope * (at - since), 3))
+                if seconds[n] > until:
+                    break
+                n += 1
+                if seconds[n - 1] == until:
+                    break
+        return found
+
+    def _steps(self, name: str) -> Iterator[_Row]:
+        at = 2 + 2 * self.names.index(name)
+        return ((*row[:2], *row[at : at + 2]) for row in self._rows)
+
+
+def _merged(rows: list[_Row]) -> _Row:
+    if len(rows) == 1:
+        return rows[0]
+    most = list(map(max, *rows))
+    highs = map(max, most[2::2], most[3::2])
+    return (rows[0][0], rows[-1][1], *(high for high in highs for _ in range(2)))
