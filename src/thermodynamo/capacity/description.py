@@ -11,6 +11,7 @@ from thermodynamo.items.definitions import IndexDefinition, KeySchema, TableDefi
 
 # Members of Application Auto Scaling's `SuspendedState`.
 OUT_SUSPENDED, IN_SUSPENDED = "DynamicScalingOutSuspended", "DynamicScalingInSuspended"
+INFREQUENT_ACCESS = "STANDARD_INFREQUENT_ACCESS"
 ViewType = Literal["OLD_IMAGE", "KEYS_ONLY", "NEW_AND_OLD_IMAGES", "NEW_IMAGE"]
 
 
@@ -52,6 +53,8 @@ class ResourceDescription(Struct, frozen=True):
     scaling: dict[Access, Scaling] = {}
     items: int = 0
     size_bytes: int = 0
+    # How much of its warm throughput was bought for this run, and so belongs on the run's bill.
+    prewarmed: dict[Access, int] = {}
 
 
 class TableDescription(Struct, frozen=True, kw_only=True):
@@ -61,10 +64,14 @@ class TableDescription(Struct, frozen=True, kw_only=True):
     resources: dict[str | None, ResourceDescription]  # By global index; None is the table's own.
     # By index, where it projects some attributes and the size of an entry is known.
     entry_bytes: dict[str, int] = {}
+    local_contents: dict[str, tuple[int, int]] = {}  # By local index: its entries, and their bytes.
     table_class: str | None = None  # None if it was never set, which means STANDARD.
     ttl_attribute: str | None = None
+    ttl_us: int | None = None  # How long an item lives until TTL expires it, if that is known.
     recovery_days: int | None = None  # The period of point-in-time recovery, or None if it is off.
+    backups: int = 0  # How many on-demand backups of it are kept.
     stream_view: ViewType | None = None  # None if it has no stream.
+    stream_readers: int = 0  # Applications that poll its stream. Lambda's triggers don't count.
     region: str | None = None  # None if it is not known.
     # The other regions of a global table. None is a replica whose region is not known.
     replicas: tuple[str | None, ...] = ()
@@ -92,6 +99,12 @@ class TableDescription(Struct, frozen=True, kw_only=True):
         """The partition key's name, then any sort key's. Several attributes are joined by `+`."""
         key = self.key(index)
         return tuple("+".join(a.name for a in part) for part in (key.partition, key.sort) if part)
+
+    def contents(self, index: str | None = None) -> tuple[int, int]:
+        """The items, and their bytes, that the table or any of its indexes holds."""
+        if resource := self.resources.get(index):
+            return resource.items, resource.size_bytes
+        return self.local_contents.get(index or "", (0, 0))
 
     def with_scaling(self, index: str | None, access: Access, scaling: Scaling) -> Self:
         resource = self.resources[index]

@@ -13,6 +13,7 @@ from thermodynamo.capacity.partitions.partition_map import (
     Lane,
     Partition,
     PartitionMap,
+    partitions_holding,
 )
 from thermodynamo.capacity.partitions.split_points import Grain
 from thermodynamo.capacity.reasons import Cause, Reason
@@ -130,6 +131,20 @@ class Resource:
         size = partition.size_bytes
         if now_us and size > self.settings.partition_max_bytes and size > partition.uncut_bytes:
             self.request_resize(now_us)
+
+    def preload(self, items: int, size_bytes: int, now_us: int) -> None:
+        """Gives a new one items with evenly spread keys, and the partitions that they call for."""
+        max_bytes = self.settings.partition_max_bytes
+        count = partitions_holding(size_bytes, len(self.partitions), max_bytes)
+        if count > len(self.partitions):
+            self.partitions = PartitionMap.even(count)
+            self.changed.clear()
+            self._fit_buckets(now_us)
+        for n, partition in enumerate(self.partitions):
+            shares = (
+                total * (n + 1) // count - total * n // count for total in (items, size_bytes)
+            )
+            self.count_rows(partition, *shares)
 
     def request_resize(self, now_us: int) -> None:
         """Has the partitions that are too large split, when the model is next advanced."""

@@ -8,7 +8,7 @@ from xxhash import xxh3_64_intdigest
 from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.bucket import NANO, Bucket
 from thermodynamo.capacity.events import Event, EventKind
-from thermodynamo.capacity.partitions.partition_map import Partition
+from thermodynamo.capacity.partitions.partition_map import Partition, partitions_holding
 from thermodynamo.capacity.partitions.split_points import (
     OBSTACLES,
     Obstacle,
@@ -197,10 +197,9 @@ class Splitter:
 
     def partitions_for(self, size_bytes: float) -> int:
         """How many partitions it would come to have with this much data, spread evenly."""
-        count = len(self.resource.partitions)
-        while size_bytes / count > self.resource.settings.partition_max_bytes:
-            count *= 2
-        return count
+        resource = self.resource
+        max_bytes = resource.settings.partition_max_bytes
+        return partitions_holding(size_bytes, len(resource.partitions), max_bytes)
 
     def _split_large(self, now_us: int, rows: Rows) -> None:
         resource = self.resource

@@ -72,6 +72,18 @@ class TableModel:
             model.add_index(Governor(index, Backlog(index, now_us), Agenda()), now_us)
         return model
 
+    @classmethod
+    def existing(cls, table: TableDescription, settings: Settings, now_us: int) -> "TableModel":
+        """The model of a table with the capacity and the items described, but no auto scaling."""
+        model = cls.empty(table, settings, now_us)
+        model.preload(table, now_us)
+        return model
+
+    def preload(self, table: TableDescription, now_us: int) -> None:
+        """Gives an empty table, and its global indexes, the counts of items that are described."""
+        for resource in self.resources():
+            resource.preload(*table.contents(resource.index_name), now_us)
+
     def fork(self) -> "TableModel":
         """A copy that shares nothing with this one, to play the future on."""
         forked: TableModel = pickle.loads(pickle.dumps(self, pickle.HIGHEST_PROTOCOL))

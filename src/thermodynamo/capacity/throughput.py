@@ -46,6 +46,11 @@ class Throughput(Struct, frozen=True, array_like=True):
     def changed(self, access: Access, **fields: int | None) -> "Throughput":
         return structs.replace(self, **{access: structs.replace(self.of(access), **fields)})
 
+    def in_mode(self, on_demand: bool) -> "Throughput":
+        """Without what the other billing mode has: provisioned units, or on-demand maximums."""
+        cleared = {"provisioned": None} if on_demand else {"maximum": None}
+        return self.changed(READ, **cleared).changed(WRITE, **cleared)
+
     def warmed(self) -> "Throughput":
         """Observed: warm throughput is the most that was ever asked for, in either mode."""
         warmed = self

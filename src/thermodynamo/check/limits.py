@@ -30,7 +30,7 @@ class Limit:
         self.name, self.key = index or table.name, table.key(index)
         # Whose capacity it uses: a local index has its table's.
         self.owner = index if index in table.resources else None
-        self.resource = TableModel.empty(table, settings, 0).governors[self.owner].resource
+        self.resource = TableModel.existing(table, settings, 0).governors[self.owner].resource
         self.allowance = self.resource.throughput.of(access)
         self.scaling = table.resources[self.owner].scaling.get(access)
         self.ceiling = ceiling(self.resource, access, self.scaling)

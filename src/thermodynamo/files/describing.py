@@ -11,7 +11,15 @@ from thermodynamo.store.memory import MemoryStore
 
 
 def describe(declared: DeclaredTable, settings: Settings) -> TableDescription:
-    """Raises, with the template's file and line, if DynamoDB would refuse the table."""
+    """The table as it is once created, with any items and size that its file reports.
+
+    Raises, with the template's file and line, if DynamoDB would refuse the table.
+    """
     db = Engine(MemoryStore(), replace(settings, real_delays=False))
     create_if_missing(db, declared, 0)
-    return db.catalog.require(declared.name).description()
+    created, given = db.catalog.require(declared.name).description(), declared.description
+    resources = {
+        name: replace(created.resources[name], items=each.items, size_bytes=each.size_bytes)
+        for name, each in given.resources.items()
+    }
+    return replace(created, resources=resources, local_contents=given.local_contents)

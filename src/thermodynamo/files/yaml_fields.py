@@ -85,7 +85,7 @@ class YamlNode:
         return isinstance(self._raw, yaml.SequenceNode)
 
     @property
-    def _is_blank(self) -> bool:
+    def is_blank(self) -> bool:
         return self._raw.tag == NULL
 
     @property
@@ -93,8 +93,12 @@ class YamlNode:
         """This value's key, as a value that can itself be read as a number or a duration."""
         return YamlNode(self.origin, yaml.ScalarNode("", self.name), "A key here", self.line)
 
+    def blank(self, name: str) -> "YamlNode":
+        """An empty value on this one's line, to stand for a key that is left out."""
+        return YamlNode(self.origin, yaml.ScalarNode(NULL, ""), name, self.line)
+
     def entries(self) -> dict[str, "YamlNode"]:
-        if self._is_blank:
+        if self.is_blank:
             return {}
         if not self.is_mapping:
             raise self.must_be("a mapping of names to values")
@@ -122,7 +126,7 @@ class YamlNode:
         return Fields(self, entries)
 
     def items(self) -> list["YamlNode"]:
-        if self._is_blank:
+        if self.is_blank:
             return []
         if not self.is_list:
             raise self.must_be("a list")
@@ -193,8 +197,7 @@ class Fields(dict[str, YamlNode]):
 
     def optional(self, name: str) -> YamlNode:
         """The list or mapping under a key, or an empty one if the key is missing."""
-        blank = YamlNode(self.owner.origin, yaml.ScalarNode(NULL, ""), name, self.owner.line)
-        return self.get(name, blank)
+        return self.get(name, self.owner.blank(name))
 
     def read(self, name: str, how: Callable[[YamlNode], T], default: T) -> T:
         return how(self[name]) if name in self else default

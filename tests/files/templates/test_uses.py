@@ -86,7 +86,7 @@ def test_a_scenario_takes_a_table_from_a_template(spec):
 
 def test_a_scenario_chooses_among_several_tables(spec):
     two = STACK + "  Other: {Type: AWS::Serverless::SimpleTable}"
-    assert spec("table: Other", two) == plain_table("users", "id", Throughput().warmed())
+    assert spec("table: Other", two) == plain_table("users", "id", Throughput())
     with pytest.raises(ThermodynamoError, match=r"s.yaml:3: It declares orders-dev, Other. Choose"):
         spec("", two)
 

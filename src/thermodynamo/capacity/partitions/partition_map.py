@@ -22,6 +22,13 @@ def partitions_for(read_units: float, write_units: float) -> int:
     return int(max(1, -(-read_units // READ_CAP_UNITS), -(-write_units // WRITE_CAP_UNITS)))
 
 
+def partitions_holding(size_bytes: float, count: int, max_bytes: int) -> int:
+    """How many partitions `count` equal ones split into, as this much data fills them evenly."""
+    while size_bytes / count > max_bytes:
+        count *= 2
+    return count
+
+
 def slice_start(position: int, count: int) -> bytes:
     """The first key of one of `count` equal slices of the hashes."""
     return (_HASH_COUNT * position // count).to_bytes(_HASH_BYTES)

@@ -2,7 +2,7 @@
 
 from thermodynamo.capacity.access import ACCESSES
 from thermodynamo.files.mistakes import unknown
-from thermodynamo.files.scenarios.tables import read_capacity
+from thermodynamo.files.scenarios.capacity import read_capacity
 from thermodynamo.files.yaml_fields import Fields, YamlNode
 from thermodynamo.forecast.outcome.paths import series_paths
 from thermodynamo.forecast.workload import limits

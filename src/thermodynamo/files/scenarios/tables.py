@@ -1,39 +1,43 @@
-"""Tables, their indexes and their capacity."""
+"""Tables and their indexes: written out, or taken `from` a template with any key overridden."""
 
 import re
 
 from msgspec.structs import replace
 
-from thermodynamo.capacity.access import ACCESSES, WRITE
-from thermodynamo.capacity.description import (
-    OUT_SUSPENDED,
-    ResourceDescription,
-    Scaling,
-    TableDescription,
-)
-from thermodynamo.capacity.partitions.partition_map import (
-    WRITE_CAP_UNITS,
-)
+from thermodynamo.capacity.access import ACCESSES
+from thermodynamo.capacity.description import ResourceDescription, TableDescription
+from thermodynamo.capacity.partitions.partition_map import partitions_holding
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.files.mistakes import quoted, unknown
+from thermodynamo.files.scenarios.capacity import (
+    CAPACITY_KEYS,
+    provisions,
+    read_on_demand,
+    read_resource,
+)
 from thermodynamo.files.scenarios.declared import read_declared
+from thermodynamo.files.scenarios.table_options import OPTION_KEYS, with_options
 from thermodynamo.files.yaml_fields import Fields, YamlNode
 from thermodynamo.forecast.workload import limits
+from thermodynamo.forecast.workload.entries import projected_bytes
 from thermodynamo.items.definitions import (
     IndexDefinition,
     KeyAttribute,
     KeySchema,
-    ProjectionType,
     TableDefinition,
 )
-from thermodynamo.quantities.durations import SECOND_US
+from thermodynamo.quantities.sizes import rough_size
 
 ITEM_BYTES = 400 * 1024
+_USUAL_ITEM_BYTES = 1024
 _NAME = re.compile(r"[a-zA-Z0-9_.-]{3,255}")
 _MOST_INDEXES = {"local": 5, "global": 20}
-_CAPACITY_KEYS = ("read", "write", "partitions", "warm")
-_SCALING_KEYS = ("scale_out", "scale_in", "scale_out_cooldown", "scale_in_cooldown")
+_MOST_KEY_PARTS = 4  # The attributes in a global index's partition key, or in its sort key.
+_SHARED_KEYS = ("key", *CAPACITY_KEYS, "items", "size")
+_NEW = ResourceDescription(Throughput())
+
+_Contents = tuple[int, int]  # Items, and their bytes.
 
 
 def read_tables(node: YamlNode, settings: Settings) -> dict[str, TableDescription]:
@@ -47,121 +51,165 @@ def read_tables(node: YamlNode, settings: Settings) -> dict[str, TableDescriptio
     return tables
 
 
-def read_capacity(node: YamlNode, settings: Settings, *more_keys: str) -> int | Scaling:
-    """Provisioned units, or auto scaling, in which the caller reads any `more_keys` itself."""
-
-    def units(node: YamlNode) -> int:
-        return node.whole(1, settings.quota_table_units, "quota.table_units")
-
-    def seconds(node: YamlNode) -> int | None:
-        return node.duration_us() // SECOND_US
-
-    if not node.is_mapping:
-        return units(node)
-    fields = node.fields("min", "max", "target", *_SCALING_KEYS, *more_keys)
-    minimum, maximum = units(fields["min"]), fields["max"].whole(1, 10**9)
-    if minimum > maximum:
-        raise fields["max"].must_be(f"at least min, which is {minimum:,}")
-    return Scaling(
-        minimum,
-        maximum,
-        fields.read("target", lambda each: each.number(20, 90, "%"), 70.0),
-        out_cooldown_s=fields.read("scale_out_cooldown", seconds, None),
-        in_cooldown_s=fields.read("scale_in_cooldown", seconds, None),
-        disable_in=not fields.read("scale_in", YamlNode.switch, True),
-        suspended=frozenset(
-            [] if fields.read("scale_out", YamlNode.switch, True) else [OUT_SUSPENDED]
-        ),
-    )
-
-
 def starting_partitions(resource: ResourceDescription) -> int:
+    """Those that its capacity and its history call for, before any splits for its size."""
     return resource.throughput.warmed().partitions()
 
 
 def _table(node: YamlNode, settings: Settings) -> TableDescription:
-    if "from" in node.entries():
-        return _declared_table(node, settings)
-    fields = node.fields("key", *_CAPACITY_KEYS, "indexes")
-    table = TableDescription(
-        resources={None: _resource(fields, settings)},
-        definition=TableDefinition(name=_name(node), key=_key(fields["key"])),
+    template_keys = ("from", "table", "vars") if "from" in node.entries() else ("from",)
+    fields = node.fields(*_SHARED_KEYS, "billing", "indexes", *OPTION_KEYS, *template_keys)
+    if "from" in fields:
+        before = _declared_table(fields, settings)
+    else:
+        definition = TableDefinition(name=_name(node), key=_key(fields["key"]))
+        before = TableDescription(definition=definition, resources={None: _NEW})
+    units = provisions(fields)
+    on_demand = fields.read("billing", read_on_demand, before.on_demand and not units)
+    if on_demand and units:
+        raise units[0].mistake(f"{node.name} is on demand, so it takes no `{units[0].name}` units.")
+    items, size_bytes = _contents(fields, before.contents())
+    own = read_resource(fields, before.resources[None], on_demand, settings)
+    own = replace(own, items=items, size_bytes=size_bytes)
+    key = fields.read("key", _key, before.key())
+    table = replace(
+        before,
+        definition=replace(before.definition, key=key, indexes=()),
+        resources={None: own},
+        local_contents={},
     )
-    for entry in fields.optional("indexes").entries().values():
-        table = _with_index(entry, table, settings)
-    return table
+    given = fields.optional("indexes").entries()
+    for name in dict.fromkeys([*before.indexes, *given]):
+        entry = given.get(name) or node.blank(name)
+        if name not in before.indexes or name not in given or not _removes(entry):
+            table = _with_index(entry, table, before, settings)
+    if "from" in fields:
+        _check_quota(fields["from"], table, settings)
+    return with_options(fields, table)
 
 
-def _declared_table(node: YamlNode, settings: Settings) -> TableDescription:
+def _declared_table(fields: Fields, settings: Settings) -> TableDescription:
     from thermodynamo.files.describing import describe  # It loads the engine.
 
-    fields = node.fields("from", "table", "vars", "partitions", "warm")
     declared = read_declared(fields)
     table = describe(declared, replace(settings, enforced=False, quota_table_units=10**12))
-    throughputs = table.throughputs().values()
-    units = max(each.of(access).provisioned or 0 for each in throughputs for access in ACCESSES)
-    if units > settings.quota_table_units:
-        raise fields["from"].mistake(
-            f"{declared.name} declares {units:,} units, but quota.table_units is "
-            f"{settings.quota_table_units:,}. Raise it under `model`."
-        )
-    return replace(
-        table,
-        definition=replace(table.definition, name=_name(node)),
-        resources=table.resources | {None: _with_history(fields, table.resources[None])},
-    )
+    if not table.resources[None].items:  # It is yet to be made, so its capacity is no history.
+        for name, each in table.resources.items():
+            throughput, asked = each.throughput, declared.description.resources[name].throughput
+            for access in ACCESSES:
+                throughput = throughput.changed(access, warm=asked.of(access).warm)
+            table.resources[name] = replace(each, throughput=throughput)
+    return replace(table, definition=replace(table.definition, name=_name(fields.owner)))
 
 
-def _with_index(node: YamlNode, table: TableDescription, settings: Settings) -> TableDescription:
-    fields = node.fields("key", *_CAPACITY_KEYS, "projection", "local")
-    key, local = _key(fields["key"]), fields.read("local", YamlNode.switch, False)
+def _removes(node: YamlNode) -> bool:
+    """Whether an entry of `indexes` is `false`, which leaves out a template's index."""
+    return not (node.is_mapping or node.is_blank or node.switch())
+
+
+def _with_index(
+    node: YamlNode, table: TableDescription, before: TableDescription, settings: Settings
+) -> TableDescription:
+    """Adds an index, which keeps what it does not give from that of its name `before`."""
+    fields, name = node.fields(*_SHARED_KEYS, "projection", "local"), node.name
+    declared = before.indexes.get(name)
+    local = fields.read("local", YamlNode.switch, bool(declared and declared.local))
+    most_parts = 1 if local else _MOST_KEY_PARTS
+    key = declared.key if declared and "key" not in fields else _key(fields["key"], most_parts)
+    index = replace(declared or IndexDefinition(name=_name(node), key=key), key=key, local=local)
     if local:
         _check_local(fields, key, table)
-    resource = _resource(fields, settings)
-    if not local and resource.throughput.on_demand and not table.on_demand:
-        raise node.mistake(f"{node.name} needs `read` and `write`, as {table.name} is provisioned.")
-    if table.on_demand and not resource.throughput.on_demand:
-        raise fields["read"].mistake(
-            f"{node.name} can't have `read` and `write`, as {table.name} is on demand."
-        )
-    name = _name(node)
-    projection, entry_bytes = (
-        _projection(fields["projection"]) if "projection" in fields else ("ALL", 0)
-    )
-    indexes = (
-        *table.definition.indexes,
-        IndexDefinition(name=name, key=key, local=local, projection=projection),
-    )
+    if "projection" in fields:
+        index, entry_bytes = _projected(fields["projection"], index)
+        if entry_bytes:
+            table = replace(table, entry_bytes=table.entry_bytes | {name: entry_bytes})
+    indexes = (*table.definition.indexes, index)
     kind = "local" if local else "global"
     if sum(each.local == local for each in indexes) > _MOST_INDEXES[kind]:
         raise node.mistake(f"A table may have at most {_MOST_INDEXES[kind]} {kind} indexes.")
-    return replace(
-        table,
-        definition=replace(table.definition, indexes=indexes),
-        resources=table.resources if local else table.resources | {name: resource},
-        entry_bytes=table.entry_bytes | ({name: entry_bytes} if entry_bytes else {}),
-    )
+    table = replace(table, definition=replace(table.definition, indexes=indexes))
+    items, size_bytes = _index_contents(fields, table, index, before)
+    if local:
+        held = {name: (items, size_bytes)} if items else {}
+        return replace(table, local_contents=table.local_contents | held)
+    resource, units = before.resources.get(name, _NEW), provisions(fields)
+    if table.on_demand and units:
+        raise units[0].mistake(
+            f"{name} can't have `read` and `write`, as {table.name} is on demand."
+        )
+    if not table.on_demand and not units and resource.throughput.on_demand:
+        raise node.mistake(f"{name} needs `read` and `write`, as {table.name} is provisioned.")
+    resource = read_resource(fields, resource, table.on_demand, settings)
+    resource = replace(resource, items=items, size_bytes=size_bytes)
+    return replace(table, resources=table.resources | {name: resource})
 
 
-def _projection(node: YamlNode) -> tuple[ProjectionType, int]:
-    """With it comes the size of an entry, or 0 if none is given."""
+def _index_contents(
+    fields: Fields, table: TableDescription, index: IndexDefinition, before: TableDescription
+) -> _Contents:
+    """Unless the scenario or DescribeTable says otherwise, every item has an entry."""
+    own = table.resources[None]
+    entry_bytes = own.size_bytes / own.items if own.items else _USUAL_ITEM_BYTES
+    if index.projection != "ALL":
+        entry_bytes = min(entry_bytes, projected_bytes(table, index))
+    if before.resources[None].items and index.name in before.indexes:
+        items, size = before.contents(index.name)
+        known = (items, round(items * entry_bytes) if "projection" in fields else size)
+        return _contents(fields, known, entry_bytes)
+    if "items" in fields:
+        return _contents(fields, (0, 0), entry_bytes)
+    size = round(own.items * entry_bytes)
+    if "size" in fields:  # As many entries as the table has items, or fewer if it is smaller.
+        items, size = _contents(fields, (0, 0), entry_bytes)
+        return min(items, own.items) or items, size
+    return own.items, size
+
+
+def _contents(
+    fields: Fields, before: _Contents, item_bytes: float = _USUAL_ITEM_BYTES
+) -> _Contents:
+    """`items` and `size`. Where one is not known, it follows from the other and `item_bytes`."""
+    items = fields.read("items", lambda each: each.whole(0, limits.TABLE_ITEMS), before[0])
+    size = fields.read("size", lambda each: each.size_bytes(0, limits.TABLE_BYTES), before[1])
+    if "items" in fields and "size" not in fields and not (items and size):
+        size = round(items * item_bytes)
+    if "size" in fields and "items" not in fields and not (items and size):
+        items = size and max(1, round(size / item_bytes))
+    given = fields.get("size") or fields.get("items")
+    if given and not items <= size <= items * ITEM_BYTES:
+        raise given.mistake(
+            f"{items:,} items can't take {rough_size(size)}, since each takes 1B to 400KB. "
+            "Give both `items` and `size`."
+        )
+    return items, size
+
+
+def _projected(node: YamlNode, index: IndexDefinition) -> tuple[IndexDefinition, int]:
+    """With the index comes the size of an entry, or 0 if none is given."""
+    if node.is_list:
+        included = tuple(each.text() for each in node.items())
+        return replace(
+            index, projection="INCLUDE" if included else "KEYS_ONLY", included=included
+        ), 0
     text = node.text()
     if text[0].isdigit():
-        return "INCLUDE", node.size_bytes(1, ITEM_BYTES)
+        return replace(index, projection="INCLUDE"), node.size_bytes(1, ITEM_BYTES)
     if text not in ("all", "keys"):
         raise node.mistake(unknown("projection", text, ("all", "keys", "a size such as 200B")))
-    return "ALL" if text == "all" else "KEYS_ONLY", 0
+    return replace(index, projection="ALL" if text == "all" else "KEYS_ONLY", included=()), 0
 
 
 def _check_local(fields: Fields, key: KeySchema, table: TableDescription) -> None:
     if not table.key().sort:
-        raise fields["local"].mistake(f"A local index needs {table.name} to have a sort key.")
-    if not key.sort or key.partition != table.key().partition:
-        raise fields["key"].mistake(
+        raise fields.get("local", fields.owner).mistake(
+            f"A local index needs {table.name} to have a sort key."
+        )
+    if not key.sort or key.partition[0].name != table.key_names()[0]:
+        raise fields.get("key", fields.owner).mistake(
             f"A local index's key is its table's partition key, {table.key_names()[0]}, and a sort "
             "key."
         )
-    for name in _CAPACITY_KEYS:
+    for name in CAPACITY_KEYS:
         if name in fields:
             raise fields[name].mistake(f"A local index uses its table's capacity; remove `{name}`.")
 
@@ -175,63 +223,49 @@ def _name(node: YamlNode) -> str:
     return node.name
 
 
-def _key(node: YamlNode) -> KeySchema:
+def _key(node: YamlNode, most_parts: int = 1) -> KeySchema:
+    """In a global index, the partition key and the sort key may each be a list of attributes."""
     if not node.is_list:
         raise node.must_be("a list such as [id] or [customer, order_id]")
-    key = tuple(each.text() for each in node.items())
-    if len(key) not in (1, 2) or len(set(key)) != len(key):
+    parts = [
+        [e.text() for e in (each.items() if each.is_list and most_parts > 1 else [each])]
+        for each in node.items()
+    ]
+    names = [name for part in parts for name in part]
+    if len(parts) not in (1, 2) or len(set(names)) != len(names):
         raise node.mistake("A key is a partition key, then perhaps a different sort key.")
-    if any(len(name.encode()) > 255 for name in key):
+    if not all(1 <= len(part) <= most_parts for part in parts):
+        raise node.mistake(f"A partition key or a sort key has 1 to {most_parts} attributes.")
+    if any(len(name.encode()) > 255 for name in names):
         raise node.mistake("A key attribute's name may be at most 255 bytes.")
-    partition, *sort = (KeyAttribute(name, "S") for name in key)
-    return KeySchema((partition,), tuple(sort))
+    partition, *sort = (tuple(KeyAttribute(name, "S") for name in part) for part in parts)
+    return KeySchema(partition, sort[0] if sort else ())
 
 
-def _resource(fields: Fields, settings: Settings) -> ResourceDescription:
-    throughput, scaling = Throughput(), {}
-    for access in (each for each in ACCESSES if each in fields):
-        node = fields[access]
-        if node.is_mapping and "max_on_demand" in node.entries():
-            maximum = node.fields("max_on_demand")["max_on_demand"].whole(1, 10**9)
-            throughput = throughput.changed(access, maximum=maximum)
-            continue
-        capacity = read_capacity(node, settings, "start")
-        if isinstance(capacity, Scaling):
-            most = min(capacity.maximum, settings.quota_table_units)
-            start, scaling[access] = node.entries().get("start"), capacity
-            capacity = start.whole(capacity.minimum, most) if start else capacity.minimum
-        throughput = throughput.changed(access, provisioned=capacity)
-    if (throughput.read.provisioned is None) != throughput.on_demand:
-        raise fields.owner.mistake(
-            f"{fields.owner.name} needs both `read` and `write`, or neither for on-demand."
+def _check_quota(node: YamlNode, table: TableDescription, settings: Settings) -> None:
+    throughputs = table.throughputs().values()
+    units = max(each.of(access).provisioned or 0 for each in throughputs for access in ACCESSES)
+    if units > settings.quota_table_units:
+        raise node.mistake(
+            f"{table.name} declares {units:,} units, but quota.table_units is "
+            f"{settings.quota_table_units:,}. Raise it under `model`."
         )
-    return _with_history(fields, ResourceDescription(throughput, scaling))
-
-
-def _with_history(fields: Fields, resource: ResourceDescription) -> ResourceDescription:
-    """A table with a history has the partitions of the most capacity that it ever had."""
-    warm = fields.optional("warm").fields(*ACCESSES)
-    for access in (each for each in ACCESSES if each in warm):
-        warmed = resource.throughput.changed(access, warm=warm[access].whole(1, 10**9))
-        resource = replace(resource, throughput=warmed)
-    if "partitions" not in fields:
-        return resource
-    least = starting_partitions(resource)
-    count = fields["partitions"].whole(
-        least, limits.PARTITIONS, f"its capacity calls for {least:,}"
-    )
-    return replace(
-        resource, throughput=resource.throughput.changed(WRITE, warm=count * WRITE_CAP_UNITS)
-    )
 
 
 def _check_totals(node: YamlNode, tables: list[TableDescription], settings: Settings) -> None:
     resources = [each for table in tables for each in table.resources.values()]
-    if sum(map(starting_partitions, resources)) > limits.PARTITIONS:
-        raise node.mistake(f"A scenario may start with at most {limits.PARTITIONS:,} partitions.")
+    max_bytes = settings.partition_max_bytes
+    counts = (
+        partitions_holding(r.size_bytes, starting_partitions(r), max_bytes) for r in resources
+    )
+    if sum(counts) > limits.PARTITIONS:
+        raise node.mistake(
+            f"A scenario may start with at most {limits.PARTITIONS:,} partitions. For a larger "
+            "table, raise partition.max_bytes under `model`."
+        )
     for access in ACCESSES:
         units = sum(each.throughput.of(access).provisioned or 0 for each in resources)
-        if units > settings.quota_account_units:
+        if settings.enforced and units > settings.quota_account_units:
             raise node.mistake(
                 f"The tables and indexes have {units:,} {access} units in all, but "
                 f"quota.account_units is {settings.quota_account_units:,}. Raise it under `model`."

@@ -18,6 +18,8 @@ from thermodynamo.capacity.description import (
 )
 from thermodynamo.capacity.prices import Prices
 from thermodynamo.capacity.settings import Settings, describe_settings
+from thermodynamo.files.scenarios.table_options import written_options
+from thermodynamo.files.scenarios.tables import ITEM_BYTES
 from thermodynamo.forecast.workload import scenario as spec
 from thermodynamo.forecast.workload.entries import projected_bytes
 from thermodynamo.forecast.workload.rates import Rate
@@ -59,7 +61,11 @@ def _settings(settings: Settings) -> Json:
 def _table(table: TableDescription) -> Json:
     indexes = {name: _index(table, index) for name, index in table.indexes.items()}
     return _given(
-        key=list(table.key_names()), **_resource(table.resources[None]), indexes=indexes or None
+        key=list(table.key_names()),
+        **_resource(table.resources[None]),
+        **_contents(table, None),
+        **written_options(table),
+        indexes=indexes or None,
     )
 
 
@@ -68,7 +74,15 @@ def _index(table: TableDescription, index: IndexDefinition) -> Json:
     if index.projection == "INCLUDE":
         projection = format_size(projected_bytes(table, index))
     capacity = {"local": True} if index.local else _resource(table.resources[index.name])
-    return _given(key=list(table.key_names(index.name)), **capacity, projection=projection)
+    key, contents = list(table.key_names(index.name)), _contents(table, index.name)
+    return _given(key=key, **capacity, projection=projection, **contents)
+
+
+def _contents(table: TableDescription, index: str | None) -> Json:
+    items, size_bytes = table.contents(index)
+    if not (items or table.resources[None].items):
+        return {}
+    return {"items": items, "size": format_size(min(max(size_bytes, items), items * ITEM_BYTES))}
 
 
 def _resource(resource: ResourceDescription) -> Json:
@@ -79,9 +93,11 @@ def _resource(resource: ResourceDescription) -> Json:
             written[access] = _scaling(scaling, units) if scaling else units
         elif allowance.maximum:
             written[access] = {"max_on_demand": allowance.maximum}
-        if allowance.warm > throughput.cold().warmed().of(access).warm:
-            warm[access] = allowance.warm
-    return _given(**written, warm=warm or None)
+        had = allowance.warm - resource.prewarmed.get(access, 0)
+        if had > throughput.cold().warmed().of(access).warm:
+            warm[access] = had
+    prewarm = {access: throughput.of(access).warm for access in resource.prewarmed}
+    return _given(**written, warm=warm or None, prewarm=prewarm or None)
 
 
 def _scaling(scaling: Scaling, start: int | None = None) -> Json:

@@ -84,7 +84,10 @@ def _describe(request: dict[str, Any], draft: Draft) -> TableDescription:
     for index in described.resources.keys() & draft.contents:
         throughput = described.resources[index].throughput
         described.resources[index] = ResourceDescription(throughput, {}, *draft.contents[index])
-    return described
+    local = {
+        name: draft.contents[name] for name in described.local_indexes if name in draft.contents
+    }
+    return structs.replace(described, local_contents=local)
 
 
 def _check_spelling(given: Block) -> None:

@@ -35,7 +35,7 @@ class FlowWorld:
 
     def _create(self, table: TableDescription, live: TableModel | None = None) -> FlowTable:
         scenario, now_us = self._scenario, self._now_us
-        model = live.fork() if live else TableModel.empty(table, scenario.settings, now_us)
+        model = live.fork() if live else TableModel.existing(table, scenario.settings, now_us)
         end_us = scenario.start_us + scenario.duration_us
         return FlowTable(model, self._senders_to(table.name), self._random, now_us, end_us)
 

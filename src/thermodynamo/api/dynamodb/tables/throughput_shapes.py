@@ -64,10 +64,7 @@ def read_throughput(
 
     The caller has checked that provisioned units are given if, and only if, they may be.
     """
-    throughput = current or Throughput()
-    for access in ACCESSES:
-        cleared = {"provisioned": None} if on_demand else {"maximum": None}
-        throughput = throughput.changed(access, **cleared)
+    throughput = (current or Throughput()).in_mode(on_demand)
     if given := request.provisioned_throughput:
         for access, units in _given(given.read_capacity_units, given.write_capacity_units).items():
             _check_quota(f"{access.title()}CapacityUnits", units, index_name, settings)
