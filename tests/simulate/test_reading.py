@@ -7,7 +7,7 @@ import pytest
 from msgspec import structs
 
 from tests.support.descriptions import plain_table
-from thermodynamo.capacity.prices import Prices
+from thermodynamo.capacity.prices import PRICE_NAMES, Prices
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.scenarios import read_scenario
@@ -127,7 +127,7 @@ def test_actions_are_put_in_order_of_time(read):
     assert read("actions: []", actions).actions == (
         s.Change(S, "orders", None, s.Scaling(1, 2, 70), None),
         s.Restore(2 * S, "users", S),
-        s.DeleteIndex(9 * S, "orders", "by_state"),
+        s.IndexDeletion(9 * S, "orders", "by_state"),
         s.Stop(9 * S, "looks"),
     )
 
@@ -295,5 +295,5 @@ def test_the_reference_has_a_valid_example_and_every_path_and_price(read):
     scenario = read(text=PAGE.split("```yaml\n")[1].split("```")[0])
     ends = {path.rpartition("/")[2] for path in series_paths(scenario) if "/throttles/" not in path}
     assert [end for end in ends if f"`{end}`" not in PAGE] == []
-    for name, price in structs.asdict(Prices()).items():
-        assert float(re.search(rf"\| `{name}` \| (\S+) \|", PAGE)[1]) == price
+    for name in PRICE_NAMES:
+        assert float(re.search(rf"\| `{name}` \| (\S+) \|", PAGE)[1]) == getattr(Prices(), name)

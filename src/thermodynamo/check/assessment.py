@@ -5,7 +5,8 @@ from math import ceil
 from typing import Literal, NamedTuple
 
 from thermodynamo.capacity.access import ACCESSES, READ, WRITE, Access
-from thermodynamo.capacity.prices import MONTH_S, Prices
+from thermodynamo.capacity.description import TableDescription
+from thermodynamo.capacity.prices import MONTH_S, Prices, billed_bytes
 from thermodynamo.capacity.throughput import ON_DEMAND_WARM_UNITS
 from thermodynamo.check.forecasts import Forecasts
 from thermodynamo.check.limits import Limit
@@ -69,14 +70,25 @@ class Assessment:
     def cost(self, limits: Sequence[Limit]) -> Cost | None:
         """At the stated rates, if there are any."""
         costs = [
-            monthly_cost(e.access, self.stated.get(e.access, 0) * e.units_each) for e in limits
+            monthly_cost(self.table, e.access, self.stated.get(e.access, 0) * e.units_each)
+            for e in limits
         ]
         return Cost(*map(sum, zip(*costs, strict=True))) if self.stated else None
 
 
-def monthly_cost(access: Access, units_per_s: float) -> Cost:
-    prices = Prices()
+def monthly_cost(table: TableDescription, access: Access, units_per_s: float) -> Cost:
+    """At the prices of the table's region and class. Each replica takes every write too."""
+    prices = Prices().of(table)
+    seconds = MONTH_S * (1 + len(table.replicas) * (access == WRITE))
     return Cost(
-        prices.on_demand_usd(access, units_per_s * MONTH_S),
-        prices.provisioned_usd(access, ceil(round(units_per_s, 6)), MONTH_S),
+        prices.on_demand_usd(access, units_per_s * seconds),
+        prices.provisioned_usd(access, ceil(round(units_per_s, 6)), seconds),
     )
+
+
+def monthly_storage_usd(table: TableDescription) -> float:
+    """For what a table and its indexes hold now, in every replica, as if it had the free GBs."""
+    prices = Prices().of(table)
+    stored = sum(billed_bytes(*table.contents(each)) for each in (None, *table.indexes))
+    paid_bytes = stored * prices.paid_share(stored) * (1 + len(table.replicas))
+    return prices.storage_usd(paid_bytes, MONTH_S)

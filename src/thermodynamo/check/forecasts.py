@@ -53,11 +53,13 @@ class Forecasts:
         # Indexes with the same capacity and load grow alike, so one is played for them all.
         limits = list({_load(each, table, traffic): each for each in limits}.values())
         traffic = measured_traffic(limits, _NEARLY * rate)
+        settings = limits[0].settings
+        if not table.contents()[0]:  # Splits for size come too late to help, and slow the forecast.
+            settings = replace(settings, partition_max_bytes=2**62)
         scenario = Scenario(
             name=table.name,
             duration_us=DAY_US,
-            # Splits for size come too late to shorten the wait, and would slow the forecast.
-            settings=replace(limits[0].settings, partition_max_bytes=2**62),
+            settings=settings,
             tables={table.name: table},
             traffic={traffic.name: traffic},
         )

@@ -7,7 +7,8 @@ from typing import Any
 from msgspec import to_builtins
 
 from thermodynamo.capacity.access import ACCESSES, READ, WRITE, Access
-from thermodynamo.check.assessment import Assessment, Cost
+from thermodynamo.capacity.prices import Prices, price_notes, priced_region
+from thermodynamo.check.assessment import Assessment, Cost, monthly_storage_usd
 from thermodynamo.check.findings.capacity import capacity_problems
 from thermodynamo.check.findings.keys import key_problems
 from thermodynamo.check.findings.problems import DesignProblem, Unresolved
@@ -21,7 +22,8 @@ from thermodynamo.check.sampling.sample import ASSUMED_ITEM_BYTES
 from thermodynamo.files.declared import DeclaredTable
 from thermodynamo.findings.finding import ranked
 from thermodynamo.items.keys import decode_part
-from thermodynamo.quantities.sizes import format_size
+from thermodynamo.quantities.numbers import counted
+from thermodynamo.quantities.sizes import format_size, rough_size
 
 Json = dict[str, Any]
 
@@ -59,6 +61,8 @@ def _table(it: Assessment) -> Json:
         "write_units_per_item": round(it.sample.all_units_per_write(), 3),
         "stated_per_second": it.stated,
         "monthly_cost_usd": _cost(it.cost([*it.writes, it.own(READ)])),
+        "monthly_storage_usd": round(monthly_storage_usd(it.table), 2),
+        "price_region": priced_region(it.table),
         "indexes": {each.name: _index(it, each) for each in it.reads[1:]},
         "notes": [*(n for n in declared.notes if n not in declared.gaps), *_notes(it)],
     }
@@ -131,6 +135,15 @@ def _cost(cost: Cost | None) -> Json | None:
 
 def _notes(it: Assessment) -> Iterator[str]:
     sample, own = it.sample, it.sample.profiles[None]
+    items, size_bytes = it.table.contents()
+    if items:
+        yield (
+            f"It holds {items:,} items, of {rough_size(size_bytes)}, which take "
+            f"{counted(len(it.own(WRITE).resource.partitions), 'partition')}. Storage, indexes and "
+            f"replicas included, costs ${monthly_storage_usd(it.table):,.2f} a month."
+        )
+    if items or it.stated:
+        yield from price_notes([it.table], Prices())
     if not sample.items:
         yield (
             f"With no items, this assumes evenly spread keys, and items of "

@@ -117,7 +117,6 @@ class ActionRunner:
         return None
 
     def _delete(self, action: IndexDeletion, now_us: int) -> None:
-        self._bill.keep_index(action.table, action.index)
         self._world.delete_index(action.table, action.index)
         self._events.add(
             now_us, "action", resource_path(action.table, action.index), "It is deleted."

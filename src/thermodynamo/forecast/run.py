@@ -89,7 +89,7 @@ def forecast(
         before = {name: copy(tally) for name, tally in world.tallies.items()}
         if samples:
             samples.begin_step(*span)
-        bill.begin_step(step_us)
+        bill.begin_step()
         world.advance(start_us + span[1])
         bill.end_step(step_us)
         if samples:
@@ -112,6 +112,7 @@ def forecast(
         cost_parts_usd={
             s: {n: round(usd, 6) for n, usd in p.items()} for s, p in bill.parts().items()
         },
+        costs=bill.costs(now_us),
         tallies=world.tallies,
         evidence=observer.finish(),
         outcomes=[

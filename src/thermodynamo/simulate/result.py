@@ -23,6 +23,7 @@ class Result(Outcome, kw_only=True):
             "tables": self.tables,
             "cost_usd": self.cost_usd,
             "cost_parts_usd": self.cost_parts_usd,
+            "costs": to_builtins(self.costs),
             "findings": to_builtins(self.findings),
             "expectations": [_expectation_json(each) for each in self.outcomes],
             "events": to_builtins(self.events),

@@ -202,7 +202,7 @@ def _shortfall(it: Assessment, problem: problems.Shortfall) -> _Words:
         )
     if limit.index and not it.sample.items:
         message += " A sample would show if few items are in it, or if its entries are small."
-    more = monthly_cost(limit.access, units - given).provisioned
+    more = monthly_cost(limit.table, limit.access, units - given).provisioned
     role = "as the auto scaling maximum, " * (kind == "scaling-maximum")
     price = f", for ${more:,.2f} more a month" * (kind == "provisioned")
     return message, [_capacity_fix(problem.fix, "raise-capacity", role, price)]
@@ -241,7 +241,7 @@ def _projection(it: Assessment, problem: problems.CostlyProjection) -> _Words:
     )
     effect = f"an item costs {figure(whole - saved)} write units"
     if WRITE in it.stated:
-        cost = monthly_cost(WRITE, saved * it.stated[WRITE])
+        cost = monthly_cost(it.table, WRITE, saved * it.stated[WRITE])
         effect += (
             f", ${cost.on_demand if it.table.on_demand else cost.provisioned:,.2f} less a month"
         )

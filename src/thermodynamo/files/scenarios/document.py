@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from thermodynamo.capacity.prices import Prices
+from thermodynamo.capacity.prices import PRICE_NAMES, Prices
 from thermodynamo.capacity.settings import Settings, describe_settings, read_settings
 from thermodynamo.files.scenarios.actions import read_actions, read_expectations
 from thermodynamo.files.scenarios.sources import read_function, read_traffic
@@ -53,8 +53,9 @@ def _settings(fields: Fields, overrides: Mapping[str, str]) -> Settings:
 
 
 def _prices(node: YamlNode) -> Prices:
-    fields = node.fields(*Prices.__struct_fields__)
-    return Prices(**{name: each.number(0, 10**9) for name, each in fields.items()})
+    fields = node.fields(*PRICE_NAMES)
+    usd = {name: each.number(0, 10**9) for name, each in fields.items()}
+    return Prices(**usd, given=frozenset(usd))
 
 
 def _with_sources(scenario: Scenario, fields: Fields) -> Scenario:

@@ -16,7 +16,6 @@ from thermodynamo.capacity.description import (
     Scaling,
     TableDescription,
 )
-from thermodynamo.capacity.prices import Prices
 from thermodynamo.capacity.settings import Settings, describe_settings
 from thermodynamo.files.scenarios.table_options import written_options
 from thermodynamo.files.scenarios.tables import ITEM_BYTES
@@ -33,11 +32,12 @@ Json = dict[str, Any]
 
 def scenario_document(scenario: Scenario) -> Json:
     """The scenario as YAML or JSON would hold it. What has its default value is left out."""
-    usual_prices = asdict(Prices())
     sections = {
         "duration": exact_duration(scenario.duration_us),
         "model": _settings(scenario.settings),
-        "prices": {n: usd for n, usd in asdict(scenario.prices).items() if usd != usual_prices[n]},
+        "prices": {
+            n: usd for n, usd in asdict(scenario.prices).items() if n in scenario.prices.given
+        },
         "tables": {name: _table(each) for name, each in scenario.tables.items()},
         "traffic": {name: _traffic(each) for name, each in scenario.traffic.items()},
         "functions": {name: _function(each) for name, each in scenario.functions.items()},

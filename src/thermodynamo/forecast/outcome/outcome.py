@@ -8,6 +8,7 @@ from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.state import State, table_state
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.forecast.outcome import paths
+from thermodynamo.forecast.outcome.bill import Costs
 from thermodynamo.forecast.outcome.episodes import Episode
 from thermodynamo.forecast.outcome.events import ScenarioEvent
 from thermodynamo.forecast.outcome.evidence import Evidence
@@ -45,6 +46,7 @@ class Outcome(Struct, kw_only=True):
     models: dict[str, TableModel]  # By table, as they are at the end.
     cost_usd: dict[str, float]
     cost_parts_usd: dict[str, dict[str, float]]
+    costs: Costs  # Of each table and index, for the run and for a month, and at whose prices.
     evidence: dict[str, list[Evidence]]  # By table: its own, then each global index's.
     outcomes: list[Measured]
     events: list[ScenarioEvent]
