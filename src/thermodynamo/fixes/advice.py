@@ -117,6 +117,6 @@ def _trial_at_worst(problem: Problem, scenario: Scenario) -> Trial:
 def _steady(source: Source, items_per_s: float) -> Traffic:
     rate = Rate([(0, items_per_s)])
     if isinstance(source, Traffic):
-        return replace(source, rate=rate, start_us=0, end_us=NEVER_US)
+        return replace(source, rate=rate, start_us=0, end_us=NEVER_US, total_items=None)
     shared = {name: getattr(source, name) for name in Source.__struct_fields__}
     return replace(Traffic(**shared, rate=rate), start_us=0)

@@ -98,6 +98,7 @@ def forecast(
         check_reached(each for t in scenario.tables for each in world.model(t).resources())
         now_us += step_us
     events.add_episodes(log.episodes)
+    events.add_finishes()
     seconds = step_us / SECOND_US
 
     return Outcome(

@@ -18,6 +18,7 @@ class SourceTally(Struct):
     throttled: float = 0
     failed: float = 0
     timed_out: float = 0
+    finished_us: float = 0  # When a load finished, from the scenario's start. 0 until it has.
     invocations: float = 0
     retries: float = 0
     errors: float = 0

@@ -8,6 +8,7 @@ from msgspec import structs
 from thermodynamo.capacity.description import TableDescription
 from thermodynamo.files.mistakes import quoted, unknown
 from thermodynamo.files.rates.metrics import read_metrics
+from thermodynamo.files.scenarios.callers import CALLER_KEYS, read_resends, with_callers
 from thermodynamo.files.scenarios.tables import ITEM_BYTES
 from thermodynamo.files.scenarios.values import read_values
 from thermodynamo.files.yaml_fields import Fields, YamlNode, parse_number
@@ -28,7 +29,7 @@ _NAME = re.compile(r"[a-zA-Z0-9_.-]{1,255}")
 _MB = 1024**2
 _MOST_UNITS = 100_000
 UNIT_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600}
-_SHARED_KEYS = ("table", "item_size", "values", "from", "retries", "timeout")
+_SHARED_KEYS = ("table", "item_size", "values", "from", "retries", "unprocessed", "timeout")
 _TRAFFIC_KEYS = ("operation", "index", "consistent", "rate", "until", "units")
 _FUNCTION_KEYS = (
     "items",
@@ -43,18 +44,20 @@ _FUNCTION_KEYS = (
 
 
 def read_traffic(node: YamlNode, scenario: Scenario) -> Traffic:
-    fields = node.fields(*_SHARED_KEYS, *_TRAFFIC_KEYS)
+    fields = node.fields(*_SHARED_KEYS, *_TRAFFIC_KEYS, *CALLER_KEYS)
     source = _source(fields, scenario, fields["operation"].choice("operation", get_args(Operation)))
     end_us = fields.read("until", YamlNode.duration_us, NEVER_US)
     if end_us <= source.start_us:
         raise fields["until"].must_be(f"after `from`, which is {exact_duration(source.start_us)}")
-    return Traffic(
+    unpaced = "items" in fields and "rate" not in fields
+    traffic = Traffic(
         **structs.asdict(source),
-        rate=_rate(fields["rate"], source.start_us),
+        rate=Rate([]) if unpaced else _rate(fields["rate"], source.start_us),
         end_us=end_us,
         timeout_us=fields["timeout"].duration_us(1000) if "timeout" in fields else None,
         units=_units(fields["units"], source, scenario) if "units" in fields else None,
     )
+    return with_callers(traffic, fields, scenario.settings)
 
 
 def _units(node: YamlNode, source: Source, scenario: Scenario) -> dict[str | None, float]:
@@ -130,6 +133,7 @@ def _source(fields: Fields, scenario: Scenario, operation: Operation) -> Source:
         values=read_values(fields, table, operation, index),
         start_us=start_us,
         retries=fields["retries"].choice("SDK", get_args(Sdk)) if "retries" in fields else "none",
+        resends=read_resends(fields, operation),
         index=index,
         consistent=consistent,
     )

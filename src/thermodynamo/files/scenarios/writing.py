@@ -17,6 +17,7 @@ from thermodynamo.capacity.description import (
     TableDescription,
 )
 from thermodynamo.capacity.settings import Settings, describe_settings
+from thermodynamo.files.scenarios.callers import callers_document, unpaced_rate
 from thermodynamo.files.scenarios.table_options import written_options
 from thermodynamo.files.scenarios.tables import ITEM_BYTES
 from thermodynamo.forecast.workload import scenario as spec
@@ -39,7 +40,9 @@ def scenario_document(scenario: Scenario) -> Json:
             n: usd for n, usd in asdict(scenario.prices).items() if n in scenario.prices.given
         },
         "tables": {name: _table(each) for name, each in scenario.tables.items()},
-        "traffic": {name: _traffic(each) for name, each in scenario.traffic.items()},
+        "traffic": {
+            name: _traffic(each, scenario.settings) for name, each in scenario.traffic.items()
+        },
         "functions": {name: _function(each) for name, each in scenario.functions.items()},
         "actions": [_action(each) for each in scenario.actions],
         "expect": [_expectation(each) for each in scenario.expectations],
@@ -123,7 +126,10 @@ def _unusual(source: Traffic | Function, **keys: tuple[str, Any]) -> Json:
 
 
 def _source(source: Traffic | Function) -> Json:
-    return _unusual(
+    resends_anyway = isinstance(source, Function) or source.total_items is not None
+    is_told = source.resends != resends_anyway and source.operation.startswith("batch")
+    unprocessed = {"unprocessed": "resend" if source.resends else "drop"} if is_told else {}
+    return unprocessed | _unusual(
         source,
         table=("table", str),
         operation=("operation", str),
@@ -137,15 +143,18 @@ def _source(source: Traffic | Function) -> Json:
     )
 
 
-def _traffic(traffic: Traffic) -> Json:
+def _traffic(traffic: Traffic, settings: Settings) -> Json:
     if traffic.observed:
         raise ValueError("A scenario file has no spelling for keys seen on a live table.")
-    return _source(traffic) | _unusual(
+    written = _source(traffic) | _unusual(
         traffic,
         rate=("rate", _rate),
         until=("end_us", exact_duration),
         units=("units", lambda units: _units(traffic, units)),
     )
+    if traffic.total_items and traffic.rate.points == unpaced_rate(traffic, settings).points:
+        del written["rate"]
+    return written | callers_document(traffic)
 
 
 def _units(traffic: Traffic, units: dict[str | None, float]) -> Json:

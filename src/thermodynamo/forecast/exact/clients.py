@@ -1,5 +1,6 @@
 """Traffic and functions, as callers that each act at their own moments."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from random import Random
@@ -9,7 +10,12 @@ from thermodynamo.capacity.settings import Settings
 from thermodynamo.forecast.exact.requests import Requests
 from thermodynamo.forecast.workload import lambda_rules as rules
 from thermodynamo.forecast.workload.scenario import BATCH_ITEMS, Function, Source, Traffic
-from thermodynamo.forecast.workload.sdks import backoff_of
+from thermodynamo.forecast.workload.sdks import (
+    FIRST_TRY_TOKENS,
+    QUOTA_TOKENS,
+    WORKER_PAUSE_US,
+    backoff_of,
+)
 from thermodynamo.forecast.world import SourceTally
 from thermodynamo.items.values import Item
 from thermodynamo.quantities.durations import SECOND_US
@@ -26,6 +32,21 @@ class Stage(Protocol):
     def at(self, time_us: int, action: Callable[[], None]) -> None: ...
 
     def send(self, source: Source, requests: Requests, items: list[Item]) -> list[Item]: ...
+
+
+class _Quota:
+    """One SDK client's retry quota."""
+
+    def __init__(self) -> None:
+        self._tokens = QUOTA_TOKENS
+
+    def take(self, tokens: int) -> bool:
+        enough = tokens <= self._tokens
+        self._tokens -= tokens * enough
+        return enough
+
+    def give(self, tokens: int) -> None:
+        self._tokens = min(QUOTA_TOKENS, self._tokens + tokens)
 
 
 class Caller:
@@ -47,23 +68,34 @@ class Caller:
         self,
         items: list[Item],
         deadline_us: float,
-        done: Callable[[int, bool], None],
+        done: Callable[[list[Item], bool], None],
+        quota: _Quota | None = None,
         retry: int = 0,
     ) -> None:
-        """Sends as the SDK does. `done` is given the items lost, and whether time ran out."""
-        stage = self._stage
+        """Sends as the SDK and its caller do.
+
+        `done` is given the items that they gave up on, and whether that was because time ran out.
+        """
+        stage, cost = self._stage, self._backoff.retry_tokens
         left = stage.send(self._source, self.requests, items)
         self.tally.accepted += len(items) - len(left)
         self.tally.throttled += len(left)
-        if not left or retry + 1 == self._backoff.attempts:
-            done(len(left), False)
-            return
         next_us = stage.now_us + stage.settings.client_latency_us
-        next_us += self._backoff.wait_us(retry, stage.random)
-        if next_us >= deadline_us:
-            done(len(left), True)
+        if len(left) < len(items):  # To the SDK that is a success, whatever is unprocessed.
+            if quota:
+                quota.give(cost if retry else FIRST_TRY_TOKENS)
+            if not left or not self._source.resends:
+                self.tally.failed += len(left)
+                return done([], False)
+            retry = 0
+        elif retry + 1 < self._backoff.attempts and (quota is None or quota.take(cost)):
+            next_us += self._backoff.wait_us(retry, stage.random)
+            retry += 1
         else:
-            stage.at(next_us, partial(self._try, left, deadline_us, done, retry + 1))
+            return done(left, False)
+        if next_us >= deadline_us:
+            return done(left, True)
+        return stage.at(next_us, partial(self._try, left, deadline_us, done, quota, retry))
 
 
 class Client(Caller):
@@ -74,6 +106,7 @@ class Client(Caller):
         self._traffic = traffic
         self._batch = traffic.batch_items
         self._before = traffic.rate.total(traffic.start_us)
+        self._quotas: dict[int, _Quota] = defaultdict(_Quota)
         self._phase = stage.random.random()
         self._plan_next()
 
@@ -89,12 +122,49 @@ class Client(Caller):
             # Not quite evenly, or two streams would keep meeting a bucket in the same order.
             self._phase = self._stage.random.random()
             self._plan_next()
-            timeout_us = self._traffic.timeout_us or float("inf")
-            self._try(self._make(self._batch), self._stage.now_us + timeout_us, self._count_lost)
+            deadline_us = self._stage.now_us + (self._traffic.timeout_us or float("inf"))
+            quota = self._quotas[int(self.tally.offered) // self._batch % self._traffic.clients]
+            self._try(self._make(self._batch), deadline_us, self._count_lost, quota)
 
-    def _count_lost(self, lost: int, timed_out: bool) -> None:
-        self.tally.failed += lost
-        self.tally.timed_out += lost * timed_out
+    def _count_lost(self, lost: list[Item], timed_out: bool) -> None:
+        self.tally.failed += len(lost)
+        self.tally.timed_out += len(lost) * timed_out
+
+
+class Loader(Caller):
+    """A load. Each worker takes the next items once it is done with its last."""
+
+    def __init__(self, stage: Stage, load: Traffic, requests: Requests) -> None:
+        super().__init__(stage, load, requests)
+        self._load = load
+        self._untaken = load.total_items or 0
+        self._allowed = load.rate.total(load.start_us)  # How much of its rate has been used up.
+        for _ in range(load.workers):
+            stage.at(stage.start_us + load.start_us, self._take)
+
+    def _take(self) -> None:
+        load, stage = self._load, self._stage
+        if count := min(self._untaken, load.batch_items):
+            self._untaken -= count
+            unused = load.rate.total(stage.now_us - stage.start_us) + 1e-6  # It is not saved up.
+            self._allowed = max(self._allowed + count, unused)
+            due_us = stage.start_us + load.rate.time_of(self._allowed)
+            stage.at(due_us, lambda: self._send(self._make(count)))
+
+    def _send(self, items: list[Item]) -> None:
+        if not self._stopped and self._stage.now_us - self._stage.start_us < self._load.end_us:
+            self._try(items, float("inf"), self._go_on)
+
+    def _go_on(self, left: list[Item], _timed_out: bool) -> None:
+        stage, tally = self._stage, self.tally
+        answered_us = stage.now_us + stage.settings.client_latency_us
+        tally.offered = tally.accepted + tally.failed
+        if tally.offered == self._load.total_items:
+            tally.finished_us = answered_us - stage.start_us
+        elif left:
+            stage.at(answered_us + WORKER_PAUSE_US, partial(self._send, left))
+        else:
+            stage.at(answered_us, self._take)
 
 
 class Lambda(Caller):
@@ -153,7 +223,7 @@ class Lambda(Caller):
     def _write(self, left: int, deadline_us: int, finish: Callable[[bool], None]) -> None:
         stage, batch = self._stage, min(left, BATCH_ITEMS)
 
-        def done(lost: int, timed_out: bool) -> None:
+        def done(lost: list[Item], timed_out: bool) -> None:
             answered_us = stage.now_us + stage.settings.client_latency_us
             if (
                 timed_out

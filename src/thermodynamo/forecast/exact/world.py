@@ -16,7 +16,7 @@ from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.tables.records import PointInTimeRecord
 from thermodynamo.engine.tables.table import GlobalIndex, Table
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.forecast.exact.clients import Caller, Client, Lambda
+from thermodynamo.forecast.exact.clients import Caller, Client, Lambda, Loader
 from thermodynamo.forecast.exact.requests import Requests, definition_of
 from thermodynamo.forecast.workload.scenario import Scenario, Source
 from thermodynamo.items.values import Item
@@ -54,7 +54,10 @@ class ExactWorld:
             for name, spec in scenario.tables.items()
         }
         self._callers: dict[str, Caller] = {
-            **{n: Client(self, each, self._requests(each)) for n, each in scenario.traffic.items()},
+            **{
+                n: (Loader if each.total_items else Client)(self, each, self._requests(each))
+                for n, each in scenario.traffic.items()
+            },
             **{
                 n: Lambda(self, each, self._requests(each))
                 for n, each in scenario.functions.items()
@@ -63,8 +66,7 @@ class ExactWorld:
         self.tallies = {name: caller.tally for name, caller in self._callers.items()}
         self._sources: dict[str, Source] = {**scenario.traffic, **scenario.functions}
         planned = {
-            name: each.rate.total(min(each.end_us, scenario.duration_us))
-            - each.rate.total(each.start_us)
+            name: each.items_between(0, scenario.duration_us)
             for name, each in scenario.traffic.items()
         }
         self._check_size(planned | {name: each.items for name, each in scenario.functions.items()})

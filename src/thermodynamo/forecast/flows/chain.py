@@ -6,17 +6,13 @@ the table gives them. Nothing here knows of a blow-up: it follows from retries t
 
 from collections import deque
 from heapq import heappop, heappush
-from itertools import accumulate
-from math import log, log1p
 
 from msgspec import Struct
 
-from thermodynamo.forecast.flows.retries import waits_within
-from thermodynamo.forecast.flows.solving import in_batch
+from thermodynamo.forecast.flows.serial_calls import SerialCalls
 from thermodynamo.forecast.flows.spread import Span
 from thermodynamo.forecast.workload import lambda_rules as rules
 from thermodynamo.forecast.workload.scenario import BATCH_ITEMS, Function, Scenario
-from thermodynamo.forecast.workload.sdks import backoff_of
 from thermodynamo.forecast.world import SourceTally
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
@@ -38,8 +34,8 @@ class _Cohort(Struct):
     share: int
     opened_us: int
     started_us: float
-    written: float = 0  # By each.
-    starved_us: float = 0
+    done: float = 0  # The items that each has written or dropped.
+    errors: float = 0  # How many each is expected to have met. At 1, they fail.
 
 
 class _Group(Struct):
@@ -107,13 +103,9 @@ class Chain:
         self._crowd = _Crowd()
         self._stopped = False
         self._busy_since_us = self._last_busy_us = 0
-        self._batch = min(BATCH_ITEMS, function.items_per_invocation)
-        latency_us, backoff = settings.client_latency_us, backoff_of(function)
-        self.top_speed = function.top_speed(settings)
-        # When a batch's attempts end, from its first: all that the SDK makes, and all in time.
-        self._patience_us = sum(waits_within(backoff, latency_us, None)) + latency_us
-        in_time = waits_within(backoff, latency_us, function.timeout_us)
-        self._attempt_ends_us = list(accumulate([latency_us, *in_time]))
+        batch = min(BATCH_ITEMS, function.items_per_invocation)
+        self._calls = SerialCalls(function, settings, batch, function.timeout_us)
+        self.passing = self._calls.passing
         start_us = scenario.start_us + function.start_us
         self._queue({0: 1.0}, start_us, start_us)
 
@@ -126,16 +118,13 @@ class Chain:
         self._tally.waiting, self._stopped = 0, True
         self._groups, self._due, self._crowd = {}, [], _Crowd()
 
-    def passing(self, chance: float) -> float:
-        """The share of its top speed that an invocation keeps, given each attempt's chance."""
-        chance = in_batch(chance, self._batch)
-        if not 0 < chance < 1:
-            return float(chance >= 1)
-        ends_us = self._attempt_ends_us
-        attempts = min(len(ends_us), 1 + (log(self._batch) + 0.58) / -log1p(-chance))
-        whole, part = int(attempts), attempts % 1
-        took_us = ends_us[whole - 1] + (part * (ends_us[whole] - ends_us[whole - 1]) if part else 0)
-        return float(ends_us[0] / took_us * (1 - (1 - chance) ** attempts))
+    def rate_at(self, now_us: int) -> tuple[float, float] | None:
+        """None while it runs, since it then has no steady rate."""
+        return None if self._running else (0, 0)
+
+    def wanted(self, span: Span) -> float:
+        """The items that the running invocations could write in a step."""
+        return self.running * self._calls.top_speed * (span[1] - span[0]) / SECOND_US
 
     def step_end_us(self, now_us: int) -> int:
         """Starts what is due. Steps are short when it has just woken, and lengthen as it runs."""
@@ -154,18 +143,22 @@ class Chain:
         while now_us < end_us:
             self._start_due(now_us)
             running = self.running
-            speed = min(self.top_speed, rate / running) if running else 0.0
-            starving = speed * self._patience_us < 0.999 * self._batch * SECOND_US
-            ends_us = [self._end_us(each, speed, starving, now_us) for each in self._running]
+            speed = min(self._calls.top_speed, rate / running) if running else 0.0
+            throttled, dropped, errors = self._calls.slowdown(speed)
+            progress = speed + dropped
+            ends_us = [self._end_us(each, progress, errors, now_us) for each in self._running]
             due_us = self._due[0][0] if self._due and not self._crowd.total else NEVER_US
             next_us = max(now_us + 1, min(end_us, due_us, *ends_us))
             seconds = (next_us - now_us) / SECOND_US
             for cohort in self._running:
-                items = min(speed * seconds, cohort.share - cohort.written)
-                cohort.written += items
-                cohort.starved_us = cohort.starved_us + next_us - now_us if starving else 0
-                written += items * cohort.total
-            self._count_time(running, speed, seconds)
+                items = min(progress * seconds, cohort.share - cohort.done)
+                cohort.done += items
+                cohort.errors += errors * seconds
+                lost = items * dropped / progress if dropped else 0.0
+                written += (items - lost) * cohort.total
+                self._tally.failed += lost * cohort.total
+            self._tally.busy_seconds += running * seconds
+            self._tally.throttled += running * throttled * seconds
             now_us = next_us
             self._last_busy_us = now_us if running else self._last_busy_us
             ended = [c for c, at_us in zip(self._running, ends_us, strict=True) if at_us <= now_us]
@@ -174,31 +167,19 @@ class Chain:
         self._tally.accepted += written
         return written
 
-    def _end_us(self, cohort: _Cohort, speed: float, starving: bool, now_us: int) -> int:
+    def _end_us(self, cohort: _Cohort, progress: float, errors: float, now_us: int) -> int:
+        """Given the items that each invocation does, and the errors that it meets, a second."""
         ends_us = [cohort.started_us + self._function.timeout_us]
-        if speed:
-            ends_us.append(now_us + (cohort.share - cohort.written) / speed * SECOND_US + 0.5)
-        if starving:
-            ends_us.append(now_us + self._patience_us - cohort.starved_us)
+        if progress:
+            ends_us.append(now_us + (cohort.share - cohort.done) / progress * SECOND_US + 0.5)
+        if errors:
+            ends_us.append(now_us + (1 - cohort.errors) / errors * SECOND_US)
         return round(min(ends_us))
-
-    def _count_time(self, running: float, speed: float, seconds: float) -> None:
-        self._tally.busy_seconds += running * seconds
-        if running and speed < self.top_speed:
-            # A batch is tried until it is through, with half of its items left on average.
-            ends_us = self._attempt_ends_us
-            took_us = min(self._batch * SECOND_US / speed if speed else NEVER_US, ends_us[-1])
-            attempts = sum(end_us < took_us for end_us in ends_us) or 1
-            left = self._batch - speed * took_us / SECOND_US / 2
-            batches = (
-                running * seconds * SECOND_US / max(took_us, ends_us[min(1, len(ends_us) - 1)])
-            )
-            self._tally.throttled += batches * attempts * left
 
     def _finish(self, cohort: _Cohort, now_us: int) -> None:
         self._running = [each for each in self._running if each is not cohort]
         self._tally.concurrency = self.running
-        if cohort.written >= cohort.share - 1e-3:
+        if cohort.done >= cohort.share - 1e-3:
             if not self._function.invokes_first:
                 self._invoke_next(cohort.counts, now_us)
             return
@@ -290,8 +271,8 @@ class Chain:
             if cohort.share == share and now_us - cohort.opened_us < window_us:
                 kept = cohort.total / (cohort.total + total)
                 cohort.started_us = now_us - (now_us - cohort.started_us) * kept
-                cohort.written *= kept
-                cohort.starved_us *= kept
+                cohort.done *= kept
+                cohort.errors *= kept
                 cohort.total += total
                 _add(cohort.counts, counts)
                 return

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from math import ceil, floor
 from typing import NamedTuple
 
@@ -14,20 +15,19 @@ from thermodynamo.capacity.table import Throttle
 from thermodynamo.forecast.flows.admission import StepDemand
 from thermodynamo.forecast.flows.chain import Chain
 from thermodynamo.forecast.flows.observed_spread import ObservedSpread
-from thermodynamo.forecast.flows.retries import Retries
-from thermodynamo.forecast.flows.solving import in_batch, passing_at_random
+from thermodynamo.forecast.flows.retries import Retries, Setbacks
+from thermodynamo.forecast.flows.solving import passing_at_random
 from thermodynamo.forecast.flows.spread import SortKeys, Span, Spread, ValueSpread, collection_of
+from thermodynamo.forecast.flows.workers import Workers
 from thermodynamo.forecast.workload.footprint import Footprint
 from thermodynamo.forecast.workload.key_values import numbered, shard_of
 from thermodynamo.forecast.workload.scenario import Function, Runs, Scenario, Source, Traffic
-from thermodynamo.forecast.workload.sdks import backoff_of
 from thermodynamo.forecast.world import SourceTally
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
 _MOST_RUNS = 64  # With more in one step, they are as good as evenly spread.
 _ROOMY = 50  # A bucket that holds this many items loses under 1% to chance.
 
-_RAMP_STEPS = 40
 _RARE = 1e-4  # A smaller share of attempts that are throttled changes nothing else.
 
 Passing = Callable[[float], float]
@@ -137,6 +137,9 @@ class Sender(ABC):
     def receive(self, demand: StepDemand, span: Span) -> float:
         """Takes the outcome. Returns the attempts that were throttled."""
 
+    def _in_runs(self) -> bool:
+        return any(each.run_length for each in (self.placement, *self.in_indexes.values()))
+
     def _move(self, first: float, last: float) -> None:
         for placement in (self.placement, *self.in_indexes.values()):
             placement.move(first, last)
@@ -145,13 +148,12 @@ class Sender(ABC):
 class TrafficSender(Sender):
     def __init__(self, traffic: Traffic, scenario: Scenario) -> None:
         super().__init__(traffic, scenario)
-        self._rate = traffic.rate
+        self._traffic, self._rate = traffic, traffic.rate
         self._batch = traffic.batch_items
         self._start_us, self._end_us = traffic.start_us, traffic.end_us
         self._duration_us = scenario.duration_us
-        self._retries = Retries(
-            backoff_of(traffic), scenario.settings.client_latency_us, traffic.timeout_us
-        )
+        self._retries = Retries(traffic, scenario.settings.client_latency_us)
+        self._latency_us = scenario.settings.client_latency_us
         self._offered = 0.0  # In the step under way.
         self._fresh: dict[Partition, float] = {}
         self._waiting: dict[Partition, float] = {}  # The shares of the items that are waiting.
@@ -163,16 +165,7 @@ class TrafficSender(Sender):
         elapsed_us = now_us - self.origin_us
         if elapsed_us >= self._end_us:
             return NEVER_US
-        if elapsed_us < self._start_us:
-            return self.origin_us + self._start_us
-        end_us = min(self._end_us, self._duration_us, self._rate.next_corner_us(elapsed_us))
-        if slope := self._rate.at(elapsed_us)[1]:
-            # A ramp's highest second is a step of its own, so that its peak is seen.
-            start_us = max(self._start_us, self._rate.last_corner_us(elapsed_us))
-            peak_us = end_us - SECOND_US if slope > 0 else start_us + SECOND_US
-            stride_us = max(SECOND_US, (end_us - start_us) // _RAMP_STEPS)
-            end_us = min(peak_us if peak_us > elapsed_us else end_us, elapsed_us + stride_us)
-        return self.origin_us + end_us
+        return self.origin_us + self._traffic.next_step_us(elapsed_us, self._duration_us)
 
     def retrying_us(self) -> int:
         return self._retries.patience_us if self._retries.are_waiting() else 0
@@ -181,8 +174,7 @@ class TrafficSender(Sender):
         if not self._start_us <= now_us - self.origin_us < self._end_us:
             return Pace(0, 0)
         pace = Pace(*self._rate.at(now_us - self.origin_us))
-        in_runs = any(each.run_length for each in (self.placement, *self.in_indexes.values()))
-        return None if any(pace) and in_runs else pace
+        return None if any(pace) and self._in_runs() else pace
 
     def ask(self, resource: Resource, span: Span) -> tuple[dict[Partition, float], Passing]:
         first_us, last_us = span[0] - self.origin_us, span[1] - self.origin_us
@@ -203,8 +195,7 @@ class TrafficSender(Sender):
             for before, share in self._waiting.items():
                 partition = resource.partitions.find(before.start)
                 wanted[partition] = wanted.get(partition, 0.0) + due * share
-        attempts = self._retries.attempts_each(fresh)
-        return wanted, lambda chance: 1 - (1 - in_batch(chance, self._batch)) ** attempts
+        return wanted, partial(self._retries.passing, self._retries.attempts_each(fresh))
 
     def hold_lumps(self, demand: StepDemand, resource: Resource, span: Span) -> None:
         """Items that come together may be throttled by a limit that their mean rate is within."""
@@ -244,11 +235,15 @@ class TrafficSender(Sender):
                 )
 
     def _hold_batches(self, demand: StepDemand, resource: Resource) -> None:
-        """A batch gets at most a full bucket, and what that earns while the SDK retries."""
+        """A batch gets at most a full bucket, unless it is resent and more comes in time."""
+        patience_us = (self._retries.patience_us + self._latency_us) * self.source.resends
         total, shared = sum(demand.wanted.values()), resource.lanes[WRITE].buckets.values()
         for partition, items in demand.wanted.items():
             for bucket in partition.lanes[WRITE].limits:
-                given = (bucket.depth + bucket.rate * self._retries.patience_us) / NANO
+                earned = bucket.rate * patience_us / NANO
+                if earned >= demand.units:
+                    continue
+                given = bucket.depth / NANO + earned
                 asked = self._batch * (1 if bucket in shared else items / total)
                 throttle = Throttle(resource, partition, WRITE, bucket.cause)
                 demand.hold(partition, ceil(given / demand.units) / asked, throttle)
@@ -256,15 +251,18 @@ class TrafficSender(Sender):
     def receive(self, demand: StepDemand, span: Span) -> float:
         tally, accepted = self.tally, demand.accepted()
         left = {each: demand.wanted[each] * (1 - share) for each, (share, _) in demand.held.items()}
-        throttled = failed = 0.0
+        setbacks = Setbacks()
         if held := sum(left.values()):
             self._waiting = {each: items / held for each, items in left.items() if items}
             fresh = sum(self._fresh.get(each, 0.0) for each in left)
-            throttled, failed = self._retries.end(span, fresh, held)
+            setbacks = self._retries.end(span, fresh, max(0.0, self._offered - fresh), held)
+        else:
+            self._retries.end_unthrottled(self._offered)
+        throttled, failed, timed_out = setbacks
         tally.accepted += accepted
         tally.throttled += throttled
         tally.failed += failed
-        tally.timed_out += failed * self._retries.times_out
+        tally.timed_out += timed_out
         items = max(self._offered, accepted + failed) or 1
         attempts = throttled + accepted or 1
         self.shares = Shares(
@@ -276,47 +274,60 @@ class TrafficSender(Sender):
         return throttled
 
 
-class FunctionSender(Sender):
-    def __init__(self, function: Function, scenario: Scenario) -> None:
-        super().__init__(function, scenario)
-        self._chain = Chain(function, scenario, self.tally)
+class SerialSender(Sender):
+    """A function or a load, whose callers wait for each answer, and so slow down if throttled."""
+
+    def __init__(self, source: Function | Traffic, scenario: Scenario) -> None:
+        super().__init__(source, scenario)
+        self._callers = (
+            Chain(source, scenario, self.tally)
+            if isinstance(source, Function)
+            else Workers(source, scenario, self.tally)
+        )
         self._throttled = 0.0
         self._speed = 0.0
         self._throttles: dict[Partition, Throttle] = {}
 
     def stop(self) -> None:
-        self._chain.stop()
+        self._callers.stop()
 
     def step_end_us(self, now_us: int) -> int:
-        return self._chain.step_end_us(now_us)
+        return self._callers.step_end_us(now_us)
 
     def pace(self, now_us: int) -> Pace | None:
-        return None if self._chain.running else Pace(0, 0)
+        rate = self._callers.rate_at(now_us)
+        return None if rate is None or (any(rate) and self._in_runs()) else Pace(*rate)
 
     def ask(self, resource: Resource, span: Span) -> tuple[dict[Partition, float], Passing]:
         """It asks for all that it could write. `play` finds how much of that it does."""
         seconds = (span[1] - span[0]) / SECOND_US
-        items = self._chain.running * self._chain.top_speed * seconds
+        items, self.held_per_s = self._callers.wanted(span), 0.0
         if not items:
             return {}, float
         written = self.tally.accepted
         self._move(written, written + (self._speed * seconds or items))
         shares = self.placement.now.shares(resource.partitions)
-        return {each: items * share for each, share in shares.items()}, self._chain.passing
+        return {each: items * share for each, share in shares.items()}, self._callers.passing
 
     def play(self, demand: StepDemand, span: Span) -> bool:
-        """Runs the function on what the demand was given. True if it left some for others."""
+        """Runs the callers on what the demand was given. True if it left some for others."""
         wanted = sum(demand.wanted.values())
-        # Its items come in a fixed mix, so the partition that is shortest sets the pace for all.
+        # Its items come in a fixed mix, so the partition that is shortest sets the pace for all,
+        # unless what that partition leaves of a batch is dropped.
         passing = min((share for share, _ in demand.held.values()), default=1.0)
         given, before = demand.accepted(), self.tally.throttled
-        written = self._chain.play(span, wanted * passing if demand.held else float("inf"))
+        paced = self.source.resends or not self.source.operation.startswith("batch")
+        mix, budget = (demand.wanted, wanted * passing) if paced else (demand.passed(), given)
+        written = self._callers.play(span, budget if demand.held else float("inf"))
+        if demand.held and self._callers.rate_at(span[0]):
+            self.held_per_s = (wanted - budget) * SECOND_US / (span[1] - span[0])
         self._throttled = self.tally.throttled - before
         self._speed = written * SECOND_US / (span[1] - span[0])
         self._throttles = {
             each: why for each, (share, why) in demand.held.items() if share <= passing
         }
-        demand.wanted = {each: items * written / wanted for each, items in demand.wanted.items()}
+        part = written / (sum(mix.values()) or 1)
+        demand.wanted = {each: items * part for each, items in mix.items()}
         demand.passing, demand.held = lambda chance: min(1.0, chance * 1e9), {}
         return written < 0.98 * given
 

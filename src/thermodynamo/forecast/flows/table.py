@@ -14,7 +14,7 @@ from thermodynamo.forecast.flows import heating
 from thermodynamo.forecast.flows.admission import Feed, StepDemand, admit
 from thermodynamo.forecast.flows.counted_rows import CountedRows, Rounder
 from thermodynamo.forecast.flows.pacing import Pacer
-from thermodynamo.forecast.flows.senders import FunctionSender, Sender, TrafficSender
+from thermodynamo.forecast.flows.senders import Sender, SerialSender, TrafficSender
 from thermodynamo.forecast.flows.spread import Span
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
@@ -131,12 +131,12 @@ class FlowTable:
 
         admit_all()
         invokers = [
-            (sender, demand) for sender, demand in pairs if isinstance(sender, FunctionSender)
+            (sender, demand) for sender, demand in pairs if isinstance(sender, SerialSender)
         ]
         left_over = [sender.play(demand, span) for sender, demand in invokers]
         if any(left_over) and len(invokers) < len(pairs):
             admit_all()
-            for _, demand in invokers:  # What a function has written stays written.
+            for _, demand in invokers:  # What a function or a load has written stays written.
                 demand.held = {}
 
     def _charge(

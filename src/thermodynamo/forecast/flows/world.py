@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from thermodynamo.capacity.description import ResourceDescription, TableDescription
 from thermodynamo.capacity.splits import Rows
 from thermodynamo.capacity.table import TableModel
-from thermodynamo.forecast.flows.senders import FunctionSender, Sender, TrafficSender
+from thermodynamo.forecast.flows.senders import Sender, SerialSender, TrafficSender
 from thermodynamo.forecast.flows.table import FlowTable
 from thermodynamo.forecast.workload.scenario import Scenario
 
@@ -19,8 +19,11 @@ class FlowWorld:
         self._random = Random(seed)
         self._now_us = scenario.start_us
         self._senders: dict[str, Sender] = {
-            **{name: TrafficSender(each, scenario) for name, each in scenario.traffic.items()},
-            **{name: FunctionSender(each, scenario) for name, each in scenario.functions.items()},
+            **{
+                name: (SerialSender if each.total_items else TrafficSender)(each, scenario)
+                for name, each in scenario.traffic.items()
+            },
+            **{name: SerialSender(each, scenario) for name, each in scenario.functions.items()},
         }
         self.tallies = {name: sender.tally for name, sender in self._senders.items()}
         self._tables = {

@@ -86,5 +86,14 @@ class EventLog:
                 )
                 self.add(scenario.start_us + each.end_us, f"{each.kind}-off", path, cause)
 
+    def add_finishes(self) -> None:
+        """Lists the end of each load that has finished."""
+        for name, load in self._scenario.traffic.items():
+            if finished_us := round(self._world.tallies[name].finished_us):
+                cause = f"It is through all of its {load.total_items:,} items."
+                self.add(
+                    self._scenario.start_us + finished_us, "finished", f"traffic/{name}", cause
+                )
+
     def in_order(self) -> list[ScenarioEvent]:
         return sorted([*self._events, *self._latest.values()], key=lambda each: each.seconds)

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from copy import copy
 
+from msgspec.structs import replace
+
 from thermodynamo.capacity.access import WRITE, Access
 from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.partitions.split_points import Obstacle
@@ -103,6 +105,12 @@ class Observer:
         return asked, rates
 
     def _wanted(self, source: Source, from_us: int, to_us: int) -> float:
+        if isinstance(source, Traffic) and source.total_items:
+            # However far behind it is, it asks at its full speed until it is done.
+            to_us = min(to_us, int(self._world.tallies[source.name].finished_us) or to_us)
+            fastest = source.top_speed(self._scenario.settings) * (to_us - from_us) / SECOND_US
+            endless = replace(source, total_items=None)
+            return max(0.0, min(fastest, self._wanted(endless, from_us, to_us)))
         if isinstance(source, Traffic):  # By its rate, since batches come in lumps.
             return source.items_between(from_us, min(to_us, self._stops_us.get(source.name, to_us)))
         assert isinstance(source, Function)

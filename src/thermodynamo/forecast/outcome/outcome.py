@@ -13,6 +13,7 @@ from thermodynamo.forecast.outcome.episodes import Episode
 from thermodynamo.forecast.outcome.events import ScenarioEvent
 from thermodynamo.forecast.outcome.evidence import Evidence
 from thermodynamo.forecast.outcome.peaks import Peaks
+from thermodynamo.forecast.outcome.progress import load_progress
 from thermodynamo.forecast.workload.key_values import NAMELESS
 from thermodynamo.forecast.workload.scenario import Expectation, Scenario
 from thermodynamo.forecast.world import SourceTally
@@ -75,7 +76,11 @@ class Outcome(Struct, kw_only=True):
     @property
     def traffic(self) -> dict[str, dict[str, int]]:
         """Each one's totals, rounded."""
-        return {name: self.tallies[name].rounded(paths.TRAFFIC) for name in self.scenario.traffic}
+        return {
+            name: self.tallies[name].rounded(paths.TRAFFIC)
+            | load_progress(self.scenario, name, self.tallies[name], self.played_us)
+            for name in self.scenario.traffic
+        }
 
     @property
     def functions(self) -> dict[str, dict[str, int]]:

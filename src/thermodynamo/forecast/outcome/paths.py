@@ -4,12 +4,14 @@ from thermodynamo.capacity.reasons import REASONS
 from thermodynamo.forecast.workload.scenario import Scenario
 
 TRAFFIC = ("offered", "accepted", "throttled", "failed", "timed_out")
+LOAD = ("remaining", "finish_seconds")
 FUNCTION = (
     "invocations",
     "retries",
     "offered",
     "accepted",
     "throttled",
+    "failed",
     "errors",
     "deferred",
     "dropped",
@@ -28,6 +30,8 @@ def resource_path(table: str, index: str | None = None) -> str:
 
 def series_paths(scenario: Scenario) -> list[str]:
     paths = [f"traffic/{name}/{each}" for name in scenario.traffic for each in TRAFFIC]
+    loads = (name for name, each in scenario.traffic.items() if each.total_items)
+    paths += [f"traffic/{name}/{each}" for name in loads for each in LOAD]
     paths += [f"functions/{name}/{each}" for name in scenario.functions for each in FUNCTION]
     lanes = [f"{access}/{each}" for access in ("read", "write") for each in LANE]
     common = ["items", "bytes", "partitions", *lanes]

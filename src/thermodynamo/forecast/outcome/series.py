@@ -8,6 +8,7 @@ from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.state import burst_units
 from thermodynamo.forecast.outcome import paths
 from thermodynamo.forecast.outcome.bill import Bill
+from thermodynamo.forecast.outcome.progress import load_progress
 from thermodynamo.forecast.workload.scenario import Scenario
 from thermodynamo.forecast.world import World
 from thermodynamo.quantities.durations import SECOND_US
@@ -45,6 +46,9 @@ def read_numbers(
         is_traffic = name in scenario.traffic
         kind, fields = ("traffic", paths.TRAFFIC) if is_traffic else ("functions", paths.FUNCTION)
         numbers |= {f"{kind}/{name}/{f}": value for f, value in tally.rounded(fields).items()}
+    for name in scenario.traffic:
+        progress = load_progress(scenario, name, world.tallies[name], now_us - scenario.start_us)
+        numbers |= {f"traffic/{name}/{field}": value for field, value in progress.items()}
     for table in scenario.tables:
         model = world.model(table)
         numbers |= _resource_numbers(f"tables/{table}", model.base, model.throttles(), now_us)

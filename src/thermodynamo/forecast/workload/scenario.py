@@ -12,12 +12,15 @@ from thermodynamo.forecast.workload.rates import Rate
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
 BATCH_ITEMS = 25  # The most that BatchWriteItem takes.
+_RAMP_STEPS = 40
 
 Operation = Literal[
     "put", "update", "delete", "get", "query", "scan", "batch-write", "transact-write"
 ]
 READS = frozenset({"get", "query", "scan"})
-Sdk = Literal["none", "boto3", "js-v2", "js-v3", "java"]
+Sdk = Literal[
+    "none", "boto3", "js-v3", "java", "boto3-legacy", "js-v3-legacy", "java-legacy", "js-v2"
+]
 
 
 Capacity = int | Scaling | None  # None is on demand.
@@ -91,6 +94,7 @@ class Source(Struct, frozen=True, kw_only=True):
     values: dict[str, ValueSpec]
     start_us: int = 0
     retries: Sdk = "none"
+    resends: bool = False  # Whether it sends again the part of a batch that was left unprocessed.
     index: str | None = None  # Only for a query or a scan.
     consistent: bool = False
 
@@ -99,6 +103,11 @@ class Traffic(Source, frozen=True, kw_only=True):
     rate: Rate  # Its times count from the scenario's start too.
     end_us: int = NEVER_US
     timeout_us: int | None = None
+    clients: int = 1  # That share its requests evenly, each with a retry quota of its own.
+    # A load: `workers` each make one call after another, until they have done this many items.
+    # Its `rate` is then the most that they may do together.
+    total_items: int | None = None
+    workers: int = 1
     # The measured mean units of one request, by global index; None is the table. They replace what
     # `item_bytes` and `values` imply, and a write touches only the indexes that are here.
     units: dict[str | None, float] | None = None
@@ -110,12 +119,36 @@ class Traffic(Source, frozen=True, kw_only=True):
         return BATCH_ITEMS if self.operation == "batch-write" else 1
 
     def items_between(self, from_us: int, to_us: int) -> float:
+        """For a load, the items that it would do then if nothing were throttled."""
         from_us, to_us = max(from_us, self.start_us), min(to_us, self.end_us)
-        return max(0.0, self.rate.total(to_us) - self.rate.total(from_us))
+        reached = self.rate.total(to_us)
+        if self.total_items is not None:
+            reached = min(reached, self.rate.total(self.start_us) + self.total_items)
+        return max(0.0, reached - self.rate.total(from_us))
+
+    def top_speed(self, settings: Settings) -> float:
+        """The items a second that a load's workers can do when nothing is throttled."""
+        return self.workers * self.batch_items * SECOND_US / settings.client_latency_us
+
+    def next_step_us(self, after_us: int, duration_us: int = NEVER_US) -> int:
+        """When it next starts, ends or turns, or has gone a little further along a ramp."""
+        if after_us >= self.end_us:
+            return NEVER_US
+        if after_us < self.start_us:
+            return self.start_us
+        end_us = min(self.end_us, duration_us, self.rate.next_corner_us(after_us))
+        if slope := self.rate.at(after_us)[1]:
+            # A ramp's highest second is a step of its own, so that its peak is seen.
+            start_us = max(self.start_us, self.rate.last_corner_us(after_us))
+            peak_us = end_us - SECOND_US if slope > 0 else start_us + SECOND_US
+            stride_us = max(SECOND_US, (end_us - start_us) // _RAMP_STEPS)
+            end_us = min(peak_us if peak_us > after_us else end_us, after_us + stride_us)
+        return end_us
 
 
 class Function(Source, frozen=True, kw_only=True):
     operation: Operation = "batch-write"
+    resends: bool = True
     items: int
     items_per_invocation: int
     invokes_first: bool = False  # `before-writes`

@@ -1,4 +1,4 @@
-"""How each AWS SDK retries a throttled request."""
+"""How each AWS SDK retries a throttled call. docs/simulator.md says where each figure was read."""
 
 from random import Random
 from typing import NamedTuple
@@ -8,6 +8,12 @@ from thermodynamo.quantities.durations import SECOND_US
 
 _LONGEST_WAIT_S = 20
 
+# A client's retry quota. A retry takes its cost, and gives it back if it succeeds.
+QUOTA_TOKENS = 500
+FIRST_TRY_TOKENS = 1  # What a call that succeeds with no retry adds.
+
+WORKER_PAUSE_US = SECOND_US  # Assumed: a load's worker waits this long after its SDK gives up.
+
 
 class Backoff(NamedTuple):
     """The wait doubles each time. With jitter, a random part of it is taken off."""
@@ -15,19 +21,29 @@ class Backoff(NamedTuple):
     attempts: int
     first_wait_s: float = 0.0
     jitter: float = 0.0
+    retry_tokens: int = 0  # What a retry of a throttled call takes from the client's quota.
+
+    def wait_range_s(self, retry: int) -> tuple[float, float]:
+        """The shortest and the longest wait before a retry, counted from 0."""
+        longest = min(self.first_wait_s * 2.0**retry, _LONGEST_WAIT_S)
+        return longest * (1 - self.jitter), longest
 
     def wait_us(self, retry: int, draw: Random | None = None) -> int:
         """Before a retry, counted from 0. With nothing to draw from, the mean."""
-        longest = min(self.first_wait_s * 2.0**retry, _LONGEST_WAIT_S)
-        return round(longest * (1 - self.jitter * (draw.random() if draw else 0.5)) * SECOND_US)
+        shortest, longest = self.wait_range_s(retry)
+        return round((draw.uniform(shortest, longest) if draw else (shortest + longest) / 2) * 1e6)
 
 
+_STANDARD = Backoff(4, 1.0, 1.0, 5)
 BACKOFFS: dict[Sdk, Backoff] = {
     "none": Backoff(1),
-    "boto3": Backoff(10, 0.05),  # Its legacy mode, long the default.
+    "boto3": _STANDARD,
+    "js-v3": _STANDARD,
+    "java": _STANDARD,
+    "boto3-legacy": Backoff(10, 0.05),
+    "js-v3-legacy": Backoff(3, 0.5, 1.0, 5),
+    "java-legacy": Backoff(9, 0.5, 0.5),
     "js-v2": Backoff(11, 0.05, 1.0),
-    "js-v3": Backoff(3, 0.5, 1.0),
-    "java": Backoff(9, 0.5, 0.5),  # 2.x in legacy mode. The wait for throttles is assumed.
 }
 
 
