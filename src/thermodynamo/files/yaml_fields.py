@@ -7,6 +7,7 @@ knows what a value is for reads its text.
 import re
 from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -18,6 +19,7 @@ from thermodynamo.files.mistakes import mistake, quoted, read_at_most, unknown
 from thermodynamo.files.yaml_nodes import MERGE, NULL, compose
 from thermodynamo.forecast.workload import limits
 from thermodynamo.quantities.durations import (
+    date_us,
     exact_duration,
     parse_duration_us,
 )
@@ -174,6 +176,17 @@ class YamlNode:
         if not low_us <= value <= high_us:
             span = f"from {exact_duration(low_us)} to {exact_duration(high_us)}"
             raise self.must_be(span + (f" ({why})" if why else ""))
+        return value
+
+    def date_us(self) -> int:
+        """A date or a moment in ISO 8601, which is in UTC unless it has an offset."""
+        expected = "a date from 1970 to 2199, such as 2026-11-09 or 2026-11-09T08:00:00Z"
+        try:
+            value = date_us(datetime.fromisoformat(self.text(expected).upper()))
+        except ValueError:
+            raise self.must_be(expected) from None
+        if not 0 <= value <= limits.LATEST_START_US:
+            raise self.must_be(expected)
         return value
 
     def size_bytes(self, low: int, high: int) -> int:

@@ -10,7 +10,6 @@ from thermodynamo.capacity.table import TableModel
 from thermodynamo.capacity.units import read_units
 from thermodynamo.fixes.change import ScenarioChange, acted
 from thermodynamo.forecast.workload.key_values import pool_of
-from thermodynamo.forecast.workload.rates import Rate
 from thermodynamo.forecast.workload.scenario import (
     READS,
     ObservedKeys,
@@ -163,8 +162,7 @@ class ScaleTraffic(_SourceChange, frozen=True):
     def _edit(self, source: _S, scenario: Scenario) -> _S:
         if not (isinstance(source, Traffic) and source.operation in self.operations):
             return source
-        rate = Rate((at_us, each * self.factor) for at_us, each in source.rate.points)
-        return replace(source, rate=rate)
+        return replace(source, rate=source.rate.times(self.factor))
 
 
 class StopWrites(ScenarioChange, frozen=True):

@@ -1,7 +1,7 @@
 """Durations as people write them: `90s`, `10m`, `1h30m`, `3d`, or a number of seconds."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from math import ceil
 
@@ -12,6 +12,8 @@ MINUTE_US = 60 * SECOND_US
 DAY_US = 86_400 * SECOND_US
 NEVER_US = 1 << 62
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
 _UNIT_SECONDS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _NUMBER = r"[0-9]{1,15}(?:\.[0-9]{1,9})?"
 _PART = re.compile(rf"({_NUMBER}) ?(ms|[dhms]|$) ?")
@@ -53,6 +55,16 @@ def rough_duration(seconds: float) -> str:
     """In its two largest units, for reading rather than for reckoning with."""
     unit_s = next((each for each in (3_600, 60) if seconds >= each * (24 if each > 60 else 60)), 1)
     return format_duration(round(seconds / unit_s) * unit_s if unit_s > 1 else seconds)
+
+
+def date_us(moment: datetime) -> int:
+    """Microseconds since 1970. A moment that has no time zone is in UTC."""
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+
+
+def date_of(time_us: int) -> datetime:
+    """The moment, in UTC, that is so many microseconds after 1970."""
+    return _EPOCH + time_us * _MICROSECOND
 
 
 def format_time(time_us: int) -> str:

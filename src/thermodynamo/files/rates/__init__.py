@@ -1,1 +1,1 @@
-"""Reads a request rate over time from a CSV file, such as CloudWatch's export."""
+"""Reads a request rate over time from a file: CloudWatch's CSV or JSON, or a plain CSV."""

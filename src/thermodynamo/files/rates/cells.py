@@ -7,7 +7,7 @@ with 01/02/2024 or 1.234, nothing is guessed.
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from itertools import pairwise
 from typing import TypeVar
 
@@ -15,12 +15,15 @@ from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.csv_rows import CsvRow
 from thermodynamo.files.data_files import DataFile
 from thermodynamo.files.mistakes import quoted
-from thermodynamo.quantities.durations import DAY_US, parse_duration_us
+from thermodynamo.files.rates.series import RowTimes
+from thermodynamo.forecast.workload import limits
+from thermodynamo.quantities.durations import DAY_US, date_us, parse_duration_us
 
 T = TypeVar("T")
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
+_NO_DATE = datetime(2000, 1, 1)  # Fills in what a cell leaves out.
+_EARLIEST_DATE_US = date_us(datetime(2001, 1, 1))  # Before it are durations and times of day.
+_ZONE_NAME = re.compile(r"\b(?!GMT|SAT|OCT|SEPT)[A-Z]{2,4}T\b")
 _YEAR_FIRST = re.compile(r"[0-9]{4}[-/][0-9]{2}[-/][0-9]{2}[ T][0-9]{2}:[0-9:.Z+-]+")
 _YEAR_LAST = re.compile(r"([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{4}|[0-9]{2})(?![0-9])")
 _CLOCK = re.compile(r"[0-9]+:[0-9:]+ ?([AaPp][Mm])?")
@@ -44,20 +47,28 @@ def is_number(text: str) -> bool:
     return bool(text) and (_number(text) is not None or _comma_number(text) is not None)
 
 
-def read_times_us(file: DataFile, rows: Sequence[CsvRow], column: int) -> list[int]:
-    """A column of times, as microseconds since the earliest of them."""
+def read_times(file: DataFile, rows: Sequence[CsvRow], column: int) -> RowTimes:
+    """A column of times. Those that name no time zone are in UTC."""
     readings: list[Callable[[str], int | None]] = [lambda text: _time_us(text, r"\1/\2")]
     cells = (row.cell(column) for row in rows)
     if any(not _YEAR_FIRST.match(cell) and _YEAR_LAST.search(cell) for cell in cells):
         readings.append(lambda text: _time_us(text, r"\2/\1"))
-    choices = []
+    choices, dates_us = [], set()
     for times_us in _read(file, rows, column, readings, "a time such as 2024-03-01 10:00 or 10m"):
         earliest_us = min(times_us)
+        dates_us.add(earliest_us)
         choices.append([time_us - earliest_us for time_us in times_us])
     if _CLOCK.fullmatch(rows[0].cell(column)):
         _check_one_day(file, rows, choices[0])
     doubt = "could have the day or the month first. Write dates like 2024-03-01."
-    return _agreed(file, rows, column, choices, doubt)
+    offsets_us, first = _agreed(file, rows, column, choices, doubt), rows[0].cell(column)
+    if not _EARLIEST_DATE_US <= earliest_us <= limits.LATEST_START_US:
+        return RowTimes(offsets_us)
+    if _ZONE_NAME.search(first):
+        doubt = "names its time zone ambiguously. Write an offset, like 2024-03-01 10:00-05:00."
+    elif len(dates_us) == 1:
+        return RowTimes(offsets_us, earliest_us)
+    return RowTimes(offsets_us, None, file.mistake(rows[0].line, f"{quoted(first)} {doubt}"))
 
 
 def _check_one_day(file: DataFile, rows: Sequence[CsvRow], times_us: list[int]) -> None:
@@ -113,8 +124,7 @@ def _agreed(
 def _time_us(text: str, month_and_day: str) -> int | None:
     if _YEAR_FIRST.fullmatch(text):  # The usual spelling, for which dateutil is needlessly slow.
         with suppress(ValueError):
-            moment = datetime.fromisoformat(text.replace("/", "-"))
-            return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH) // _MICROSECOND
+            return date_us(datetime.fromisoformat(text.replace("/", "-")))
     if _EPOCH_MS.fullmatch(text):
         return int(text) * 1000
     if not _COMPACT_DATE.fullmatch(text):
@@ -130,10 +140,9 @@ def _time_us(text: str, month_and_day: str) -> int | None:
     from dateutil import parser  # type: ignore[import-untyped]
 
     try:
-        moment = parser.parse(
-            text, default=datetime(2000, 1, 1), tzinfos=lambda _, offset_s: offset_s or 0
+        return date_us(
+            parser.parse(text, default=_NO_DATE, tzinfos=lambda _, offset_s: offset_s or 0)
         )
-        return (moment - _EPOCH) // _MICROSECOND
     except (ValueError, ArithmeticError):
         return None
 

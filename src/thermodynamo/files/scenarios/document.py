@@ -7,6 +7,7 @@ from msgspec import structs
 
 from thermodynamo.capacity.prices import PRICE_NAMES, Prices
 from thermodynamo.capacity.settings import Settings, describe_settings, read_settings
+from thermodynamo.files.rates.placing import start_date_us
 from thermodynamo.files.scenarios.actions import read_actions, read_expectations
 from thermodynamo.files.scenarios.sources import read_function, read_traffic
 from thermodynamo.files.scenarios.tables import read_tables
@@ -23,7 +24,15 @@ def read_scenario(
 ) -> Scenario:
     """`overrides` are settings, which win over `model`. `on_input` gets each file that is read."""
     fields = load(path, on_input).fields(
-        "duration", "model", "prices", "tables", "traffic", "functions", "actions", "expect"
+        "start",
+        "duration",
+        "model",
+        "prices",
+        "tables",
+        "traffic",
+        "functions",
+        "actions",
+        "expect",
     )
     settings = _settings(fields, overrides)
     scenario = Scenario(
@@ -69,6 +78,8 @@ def _with_sources(scenario: Scenario, fields: Fields) -> Scenario:
     for name, node in functions.items():
         if name in traffic:
             raise node.mistake(f"{name} already names the traffic on line {traffic[name].line}.")
+    if (start_us := start_date_us(fields.get("start"), traffic.values())) is not None:
+        scenario = structs.replace(scenario, start_us=start_us, dated=True)
     return structs.replace(
         scenario,
         traffic={name: read_traffic(node, scenario) for name, node in traffic.items()},

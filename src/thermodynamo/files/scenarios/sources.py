@@ -7,7 +7,7 @@ from msgspec import structs
 
 from thermodynamo.capacity.description import TableDescription
 from thermodynamo.files.mistakes import quoted, unknown
-from thermodynamo.files.rates.metrics import read_metrics
+from thermodynamo.files.rates.placing import FILE_KINDS, file_kind, read_file_rate
 from thermodynamo.files.scenarios.callers import CALLER_KEYS, read_resends, with_callers
 from thermodynamo.files.scenarios.tables import ITEM_BYTES
 from thermodynamo.files.scenarios.values import read_values
@@ -52,7 +52,7 @@ def read_traffic(node: YamlNode, scenario: Scenario) -> Traffic:
     unpaced = "items" in fields and "rate" not in fields
     traffic = Traffic(
         **structs.asdict(source),
-        rate=Rate([]) if unpaced else _rate(fields["rate"], source.start_us),
+        rate=Rate([]) if unpaced else _rate(fields, scenario),
         end_us=end_us,
         timeout_us=fields["timeout"].duration_us(1000) if "timeout" in fields else None,
         units=_units(fields["units"], source, scenario) if "units" in fields else None,
@@ -145,17 +145,18 @@ def _index(node: YamlNode, table: TableDescription, operation: Operation) -> str
     return node.choice("index", table.indexes)
 
 
-def _rate(node: YamlNode, start_us: int) -> Rate:
+def _rate(traffic: Fields, scenario: Scenario) -> Rate:
+    node = traffic["rate"]
     if not node.is_mapping:
         return Rate.steps([(0, _per_second(node))])
     entries = node.entries()
-    if "csv" in entries:
-        return read_metrics(node.fields("csv", "column", "values"), start_us)
+    if kind := file_kind(node):
+        return read_file_rate(traffic, kind, scenario)
     if "ramp" in entries:
         return Rate(_points(node.fields("ramp")["ramp"]))
     for name, entry in entries.items():
         if name[0].isalpha():
-            raise entry.mistake(unknown("kind of rate", name, ("ramp", "csv")))
+            raise entry.mistake(unknown("kind of rate", name, ("ramp", *FILE_KINDS)))
     return Rate.steps(_points(node))
 
 

@@ -25,7 +25,7 @@ from thermodynamo.forecast.workload.entries import projected_bytes
 from thermodynamo.forecast.workload.rates import Rate
 from thermodynamo.forecast.workload.scenario import Function, Scenario, Traffic
 from thermodynamo.items.definitions import IndexDefinition
-from thermodynamo.quantities.durations import exact_duration
+from thermodynamo.quantities.durations import date_of, exact_duration
 from thermodynamo.quantities.sizes import format_size
 
 Json = dict[str, Any]
@@ -34,6 +34,7 @@ Json = dict[str, Any]
 def scenario_document(scenario: Scenario) -> Json:
     """The scenario as YAML or JSON would hold it. What has its default value is left out."""
     sections = {
+        "start": scenario.dated and _date(scenario.start_us),
         "duration": exact_duration(scenario.duration_us),
         "model": _settings(scenario.settings),
         "prices": {
@@ -48,6 +49,10 @@ def scenario_document(scenario: Scenario) -> Json:
         "expect": [_expectation(each) for each in scenario.expectations],
     }
     return {key: section for key, section in sections.items() if section}
+
+
+def _date(time_us: int) -> str:
+    return date_of(time_us).isoformat().replace("+00:00", "Z")
 
 
 def _given(**members: object) -> Json:
@@ -152,6 +157,8 @@ def _traffic(traffic: Traffic, settings: Settings) -> Json:
         until=("end_us", exact_duration),
         units=("units", lambda units: _units(traffic, units)),
     )
+    if traffic.rate.file and traffic.rate.file.shifted:  # Then even `from: 0s` matters.
+        written["from"] = exact_duration(traffic.start_us)
     if traffic.total_items and traffic.rate.points == unpaced_rate(traffic, settings).points:
         del written["rate"]
     return written | callers_document(traffic)
@@ -206,6 +213,10 @@ def _percent(share: float) -> float:
 
 
 def _rate(rate: Rate) -> object:
+    if file := rate.file:
+        return dict(file.spelling) | _given(
+            times=None if file.times == 1 else float(f"{file.times:.12g}")
+        )
     rates = {exact_duration(time_us): f"{per_s:.12g}/s" for time_us, per_s in rate.points}
     sloped = any(a[0] != b[0] and a[1] != b[1] for a, b in pairwise(rate.points))
     if sloped:

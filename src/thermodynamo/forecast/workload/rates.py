@@ -4,8 +4,17 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from itertools import pairwise
 from math import sqrt
+from typing import NamedTuple
 
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
+
+
+class RateFile(NamedTuple):
+    """How a scenario named the file that a rate came from, so that it can be written back."""
+
+    spelling: tuple[tuple[str, str], ...]  # The rate's keys and values, but for `times`.
+    times: float
+    shifted: bool  # Whether the traffic's `from` placed its first row.
 
 
 class Rate:
@@ -14,6 +23,7 @@ class Rate:
     def __init__(self, points: Iterable[tuple[int, float]]) -> None:
         """Times, in order, each with items a second. Two points at one time make a jump."""
         self.points = list(points)
+        self.file: RateFile | None = None
         self._times_us = [time_us for time_us, _ in self.points]
         self._totals = [0.0]
         for (start_us, first), (end_us, last) in pairwise(self.points):
@@ -29,6 +39,12 @@ class Rate:
             corners += [(time_us, previous), (time_us, rate)]
             previous = rate
         return cls(corners)
+
+    def times(self, factor: float) -> "Rate":
+        """This rate multiplied. One that came from a file is still written as that file."""
+        rate = Rate((time_us, each * factor) for time_us, each in self.points)
+        rate.file = self.file and self.file._replace(times=self.file.times * factor)
+        return rate
 
     def _line(self, position: int) -> tuple[int, float, float]:
         """A piece's start, its rate then, and how much that grows each second."""

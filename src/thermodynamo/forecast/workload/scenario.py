@@ -223,6 +223,7 @@ class Scenario(Struct, frozen=True, kw_only=True):
     expectations: tuple[Expectation, ...] = ()
     prices: Prices = Prices()
     start_us: int = 1_767_225_600_000_000  # The date of time 0: by default 1 January 2026, in UTC.
+    dated: bool = False  # Whether `start_us` is a real date, from `start` or from a file of rates.
 
     @property
     def sources(self) -> dict[str, Source]:

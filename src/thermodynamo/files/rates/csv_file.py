@@ -17,22 +17,22 @@ from math import gcd
 from typing import NamedTuple
 
 from thermodynamo.files.csv_rows import HEAD_LINES, CsvRow
-from thermodynamo.files.data_files import DataFile, named_path
+from thermodynamo.files.data_files import DataFile
 from thermodynamo.files.mistakes import quoted, unknown
-from thermodynamo.files.rates.cells import is_number, is_time, read_numbers, read_times_us
+from thermodynamo.files.rates.cells import is_number, is_time, read_numbers, read_times
+from thermodynamo.files.rates.series import (
+    SAY_WHAT_VALUES_ARE,
+    MeasuredRates,
+    RowTimes,
+    are_sums,
+    words,
+)
 from thermodynamo.files.yaml_fields import Fields, YamlNode
 from thermodynamo.forecast.workload import limits
-from thermodynamo.forecast.workload.rates import Rate
 from thermodynamo.quantities.durations import SECOND_US, exact_duration
 
-_SAYS_RATE = re.compile(r"\b(rate|[rqt]ps|per sec(ond)?)\b|/ ?s(ec|econd)?\b")
-_SAYS_SUM = re.compile(r"\b(sum|count|total)\b")
-_SAYS_OTHER = re.compile(
-    r"\b(average|avg|minimum|maximum|p[0-9]{2})\b|(per |/)(m|min|minute|h|hour)\b"
-)
 _SAYS_TIME = re.compile(r"time|second|epoch|label")
 _SAYS_NOT_SECONDS = re.compile(r"\b(min|minute|hour|day)s?\b")
-_EXPRESSION_ID = re.compile(r"e[0-9]+")
 
 
 class Column(NamedTuple):
@@ -54,36 +54,28 @@ class RatesCsv:
         _check_widths(file, self._header, self._rows)
 
     @cached_property
-    def _times(self) -> tuple[list[int], int]:
-        times_us = read_times_us(self._file, self._rows, self._time_column)
-        return times_us, _period_us(self._file, self._rows, times_us, self._from_cloudwatch)
+    def _times(self) -> tuple[RowTimes, int]:
+        times = read_times(self._file, self._rows, self._time_column)
+        return times, _period_us(self._file, self._rows, times.offsets_us, self._from_cloudwatch)
 
-    def rate(self, options: Fields, start_us: int) -> Rate:
+    def rates(self, options: Fields) -> MeasuredRates:
         file, rows = self._file, self._rows
         column = _column(options, self._header, rows, self._time_column)
         if not any(row.cell(column.position) for row in rows):
             raise file.mistake(rows[0].line, "The column of values is empty in every row.")
-        times_us, period_us = self._times
+        times, period_us = self._times
         seconds = period_us / SECOND_US
-        if "values" in options:
-            sums = options["values"].choice("kind of values", ("sum", "rate")) == "sum"
-        else:
-            sums = seconds == 1 or _are_sums(options, column, self._from_cloudwatch)
+        sums = are_sums(options, column.names, self._from_cloudwatch)
+        if sums is None and seconds != 1:
+            raise options["csv"].mistake(
+                f"The heading doesn't show what the values are. {SAY_WHAT_VALUES_ARE}"
+            )
         values = read_numbers(file, rows, column.position, self._delimiter)
         per_s = [value / seconds for value in values] if sums else values
         if max(per_s) > limits.ITEMS_PER_S:
             line = rows[per_s.index(max(per_s))].line
             raise file.mistake(line, f"A rate may be at most {limits.ITEMS_PER_S:,}/s.")
-        rates = {start_us + time_us + period_us: 0.0 for time_us in times_us}
-        rates.update(zip([start_us + time_us for time_us in times_us], per_s, strict=True))
-        return Rate.steps(sorted(rates.items()))
-
-
-def read_metrics(options: Fields, start_us: int) -> Rate:
-    node = options["csv"]
-    return node.origin.once(("csv", named_path(node)), lambda: RatesCsv(node)).rate(
-        options, start_us
-    )
+        return MeasuredRates(times, period_us, per_s)
 
 
 def _is_data(cells: list[str]) -> bool:
@@ -129,7 +121,7 @@ def _time_column(file: DataFile, header: list[CsvRow], first: CsvRow) -> int:
     for position in filled:
         if is_time(first.cell(position)) and not is_number(first.cell(position)):
             return position
-    headings = {each: _words([row.cell(each) for row in header]) for each in filled}
+    headings = {each: words([row.cell(each) for row in header]) for each in filled}
     position = next((each for each in filled if _SAYS_TIME.match(headings[each])), filled[0])
     if position == 0 and _may_number_rows(header, first):
         raise file.mistake(
@@ -147,10 +139,6 @@ def _may_number_rows(header: list[CsvRow], first: CsvRow) -> bool:
     if len(header) != 1 or header[0].cell(0):
         return False
     return first.cell(0).isdigit() and sum(map(bool, header[0].cells)) > 1
-
-
-def _words(names: list[str]) -> str:
-    return re.sub("[_-]", " ", " ".join(names)).casefold()
 
 
 def _check_widths(file: DataFile, header: list[CsvRow], rows: list[CsvRow]) -> None:
@@ -213,19 +201,3 @@ def _period_us(
                 "whole number of such periods from the first. Space the rows evenly.",
             )
     return period_us
-
-
-def _are_sums(options: Fields, column: Column, from_cloudwatch: bool) -> bool:
-    heading = _words(column.names)
-    says_rate, says_sum = bool(_SAYS_RATE.search(heading)), bool(_SAYS_SUM.search(heading))
-    if not _SAYS_OTHER.search(heading):
-        if says_rate != says_sum and not from_cloudwatch:
-            return says_sum
-        # Metric math is often a sum that is already divided by its period.
-        computed = any(map(_EXPRESSION_ID.fullmatch, map(str.casefold, column.names)))
-        if from_cloudwatch and not computed and not says_rate:
-            return True
-    raise options["csv"].mistake(
-        "The heading doesn't show what the values are. Add `values: sum` if each counts the items "
-        "in its period, or `values: rate` if it is items a second."
-    )
