@@ -84,7 +84,7 @@ def test_errors(server, scaling):
         (scaling.deregister_scalable_target, reads, "ObjectNotFound"),
         (scaling.describe_scaling_policies, DYNAMODB | {"NextToken": "x"}, "InvalidNextToken"),
         (scaling.describe_scaling_activities, {}, "Validation"),
-        (scaling.describe_scheduled_actions, DYNAMODB, "UnknownOperation"),
+        (scaling.delete_scheduled_action, target() | {"ScheduledActionName": "x"}, "ObjectNot"),
     ]:
         with pytest.raises(ClientError, match=message):
             call(**request)

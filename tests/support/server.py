@@ -28,7 +28,7 @@ class Refused(Exception):
 def target(operation):
     if "Metric" in operation:
         return f"GraniteServiceVersion20100801.{operation}"
-    if "Scal" in operation and "Replica" not in operation:
+    if ("Scal" in operation and "Replica" not in operation) or "Scheduled" in operation:
         return f"AnyScaleFrontendService.{operation}"
     service = "DynamoDBStreams" if operation in _STREAM_OPERATIONS else "DynamoDB"
     return f"{service}_20120810.{operation}"

@@ -44,8 +44,13 @@ _DYNAMODB = {
 }
 _STREAMS = {"streams": "DescribeStream GetRecords GetShardIterator ListStreams"}
 _AUTO_SCALING = {
-    "auto_scaling": "DeleteScalingPolicy DeregisterScalableTarget DescribeScalableTargets "
-    "DescribeScalingActivities DescribeScalingPolicies PutScalingPolicy RegisterScalableTarget"
+    "auto_scaling.activities": "DescribeScalingActivities",
+    "auto_scaling.policies": "DeleteScalingPolicy DescribeScalingPolicies PutScalingPolicy",
+    "auto_scaling.scheduled_actions": "DeleteScheduledAction DescribeScheduledActions "
+    "PutScheduledAction",
+    "auto_scaling.tags": "ListTagsForResource TagResource UntagResource",
+    "auto_scaling.targets": "DeregisterScalableTarget DescribeScalableTargets "
+    "RegisterScalableTarget",
 }
 _CLOUDWATCH = {
     "cloudwatch.statistics": "GetMetricStatistics ListMetrics",

@@ -12,15 +12,19 @@ from thermodynamo.items.definitions import IndexDefinition, KeySchema, TableDefi
 # Members of Application Auto Scaling's `SuspendedState`.
 OUT_SUSPENDED, IN_SUSPENDED = "DynamicScalingOutSuspended", "DynamicScalingInSuspended"
 INFREQUENT_ACCESS = "STANDARD_INFREQUENT_ACCESS"
+SCHEDULED_SUSPENDED = "ScheduledScalingSuspended"
 ViewType = Literal["OLD_IMAGE", "KEYS_ONLY", "NEW_AND_OLD_IMAGES", "NEW_IMAGE"]
 
 
 class ScheduledAction(Struct, frozen=True, kw_only=True):
-    """A change to auto scaling's range at set times. A limit of None stays as it is."""
+    """A change to auto scaling's range at set times. A limit of None stays as it is.
+
+    Part of the stored format.
+    """
 
     name: str
     schedule: str  # As written: at(…), rate(…) or cron(…).
-    timezone: str = "UTC"  # Of the schedule.
+    timezone: str | None = None  # Of the schedule. None is UTC.
     start: datetime | None = None
     end: datetime | None = None
     minimum: int | None = None
@@ -44,6 +48,11 @@ class Scaling(Struct, frozen=True):
     def scales_out(self) -> bool:
         """Whether it ever raises capacity."""
         return self.target_percent is not None and OUT_SUSPENDED not in self.suspended
+
+    @property
+    def active_scheduled(self) -> tuple[ScheduledAction, ...]:
+        """Its scheduled actions, or none if scheduled scaling is suspended."""
+        return () if SCHEDULED_SUSPENDED in self.suspended else self.scheduled
 
 
 class ResourceDescription(Struct, frozen=True):

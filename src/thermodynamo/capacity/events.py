@@ -14,6 +14,7 @@ EventKind = Literal[
     "isolation",
     "scaling",
     "scaling-refused",
+    "scheduled-action",
     "back-pressure-on",
     "back-pressure-off",
 ]

@@ -98,3 +98,13 @@ def _scaling_calls(
             },
         }
         yield "AnyScaleFrontendService.PutScalingPolicy", target | policy
+    for action in scaling.scheduled:
+        scheduled = {
+            "ScheduledActionName": action.name,
+            "Schedule": action.schedule,
+            "Timezone": action.timezone,
+            "StartTime": action.start and action.start.timestamp(),
+            "EndTime": action.end and action.end.timestamp(),
+            "ScalableTargetAction": {"MinCapacity": action.minimum, "MaxCapacity": action.maximum},
+        }
+        yield "AnyScaleFrontendService.PutScheduledAction", target | scheduled

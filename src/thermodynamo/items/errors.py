@@ -96,6 +96,11 @@ class ItemCollectionSizeLimitExceededException(ApiError):
     pass
 
 
+class TooManyTagsException(ApiError):
+    namespace = "com.amazonaws.anyscale.frontend"
+    message_member = "Message"
+
+
 class ObjectNotFoundException(ApiError):
     namespace = "com.amazonaws.anyscale.frontend"
     message_member = "Message"

@@ -135,13 +135,12 @@ def test_settings_reach_the_server_and_the_rest_is_named(read, start_server, tmp
             minimum=900,
         ),
     )
-    assert (table.description.replicas, len(table.notes)) == (("eu-west-1",), 3)
+    assert (table.description.replicas, len(table.notes)) == (("eu-west-1",), 2)
 
     server, name = start_server("--in-memory", "--tables", tmp_path), {"TableName": "steady"}
     for said in (
         "not enforced",
         "Replication to 'eu-west-1'",
-        "Scheduled scaling of its writes ('sale')",
     ):
         assert said in server.log()
     client, scaling = server.client(), server.client("application-autoscaling")
@@ -156,6 +155,8 @@ def test_settings_reach_the_server_and_the_rest_is_named(read, start_server, tmp
     assert [state for state, on in target["SuspendedState"].items() if on] == [
         "DynamicScalingOutSuspended"
     ]
+    (action,) = scaling.describe_scheduled_actions(ServiceNamespace="dynamodb")["ScheduledActions"]
+    assert action == action | ACTION | {"StartTime": start}
     (policy,) = scaling.describe_scaling_policies(ServiceNamespace="dynamodb")["ScalingPolicies"]
     tracking = policy["TargetTrackingScalingPolicyConfiguration"]
     assert policy["PolicyName"] == "ours"
@@ -196,12 +197,18 @@ def test_an_idle_table_scales_in_only_if_it_may(read, tmp_path, template, units)
     assert simulate(read_scenario(tmp_path / "s.yaml")).holds
 
 
-def test_a_scenario_keeps_cooldowns_and_says_what_it_leaves_out(tmp_path, caplog):
+def test_a_scenario_keeps_cooldowns_and_scheduled_actions(tmp_path):
     (tmp_path / "t.json").write_text(FULL_STACK)
     (tmp_path / "s.yaml").write_text("duration: 1h\ntables: {steady: {from: t.json}}")
     scaling = read_scenario(tmp_path / "s.yaml").tables["steady"].resources[None].scaling["write"]
     assert (scaling.out_cooldown_s, scaling.in_cooldown_s) == (30, 600)
-    assert "steady: Scheduled scaling" in caplog.text
+    assert [(each.name, each.minimum) for each in scaling.scheduled] == [("sale", 900)]
+
+    for change, minimums in (("{min: 50}", [50]), ("false", [])):
+        table = f"{{from: t.json, write: {{scheduled: {{sale: {change}}}}}}}"
+        (tmp_path / "s.yaml").write_text(f"duration: 1h\ntables: {{steady: {table}}}")
+        resource = read_scenario(tmp_path / "s.yaml").tables["steady"].resources[None]
+        assert [each.minimum for each in resource.scaling["write"].scheduled] == minimums
 
 
 @pytest.mark.parametrize(("files", "note"), [

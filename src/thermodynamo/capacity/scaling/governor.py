@@ -60,7 +60,15 @@ class Governor:
     @property
     def due_us(self) -> int:
         woken_us = self.resource.woken_us
-        return min(woken_us, self.splitter.due_us, self.agenda.minute_us, self.planned_us)
+        return min(woken_us, self.splitter.due_us, self.agenda.minute_us, self._fixed_us)
+
+    @property
+    def _fixed_us(self) -> int:
+        """When it next acts whatever the traffic: on a planned change, or a scheduled action."""
+        fixed_us = self.planned_us
+        for scaler in self.agenda.scalers.values():
+            fixed_us = min(fixed_us, scaler.scheduled_us)
+        return fixed_us
 
     @property
     def planned_us(self) -> int:
@@ -137,8 +145,7 @@ class Governor:
             self.agenda.scalers[access] = scaler
             capacity = self.resource.throughput.of(access).provisioned
             if capacity is not None and scaler.clamp(capacity) != capacity:
-                units, cause = scaler.clamp(capacity), scaler.out_of_range()
-                scaler.pending = Activity(None, None, units, cause, now_us, now_us)
+                scaler.pending = scaler.into_range(capacity, now_us, now_us)
         self.wake(now_us)
         self._finish_changes(now_us, rows)
 
@@ -149,6 +156,9 @@ class Governor:
     def run(self, now_us: int, rows: Rows) -> None:
         if now_us >= self.resource.woken_us:
             self.wake(now_us)
+        for access, scaler in self.agenda.scalers.items():
+            if now_us >= scaler.scheduled_us:
+                self._run_schedules(access, scaler, now_us)
         self._finish_changes(now_us, rows)
         if now_us >= self.agenda.minute_us:
             self._take_minute(now_us)
@@ -160,7 +170,7 @@ class Governor:
         if self.agenda.pushing_back or self._has_queue() or self.resource.woken_us < NEVER_US:
             return self.due_us
         minutes_us = (self._acting_minute_us(access, use, now_us) for access in ACCESSES)
-        return min(self.planned_us, self.splitter.quiet_until_us(use, now_us), *minutes_us)
+        return min(self._fixed_us, self.splitter.quiet_until_us(use, now_us), *minutes_us)
 
     def pass_over(self, use: Use, now_us: int) -> None:
         """Takes at once the minutes and reviews before now, which `quiet_until_us` allowed."""
@@ -267,6 +277,30 @@ class Governor:
         change_under_way = self.agenda.change
         if change_under_way is not None and change_under_way.of(access).provisioned == before:
             self.agenda.change = change_under_way.changed(access, provisioned=activity.units)
+
+    def _run_schedules(self, access: Access, scaler: Scaler, now_us: int) -> None:
+        """Observed: capacity follows a scheduled action's range as late as it follows an alarm."""
+        throughput, settings = self.resource.throughput, self.resource.settings
+        runs, capacity = scaler.run_schedules(now_us), throughput.of(access).provisioned
+        if not runs or capacity is None:
+            return
+        for run in runs:
+            verb = "could not set" if run.failed else "set"
+            cause = (
+                f"A scheduled action {verb} the minimum {access} capacity to {run.minimum:,} and "
+                f"the maximum to {run.maximum:,}."
+            )
+            self._event(now_us, "scheduled-action", cause)
+        if scaler.pending and scaler.clamp(scaler.pending.units) != scaler.pending.units:
+            scaler.pending = None  # It was decided under the old range.
+        if scaler.clamp(capacity) != capacity:
+            activity = scaler.into_range(capacity, now_us, now_us + settings.scaling_apply_us)
+            activity.end_us += self._splitting_us(
+                throughput.changed(access, provisioned=activity.units)
+            )
+            if scaler.pending is None or activity.end_us < scaler.pending.end_us:
+                scaler.pending = activity
+        self.wake(now_us)
 
     def _take_minute(self, now_us: int) -> None:
         agenda, resource = self.agenda, self.resource

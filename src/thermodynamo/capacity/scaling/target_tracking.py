@@ -1,16 +1,18 @@
-"""Target tracking for the reads or the writes of one table or index. Part of the stored format.
+"""Auto scaling of the reads or the writes of one table or index. Part of the stored format.
 
-Documented: it sees only consumed units, by the minute, so a throttled table climbs in steps. It
-scales up after 2 minutes above the target, and down after 15 that are 20 points below it.
+Documented: target tracking sees only consumed units, by the minute, so a throttled table climbs in
+steps. It scales up after 2 minutes above the target, and down after 15 that are 20 points below it.
 """
 
+from collections.abc import Iterable
 from math import ceil
 from typing import Literal
 
 from msgspec import Struct
 
-from thermodynamo.capacity.description import Scaling
-from thermodynamo.quantities.durations import SECOND_US
+from thermodynamo.capacity.description import SCHEDULED_SUSPENDED, Scaling
+from thermodynamo.capacity.scaling.schedules import Schedule
+from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
 _MINUTES_HIGH = 2
 MINUTES_LOW = 15
@@ -44,6 +46,21 @@ class Activity(Struct):
     start_us: int
     end_us: int
     failure: str | None = None
+    limit: Literal["minimum", "maximum"] | None = None  # The end of the range that called for it.
+
+
+class ScheduledRun(Struct, frozen=True):
+    """One run of a scheduled action, with the range that it asked for."""
+
+    action_name: str
+    time_us: int
+    minimum: int
+    maximum: int
+
+    @property
+    def failed(self) -> bool:
+        """Documented: an action that would pass the other limit must set both."""
+        return self.minimum > self.maximum
 
 
 class Scaler(Struct):
@@ -59,6 +76,10 @@ class Scaler(Struct):
     scaled_out_us: int | None = None
     scaled_in_us: int | None = None
     blocked_us: int = 0  # The budget of decreases has none before this.
+    schedules: tuple[Schedule, ...] = ()  # Change them only through `set_schedules`.
+    scheduled_us: int = NEVER_US  # When the first of them next runs.
+    runs: list[ScheduledRun] = []
+    tags: dict[str, str] = {}
 
     @classmethod
     def of(cls, scaling: Scaling, now_us: int) -> "Scaler":
@@ -71,11 +92,16 @@ class Scaler(Struct):
             scaler.policy = Policy(
                 name, scaling.target_percent, now_us, *cooldowns_s, scaling.disable_in
             )
+        # An action that is due at this very moment runs.
+        scaler.set_schedules(Schedule.of(action, now_us - 1) for action in scaling.scheduled)
         return scaler
 
     def scaling(self) -> Scaling:
+        scheduled = tuple(each.action for each in self.schedules)
         if (policy := self.policy) is None:
-            return Scaling(self.minimum, self.maximum, None, suspended=self.suspended)
+            return Scaling(
+                self.minimum, self.maximum, None, suspended=self.suspended, scheduled=scheduled
+            )
         return Scaling(
             self.minimum,
             self.maximum,
@@ -84,8 +110,37 @@ class Scaler(Struct):
             policy.in_cooldown_s,
             bool(policy.disable_in),
             self.suspended,
-            policy_name=policy.name,
+            scheduled,
+            policy.name,
         )
+
+    def set_schedules(self, schedules: Iterable[Schedule]) -> None:
+        self.schedules = tuple(schedules)
+        self.scheduled_us = min((each.next_us for each in self.schedules), default=NEVER_US)
+
+    def run_schedules(self, now_us: int) -> list[ScheduledRun]:
+        """Runs the actions that are due, oldest first. Returns the runs that ask for a new range.
+
+        Documented: a run that is missed while scheduled scaling is suspended is not made up for.
+        """
+        due = [each.action for each in self.schedules if each.next_us <= now_us]
+        self.set_schedules(s.after(now_us) if s.next_us <= now_us else s for s in self.schedules)
+        notable = []
+        for action in [] if SCHEDULED_SUSPENDED in self.suspended else due:
+            limits = action.minimum or self.minimum, action.maximum or self.maximum
+            run = ScheduledRun(action.name, now_us, *limits)
+            self.runs = [*self.runs, run][-MAX_ACTIVITIES:]
+            if limits != (self.minimum, self.maximum):
+                notable.append(run)
+            if not run.failed:
+                self.minimum, self.maximum = limits
+        return notable
+
+    def into_range(self, capacity: int, start_us: int, end_us: int) -> Activity:
+        """The activity that brings a capacity from outside the range to its nearer end."""
+        activity = Activity(None, None, self.clamp(capacity), self.out_of_range(), start_us, end_us)
+        activity.limit = "minimum" if capacity < self.minimum else "maximum"
+        return activity
 
     def clamp(self, units: int) -> int:
         return max(self.minimum, min(self.maximum, units))

@@ -11,6 +11,7 @@ const EVENTS = {
   "isolation": "Hot key isolated",
   "scaling": "Auto scaling",
   "scaling-refused": "Auto scaling failed",
+  "scheduled-action": "Scheduled scaling",
   "back-pressure-on": "Writes blocked",
   "back-pressure-off": "Writes resumed",
 };

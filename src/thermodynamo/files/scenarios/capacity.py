@@ -11,6 +11,7 @@ from thermodynamo.capacity.description import (
 )
 from thermodynamo.capacity.partitions.partition_map import WRITE_CAP_UNITS
 from thermodynamo.capacity.settings import Settings
+from thermodynamo.files.scenarios.scheduled import with_scheduled
 from thermodynamo.files.yaml_fields import Fields, YamlNode
 from thermodynamo.forecast.workload import limits
 from thermodynamo.quantities.durations import SECOND_US
@@ -36,7 +37,7 @@ def read_capacity(
 
     if not node.is_mapping:
         return units(node)
-    fields = node.fields("min", "max", "target", *_SCALING_KEYS, *more_keys)
+    fields = node.fields("min", "max", "target", *_SCALING_KEYS, "scheduled", *more_keys)
     scaling = before or Scaling(units(fields["min"]), fields["max"].whole(1, _MOST_UNITS), 70.0)
     minimum = fields.read("min", units, scaling.minimum)
     maximum = fields.read("max", lambda each: each.whole(1, _MOST_UNITS), scaling.maximum)
@@ -51,7 +52,7 @@ def read_capacity(
     if "scale_in" in fields:
         suspended.discard(IN_SUSPENDED)
         disable_in = not fields["scale_in"].switch()
-    return replace(
+    scaling = replace(
         scaling,
         minimum=minimum,
         maximum=maximum,
@@ -63,6 +64,7 @@ def read_capacity(
         disable_in=disable_in,
         suspended=frozenset(suspended),
     )
+    return with_scheduled(scaling, fields.get("scheduled"), settings)
 
 
 def is_maximum(node: YamlNode) -> bool:

@@ -18,6 +18,7 @@ from thermodynamo.capacity.description import (
 )
 from thermodynamo.capacity.settings import Settings, describe_settings
 from thermodynamo.files.scenarios.callers import callers_document, unpaced_rate
+from thermodynamo.files.scenarios.scheduled import scheduled_document
 from thermodynamo.files.scenarios.table_options import written_options
 from thermodynamo.files.scenarios.tables import ITEM_BYTES
 from thermodynamo.forecast.workload import scenario as spec
@@ -120,6 +121,7 @@ def _scaling(scaling: Scaling, start: int | None = None) -> Json:
         scale_in=None if scales_in else False,
         scale_out_cooldown=f"{out_s}s" if out_s else None,
         scale_in_cooldown=f"{in_s}s" if in_s else None,
+        scheduled=scheduled_document(scaling),
     )
 
 

@@ -8,6 +8,8 @@ from msgspec import structs
 
 from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.description import Scaling, ScheduledAction
+from thermodynamo.capacity.scaling.schedules import check_action
+from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.declared import DeclaredTable
 from thermodynamo.files.mistakes import quoted
 from thermodynamo.files.templates.drafts import Draft, ScaledCapacity
@@ -107,12 +109,6 @@ def add_scaling(
     with unless_unknown(notes, "Those scheduled actions are left out."):
         actions = tuple(map(_scheduled, limits.blocks("ScheduledActions")))
         scaling = structs.replace(scaling, scheduled=actions)
-    if scaling.scheduled and "ScheduledScalingSuspended" not in scaling.suspended:
-        listed = ", ".join(quoted(each.name) for each in scaling.scheduled)
-        notes.append(
-            f"Scheduled scaling of {_scaled_part(index, access)} ({listed}) is left out, as it is "
-            f"not supported. The range stays {low:,} to {high:,}."
-        )
     table.description = table.description.with_scaling(index, access, scaling)
 
 
@@ -140,15 +136,20 @@ def _cooldown_s(policy: Block, member: str) -> int | None:
 
 def _scheduled(given: Block) -> ScheduledAction:
     limits = given.block("ScalableTargetAction")
-    return ScheduledAction(
+    action = ScheduledAction(
         name=given.required("ScheduledActionName"),
         schedule=given.required("Schedule"),
-        timezone=given.text("Timezone") or "UTC",
+        timezone=given.text("Timezone") or None,
         start=_time(given, "StartTime"),
         end=_time(given, "EndTime"),
         minimum=limits.whole("MinCapacity"),
         maximum=limits.whole("MaxCapacity"),
     )
+    try:
+        check_action(action)
+    except ThermodynamoError as error:
+        raise given.place.mistake(f"{quoted(action.name)} can't be scheduled. {error}") from None
+    return action
 
 
 def _time(owner: Block, member: str) -> datetime | None:

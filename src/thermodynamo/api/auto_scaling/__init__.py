@@ -1,0 +1,1 @@
+"""Application Auto Scaling, for DynamoDB's tables and global indexes."""

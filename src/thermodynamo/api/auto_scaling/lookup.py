@@ -1,0 +1,153 @@
+"""Finds, lists and names scalable targets, for all of the operations."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal, NamedTuple
+
+from msgspec import Meta
+from xxhash import xxh3_128_hexdigest
+
+from thermodynamo.api.shapes import Response, Shape
+from thermodynamo.capacity.access import ACCESSES, Access
+from thermodynamo.capacity.scaling.governor import Governor
+from thermodynamo.capacity.scaling.target_tracking import Scaler
+from thermodynamo.engine.arns import ACCOUNT, REGION, derived_uuid
+from thermodynamo.engine.catalog.stored_rows import StoredRows
+from thermodynamo.engine.engine import Engine
+from thermodynamo.engine.tables.table import Table
+from thermodynamo.items.errors import (
+    InvalidNextTokenException,
+    ObjectNotFoundException,
+)
+
+_MAX_RESULTS = 50
+Text = Annotated[str, Meta(min_length=1, max_length=1600)]
+_Dimension = Literal[
+    "dynamodb:table:ReadCapacityUnits",
+    "dynamodb:table:WriteCapacityUnits",
+    "dynamodb:index:ReadCapacityUnits",
+    "dynamodb:index:WriteCapacityUnits",
+]
+
+
+class OneTarget(Shape, kw_only=True):
+    service_namespace: Literal["dynamodb"]
+    resource_id: Text
+    scalable_dimension: _Dimension
+
+
+class Listing(Shape, kw_only=True):
+    service_namespace: Literal["dynamodb"]
+    resource_id: Text | None = None
+    resource_ids: list[Text] | None = None
+    policy_names: list[Text] | None = None
+    scheduled_action_names: list[Text] | None = None
+    scalable_dimension: _Dimension | None = None
+    max_results: Annotated[int, Meta(ge=1, le=_MAX_RESULTS)] | None = None
+    next_token: str | None = None
+
+
+class ScalableTarget(NamedTuple):
+    table: Table
+    governor: Governor
+    access: Access
+
+    @property
+    def scaler(self) -> Scaler | None:
+        return self.governor.agenda.scalers.get(self.access)
+
+    @property
+    def resource_id(self) -> str:
+        index_name = self.governor.resource.index_name
+        return f"table/{self.table.name}" + (f"/index/{index_name}" if index_name else "")
+
+    @property
+    def dimension(self) -> str:
+        kind = "table" if self.governor.resource.index_name is None else "index"
+        return f"dynamodb:{kind}:{self.access.title()}CapacityUnits"
+
+    @property
+    def metric(self) -> str:
+        return f"DynamoDB{self.access.title()}CapacityUtilization"
+
+    def identity(self) -> Response:
+        return {
+            "ServiceNamespace": "dynamodb",
+            "ResourceId": self.resource_id,
+            "ScalableDimension": self.dimension,
+        }
+
+    def name(self, detail: object) -> str:
+        """A name that is unique to this scalable target, to derive its ARNs from."""
+        return f"{self.resource_id} {self.table.space} {self.access} {detail}"
+
+    def arn_of(self, kind: str, created_us: int) -> str:
+        """The ARN of one of its policies or scheduled actions, up to the name."""
+        return (
+            f"arn:aws:autoscaling:{REGION}:{ACCOUNT}:{kind}:{derived_uuid(self.name(created_us))}"
+            f":resource/dynamodb/{self.resource_id}"
+        )
+
+    def save(self, db: Engine) -> None:
+        """Has a change that leaves capacity alone stored, and its next run planned."""
+        db.catalog.mark_used(self.table)
+        outbox = self.table.model.outbox
+        outbox.unsaved = outbox.rescheduled = True
+
+    def set(self, db: Engine, scaler: Scaler | None, now_us: int) -> None:
+        index, rows = self.governor.resource.index_name, StoredRows(db.store, self.table)
+        self.table.model.set_scaler(index, self.access, scaler, now_us, rows)
+
+
+def _targets_of(table: Table | None) -> list[ScalableTarget]:
+    if table is None:
+        return []
+    return [
+        ScalableTarget(table, each, a) for each in table.model.governors.values() for a in ACCESSES
+    ]
+
+
+def find_target(db: Engine, request: OneTarget) -> ScalableTarget | None:
+    table = db.catalog.find(request.resource_id.removeprefix("table/").partition("/")[0])
+    wanted = (request.resource_id, request.scalable_dimension)
+    return next((t for t in _targets_of(table) if (t.resource_id, t.dimension) == wanted), None)
+
+
+def registered(db: Engine, request: OneTarget) -> tuple[ScalableTarget, Scaler]:
+    target = find_target(db, request)
+    if target is None or target.scaler is None:
+        raise ObjectNotFoundException(f"No scalable target registered for {target_words(request)}")
+    return target, target.scaler
+
+
+def target_words(request: OneTarget) -> str:
+    return (
+        f"service namespace: dynamodb, resource ID: {request.resource_id}, scalable dimension: "
+        f"{request.scalable_dimension}"
+    )
+
+
+def selected(db: Engine, request: Listing) -> Iterator[tuple[ScalableTarget, Scaler]]:
+    """The registered targets that pass a listing's filters."""
+    ids = [request.resource_id] if request.resource_id else request.resource_ids
+    for _, table in sorted(db.catalog.tables.items()):
+        for target in _targets_of(table):
+            named = not ids or target.resource_id in ids
+            if target.scaler and named and request.scalable_dimension in (None, target.dimension):
+                yield target, target.scaler
+
+
+def page(member: str, found: list[Response], request: Listing) -> Response:
+    token = request.next_token or "0"
+    if not (token.isascii() and token.isdigit() and len(token) < 10):
+        raise InvalidNextTokenException("The next token supplied was invalid")
+    stop = int(token) + (request.max_results or _MAX_RESULTS)
+    return {member: found[int(token) : stop]} | ({"NextToken": str(stop)} if found[stop:] else {})
+
+
+def target_arn(target: ScalableTarget, scaler: Scaler) -> str:
+    digits = xxh3_128_hexdigest(target.name(scaler.registered_us).encode())
+    return f"arn:aws:application-autoscaling:{REGION}:{ACCOUNT}:scalable-target/0d26{digits}"
+
+
+def alarm_name(target: ScalableTarget, alarm: str) -> str:
+    return f"TargetTracking-{target.resource_id}-{alarm}-{derived_uuid(target.name(alarm))}"
