@@ -91,7 +91,8 @@ def delete_scaling_policy(db: Engine, request: DeleteScalingPolicy, now_us: int)
     scaler = target.scaler if target else None
     if not (target and scaler and scaler.policy and scaler.policy.name == request.policy_name):
         raise ObjectNotFoundException(
-            f"No scaling policy found for {target_words(request)}, policy name: {request.policy_name}"
+            f"No scaling policy found for {target_words(request)}, policy name: "
+            f"{request.policy_name}"
         )
     scaler.policy, scaler.pending, scaler.minutes = None, None, []
     target.set(db, scaler, now_us)
