@@ -98,7 +98,7 @@ def forecast(
         check_reached(each for t in scenario.tables for each in world.model(t).resources())
         now_us += step_us
     events.add_episodes(log.episodes)
-    events.add_finishes()
+    events.add_milestones()
     seconds = step_us / SECOND_US
 
     return Outcome(
@@ -115,6 +115,7 @@ def forecast(
         },
         costs=bill.costs(now_us),
         tallies=world.tallies,
+        readers=dict(world.readers),
         evidence=observer.finish(),
         outcomes=[
             _outcome(each, measured, end_us)

@@ -1,6 +1,6 @@
 """What flows and `--exact` have in common. Times here are dates, as the model's are."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Protocol
 
 from msgspec import Struct
@@ -8,6 +8,7 @@ from msgspec.structs import astuple
 
 from thermodynamo.capacity.splits import Rows
 from thermodynamo.capacity.table import TableModel
+from thermodynamo.forecast.consumers.reader import Reader
 
 
 class SourceTally(Struct):
@@ -41,6 +42,10 @@ class World(Protocol):
     """A scenario's tables and sources while they are played, as flows or request by request."""
 
     tallies: dict[str, SourceTally]
+
+    @property
+    def readers(self) -> Mapping[str, Reader]:
+        """By consumer."""
 
     def model(self, table: str) -> TableModel: ...
 

@@ -20,6 +20,7 @@ class Result(Outcome, kw_only=True):
         return {
             "traffic": self.traffic,
             "functions": self.functions,
+            "consumers": self.consumers,
             "tables": self.tables,
             "cost_usd": self.cost_usd,
             "cost_parts_usd": self.cost_parts_usd,

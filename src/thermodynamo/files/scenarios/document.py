@@ -9,6 +9,7 @@ from thermodynamo.capacity.prices import PRICE_NAMES, Prices
 from thermodynamo.capacity.settings import Settings, describe_settings, read_settings
 from thermodynamo.files.rates.placing import start_date_us
 from thermodynamo.files.scenarios.actions import read_actions, read_expectations
+from thermodynamo.files.scenarios.consumers import read_consumers
 from thermodynamo.files.scenarios.sources import read_function, read_traffic
 from thermodynamo.files.scenarios.tables import read_tables
 from thermodynamo.files.yaml_fields import Fields, YamlNode, load
@@ -31,6 +32,7 @@ def read_scenario(
         "tables",
         "traffic",
         "functions",
+        "consumers",
         "actions",
         "expect",
     )
@@ -43,6 +45,8 @@ def read_scenario(
         prices=_prices(fields.optional("prices")),
     )
     scenario = _with_sources(scenario, fields)
+    consumers = read_consumers(fields.optional("consumers"), scenario)
+    scenario = structs.replace(scenario, consumers=consumers)
     return structs.replace(
         scenario,
         actions=read_actions(fields.optional("actions"), scenario),

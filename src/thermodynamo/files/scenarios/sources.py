@@ -90,11 +90,9 @@ def read_function(node: YamlNode, scenario: Scenario) -> Function:
         invokes_first=order == "before-writes",
         raises=on_error != "stop",
         timeout_us=fields.read(
-            "timeout", lambda n: n.duration_us(SECOND_US, 900 * SECOND_US), usual.timeout_us
+            "timeout", lambda n: n.duration_us(SECOND_US, limits.INVOCATION_US), usual.timeout_us
         ),
-        memory_bytes=fields.read(
-            "memory", lambda n: n.size_bytes(128 * _MB, 10240 * _MB), usual.memory_bytes
-        ),
+        memory_bytes=fields.read("memory", read_memory, usual.memory_bytes),
         async_retries=fields.read("async_retries", lambda n: n.whole(0, 2), usual.async_retries),
         concurrency=fields.read(
             "concurrency", lambda n: n.whole(0, limits.CONCURRENCY), usual.concurrency
@@ -107,12 +105,30 @@ def read_function(node: YamlNode, scenario: Scenario) -> Function:
     )
 
 
-def _source(fields: Fields, scenario: Scenario, operation: Operation) -> Source:
-    name = fields.owner.name
+def checked_name(node: YamlNode) -> str:
+    name = node.name
     if not _NAME.fullmatch(name):
-        raise fields.owner.mistake(
+        raise node.mistake(
             f"The name {quoted(name)} must be at most 255 letters, digits, `_`, `.` or `-`."
         )
+    return name
+
+
+def read_start_us(fields: Fields, scenario: Scenario) -> int:
+    start_us = fields.read("from", YamlNode.duration_us, 0)
+    if start_us >= scenario.duration_us:
+        raise fields["from"].must_be(
+            f"before the end, which is {exact_duration(scenario.duration_us)}"
+        )
+    return start_us
+
+
+def read_memory(node: YamlNode) -> int:
+    return node.size_bytes(128 * _MB, 10240 * _MB)
+
+
+def _source(fields: Fields, scenario: Scenario, operation: Operation) -> Source:
+    name = checked_name(fields.owner)
     table = scenario.tables[fields["table"].choice("table", scenario.tables)]
     index = _index(fields["index"], table, operation) if "index" in fields else None
     consistent = fields.read("consistent", YamlNode.switch, False)
@@ -120,11 +136,7 @@ def _source(fields: Fields, scenario: Scenario, operation: Operation) -> Source:
         raise fields["consistent"].mistake("Only a get, a query or a scan can be `consistent`.")
     if consistent and index and not table.indexes[index].local:
         raise fields["consistent"].mistake(f"{index} is a global index, so can't be `consistent`.")
-    start_us = fields.read("from", YamlNode.duration_us, 0)
-    if start_us >= scenario.duration_us:
-        raise fields["from"].must_be(
-            f"before the end, which is {exact_duration(scenario.duration_us)}"
-        )
+    start_us = read_start_us(fields, scenario)
     return Source(
         name=name,
         table=table.name,

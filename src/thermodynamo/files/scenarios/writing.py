@@ -18,6 +18,7 @@ from thermodynamo.capacity.description import (
 )
 from thermodynamo.capacity.settings import Settings, describe_settings
 from thermodynamo.files.scenarios.callers import callers_document, unpaced_rate
+from thermodynamo.files.scenarios.consumers import consumer_document
 from thermodynamo.files.scenarios.scheduled import scheduled_document
 from thermodynamo.files.scenarios.table_options import written_options
 from thermodynamo.files.scenarios.tables import ITEM_BYTES
@@ -46,6 +47,7 @@ def scenario_document(scenario: Scenario) -> Json:
             name: _traffic(each, scenario.settings) for name, each in scenario.traffic.items()
         },
         "functions": {name: _function(each) for name, each in scenario.functions.items()},
+        "consumers": {name: consumer_document(each) for name, each in scenario.consumers.items()},
         "actions": [_action(each) for each in scenario.actions],
         "expect": [_expectation(each) for each in scenario.expectations],
     }

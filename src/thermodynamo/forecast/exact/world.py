@@ -1,5 +1,6 @@
 """A database in memory, and the callers' actions in the order of their times."""
 
+from collections import Counter
 from collections.abc import Callable
 from heapq import heappop, heappush
 from itertools import count
@@ -16,9 +17,11 @@ from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.tables.records import PointInTimeRecord
 from thermodynamo.engine.tables.table import GlobalIndex, Table
 from thermodynamo.errors import ThermodynamoError
+from thermodynamo.forecast.consumers.by_batch import BatchReader
 from thermodynamo.forecast.exact.clients import Caller, Client, Lambda, Loader
 from thermodynamo.forecast.exact.requests import Requests, definition_of
-from thermodynamo.forecast.workload.scenario import Scenario, Source
+from thermodynamo.forecast.workload.scenario import READS, Scenario, Source
+from thermodynamo.items.keys import encode_key
 from thermodynamo.items.values import Item
 from thermodynamo.quantities.durations import DAY_US, SECOND_US
 from thermodynamo.store.memory import MemoryStore
@@ -63,6 +66,9 @@ class ExactWorld:
                 for n, each in scenario.functions.items()
             },
         }
+        self.readers = {
+            n: BatchReader(each, scenario, self.at) for n, each in scenario.consumers.items()
+        }
         self.tallies = {name: caller.tally for name, caller in self._callers.items()}
         self._sources: dict[str, Source] = {**scenario.traffic, **scenario.functions}
         planned = {
@@ -90,6 +96,12 @@ class ExactWorld:
         throttled = requests.send(self._db, table, items, self._db.catch_up(self.now_us))
         if source.operation == "delete":
             _floor_counts(table)
+        for reader in self.readers.values():
+            if reader.consumer.table == source.table and source.operation not in READS:
+                unwritten = [encode_key(table.key, each).row for each in throttled]
+                rows = Counter(encode_key(table.key, each).row for each in items)
+                for row in (rows - Counter(unwritten)).elements():
+                    reader.write(table.model.base.partitions, row, self.now_us)
         return throttled
 
     def model(self, table: str) -> TableModel:
@@ -115,6 +127,9 @@ class ExactWorld:
         self.now_us = self._db.catch_up(until_us)
         for table in self._tables.values():
             _floor_counts(table)
+        for reader in self.readers.values():
+            reader.follow(self.model(reader.consumer.table).base.partitions)
+            reader.end_step(self.now_us)
         for caller in self._callers.values():
             if isinstance(caller, Lambda):
                 caller.count_time()

@@ -10,6 +10,7 @@ from thermodynamo.capacity.partitions.heat import PEAK_WINDOW_S
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.table import TableModel, Throttle
+from thermodynamo.forecast.consumers.as_flow import FlowReader
 from thermodynamo.forecast.flows import heating
 from thermodynamo.forecast.flows.admission import Feed, StepDemand, admit
 from thermodynamo.forecast.flows.counted_rows import CountedRows, Rounder
@@ -36,6 +37,7 @@ class FlowTable:
         self._rounder = Rounder()
         self._recent_us = end_us - PEAK_WINDOW_S * SECOND_US
         self.model = model
+        self.readers: list[FlowReader] = []  # Of its stream.
         self.rows = CountedRows(self.model, senders, now_us)
         self._pacer = Pacer(model, senders, now_us)
 
@@ -48,6 +50,7 @@ class FlowTable:
             if sender.pace(now_us) != (0, 0) or sender.retrying_us():
                 self._wake(sender, now_us)
         end_us = min(end_us, self._pacer.step_end_us(now_us))
+        end_us = min([end_us, *(each.step_end_us(now_us) for each in self.readers)])
         # A batch of entries leaves when its first is old enough, so it must be short beside that.
         delay_us = self.model.base.settings.index_delay_us
         if delay_us and any(backlog.entries for backlog in self.model.backlogs.values()):
@@ -64,6 +67,8 @@ class FlowTable:
 
     def step(self, span: Span) -> None:
         self._pacer.begin_step(span[0])
+        for reader in self.readers:
+            reader.follow(self.model.base.partitions)
         self.rows.now_us = span[1]  # A partition that the step fills is split at its end.
         throttled: list[_Throttled] = []
         for (resource, access), pairs in self._claims(span).items():
@@ -72,6 +77,8 @@ class FlowTable:
             heating.heat_table(resource, access, pairs, served, span, self._random, self._recent_us)
             for sender, demand in pairs:
                 if access == WRITE:
+                    for reader in self.readers:
+                        reader.write(sender.source, demand.passed().items())
                     self._store(sender, demand)
                 if attempts := sender.receive(demand, span):
                     throttled += self._share_out(resource, demand, attempts)
@@ -82,6 +89,8 @@ class FlowTable:
         for resource, partition, throttle, attempts in throttled:
             if count := self._rounder.of((resource, throttle.reason, throttle.resource), attempts):
                 self.model.count_throttled(resource, partition, [throttle], span[1], count)
+        for reader in self.readers:
+            reader.play(*span)
         self._pacer.end_step(span)
         self.model.advance(span[1], self.rows, self._pacer.use)
 

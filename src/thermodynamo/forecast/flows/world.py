@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from thermodynamo.capacity.description import ResourceDescription, TableDescription
 from thermodynamo.capacity.splits import Rows
 from thermodynamo.capacity.table import TableModel
+from thermodynamo.forecast.consumers.as_flow import FlowReader
 from thermodynamo.forecast.flows.senders import Sender, SerialSender, TrafficSender
 from thermodynamo.forecast.flows.table import FlowTable
 from thermodynamo.forecast.workload.scenario import Scenario
@@ -26,6 +27,11 @@ class FlowWorld:
             **{name: SerialSender(each, scenario) for name, each in scenario.functions.items()},
         }
         self.tallies = {name: sender.tally for name, sender in self._senders.items()}
+        self.readers = {
+            name: FlowReader(each, scenario)
+            for name, each in scenario.consumers.items()
+            if each.table in scenario.tables
+        }
         self._tables = {
             name: self._create(table, models.get(name)) for name, table in scenario.tables.items()
         }
@@ -40,7 +46,9 @@ class FlowWorld:
         scenario, now_us = self._scenario, self._now_us
         model = live.fork() if live else TableModel.existing(table, scenario.settings, now_us)
         end_us = scenario.start_us + scenario.duration_us
-        return FlowTable(model, self._senders_to(table.name), self._random, now_us, end_us)
+        flow = FlowTable(model, self._senders_to(table.name), self._random, now_us, end_us)
+        flow.readers = [each for each in self.readers.values() if each.consumer.table == table.name]
+        return flow
 
     def model(self, table: str) -> TableModel:
         return self._tables[table].model

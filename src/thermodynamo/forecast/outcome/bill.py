@@ -144,6 +144,9 @@ class Bill:
             prices.duration_usd(world.tallies[name].busy_seconds, each.memory_bytes)
             for name, each in functions.items()
         )
+        for reader in world.readers.values():  # Documented: Lambda reads a stream for nothing.
+            invocations += reader.invocations
+            duration += prices.duration_usd(reader.busy_seconds, reader.consumer.memory_bytes)
         return {
             "dynamodb": dynamodb,
             "lambda": {"requests": prices.invocations_usd(invocations), "duration": duration},

@@ -86,8 +86,13 @@ class EventLog:
                 )
                 self.add(scenario.start_us + each.end_us, f"{each.kind}-off", path, cause)
 
-    def add_finishes(self) -> None:
-        """Lists the end of each load that has finished."""
+    def add_milestones(self) -> None:
+        """Lists the end of each load that has finished, and each consumer's first lost record."""
+        for name, reader in self._world.readers.items():
+            if reader.lost >= 1 and (loss_s := reader.first_loss_s()):
+                at_us = self._scenario.start_us + loss_s * SECOND_US
+                cause = "Records leave the stream after 24 hours, before it has read them."
+                self.add(at_us, "records-lost", f"consumers/{name}", cause)
         for name, load in self._scenario.traffic.items():
             if finished_us := round(self._world.tallies[name].finished_us):
                 cause = f"It is through all of its {load.total_items:,} items."

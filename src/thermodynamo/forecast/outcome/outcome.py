@@ -7,6 +7,7 @@ from msgspec import Struct
 from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.state import State, table_state
 from thermodynamo.capacity.table import TableModel
+from thermodynamo.forecast.consumers.reader import Reader
 from thermodynamo.forecast.outcome import paths
 from thermodynamo.forecast.outcome.bill import Costs
 from thermodynamo.forecast.outcome.episodes import Episode
@@ -43,6 +44,7 @@ class Outcome(Struct, kw_only=True):
     last_rates: dict[
         str, SourceTally
     ]  # By source: what each total grew by a second, in the last step.
+    readers: dict[str, Reader]  # By consumer.
     episodes: list[Episode]  # In the order that they began.
     models: dict[str, TableModel]  # By table, as they are at the end.
     cost_usd: dict[str, float]
@@ -86,6 +88,23 @@ class Outcome(Struct, kw_only=True):
     def functions(self) -> dict[str, dict[str, int]]:
         """Each one's totals, rounded."""
         return {n: self.tallies[n].rounded(paths.FUNCTION) for n in self.scenario.functions}
+
+    @property
+    def consumers(self) -> dict[str, dict[str, float | None]]:
+        """Each one's totals, when it first loses a record, and what Lambda charges for it."""
+        prices = self.scenario.prices
+        return {
+            name: {
+                **each.numbers(),
+                "first_loss_seconds": each.first_loss_s(),
+                "cost_usd": round(
+                    prices.invocations_usd(each.invocations)
+                    + prices.duration_usd(each.busy_seconds, each.consumer.memory_bytes),
+                    6,
+                ),
+            }
+            for name, each in self.readers.items()
+        }
 
     @property
     def tables(self) -> dict[str, State]:

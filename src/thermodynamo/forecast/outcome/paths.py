@@ -19,6 +19,16 @@ FUNCTION = (
     "concurrency",
     "peak_concurrency",
 )
+CONSUMER = (
+    "records",
+    "processed",
+    "waiting",
+    "lost",
+    "invocations",
+    "shards",
+    "iterator_age_seconds",
+    "peak_iterator_age_seconds",
+)
 LANE = ("capacity", "burst", "consumed", "throttled")
 BACKLOG = ("entries", "units", "lag_seconds", "drain_per_second", "eta_seconds", "blocking_writes")
 COST = ("total", "dynamodb", "lambda")
@@ -33,6 +43,7 @@ def series_paths(scenario: Scenario) -> list[str]:
     loads = (name for name, each in scenario.traffic.items() if each.total_items)
     paths += [f"traffic/{name}/{each}" for name in loads for each in LOAD]
     paths += [f"functions/{name}/{each}" for name in scenario.functions for each in FUNCTION]
+    paths += [f"consumers/{name}/{each}" for name in scenario.consumers for each in CONSUMER]
     lanes = [f"{access}/{each}" for access in ("read", "write") for each in LANE]
     common = ["items", "bytes", "partitions", *lanes]
     for name, table in scenario.tables.items():

@@ -46,6 +46,8 @@ def read_numbers(
         is_traffic = name in scenario.traffic
         kind, fields = ("traffic", paths.TRAFFIC) if is_traffic else ("functions", paths.FUNCTION)
         numbers |= {f"{kind}/{name}/{f}": value for f, value in tally.rounded(fields).items()}
+    for name, reader in world.readers.items():
+        numbers |= {f"consumers/{name}/{field}": value for field, value in reader.numbers().items()}
     for name in scenario.traffic:
         progress = load_progress(scenario, name, world.tallies[name], now_us - scenario.start_us)
         numbers |= {f"traffic/{name}/{field}": value for field, value in progress.items()}

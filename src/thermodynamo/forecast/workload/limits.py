@@ -1,6 +1,6 @@
 """How large a scenario may be."""
 
-from thermodynamo.quantities.durations import DAY_US
+from thermodynamo.quantities.durations import DAY_US, MINUTE_US
 
 FILE_BYTES = 1024**2
 DEPTH = 32
@@ -20,6 +20,12 @@ LINKS = 10_000
 CONCURRENCY = 100_000
 CLIENTS = 1_000_000
 WORKERS = 100_000
+CONSUMERS = 50
+# Documented: Lambda's own.
+INVOCATION_US = 15 * MINUTE_US
+STREAM_BATCH = 10_000
+PARALLELIZATION = 10
+
 LATEST_START_US = 84_005 * DAY_US  # The last day of 2199, which is the last year in a cron().
 RATE_TIMES = 10**6
 RATE_ROWS = 50_000

@@ -172,6 +172,23 @@ class Function(Source, frozen=True, kw_only=True):
         return min(self.items_per_invocation, self.items - link * self.items_per_invocation)
 
 
+class Consumer(Struct, frozen=True, kw_only=True):
+    """A Lambda function that reads a table's stream, through an event source mapping."""
+
+    name: str
+    table: str
+    batch_size: int = 100
+    window_us: int = 0  # How long it gathers a batch that is not full.
+    batch_us: int = 0  # What an invocation takes, besides `record_us` for each of its records.
+    record_us: int = 0
+    parallelization: int = 1  # The batches of one shard that may run at once.
+    memory_bytes: int = 128 * 1024**2
+    start_us: int = 0  # It then begins with the oldest record.
+
+    def invocation_us(self, records: int) -> int:
+        return self.batch_us + records * self.record_us
+
+
 class Stop(Struct, frozen=True):
     at_us: int
     source: str  # A function or a stream of traffic; no two share a name.
@@ -219,6 +236,7 @@ class Scenario(Struct, frozen=True, kw_only=True):
     tables: dict[str, TableDescription]
     traffic: dict[str, Traffic] = {}
     functions: dict[str, Function] = {}
+    consumers: dict[str, Consumer] = {}
     actions: tuple[Action, ...] = ()  # In order of time.
     expectations: tuple[Expectation, ...] = ()
     prices: Prices = Prices()

@@ -1,0 +1,58 @@
+"""A consumer that is given each record, and is invoked for each batch."""
+
+from collections.abc import Callable
+from functools import partial
+from zlib import crc32
+
+from thermodynamo.capacity.partitions.partition_map import PartitionMap
+from thermodynamo.forecast.consumers.reader import RETENTION_US, Reader
+from thermodynamo.forecast.consumers.shards import RecordQueue, Shard
+from thermodynamo.forecast.workload.scenario import Consumer, Scenario
+
+Schedule = Callable[[int, Callable[[], None]], None]  # Has an action taken at a time.
+
+
+class BatchReader(Reader):
+    def __init__(self, consumer: Consumer, scenario: Scenario, at: Schedule) -> None:
+        super().__init__(consumer, scenario)
+        self._at = at
+        self._next_us: dict[RecordQueue, int] = {}  # When each that has records is next polled.
+
+    def _new_queues(self) -> list[RecordQueue]:
+        return [RecordQueue(self.speed) for _ in range(self.consumer.parallelization)]
+
+    def write(self, partitions: PartitionMap, row: bytes, now_us: int) -> None:
+        """Documented: one item's records are processed in order, so they share a queue."""
+        self.follow(partitions)
+        shard = self._shard_at(row)
+        queue = shard.queues[crc32(row) % len(shard.queues)]
+        queue.add(now_us, now_us, 1)
+        self.records += 1
+        if queue.count in (1, self.batch):
+            self._plan(shard, queue, now_us)
+
+    def _plan(self, shard: Shard, queue: RecordQueue, earliest_us: int) -> None:
+        """A full batch does not wait for the next poll."""
+        poll_us = 0 if queue.count >= self.batch else queue.polled_us + self._poll_us
+        due_us = max(earliest_us, poll_us, round(queue.free_us), self._start_us)
+        self._next_us[queue] = due_us
+        self._at(due_us, partial(self._poll, shard, queue, due_us))
+
+    def _poll(self, shard: Shard, queue: RecordQueue, now_us: int) -> None:
+        if self._next_us.get(queue) != now_us:
+            return
+        del self._next_us[queue]
+        self.lost += queue.trim(now_us - RETENTION_US)
+        if not queue.parts:
+            return
+        readable_us = shard.readable_us()
+        if readable_us is None or readable_us > now_us:
+            self._plan(shard, queue, now_us + self._poll_us)
+            return
+        count = min(self.batch, round(queue.count))
+        self.peak_age_us = max(self.peak_age_us, now_us - queue.parts[0][0])
+        self.processed += sum(queue.take(1)[0] for _ in range(count))
+        self.invocations += 1
+        queue.polled_us, queue.free_us = now_us, now_us + self.consumer.invocation_us(count)
+        if queue.parts:
+            self._plan(shard, queue, now_us)
