@@ -81,12 +81,13 @@ def test_botocore_does_not_resend_unprocessed_items():
 
 
 @either_way
-def test_the_retry_quota_belongs_to_a_client(exact):
+def test_the_retry_quota_belongs_to_a_client(exact, caplog):
     burst = {"rate": {"0s": "300/s", "10s": "0/s"}, "retries": "boto3"}
     one, many = (totals(scenario(**burst, clients=n), exact) for n in (1, 1000))
     assert one["failed"] == about(3000 - 1100)
     assert one["throttled"] < 2500 < 6000 < many["throttled"]
     assert many["failed"] < 0.85 * one["failed"]  # Its retries go on after the burst.
+    assert not caplog.records  # A server's warnings are not for a simulation.
 
 
 @either_way

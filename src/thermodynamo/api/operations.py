@@ -95,7 +95,8 @@ def execute(db: Engine, target: str, body: bytes, now_us: int) -> RequestRecord:
         record.error = InternalServerError("Internal server error")
         raise
     finally:
-        if add_samples(db.history, record) and db.relay is None:  # A fleet's leader logs for it.
+        # A fleet's leader logs for its routers.
+        if add_samples(db.history, record) and db.relay is None and db.logs_notices:
             log_notices(record)
         for listener in db.listeners:
             listener(record)

@@ -25,6 +25,7 @@ class Engine(Context):
         self.history = MetricHistory()
         self.record = RequestRecord()
         # Each is given the record of every request, once that has ended.
+        self.logs_notices = True  # Whether it warns of a first throttle or backlog.
         self.listeners: list[Callable[[RequestRecord], None]] = []
         self.faults = Faults()
         # Run after a reset, with the time, to bring back the tables that the database began with.

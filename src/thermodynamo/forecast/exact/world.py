@@ -47,7 +47,7 @@ class ExactWorld:
         self._agenda: list[tuple[int, int, Callable[[], None]]] = []
         self._numbers = count()
         self._db = Engine(MemoryStore(), scenario.settings)
-        self._db.listeners.clear()  # A server's log lines are not for a simulation.
+        self._db.logs_notices = False  # A server's log lines are not for a simulation.
         self._db.catch_up(self.start_us)
         self._tables: dict[str, Table] = {
             name: self._db.catalog.create(
