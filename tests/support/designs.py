@@ -19,6 +19,7 @@ from thermodynamo.check.sampling.sample import Sample
 from thermodynamo.files.declared import DeclaredTable
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
+TODAY = START + timedelta(days=365)  # When designs are checked.
 FORECASTS = Forecasts()  # Shared, so that a question which many tests ask is forecast once.
 
 
@@ -74,7 +75,8 @@ def scaling_of(declared):
 
 def assessed(request, items=None, *, settings=None, declared=None, **rates):
     table = declared_table(request, **(declared or {}))
-    sample = Sample(table, read_settings({"control.delays": "real", **(settings or {})}))
+    model = read_settings({"control.delays": "real", **(settings or {})})
+    sample = Sample(table, model, TODAY.timestamp())
     if items is not None:
         sample.read(Path("items.jsonl"), enumerate((item(**each) for each in items), 1))
     return Assessment(sample, rates, FORECASTS)

@@ -8,6 +8,7 @@ from thermodynamo.capacity.settings import Settings
 from thermodynamo.check.assessment import Assessment
 from thermodynamo.check.forecasts import Forecasts
 from thermodynamo.check.sampling.sample import Sample
+from thermodynamo.clock import real_time_s
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.items.reader import read_items
 from thermodynamo.files.mistakes import unknown
@@ -28,7 +29,8 @@ def read_designs(
             table = tables[_known(name, tables)]
             table.notes = [note for note in table.all_notes() if note not in shown]
             shown.update(table.template_notes)
-    return {_known(name, tables): Sample(tables[name], settings) for name in chosen or tables}
+    now_s = real_time_s()
+    return {_known(n, tables): Sample(tables[n], settings, now_s) for n in chosen or tables}
 
 
 def assess(

@@ -38,6 +38,11 @@ class Crowd(Struct, frozen=True, kw_only=True):
     evidence: str = ""  # Why the sort key is taken to rise.
     period: str | None = None  # How long a date lasts.
 
+    def part(self, share: float, **members: str | None) -> "Crowd":
+        return replace(
+            self, share=self.share * share, sure_share=self.sure_share * share, **members
+        )
+
 
 def least_share(count: int, total: int, deviations: float) -> float:
     """The lower end of Wilson's interval."""
@@ -56,7 +61,8 @@ class Crowds:
         self._settings = sample.settings
         self._index, self._grain = index, sample.resource(index).grain
         self._rows = profile.rows.in_order()
-        self.period = self._period() if access == WRITE else None
+        self._calendar = sample.calendar
+        self.period, self._current = self._period() if access == WRITE else (None, 0)
         # Every crowded partition key, and then whatever cannot be split. The largest is first.
         self.keys: list[Crowd] = []
         self.stuck: list[Crowd] = []
@@ -129,14 +135,10 @@ class Crowds:
             yield replace(crowd, obstacle=alone(self._grain))
         elif not self._settings.split_enabled:
             yield replace(crowd, obstacle="splits-off")
-        elif self._access == WRITE and (front := find_front(rows, self.profile, self._table)):
-            yield replace(
-                crowd,
-                share=crowd.share * front.share,
-                sure_share=crowd.sure_share * front.share,
-                obstacle="increasing-sort-key",
-                evidence=front.evidence,
-            )
+        elif self._access == WRITE and (
+            front := find_front(rows, self.profile, self._table, self._calendar)
+        ):
+            yield crowd.part(front.share, obstacle="increasing-sort-key", evidence=front.evidence)
 
     def _repeated_keys(self) -> Iterator[Crowd]:
         schema, ranked = self.profile.key, self.profile.whole_keys.ranked()
@@ -146,15 +148,18 @@ class Crowds:
                 crowd = self._crowd(decode_part(schema.attributes, key.row)[0], tally, even)
                 yield replace(crowd, obstacle=alone("index-key" if self._index else "item"))
 
-    def _period(self) -> str | None:
-        """How long each value of the partition key lasts, if it holds the date of writing."""
-        for texts in zip(*(row.partition for row in self._rows), strict=True):
+    def _period(self) -> tuple[str | None, float]:
+        """If the partition key holds a date that follows the clock: how long each date lasts, and
+        the share of the writes that have the same one."""
+        columns = zip(*(row.partition for row in self._rows), strict=True)
+        for attribute, texts in zip(self.profile.key.partition, columns, strict=False):
             stamps = [stamp for text in texts if (stamp := find_time(text))]
             periods = [stamp.period for stamp in stamps if stamp.period]
             enough = max(_LEAST_ITEMS, _DATED_SHARE * len(texts), len(stamps) / 2)
-            if len(periods) >= enough and are_real(stamps, texts):
-                return min(periods, key=PERIOD_SECONDS.__getitem__)
-        return None
+            is_date = len(periods) >= enough and are_real(stamps, texts)
+            if is_date and (share := self._calendar.current_share(attribute.name)):
+                return min(periods, key=PERIOD_SECONDS.__getitem__), share
+        return None, 0
 
     def _dates(self) -> Iterator[Crowd]:
         """Whatever splits did for one date is no help to the next, which hashes elsewhere."""
@@ -164,7 +169,7 @@ class Crowds:
             if self._is_common(tally):
                 key = {each.name: {"S": text} for each, text in zip(attributes, texts, strict=True)}
                 crowd = self._crowd(key, tally, even)
-                yield replace(crowd, obstacle="date-key", period=self.period)
+                yield crowd.part(self._current, obstacle="date-key", period=self.period)
 
 
 def texts_of(key: Item) -> tuple[str, ...]:

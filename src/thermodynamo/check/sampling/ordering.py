@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from thermodynamo.check.sampling.calendar import Calendar
 from thermodynamo.check.sampling.profile import Profile, Row
 from thermodynamo.check.sampling.times import times_of_writing
 
@@ -26,15 +27,18 @@ def is_grouped(profile: Profile) -> bool:
     return profile.runs <= profile.distinct.count / _NEARLY_ALL
 
 
-def find_front(rows: Sequence[Row], profile: Profile, table: Profile) -> Front | None:
+def find_front(
+    rows: Sequence[Row], profile: Profile, table: Profile, calendar: Calendar
+) -> Front | None:
     """`rows` are some of one partition key's, in the order of their file."""
     if not profile.key.sort or len(rows) < _LEAST_ROWS:
         return None
     texts = ["#".join(row.sort) for row in rows]
     # `ORDER#2026-01-01` and `REFUND#2026-01-01` rise apart, and a split can come between them.
     if (timed := len(times_of_writing(texts))) >= _LEAST_ROWS:
-        return Front(timed / len(texts), "is a time")
-    if _is_counter(texts, profile):
+        if share := min(calendar.current_share(each.name) for each in profile.key.sort):
+            return Front(share * timed / len(texts), "is a time")
+    elif _is_counter(texts, profile):
         return Front(1, "is a counter")
     # DynamoDB gives one key's items back sorted, so that order says nothing of their arrival.
     if table.key.sort == profile.key.sort and is_grouped(table):

@@ -17,6 +17,7 @@ from thermodynamo.capacity.units import (
     read_units,
     write_units,
 )
+from thermodynamo.check.sampling.calendar import Calendar
 from thermodynamo.check.sampling.history import NO_ENTRY, Entry, History, Replaced
 from thermodynamo.check.sampling.profile import Profile, Row, Texts
 from thermodynamo.check.sampling.sketches import HELD, Tally
@@ -36,8 +37,9 @@ _encode = Encoder(order="sorted").encode  # Equal items give equal bytes.
 class Sample:
     """With no items, it stands for items of 1 KB with even keys, which are in every index."""
 
-    def __init__(self, declared: DeclaredTable, settings: Settings) -> None:
+    def __init__(self, declared: DeclaredTable, settings: Settings, now_s: float) -> None:
         self.declared, self.settings = declared, settings
+        self.calendar = Calendar(now_s)
         self.table = table = describe(declared, settings)
         self._model = TableModel.empty(table, settings, 0)
         self.items = 0
@@ -80,6 +82,7 @@ class Sample:
                 added_bytes += entry.size_bytes - before.old.size_bytes
         profile.add(profile.row_of(item, key), units, size_bytes, added_bytes)
         self.items += 1
+        self.calendar.add(item)
         if (shape := tuple(in_indexes)) not in self.shapes and len(self.shapes) < HELD:
             self.shapes[shape] = Tally()
         if tally := self.shapes.get(shape):

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from datetime import date
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ _NEARLY_ALL = 0.95
 
 _MONTH, _DAY, _HOUR = "(?:0[1-9]|1[0-2])", "(?:0[1-9]|[12][0-9]|3[01])", "(?:[01][0-9]|2[0-3])"
 _YEAR, _BARE_DAY = "(?:19|20)[0-9]{2}", "[0-3]?[0-9]"
+_MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH_NAME = (
     "(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
@@ -32,7 +34,7 @@ _TIME = re.compile(
       | (?P<bare_year>{_YEAR})[-/][1-9][-/]{_BARE_DAY}
       | (?P<year>{_YEAR})(?:
             (?P<week>-?W[0-5][0-9])
-          | (?P<mark>[-/._#]?){_MONTH}(?:(?P=mark)(?P<day>{_DAY})(?:
+          | (?P<mark>[-/._#]?)(?P<month>{_MONTH})(?:(?P=mark)(?P<day>{_DAY})(?:
                 (?:[T\ ]|(?P=mark))(?P<hour>{_HOUR})(?:[-:]?(?P<minute>[0-5][0-9])
                 (?:[-:]?(?P<second>[0-5][0-9](?:[.,]?[0-9]{{1,9}})?))?)?
                 (?:Z|[-+][01][0-9]:?[03]0)?
@@ -58,6 +60,7 @@ class Stamp(NamedTuple):
     after: str
     year: int
     period: str | None  # How long all writers share the value, if that is a minute or more.
+    match: re.Match[str]
 
 
 def find_time(text: str) -> Stamp | None:
@@ -80,17 +83,43 @@ def _search_time(text: str) -> Stamp | None:
     elif match["short_year"]:
         year, period = 2000 + int(match["short_year"]), "day"
     else:
-        if match["uuid7"]:
-            seconds = int(match["uuid7"].replace("-", ""), 16) // 1000
-        elif match["ulid"]:
-            seconds = int(match["ulid"].translate(_CROCKFORD), 32) // 1000
-        else:
-            seconds = int(match["epoch"])
-            if not float(match["fraction"] or 0):
-                whole = (p for p in ("day", "hour", "minute") if not seconds % PERIOD_SECONDS[p])
-                period = next(whole, None)
+        seconds = _unix_s(match)
+        if match["epoch"] and not float(match["fraction"] or 0):
+            whole = (p for p in ("day", "hour", "minute") if not seconds % PERIOD_SECONDS[p])
+            period = next(whole, None)
         year = 1970 + seconds // _YEAR_S
-    return Stamp(text[: match.start()], text[match.end() :], year, period)
+    return Stamp(text[: match.start()], text[match.end() :], year, period, match)
+
+
+def _unix_s(match: re.Match[str]) -> int:
+    if match["uuid7"]:
+        return int(match["uuid7"].replace("-", ""), 16) // 1000
+    if match["ulid"]:
+        return int(match["ulid"].translate(_CROCKFORD), 32) // 1000
+    return int(match["epoch"])
+
+
+def start_s(stamp: Stamp) -> float:
+    """Its Unix time, taken to be in UTC. Of `3/1/26`'s two readings, this is the earlier."""
+    match, seconds = stamp.match, 0
+    if match["uuid7"] or match["ulid"] or match["epoch"]:
+        return _unix_s(match)
+    if match["week"]:
+        month, day = 1, 7 * int(match["week"][-2:]) - 6
+    elif match["year"]:
+        month, day = int(match["month"]), int(match["day"] or 1)
+        seconds = 3600 * int(match["hour"] or 0) + 60 * int(match["minute"] or 0)
+    else:
+        text = match[0].lower()
+        year = next(n for n in ("bare_year", "first_year", "last_year", "short_year") if match[n])
+        rest = match.string[match.start() : match.start(year)] + match.string[match.end(year) :]
+        numbers = [int(each) for each in re.findall("[0-9]+", rest[: len(text) - len(match[year])])]
+        if named := [n for n, name in enumerate(_MONTH_NAMES, 1) if name in text]:
+            month, day = named[0], numbers[0] if numbers else 1
+        else:
+            month, day = numbers if match["bare_year"] else sorted(numbers)
+    days = (date(stamp.year, min(12, month or 1), 1) - date(1970, 1, 1)).days + day - 1
+    return days * PERIOD_SECONDS["day"] + seconds
 
 
 def _written_period(match: re.Match[str]) -> str | None:
