@@ -352,10 +352,10 @@ def test_a_table_that_has_just_throttled_a_request_is_never_called_well(seed):
                 passed = passes(engine, "GetItem", Key=item(id=key, at=n), ConsistentRead=True)
             else:
                 passed = put(engine, id=key, at=n, group=key, pad=pad)
-        explanation = Explanation(engine.db, "orders", engine.db.catch_up(engine.now_us))
-        assert passed or explanation.summary.startswith("orders is throttling")
+        explanation = Explanation(engine.db, "orders", engine.db.catch_up(engine.now_us)).finish()
+        assert passed or explanation["summary"].startswith("orders is throttling")
     if seed % 8 == 3:  # Forecasts take longer than all the rest.
-        assert all(each.fixes for each in explanation.finish()["findings"])
+        assert all(each.fixes for each in explanation["findings"])
 
 
 def test_a_queue_is_explained_after_a_restart(tmp_path):

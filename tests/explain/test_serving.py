@@ -1,6 +1,7 @@
 """A server goes on answering while it forecasts, and loads the forecast only when asked."""
 
 import json
+import pickle
 import re
 import subprocess
 import sys
@@ -12,8 +13,10 @@ import pytest
 from botocore.exceptions import ClientError
 
 import thermodynamo
+from tests.support.engine import Engine
 from tests.support.load import play, put
 from tests.support.requests import index, table
+from thermodynamo.capacity.state import table_state
 from thermodynamo.explain.explanation import Explanation
 
 
@@ -38,6 +41,31 @@ def test_requests_are_answered_during_a_forecast(monkeypatch):
         client.delete_table(TableName="orders")
         allowed.set()
         assert findings.result()["findings"][0]["code"] == "table-capacity"
+
+
+def test_a_frozen_model_is_as_it_was_however_the_table_goes_on():
+    engine = Engine({"limits.scale": 0.01, "burst.seconds": 0, "split.after": 20})
+    engine.call("CreateTable", **table("id", (5, 3000), gsi=[index("by_group", "group", (5, 2))]))
+    model = engine.db.catalog.tables["orders"].model
+
+    def write(n):
+        return put(engine, id=f"{n}", group=f"{n % 3}")
+
+    def seen(copy):
+        state = table_state("orders", copy, lambda index, key: key, now_us)
+        return state, [each.sample.hits for r in copy.resources() for each in r.partitions]
+
+    play(engine, 10, 40, write)
+    now_us, frozen, whole = engine.now_us, model.frozen(), pickle.loads(pickle.dumps(model))
+    play(engine, 60, 40, write)
+    assert len(model.base.partitions) > len(whole.base.partitions)
+    first = frozen.thaw()
+    assert seen(first) == seen(whole)
+    lane = next(iter(first.base.partitions)).lanes["write"]
+    assert lane.limits == (*first.base.shared_limits("write"), *lane.buckets.values())
+    first.backlogs["by_group"].clear()
+    lane.demand.add(99, now_us)
+    assert seen(frozen.thaw()) == seen(whole)
 
 
 def fetch(url):

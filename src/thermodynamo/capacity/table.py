@@ -1,6 +1,5 @@
 """A table and its global indexes together: who is admitted, and what happens as time passes."""
 
-import pickle
 from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from thermodynamo.capacity.bucket import NANO, Bucket, first_empty
 from thermodynamo.capacity.description import ResourceDescription, TableDescription
 from thermodynamo.capacity.events import Event, Outbox
 from thermodynamo.capacity.indexes.backlog import Backlog
+from thermodynamo.capacity.partitions.copying import FrozenCopy
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.reasons import Cause, Reason
 from thermodynamo.capacity.resource import BORROWED, Resource
@@ -86,8 +86,11 @@ class TableModel:
 
     def fork(self) -> "TableModel":
         """A copy that shares nothing with this one, to play the future on."""
-        forked: TableModel = pickle.loads(pickle.dumps(self, pickle.HIGHEST_PROTOCOL))
-        return forked
+        return self.frozen().thaw()
+
+    def frozen(self) -> FrozenCopy["TableModel"]:
+        """The first, quick half of `fork`."""
+        return FrozenCopy(self, (each for r in self.resources() for each in r.partitions))
 
     def resources(self) -> list[Resource]:
         return [governor.resource for governor in self.governors.values()]

@@ -5,73 +5,71 @@ from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.capacity.state import State, burst_units
 from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.tables.table import Table
-from thermodynamo.explain.live import Watch
+from thermodynamo.explain.live import LiveTable, Watch
 from thermodynamo.explain.workload import present_scenario
 from thermodynamo.findings.finding import Finding, ranked
 from thermodynamo.findings.problems import Problem
 from thermodynamo.findings.rules import find_problems
 from thermodynamo.quantities.durations import format_time
 
+_FEW_PARTITIONS = 256  # A table with no more is judged in a few milliseconds.
+
 
 class Explanation:
-    """It takes all that it needs from the table when it is made, which is quick. So `finish`,
-    which forecasts, may run on another thread while the table goes on serving."""
+    """It copies what it needs from the table when it is made, which is quick. So `finish`, which
+    forecasts, may run on another thread while the table goes on serving."""
 
     def __init__(self, db: Engine, table_name: str, now_us: int) -> None:
         table = find_table(db, table_name)
-        watches = _watches(table, now_us)
-        self._problems = _problems(table, watches)
+        self._table, self._now_us = LiveTable.of(table, now_us), now_us
         self._reported = list(table.reported)
-        self.summary = _summary(table, [*self._reported, *self._problems])
-        self._answer: State = {
-            "table": table.name,
-            "now": format_time(now_us),
-            "summary": self.summary,
-            "findings": self._reported,
-            "headroom": [_headroom(each, access) for each in watches for access in (WRITE, READ)],
-        }
-        if self._problems:
-            self._scenario, self._model = present_scenario(table, watches), table.model.fork()
-            for watch in watches:
-                if watch.evidence.lag:
-                    watch.evidence.lag.model = self._model
-
-    @property
-    def needs_forecast(self) -> bool:
-        return bool(self._problems)
+        is_large = sum(len(each.partitions) for each in table.model.resources()) > _FEW_PARTITIONS
+        self.is_slow = is_large or bool(_problems(self._table, _watches(self._table, now_us)))
+        self._frozen = table.model.frozen() if self.is_slow else None
 
     def finish(self) -> State:
-        """The answer, as the control API gives it."""
-        if not self._problems:
-            return self._answer
-        from thermodynamo.fixes.advice import advise  # The forecast would slow a server's start.
-        from thermodynamo.fixes.trial import Trial
+        """The answer, as the control API gives it. Unless it `is_slow`, call this at once."""
+        table = self._table._replace(model=self._frozen.thaw()) if self._frozen else self._table
+        watches = _watches(table, self._now_us)
+        problems = _problems(table, watches)
+        return {
+            "table": table.name,
+            "now": format_time(self._now_us),
+            "summary": _summary(table, [*self._reported, *problems]),
+            "findings": self._reported + (_advised(table, watches, problems) if problems else []),
+            "headroom": [_headroom(each, access) for each in watches for access in (WRITE, READ)],
+        }
 
-        trial = Trial(self._scenario, {self._scenario.name: self._model})
-        found = ranked(advise(problem, trial) for problem in self._problems)
-        return self._answer | {"findings": [*self._reported, *found]}
+
+def _advised(table: LiveTable, watches: list[Watch], problems: list[Problem]) -> list[Finding]:
+    from thermodynamo.fixes.advice import advise  # The forecast would slow a server's start.
+    from thermodynamo.fixes.trial import Trial
+
+    trial = Trial(present_scenario(table, watches), {table.name: table.model})
+    return ranked(advise(problem, trial) for problem in problems)
 
 
 def warned(table: Table, now_us: int) -> bool:
     """Whether a table has a finding that is more than a note. It forecasts nothing."""
-    return any(each.severity != "note" for each in _problems(table, _watches(table, now_us)))
+    live = LiveTable.of(table, now_us)
+    return any(each.severity != "note" for each in _problems(live, _watches(live, now_us)))
 
 
-def _watches(table: Table, now_us: int) -> list[Watch]:
+def _watches(table: LiveTable, now_us: int) -> list[Watch]:
     return [Watch(table, index, now_us) for index in table.model.governors]
 
 
-def _problems(table: Table, watches: list[Watch]) -> list[Problem]:
-    return find_problems(table.name, [each.evidence for each in watches], table.resource.settings)
+def _problems(table: LiveTable, watches: list[Watch]) -> list[Problem]:
+    return find_problems(table.name, [each.evidence for each in watches], table.model.base.settings)
 
 
-def _summary(table: Table, findings: list[Finding | Problem]) -> str:
+def _summary(table: LiveTable, findings: list[Finding | Problem]) -> str:
     throttled = sorted({f"{f.access}s" for f in findings if f.severity == "error" and f.access})
     if throttled:
         return f"{table.name} is throttling {' and '.join(throttled)}."
     warned = any(each.severity != "note" for each in findings)
     summary = f"{table.name} {'needs attention' if warned else 'is healthy'}."
-    if not table.resource.settings.enforced:
+    if not table.model.base.settings.enforced:
         return f"{summary} This server runs with --capacity off, so it throttles nothing."
     streaks = (each for resource in table.model.resources() for each in resource.streaks.items())
     if last := max(((streak.last_us, str(reason)) for reason, streak in streaks), default=None):

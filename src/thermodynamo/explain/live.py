@@ -1,14 +1,16 @@
 """Gathers the evidence for findings from a live table's model, and changes nothing in it."""
 
 from collections import Counter
+from typing import NamedTuple
 
-from thermodynamo.api.control.control import name_key
 from thermodynamo.capacity.access import ACCESSES, READ, WRITE, Access
+from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.partitions.heat import AVERAGE_WINDOW_S, PEAK_WINDOW_S
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.partitions.split_points import Obstacle, alone, judge
 from thermodynamo.capacity.state import may_be_on_burst
+from thermodynamo.capacity.table import TableModel
 from thermodynamo.engine.backups import point_in_time
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.explain.demand import Demand, Rates
@@ -23,6 +25,7 @@ from thermodynamo.forecast.outcome.evidence import (
     indivisible,
 )
 from thermodynamo.items.key_bytes import after_prefix
+from thermodynamo.items.keys import decode_part
 from thermodynamo.quantities.durations import SECOND_US, format_time
 
 _KEYS_TRIED = 5
@@ -30,10 +33,25 @@ _LASTING_S = 5  # Shorter demand above capacity is what burst is for.
 _HITS_TO_JUDGE = 60  # With fewer, random sort keys too often look ordered.
 
 
+class LiveTable(NamedTuple):
+    """All that `explain` reads of a table. Its model may be the table's own, or a copy."""
+
+    name: str
+    description: TableDescription
+    model: TableModel
+    restorable_from_us: int | None  # None without point-in-time recovery.
+
+    @classmethod
+    def of(cls, table: Table, now_us: int) -> "LiveTable":
+        recovery = table.record.recovery
+        earliest_us = None if recovery is None else point_in_time.earliest_us(recovery, now_us)
+        return cls(table.name, table.description(), table.model, earliest_us)
+
+
 class Watch:
     """One live table or global index, as it is now."""
 
-    def __init__(self, table: Table, index: str | None, now_us: int) -> None:
+    def __init__(self, table: LiveTable, index: str | None, now_us: int) -> None:
         self.index = index
         self.now_us = now_us
         self._table = table
@@ -58,13 +76,13 @@ class Watch:
         return self.now_us - time_us < seconds * SECOND_US
 
     def _lag(self, backlog: Backlog) -> Lag:
-        now_us, record = self.now_us, self._table.record.recovery
+        now_us, earliest_us = self.now_us, self._table.restorable_from_us
         lag = Lag.of(backlog, self._table.model, now_us)
         if backlog.entries:
             since_us = min(backlog.began_us, now_us - backlog.lag_us(now_us))
             lag.since = format_time(since_us)
             before_us = (since_us // SECOND_US - 1) * SECOND_US  # A restore keeps all its second.
-            if record is not None and before_us >= point_in_time.earliest_us(record, now_us):
+            if earliest_us is not None and before_us >= earliest_us:
                 lag.restore_to = format_time(before_us)
         return lag
 
@@ -123,11 +141,12 @@ class Watch:
             busiest = max(holders, key=lambda each: rates.get(each, 0))
             units = min(share * load.peak.units_per_s, sum(rates.get(p, 0) for p in holders))
             if rates.get(busiest, 0) > cap and units > min(cap, rates[busiest] / 2):
-                named, partition = name_key(self._table, self.index, key), busiest
+                schema, partition = self._table.description.key(self.index), busiest
+                named = decode_part(schema.partition, key)[0]
                 used = sum(each in rates for each in holders)
                 load.hottest = KeyLoad(named, units, units / load.peak.units_per_s, used)
                 if units > cap:
-                    load.obstacle = indivisible(self._table.description(), self.index)
+                    load.obstacle = indivisible(self._table.description, self.index)
                 break
         load.obstacle = load.obstacle or self._obstacle(partition, rates[partition], cap)
         load.crowding = Crowding(partition.name, rates[partition])

@@ -4,9 +4,8 @@ from typing import Any
 
 from thermodynamo.capacity.access import READ, WRITE
 from thermodynamo.capacity.partitions.heat import PEAK_WINDOW_S
-from thermodynamo.engine.tables.table import Table
 from thermodynamo.explain.demand import Demand
-from thermodynamo.explain.live import Watch
+from thermodynamo.explain.live import LiveTable, Watch
 from thermodynamo.forecast.workload.observed import observed_keys
 from thermodynamo.forecast.workload.rates import Rate
 from thermodynamo.forecast.workload.scenario import Operation, Scenario, Traffic
@@ -14,20 +13,20 @@ from thermodynamo.forecast.workload.scenario import Operation, Scenario, Traffic
 _TRICKLE = 1e-9  # Too little to cost anything.
 
 
-def present_scenario(table: Table, watches: list[Watch]) -> Scenario:
+def present_scenario(table: LiveTable, watches: list[Watch]) -> Scenario:
     """`watches` is the table's, and then each global index's."""
     traffic = [*_writes(table, watches), *(each for w in watches for each in _reads(table, w))]
     return Scenario(
         name=table.name,
         duration_us=0,
         start_us=watches[0].now_us,
-        settings=table.resource.settings,
-        tables={table.name: table.description()},
+        settings=table.model.base.settings,
+        tables={table.name: table.description},
         traffic={each.name: each for each in traffic},
     )
 
 
-def _writes(table: Table, watches: list[Watch]) -> list[Traffic]:
+def _writes(table: LiveTable, watches: list[Watch]) -> list[Traffic]:
     """One stream, which costs each index what it has lately cost it for each of the table's."""
     base, *indexes = watches
     rates, units_each = base.rates[WRITE], base.evidence.loads[WRITE].peak.units_each
@@ -50,7 +49,7 @@ def _writes(table: Table, watches: list[Watch]) -> list[Traffic]:
     return [_traffic(table, "writes", "put", per_s or _TRICKLE, units=units, observed=observed)]
 
 
-def _reads(table: Table, watch: Watch) -> list[Traffic]:
+def _reads(table: LiveTable, watch: Watch) -> list[Traffic]:
     load, index = watch.evidence.loads[READ], watch.index
     if not load.peak.units_per_s:
         return []
@@ -69,8 +68,10 @@ def _reads(table: Table, watch: Watch) -> list[Traffic]:
     ]
 
 
-def _traffic(table: Table, name: str, operation: Operation, per_s: float, **more: Any) -> Traffic:
-    base = table.resource
+def _traffic(
+    table: LiveTable, name: str, operation: Operation, per_s: float, **more: Any
+) -> Traffic:
+    base = table.model.base
     return Traffic(
         name=name,
         table=table.name,

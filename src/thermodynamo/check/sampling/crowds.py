@@ -62,7 +62,8 @@ class Crowds:
         self._index, self._grain = index, sample.resource(index).grain
         self._rows = profile.rows.in_order()
         self._calendar = sample.calendar
-        self.period, self._current = self._period() if access == WRITE else (None, 0)
+        dated: tuple[str | None, float] = self._period() if access == WRITE else (None, 0)
+        self.period, self._current = dated
         # Every crowded partition key, and then whatever cannot be split. The largest is first.
         self.keys: list[Crowd] = []
         self.stuck: list[Crowd] = []

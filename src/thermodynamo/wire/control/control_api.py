@@ -1,5 +1,6 @@
 """Routes the control API's calls, under /_thermo, and requests for the dashboard's files."""
 
+import gc
 import logging
 from urllib.parse import unquote
 
@@ -93,13 +94,19 @@ def _findings(db: Engine, table: str, now_us: int) -> Reply:
     explanation = Explanation(db, table, now_us)
 
     def finish() -> Reply:
+        # A search for cycles among the copies of a large model would hold up every thread.
+        collects = gc.isenabled()
+        gc.disable()
         try:
             return control_reply(explanation.finish())
         except Exception:
             _log.exception("A forecast failed because of a bug in Thermodynamo. Please report it.")
             return control_reply({"error": "The forecast failed. The server's log says why."}, 500)
+        finally:
+            if collects:
+                gc.enable()
 
-    return SlowReply(0, b"", finish=finish) if explanation.needs_forecast else finish()
+    return SlowReply(0, b"", finish=finish) if explanation.is_slow else finish()
 
 
 def _health(db: Engine, clock: Clock, now_us: int) -> dict[str, object]:
