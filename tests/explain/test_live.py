@@ -2,6 +2,7 @@
 
 import random
 from datetime import datetime
+from unittest import mock
 
 import pytest
 from msgspec import to_builtins
@@ -352,10 +353,10 @@ def test_a_table_that_has_just_throttled_a_request_is_never_called_well(seed):
                 passed = passes(engine, "GetItem", Key=item(id=key, at=n), ConsistentRead=True)
             else:
                 passed = put(engine, id=key, at=n, group=key, pad=pad)
-        explanation = Explanation(engine.db, "orders", engine.db.catch_up(engine.now_us)).finish()
-        assert passed or explanation["summary"].startswith("orders is throttling")
+        with mock.patch("thermodynamo.explain.explanation._advised", return_value=[]):
+            assert passed or explained(engine)["summary"].startswith("orders is throttling")
     if seed % 8 == 3:  # Forecasts take longer than all the rest.
-        assert all(each.fixes for each in explanation["findings"])
+        assert all(each["fixes"] for each in explained(engine)["findings"])
 
 
 def test_a_queue_is_explained_after_a_restart(tmp_path):
