@@ -43,6 +43,16 @@ class Rows(Protocol):
         """After a split, gives each of its parts its own counts and queued entries."""
 
 
+class UnstoredRows(Protocol):
+    """Rows that a forecast only counts, such as those that a table had before it began."""
+
+    def held(self, start: bytes, stop: bytes | None) -> tuple[int, int]:
+        """The items, and their bytes, in a range of row keys."""
+
+    def middle(self, start: bytes, stop: bytes | None) -> bytes | None:
+        """The key that halves those in a range, or None if they must stay together."""
+
+
 class HotPartition(Struct):
     """A partition that is hot. It is forgotten at the first review that finds it cool."""
 

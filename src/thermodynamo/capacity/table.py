@@ -68,8 +68,7 @@ class TableModel:
             base.grain = "item-collection"
         model = cls(Governor(base, None, Agenda()))
         for name, throughput in throughputs.items():
-            index = Resource(name, throughput, settings, now_us)
-            model.add_index(Governor(index, Backlog(index, now_us), Agenda()), now_us)
+            model.add_empty_index(name or "", throughput, now_us)
         return model
 
     @classmethod
@@ -117,6 +116,10 @@ class TableModel:
         self.governors[name], self.backlogs[name] = governor, governor.backlog
         governor.resource.outbox = self.outbox
         self._lend_reads(now_us)
+
+    def add_empty_index(self, name: str, throughput: Throughput, now_us: int) -> None:
+        index = Resource(name, throughput, self.base.settings, now_us)
+        self.add_index(Governor(index, Backlog(index, now_us), Agenda()), now_us)
 
     def remove_index(self, name: str, now_us: int) -> None:
         governor, events = self.governors.pop(name), self.outbox.events

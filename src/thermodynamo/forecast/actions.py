@@ -1,53 +1,94 @@
 """Carries out a scenario's actions, each after the delay that AWS would take."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
+from heapq import heappop, heappush
+from itertools import count
 
-from thermodynamo.capacity.access import ACCESSES, Access
+from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.delays import Delay
 from thermodynamo.capacity.description import Scaling, TableDescription
-from thermodynamo.capacity.scaling import quotas
 from thermodynamo.capacity.scaling.governor import Governor
 from thermodynamo.capacity.scaling.target_tracking import Scaler
-from thermodynamo.capacity.throughput import Throughput
+from thermodynamo.capacity.table import TableModel
+from thermodynamo.errors import ThermodynamoError
+from thermodynamo.forecast.flows.backfill import CountedBackfill
+from thermodynamo.forecast.flows.unstored import Unstored, spread_of
+from thermodynamo.forecast.outcome.backfills import BackfillOutcome
 from thermodynamo.forecast.outcome.bill import Bill
 from thermodynamo.forecast.outcome.events import EventLog
 from thermodynamo.forecast.outcome.paths import resource_path
+from thermodynamo.forecast.updates import Updates, given_capacity, with_units
 from thermodynamo.forecast.workload.scenario import (
     Action,
     Change,
+    IndexCreation,
     IndexDeletion,
     Restore,
     Scenario,
     Stop,
+    Traffic,
 )
 from thermodynamo.forecast.world import World
-from thermodynamo.quantities.durations import SECOND_US, format_duration, rough_duration
+from thermodynamo.quantities.durations import NEVER_US, SECOND_US, format_duration
 
 Step = tuple[int, Callable[[int], None]]  # When, from the start, and what to do, given the time.
 
 
 class ActionRunner:
-    """Turns the actions into `steps`, which the forecast calls when their time has come."""
+    """Keeps the steps that the actions call for, and takes each when its time has come."""
 
     def __init__(self, scenario: Scenario, world: World, events: EventLog, bill: Bill) -> None:
         self._scenario = scenario
         self._world = world
         self._events = events
         self._bill = bill
+        self._updates = Updates(scenario, world, events, bill)
+        self._backfills: list[CountedBackfill] = []
+        self._steps: list[tuple[int, int, Callable[[int], None]]] = []
+        self._numbers = count()
+        for action in scenario.actions:
+            for step in self._steps_of(action):
+                self._plan(*step)
+
+    @property
+    def due_us(self) -> int:
+        """When the next step is, from the scenario's start."""
+        return self._steps[0][0] if self._steps else NEVER_US
+
+    @property
+    def backfills(self) -> list[BackfillOutcome]:
+        return [each.outcome for each in self._backfills]
 
     def begin(self, new_tables: Iterable[TableDescription]) -> None:
-        """Gives each new table its auto scaling."""
-        now_us = self._scenario.start_us
+        """Gives each table its auto scaling, and takes out the indexes that are created later."""
+        now_us, actions = self._scenario.start_us, self._scenario.actions
+        later = {(each.table, each.index) for each in actions if isinstance(each, IndexCreation)}
         for table in new_tables:
-            model, rows = self._world.model(table.name), self._world.rows(table.name)
             for index, described in table.resources.items():
-                for access, scaling in described.scaling.items():
-                    model.set_scaler(index, access, Scaler.of(scaling, now_us), now_us, rows)
+                if index and (table.name, index) in later:
+                    self._world.delete_index(table.name, index)
+                    continue
+                self._give_scaling(table.name, index, described.scaling, now_us)
+                if described.items:
+                    even = spread_of(table.key_names(index), {})
+                    rows = Unstored(even, now_us, described.items, described.size_bytes)
+                    self._world.count_unstored(table.name, index, rows)
 
-    def steps(self) -> list[Step]:
-        steps = [step for action in self._scenario.actions for step in self._steps_of(action)]
-        return sorted(steps, key=lambda step: step[0])
+    def take_due(self, elapsed_us: int) -> None:
+        while self.due_us <= elapsed_us:
+            heappop(self._steps)[2](self._scenario.start_us + elapsed_us)
+
+    def _plan(self, at_us: int, step: Callable[[int], None]) -> None:
+        heappush(self._steps, (at_us, next(self._numbers), step))
+
+    def _give_scaling(
+        self, table: str, index: str | None, capacity: Mapping[Access, int | Scaling], now_us: int
+    ) -> None:
+        model, rows = self._world.model(table), self._world.rows(table)
+        for access, scaling in capacity.items():
+            if isinstance(scaling, Scaling):
+                model.set_scaler(index, access, Scaler.of(scaling, now_us), now_us, rows)
 
     def _steps_of(self, action: Action) -> Iterator[Step]:
         settings = self._scenario.settings
@@ -55,7 +96,12 @@ class ActionRunner:
             case Stop():
                 yield action.at_us, partial(self._stop, action)
             case Change():
-                yield action.at_us, partial(self._change, action)
+                yield action.at_us, partial(self._updates.make, action)
+            case IndexCreation():
+                yield action.at_us, partial(self._create, action)
+                for each in self._scenario.traffic.values():
+                    if (each.table, each.index) == (action.table, action.index):
+                        yield each.start_us, partial(self._check_active, each)
             case IndexDeletion():
                 yield action.at_us + Delay.DELETE_INDEX.us(settings), partial(self._delete, action)
             case Restore():
@@ -69,58 +115,53 @@ class ActionRunner:
         kind = "traffic" if action.source in self._scenario.traffic else "functions"
         self._events.add(now_us, "action", f"{kind}/{action.source}", "It is stopped.")
 
-    def _change(self, action: Change, now_us: int) -> None:
-        model, rows = self._world.model(action.table), self._world.rows(action.table)
-        governor, given = model.governors[action.index], _given(action)
-        current = throughput = least = governor.coming
-        for access, capacity in given.items():
-            if isinstance(capacity, int):
-                throughput = throughput.changed(access, provisioned=capacity)
-            units = capacity if isinstance(capacity, int) else capacity.minimum
-            least = least.changed(access, provisioned=units)
-        for access, units in action.warm.items():
-            throughput = throughput.changed(access, warm=units)
-        for access, units in action.maximum.items():
-            throughput = throughput.changed(access, maximum=units)
-        path = resource_path(action.table, action.index)
-        if refusal := self._refusal(governor, throughput, least, now_us):
-            self._events.add(now_us, "action", path, refusal)
+    def _create(self, action: IndexCreation, now_us: int) -> None:
+        model, path = self._world.model(action.table), resource_path(action.table, action.index)
+        described = self._scenario.tables[action.table].resources[action.index]
+        on_demand = model.base.throughput.on_demand
+        throughput = with_units(described.throughput.in_mode(on_demand), action)
+        refusal = self._updates.over_quota({}, {action.index: throughput})
+        if throughput.on_demand != on_demand:
+            refusal = "its capacity does not suit the table's billing mode."
+        if model.governors[None].agenda.change is not None:
+            refusal = "the table is being updated."
+        if refusal := _other_backfill(model, action.index) or refusal:
+            self._events.add(now_us, "action", path, f"Its creation is refused: {refusal}")
             return
-        for access, capacity in given.items():
-            scaler = None if isinstance(capacity, int) else Scaler.of(capacity, now_us)
-            model.set_scaler(action.index, access, scaler, now_us, rows)
-            to = f"{capacity:,}" if isinstance(capacity, int) else "auto scaling"
-            self._events.add(now_us, "action", path, f"Its {access} capacity is set to {to}.")
-        if throughput != current:
-            model.request(action.index, throughput, now_us, rows)
+        progress = self._world.create_index(action.table, action.index, throughput)
+        scalings = described.scaling | given_capacity(action)
+        self._give_scaling(action.table, action.index, {} if on_demand else scalings, now_us)
+        self._events.add(now_us, "action", path, "It is created, and its backfill begins.")
+        backfill = CountedBackfill(action, self._scenario, self._world, progress)
+        self._backfills.append(backfill)
+        self._plan(progress.started_us - self._scenario.start_us, partial(self._fill, backfill))
 
-    def _refusal(
-        self, governor: Governor, after: Throughput, least: Throughput, now_us: int
-    ) -> str | None:
-        """Why DynamoDB refuses an update. `least` also has auto scaling's new minimums."""
-        match None if after == governor.coming else quotas.deny_update(governor, after, now_us):
-            case quotas.UpdateUnderWay(done_us):
-                wait = rough_duration((done_us - now_us) / SECOND_US)
-                return f"An update is refused: the one before it takes another {wait}."
-            case quotas.NoDecreaseLeft(next_us=next_us):
-                wait = format_duration((next_us - now_us) / SECOND_US)
-                return f"A decrease is refused: the next is in {wait}."
-        scenario = self._scenario
-        account = (g for t in scenario.tables for g in self._world.model(t).governors.values())
-        if over := quotas.deny_total(
-            account, {None: governor.coming}, {None: least}, scenario.settings
-        ):
-            return (
-                f"An update is refused: it would make {over.units:,} {over.access} units in all, "
-                f"and quota.account_units is {over.quota:,}."
+    def _fill(self, backfill: CountedBackfill, now_us: int) -> None:
+        next_us, outcome = backfill.advance(now_us), backfill.outcome
+        if next_us is not None:
+            self._plan(next_us - self._scenario.start_us, partial(self._fill, backfill))
+        elif outcome.finished_s is not None:
+            path = resource_path(outcome.table, outcome.index)
+            self._events.add(now_us, "index-active", path, outcome.in_words())
+
+    def _check_active(self, reader: Traffic, now_us: int) -> None:
+        governor = self._world.model(reader.table).governors.get(reader.index)
+        if governor is None or governor.building:
+            since = format_duration(reader.start_us / SECOND_US)
+            raise ThermodynamoError(
+                f"{reader.name} reads {reader.index} from {since}, before its backfill is over, "
+                "and DynamoDB would refuse that. Run the scenario without it to see when the "
+                "index is active, and give it a later `from`."
             )
-        return None
 
     def _delete(self, action: IndexDeletion, now_us: int) -> None:
+        model, path = self._world.model(action.table), resource_path(action.table, action.index)
+        missing = None if action.index in model.governors else "it does not exist."
+        if refusal := missing or _other_backfill(model, action.index):
+            self._events.add(now_us, "action", path, f"Its deletion is refused: {refusal}")
+            return
         self._world.delete_index(action.table, action.index)
-        self._events.add(
-            now_us, "action", resource_path(action.table, action.index), "It is deleted."
-        )
+        self._events.add(now_us, "action", path, "It is deleted.")
 
     def _begin_restore(self, action: Restore, now_us: int) -> None:
         to = format_duration(action.to_us / SECOND_US)
@@ -131,6 +172,9 @@ class ActionRunner:
     def _finish_restore(self, action: Restore, now_us: int) -> None:
         world = self._world
         old = world.model(action.table)
+        for backfill in self._backfills:
+            if backfill.outcome.table == action.table:
+                backfill.finish(now_us)
         world.restore(action.table, self._scenario.start_us + action.to_us)
         new = world.model(action.table)
         new.outbox.events.extend(old.outbox.events)
@@ -145,9 +189,10 @@ class ActionRunner:
         self._events.add(now_us, "action", resource_path(action.table), cause)
 
 
-def _given(spec: Change) -> dict[Access, int | Scaling]:
-    pairs = zip(ACCESSES, (spec.read, spec.write), strict=True)
-    return {access: capacity for access, capacity in pairs if capacity is not None}
+def _other_backfill(model: TableModel, index: str) -> str | None:
+    """Documented: a table creates or deletes only one global index at a time."""
+    building = (name for name, each in model.governors.items() if each.building and name != index)
+    return next((f"{name} is still being created." for name in building), None)
 
 
 def _carry_over(old: Governor, new: Governor) -> None:

@@ -26,7 +26,9 @@ def check_foreseen(scenario: Scenario) -> None:
     count = 0
     for table in scenario.tables.values():
         model = TableModel.empty(table, scenario.settings, 0)
-        count += model.governors[None].splitter.partitions_for(_least_bytes(scenario, model, table))
+        written = _least_bytes(scenario, model, table)
+        size_bytes = written and written + table.contents()[1] * (table.ttl_us is None)
+        count += model.governors[None].splitter.partitions_for(size_bytes)
     _check(count, "would write enough to grow to")
 
 

@@ -60,15 +60,14 @@ def forecast(
         for_heat = event.kind == "split" and bool(event.key)
         observer.evidence[table][event.index].heat_splits += for_heat
 
-    start_us, end_us, actions = scenario.start_us, scenario.duration_us, deque(runner.steps())
+    start_us, end_us = scenario.start_us, scenario.duration_us
     asked = {time_us for each in scenario.expectations for time_us in _times_us(each, end_us)}
     probed = set(probe.times_us if probe else ())
-    marks_us = deque(sorted({0, end_us, *asked, *probed, *(at_us for at_us, _ in actions)}))
+    marks_us = deque(sorted({0, end_us, *asked, *probed}))
     measured: dict[int, Numbers] = {}
     now_us, step_us, before = 0, SECOND_US, world.tallies  # Times here are from the start.
     while True:
-        while actions and actions[0][0] == now_us:
-            actions.popleft()[1](start_us + now_us)
+        runner.take_due(now_us)
         events.gather(count_splits)
         if now_us in asked:
             measured[now_us] = read_numbers(scenario, world, bill, DrainTimes(), start_us + now_us)
@@ -84,7 +83,7 @@ def forecast(
             break
         if now_us == marks_us[0]:
             marks_us.popleft()
-        step_us = max(1, min(marks_us[0], world.step_end_us() - start_us) - now_us)
+        step_us = max(1, min(marks_us[0], runner.due_us, world.step_end_us() - start_us) - now_us)
         span = (now_us, now_us + step_us)
         before = {name: copy(tally) for name, tally in world.tallies.items()}
         if samples:
@@ -114,6 +113,7 @@ def forecast(
             s: {n: round(usd, 6) for n, usd in p.items()} for s, p in bill.parts().items()
         },
         costs=bill.costs(now_us),
+        backfills=runner.backfills,
         tallies=world.tallies,
         readers=dict(world.readers),
         evidence=observer.finish(),

@@ -6,9 +6,11 @@ from typing import Protocol
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from thermodynamo.capacity.splits import Rows
+from thermodynamo.capacity.indexes.backfill import BackfillProgress
+from thermodynamo.capacity.splits import Rows, UnstoredRows
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.forecast.consumers.reader import Reader
+from thermodynamo.capacity.throughput import Throughput
 
 
 class SourceTally(Struct):
@@ -42,6 +44,7 @@ class World(Protocol):
     """A scenario's tables and sources while they are played, as flows or request by request."""
 
     tallies: dict[str, SourceTally]
+    stores_items: bool  # Whether what its sources write are real items in an engine.
 
     @property
     def readers(self) -> Mapping[str, Reader]:
@@ -51,6 +54,9 @@ class World(Protocol):
 
     def rows(self, table: str) -> Rows: ...
 
+    def count_unstored(self, table: str, index: str | None, rows: UnstoredRows) -> None:
+        """Has splits and restores allow for rows that the model counts, but no source wrote."""
+
     def step_end_us(self) -> int:
         """The latest that the next step may end. Until then, no table's capacity changes."""
 
@@ -59,6 +65,9 @@ class World(Protocol):
 
     def stop(self, source: str) -> None:
         """The source sends nothing new. Its retries and running invocations finish."""
+
+    def create_index(self, table: str, index: str, throughput: Throughput) -> BackfillProgress:
+        """Adds an empty global index, which is `building`. An engine backfills its own items."""
 
     def delete_index(self, table: str, index: str) -> None: ...
 

@@ -25,6 +25,7 @@ class Result(Outcome, kw_only=True):
             "cost_usd": self.cost_usd,
             "cost_parts_usd": self.cost_parts_usd,
             "costs": to_builtins(self.costs),
+            "backfills": to_builtins(self.backfills),
             "findings": to_builtins(self.findings),
             "expectations": [_expectation_json(each) for each in self.outcomes],
             "events": to_builtins(self.events),

@@ -4,13 +4,17 @@ Documented: that spends none of the table's or the index's capacity. Assumed: th
 order, as fast as each index partition's cap lets it take the entries, so a hot key slows it.
 """
 
+from math import inf
+
 from msgspec import Struct
 
 from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.bucket import NANO, Bucket
+from thermodynamo.capacity.delays import Delay
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.resource import Resource
+from thermodynamo.capacity.settings import Settings
 from thermodynamo.quantities.durations import SECOND_US
 
 
@@ -19,6 +23,17 @@ class BackfillProgress(Struct):
     due_us: int  # When the next item can be taken.
     earliest_end_us: int = 0
     items: int = 0  # Taken so far.
+
+    @classmethod
+    def asked_at(cls, now_us: int, settings: Settings) -> "BackfillProgress":
+        """For an index that is created now, and must first be allocated."""
+        start_us = now_us + Delay.ALLOCATE_INDEX.us(settings)
+        return cls(start_us, start_us, now_us + Delay.CREATE_INDEX.us(settings))
+
+
+def entries_per_s(index: Resource, largest_share: float, units: int) -> float:
+    """The pace of `Backfill.take`, where no partition gets more than a share of the entries."""
+    return index.partition_cap(WRITE) / (largest_share * units) if index.settings.enforced else inf
 
 
 class Backfill:

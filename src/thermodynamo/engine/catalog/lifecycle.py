@@ -14,9 +14,7 @@ from thermodynamo.quantities.durations import NEVER_US
 def begin_index(
     catalog: Catalog, table: Table, index: IndexDefinition, throughput: Throughput, now_us: int
 ) -> None:
-    settings = table.resource.settings
-    start_us = now_us + Delay.ALLOCATE_INDEX.us(settings)
-    progress = BackfillProgress(start_us, start_us, now_us + Delay.CREATE_INDEX.us(settings))
+    progress = BackfillProgress.asked_at(now_us, table.resource.settings)
     catalog.add_index(table, index, throughput, now_us, progress)
     table.model.governors[index.name].wake(now_us)
 

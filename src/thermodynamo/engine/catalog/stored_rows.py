@@ -26,6 +26,9 @@ class StoredRows:
 
     def middle(self, resource: Resource, partition: Partition) -> bytes | None:
         space, stop = self._space(resource), resource.partitions.stop(partition)
+        unstored = self._table.unstored.get(resource.index_name)
+        if unstored and 2 * unstored.held(partition.start, stop)[1] > partition.size_bytes:
+            return unstored.middle(partition.start, stop)
 
         def body(txn: Transaction) -> bytes | None:
             first, below = None, 0
@@ -49,5 +52,10 @@ class StoredRows:
     def divide(self, resource: Resource, partitions: list[Partition]) -> None:
         space = self._space(resource)
         self._store.run(lambda txn: model_rows.recount(txn, space, resource, partitions))
+        if unstored := self._table.unstored.get(resource.index_name):
+            for each in partitions:
+                resource.count_rows(
+                    each, *unstored.held(each.start, resource.partitions.stop(each))
+                )
         if resource.index_name is not None:
             index_queue.regroup(self._store, self._index(resource), partitions)

@@ -9,6 +9,7 @@ from thermodynamo.capacity.indexes.backfill import Backfill
 from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.scaling.governor import Agenda, Governor
+from thermodynamo.capacity.splits import UnstoredRows
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.engine.tables.records import StreamRecord, TableRecord
 from thermodynamo.engine.tables.stale_rows import StaleRows
@@ -94,6 +95,7 @@ class Table:
         )  # The indexes already warned of in the log, and "" for itself.
         self.sample_us = NEVER_US  # When its gauges, such as burst left, are next sampled.
         self.partitions_sampled: dict[str | None, int] = {None: len(resource.partitions)}
+        self.unstored: dict[str | None, UnstoredRows] = {}  # By index. Only in a forecast.
         self.reported: list[Any] = []  # Findings that its model cannot show, from triggers.
 
     @property

@@ -1,8 +1,18 @@
 """What is done at a time, and what is expected."""
 
-from thermodynamo.capacity.access import ACCESSES
+from msgspec.structs import replace
+
+from thermodynamo.capacity.access import ACCESSES, READ, WRITE
+from thermodynamo.capacity.delays import Delay
 from thermodynamo.files.mistakes import unknown
-from thermodynamo.files.scenarios.capacity import read_capacity
+from thermodynamo.files.scenarios.capacity import (
+    provisions,
+    read_capacity,
+    read_maximum,
+    read_on_demand,
+    read_warm,
+)
+from thermodynamo.files.scenarios.values import read_values
 from thermodynamo.files.yaml_fields import Fields, YamlNode
 from thermodynamo.forecast.outcome.paths import series_paths
 from thermodynamo.forecast.workload import limits
@@ -10,6 +20,7 @@ from thermodynamo.forecast.workload.scenario import (
     Action,
     Change,
     Expectation,
+    IndexCreation,
     IndexDeletion,
     Restore,
     Scenario,
@@ -17,7 +28,14 @@ from thermodynamo.forecast.workload.scenario import (
 )
 from thermodynamo.quantities.durations import exact_duration
 
-_VERBS = {"stop": (), "update": ("read", "write"), "delete": (), "restore": ("to",)}
+_VERBS = {
+    "stop": (),
+    "update": ("read", "write", "warm", "billing", "indexes"),
+    "create": ("values", "read", "write"),
+    "delete": (),
+    "restore": ("to",),
+}
+_DETAILS = dict.fromkeys(key for keys in _VERBS.values() for key in keys)
 _BOUND = 10**18
 
 
@@ -30,6 +48,8 @@ def read_actions(node: YamlNode, scenario: Scenario) -> tuple[Action, ...]:
             _check_order(entry, earlier, action, scenario)
         if isinstance(action, IndexDeletion):
             _check_unread(entry, action, actions, scenario)
+        if isinstance(action, Change | IndexCreation):
+            _check_mode(entry, action, actions, scenario)
     return actions
 
 
@@ -51,7 +71,7 @@ def _time_us(node: YamlNode, scenario: Scenario) -> int:
 
 
 def _action(node: YamlNode, scenario: Scenario) -> Action:
-    verb = node.fields("at", *_VERBS, "read", "write", "to").one_of(_VERBS)
+    verb = node.fields("at", *_VERBS, *_DETAILS).one_of(_VERBS)
     fields = node.fields("at", verb, *_VERBS[verb])
     at_us, target = _time_us(fields["at"], scenario), fields[verb]
     match verb:
@@ -61,6 +81,8 @@ def _action(node: YamlNode, scenario: Scenario) -> Action:
         case "restore":
             to_us = fields["to"].duration_us(0, at_us, "when the restore begins")
             return Restore(at_us, target.choice("table", scenario.tables), to_us)
+        case "create":
+            return _creation(fields, at_us, scenario)
         case "delete":
             table, index = _resource(target, scenario)
             if index is None:
@@ -84,18 +106,95 @@ def _resource(node: YamlNode, scenario: Scenario) -> tuple[str, str | None]:
     return table, index
 
 
+def _creation(fields: Fields, at_us: int, scenario: Scenario) -> IndexCreation:
+    name, index = _resource(fields["create"], scenario)
+    if index is None:
+        raise fields["create"].must_be("a global index of `tables`, as TABLE/INDEX")
+    table, given = scenario.tables[name], _update(fields, Change(at_us, name, index), scenario)
+    if given.maximum:
+        raise fields.owner.mistake(f"Give {index} its `max_on_demand` under `tables`.")
+    values = read_values(fields, table, "query", index) if "values" in fields else {}
+    ready_us = at_us + Delay.CREATE_INDEX.us(scenario.settings)
+    for each in scenario.traffic.values():
+        if (each.table, each.index) == (name, index) and each.start_us < ready_us:
+            raise fields["create"].mistake(
+                f"{each.name} reads {index}, which can't be active before "
+                f"{exact_duration(ready_us)}. Give {each.name} a later `from`."
+            )
+    return IndexCreation(at_us, name, index, values, given.read, given.write)
+
+
 def _change(fields: Fields, at_us: int, scenario: Scenario) -> Change:
     target = fields["update"]
     table, index = _resource(target, scenario)
-    if scenario.tables[table].on_demand:
-        raise target.mistake(f"{table} is on demand, so it has no capacity to update.")
-    read, write = (
-        read_capacity(fields[access], scenario.settings) if access in fields else None
-        for access in ACCESSES
+    change = _update(fields, Change(at_us, table, index), scenario)
+    if "billing" not in fields:
+        if "indexes" in fields:
+            raise fields["indexes"].mistake("`indexes` goes with `billing`.")
+        if change == Change(at_us, table, index):
+            raise target.mistake("An update needs `read`, `write` or both, `warm` or `billing`.")
+        return change
+    if index:
+        raise fields["billing"].mistake(f"An index has its table's billing mode. Update {table}.")
+    names = [name for name in scenario.tables[table].resources if name]
+    indexes = tuple(
+        _update(each.fields(*ACCESSES, "warm"), Change(at_us, table, name), scenario)
+        for name, each in fields.optional("indexes").fields(*names).items()
     )
-    if read is None and write is None:
-        raise target.mistake("An update needs `read`, `write` or both.")
-    return Change(at_us, table, index, read, write)
+    return replace(change, on_demand=read_on_demand(fields["billing"]), indexes=indexes)
+
+
+def _update(fields: Fields, change: Change, scenario: Scenario) -> Change:
+    """Adds the units, auto scaling, on-demand maximums and warm throughput that are given."""
+    units = {each.name: read_capacity(each, scenario.settings) for each in provisions(fields)}
+    maximum = {a: read_maximum(fields[a]) for a in ACCESSES if a in fields and a not in units}
+    warm, quota = read_warm(fields.optional("warm")), scenario.settings.quota_table_units
+    if (most := max(filter(None, [1, *warm.values(), *maximum.values()]))) > quota:
+        raise fields.owner.mistake(
+            f"That asks for {most:,} units, but quota.table_units is {quota:,}. Raise it under "
+            "`model`."
+        )
+    return replace(change, read=units.get(READ), write=units.get(WRITE), warm=warm, maximum=maximum)
+
+
+def _check_mode(
+    node: YamlNode, action: Change | IndexCreation, actions: tuple[Action, ...], scenario: Scenario
+) -> None:
+    """Checks an action against the billing mode, and the indexes, that its table has by then."""
+    table, position = scenario.tables[action.table], actions.index(action)
+    was_on_demand, absent = table.on_demand, set()
+    for number, each in enumerate(actions):
+        if isinstance(each, Stop) or each.table != table.name:
+            continue
+        if isinstance(each, Change) and each.on_demand is not None and number < position:
+            was_on_demand = each.on_demand
+        if isinstance(each, IndexDeletion if number < position else IndexCreation):
+            absent.add(each.index)
+    need_units: list[str | None]
+    if isinstance(action, IndexCreation):
+        on_demand, parts = (
+            was_on_demand,
+            [Change(0, table.name, action.index, action.read, action.write)],
+        )
+        need_units = [action.index] if table.on_demand and not on_demand else []
+    else:
+        on_demand = was_on_demand if action.on_demand is None else action.on_demand
+        parts = [action, *action.indexes]
+        need_units = [n for n in table.resources if was_on_demand > on_demand and n not in absent]
+    for part in parts:
+        if on_demand and (part.read or part.write):
+            raise node.mistake(
+                f"{table.name} is on demand, so it has no capacity to update. Add "
+                "`billing: provisioned`, or give a `max_on_demand`."
+            )
+        if part.maximum and not on_demand:
+            raise node.mistake(f"{table.name} is provisioned, so it has no `max_on_demand`.")
+    for name in need_units:
+        if not any(part.index == name and part.read and part.write for part in parts):
+            where = ", under `indexes`" if name and isinstance(action, Change) else ""
+            raise node.mistake(
+                f"Once provisioned, {name or table.name} needs `read` and `write`{where}."
+            )
 
 
 def _check_order(node: YamlNode, earlier: Action, action: Action, scenario: Scenario) -> None:
@@ -104,6 +203,11 @@ def _check_order(node: YamlNode, earlier: Action, action: Action, scenario: Scen
             if (table, index) == (later.table, later.index):
                 raise node.mistake(
                     f"{table}/{index} is already deleted, at {exact_duration(at_us)}."
+                )
+        case Change() | IndexCreation() | IndexDeletion() as first, IndexCreation(_, table, index):
+            if (first.table, first.index) == (table, index):
+                raise node.mistake(
+                    f"An action at {exact_duration(first.at_us)} already uses {table}/{index}."
                 )
         case Restore(at_us, table), Restore() as again:
             settings = scenario.settings

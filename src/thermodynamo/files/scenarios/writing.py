@@ -22,6 +22,7 @@ from thermodynamo.files.scenarios.consumers import consumer_document
 from thermodynamo.files.scenarios.scheduled import scheduled_document
 from thermodynamo.files.scenarios.table_options import written_options
 from thermodynamo.files.scenarios.tables import ITEM_BYTES
+from thermodynamo.forecast.updates import given_capacity
 from thermodynamo.forecast.workload import scenario as spec
 from thermodynamo.forecast.workload.entries import projected_bytes
 from thermodynamo.forecast.workload.rates import Rate
@@ -237,13 +238,25 @@ def _action(action: spec.Action) -> Json:
             return {"at": at, "delete": f"{table}/{index}"}
         case spec.Restore(table=table, to_us=to_us):
             return {"at": at, "restore": table, "to": exact_duration(to_us)}
-    if action.warm or action.maximum:
-        raise ValueError("A scenario file cannot update warm throughput or an on-demand maximum.")
-    read, write = (
-        _scaling(c) if isinstance(c, Scaling) else c for c in (action.read, action.write)
-    )
+        case spec.IndexCreation(table=table, index=index):
+            values = {name: _value(each) for name, each in action.values.items()}
+            return _given(
+                at=at, create=f"{table}/{index}", values=values or None, **_units_of(action)
+            )
     target = f"{action.table}/{action.index}" if action.index else action.table
-    return _given(at=at, update=target, read=read, write=write)
+    billing = {None: None, True: "on-demand", False: "provisioned"}[action.on_demand]
+    indexes = {each.index: _update(each) for each in action.indexes}
+    return _given(at=at, update=target, billing=billing, **_update(action), indexes=indexes or None)
+
+
+def _update(change: spec.Change) -> Json:
+    maximums = {access: {"max_on_demand": n or "none"} for access, n in change.maximum.items()}
+    return _given(**_units_of(change), **maximums, warm=change.warm or None)
+
+
+def _units_of(action: spec.Change | spec.IndexCreation) -> Json:
+    given = given_capacity(action).items()
+    return {access: _scaling(each) if isinstance(each, Scaling) else each for access, each in given}
 
 
 def _expectation(expectation: spec.Expectation) -> Json:

@@ -9,9 +9,12 @@ from random import Random
 from msgspec import structs
 
 from thermodynamo.capacity.description import ResourceDescription, TableDescription
-from thermodynamo.capacity.splits import Rows
+from thermodynamo.capacity.indexes.backfill import BackfillProgress
+from thermodynamo.capacity.splits import Rows, UnstoredRows
 from thermodynamo.capacity.table import TableModel
+from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.engine.backups import backups, point_in_time
+from thermodynamo.engine.catalog import lifecycle
 from thermodynamo.engine.catalog.stored_rows import StoredRows
 from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.tables.records import PointInTimeRecord
@@ -33,6 +36,8 @@ _MOST_STEPS = 5000  # Episodes are timed to a step: a second, except in a long r
 
 
 class ExactWorld:
+    stores_items = True
+
     def __init__(self, scenario: Scenario, seed: int) -> None:
         for name, traffic in scenario.traffic.items():
             if traffic.units is not None or traffic.observed:
@@ -56,6 +61,8 @@ class ExactWorld:
             )
             for name, spec in scenario.tables.items()
         }
+        for name, table in self._tables.items():
+            table.model.preload(scenario.tables[name], self.start_us)
         self._callers: dict[str, Caller] = {
             **{
                 n: (Loader if each.total_items else Client)(self, each, self._requests(each))
@@ -110,7 +117,11 @@ class ExactWorld:
     def rows(self, table: str) -> Rows:
         return StoredRows(self._db.store, self._tables[table])
 
+    def count_unstored(self, table: str, index: str | None, rows: UnstoredRows) -> None:
+        self._tables[table].unstored[index] = rows
+
     def step_end_us(self) -> int:
+        self._db.catalog.touched.update(self._tables.values())  # An action may have changed any.
         step_us = SECOND_US * max(1, self._scenario.duration_us // SECOND_US // _MOST_STEPS)
         end_us = self.now_us + step_us - (self.now_us - self.start_us) % step_us
         return min(end_us, *(table.model.event_us for table in self._tables.values()))
@@ -137,6 +148,18 @@ class ExactWorld:
     def stop(self, source: str) -> None:
         self._callers[source].stop()
 
+    def create_index(self, table: str, index: str, throughput: Throughput) -> BackfillProgress:
+        found, indexes = (
+            self._tables[table],
+            definition_of(self._scenario.tables[table], table).indexes,
+        )
+        definition = next(each for each in indexes if each.name == index)
+        lifecycle.begin_index(self._db.catalog, found, definition, throughput, self.now_us)
+        self._db.schedule.wake(found)
+        progress = found.record.indexes[index].backfill
+        assert progress is not None
+        return progress
+
     def delete_index(self, table: str, index: str) -> None:
         found = self._tables[table].indexes[index]
         assert isinstance(found, GlobalIndex)
@@ -158,6 +181,10 @@ class ExactWorld:
         if old.record.recovery is not None:
             point_in_time.rewind(db.store, old.record.recovery, new.space, to_us - 1)
         backups.rebuild(db.store, new, self.now_us)
+        new.unstored = old.unstored
+        for resource in (each for each in new.model.resources() if each.index_name in new.unstored):
+            self.rows(table).divide(resource, list(resource.partitions))  # Counts them again.
+            resource.request_resize(self.now_us)
         db.catalog.drop(old)
 
 

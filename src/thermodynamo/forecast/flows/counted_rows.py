@@ -8,11 +8,10 @@ from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.forecast.flows.senders import Sender
 from thermodynamo.forecast.flows.spread import LATER, Span, Spread
+from thermodynamo.forecast.flows.unstored import Unstored
 from thermodynamo.forecast.growth import check_reached
 from thermodynamo.forecast.workload.scenario import Traffic
 from thermodynamo.quantities.durations import SECOND_US
-
-_QUANTILES = [(n + 0.5) / 33 for n in range(33)]
 
 
 class Rounder:
@@ -31,6 +30,7 @@ class Rounder:
 class CountedRows:
     def __init__(self, model: TableModel, senders: list[Sender], now_us: int) -> None:
         self.now_us = now_us
+        self.unstored: dict[str | None, Unstored] = {}  # By index.
         self._model = model
         self._writers = [each for each in senders if each.footprint.access == WRITE]
         self._rounder = Rounder()
@@ -79,10 +79,7 @@ class CountedRows:
         weight, spread, span = max(held, key=lambda each: each[0], default=(0, None, LATER))
         if not weight or spread is None:
             return None
-        keys = spread.keys(start, stop, _QUANTILES, span, span)
-        whole = resource.grain == "item-collection"
-        rows = sorted(key[0] if whole else b"".join(key) for key in keys)
-        return next((row for row in rows[len(rows) // 2 :] if row > max(rows[0], start)), None)
+        return spread.middle(start, stop, span, resource.grain == "item-collection")
 
     def divide(self, resource: Resource, partitions: list[Partition]) -> None:
         """Each partition that was split is followed, among these, by its new parts."""
@@ -118,7 +115,8 @@ class CountedRows:
     def _data(self, resource: Resource) -> list[tuple[float, Spread, Span]]:
         """The bytes that each source has written to it, where, and when."""
         name = resource.index_name
-        return [
+        before = [self.unstored[name]] if name in self.unstored else []
+        return [(each.size_bytes, each.spread, each.span) for each in before] + [
             (
                 (each.tally.accepted or _first_rate(each)) * each.source.item_bytes,
                 (each.in_indexes[name] if name else each.placement).overall,

@@ -20,6 +20,7 @@ LATER: Span = (1 << 60, 1 << 60)  # After every boundary that there can be yet.
 
 _HASHES = 2**64
 _BOUNDARIES = 4096
+_QUANTILES = [(n + 0.5) / 33 for n in range(33)]
 _ALMOST_ONE = 1 - 2**-40
 
 
@@ -81,6 +82,14 @@ class Spread(ABC):
             )
             self._shares = {partition: share for partition, share in shares if share > 1e-12}
         return self._shares
+
+    def middle(
+        self, start: bytes, stop: bytes | None, span: Span, whole_collections: bool
+    ) -> bytes | None:
+        """The key that halves the requests to a range, or None if they must stay together."""
+        keys = self.keys(start, stop, _QUANTILES, span, span)
+        rows = sorted(key[0] if whole_collections else b"".join(key) for key in keys)
+        return next((row for row in rows[len(rows) // 2 :] if row > max(rows[0], start)), None)
 
     @abstractmethod
     def share(self, start: bytes, stop: bytes | None, span: Span) -> float: ...

@@ -6,15 +6,20 @@ from random import Random
 from msgspec.structs import replace
 
 from thermodynamo.capacity.description import ResourceDescription, TableDescription
-from thermodynamo.capacity.splits import Rows
+from thermodynamo.capacity.indexes.backfill import BackfillProgress
+from thermodynamo.capacity.splits import Rows, UnstoredRows
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.forecast.consumers.as_flow import FlowReader
+from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.forecast.flows.senders import Sender, SerialSender, TrafficSender
 from thermodynamo.forecast.flows.table import FlowTable
+from thermodynamo.forecast.flows.unstored import Unstored
 from thermodynamo.forecast.workload.scenario import Scenario
 
 
 class FlowWorld:
+    stores_items = False
+
     def __init__(self, scenario: Scenario, models: Mapping[str, TableModel], seed: int) -> None:
         self._scenario = scenario
         self._random = Random(seed)
@@ -56,6 +61,10 @@ class FlowWorld:
     def rows(self, table: str) -> Rows:
         return self._tables[table].rows
 
+    def count_unstored(self, table: str, index: str | None, rows: UnstoredRows) -> None:
+        assert isinstance(rows, Unstored)
+        self._tables[table].rows.unstored[index] = rows
+
     def step_end_us(self) -> int:
         return min(table.step_end_us(self._now_us) for table in self._tables.values())
 
@@ -67,12 +76,22 @@ class FlowWorld:
     def stop(self, source: str) -> None:
         self._senders[source].stop()
 
+    def create_index(self, table: str, index: str, throughput: Throughput) -> BackfillProgress:
+        model = self.model(table)
+        model.add_empty_index(index, throughput, self._now_us)
+        model.governors[index].building = True
+        model.governors[index].wake(self._now_us)
+        return BackfillProgress.asked_at(self._now_us, self._scenario.settings)
+
     def delete_index(self, table: str, index: str) -> None:
         self.model(table).remove_index(index, self._now_us)
 
     def mark(self, table: str) -> None:
         rows = self._tables[table].rows
-        totals = {each.index_name: rows.totals(each) for each in self.model(table).resources()}
+        built = (
+            each.resource for each in self.model(table).governors.values() if not each.building
+        )
+        totals = {each.index_name: rows.totals(each) for each in built}
         self._marks[table, self._now_us] = (
             totals,
             [each.written for each in self._senders_to(table)],
@@ -80,6 +99,9 @@ class FlowWorld:
 
     def restore(self, table: str, to_us: int) -> None:
         totals, written = self._marks[table, to_us]
+        unstored = self._tables[table].rows.unstored
+        # An index that was created since then is built again.
+        totals = {name: (each.items, each.size_bytes) for name, each in unstored.items()} | totals
         cold = {
             r.index_name: ResourceDescription(r.throughput.cold())
             for r in self.model(table).resources()
@@ -87,6 +109,7 @@ class FlowWorld:
         restored = self._tables[table] = self._create(
             replace(self._scenario.tables[table], resources=cold)
         )
+        restored.rows.unstored = unstored
         for resource in restored.model.resources():
             restored.rows.fill(resource, *totals[resource.index_name])
         for sender, count in zip(self._senders_to(table), written, strict=True):

@@ -55,8 +55,8 @@ class Observer:
         self._longest: dict[tuple[str, str], tuple[int, int]] = {}  # Its most entries, and lag.
         self.asked: dict[_Lane, list[SourceLoad]] = {}  # In the last step.
         self.evidence = {
-            table: {name: Evidence(name) for name in world.model(table).governors}
-            for table in scenario.tables
+            table: {name: Evidence(name) for name in described.resources}
+            for table, described in scenario.tables.items()
         }
 
     def look(self, now_us: int) -> None:

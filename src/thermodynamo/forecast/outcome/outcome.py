@@ -9,6 +9,7 @@ from thermodynamo.capacity.state import State, table_state
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.forecast.consumers.reader import Reader
 from thermodynamo.forecast.outcome import paths
+from thermodynamo.forecast.outcome.backfills import BackfillOutcome
 from thermodynamo.forecast.outcome.bill import Costs
 from thermodynamo.forecast.outcome.episodes import Episode
 from thermodynamo.forecast.outcome.events import ScenarioEvent
@@ -50,6 +51,7 @@ class Outcome(Struct, kw_only=True):
     cost_usd: dict[str, float]
     cost_parts_usd: dict[str, dict[str, float]]
     costs: Costs  # Of each table and index, for the run and for a month, and at whose prices.
+    backfills: list[BackfillOutcome]  # Of the indexes that its actions created.
     evidence: dict[str, list[Evidence]]  # By table: its own, then each global index's.
     outcomes: list[Measured]
     events: list[ScenarioEvent]

@@ -50,7 +50,7 @@ def series_paths(scenario: Scenario) -> list[str]:
         throttles = [f"throttles/{each}" for each in REASONS]
         paths += [f"tables/{name}/{each}" for each in common + throttles]
         of_index = common + [f"throttles/{each}" for each in REASONS if each.of_index]
-        of_index += [f"backlog/{each}" for each in BACKLOG]
+        of_index += ["backfilling", *(f"backlog/{each}" for each in BACKLOG)]
         for index in table.indexes.values():
             if not index.local:
                 paths += [f"tables/{name}/indexes/{index.name}/{each}" for each in of_index]

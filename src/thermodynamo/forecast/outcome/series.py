@@ -57,6 +57,7 @@ def read_numbers(
         for name, backlog in model.backlogs.items():
             prefix, index = f"tables/{table}/indexes/{name}", backlog.index
             numbers |= _resource_numbers(prefix, index, index.throttles, now_us)
+            numbers[f"{prefix}/backfilling"] = int(model.governors[name].building)
             numbers |= _backlog_numbers(f"{prefix}/backlog", backlog, now_us)
             numbers[f"{prefix}/backlog/eta_seconds"] = drain_times.seconds(backlog, now_us)
     return numbers

@@ -19,7 +19,7 @@ _MOST_SAMPLES = 2000
 _INTERVALS_S = (1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600)
 _HEAT_ROWS = 64
 # These change only where a step ends.
-_IN_JUMPS = ("/capacity", "/partitions", "/blocking_writes", "/drain_per_second")
+_IN_JUMPS = ("/capacity", "/partitions", "/backfilling", "/blocking_writes", "/drain_per_second")
 
 
 def sample_times_us(duration_us: int) -> list[int]:

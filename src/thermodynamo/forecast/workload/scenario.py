@@ -203,7 +203,21 @@ class Change(Struct, frozen=True):
     read: Capacity = None
     write: Capacity = None
     warm: dict[Access, int] = {}  # Warm throughput.
-    maximum: dict[Access, int] = {}  # On demand.
+    maximum: dict[Access, int | None] = {}  # On demand. None removes one.
+    on_demand: bool | None = None  # The billing mode that the table and its indexes switch to.
+    indexes: tuple["Change", ...] = ()  # With a switch: what each global index is given.
+
+
+class IndexCreation(Struct, frozen=True):
+    """Adds a global index of the table's description, which does not exist until then."""
+
+    at_us: int
+    table: str
+    index: str
+    # Its keys in the items that are there already. By default, those of the first writer to it.
+    values: dict[str, ValueSpec] = {}
+    read: Capacity = None  # In place of its description's, if the table has become provisioned.
+    write: Capacity = None
 
 
 class IndexDeletion(Struct, frozen=True):
@@ -218,7 +232,7 @@ class Restore(Struct, frozen=True):
     to_us: int
 
 
-Action = Stop | Change | IndexDeletion | Restore
+Action = Stop | Change | IndexCreation | IndexDeletion | Restore
 
 
 class Expectation(Struct, frozen=True, kw_only=True):
