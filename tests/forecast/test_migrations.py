@@ -75,12 +75,12 @@ def test_a_large_index_splits_as_it_fills_and_speeds_up(exact):
 def test_a_skewed_new_index_pushes_back_on_writes_only_once_it_is_created():
     document = scenario(indexed(items=9000), CREATE | {"at": "2m"}, rate="20/s", other="constant")
     document |= {
-        "duration": "6m",
+        "duration": "4m",
         "model": SMALL | {"index.buffer_units": 100, "split.enabled": False},
     }
     flows, exact = (play(document, exact=each) for each in (False, True))
     assert flows.failed == pytest.approx(exact.failed, rel=0.05)
-    assert flows.failed == pytest.approx(240 * 10 - 100, rel=0.05)
+    assert flows.failed == pytest.approx(120 * 10 - 100, rel=0.05)
     assert 120 < event_times(flows, "back-pressure-on")[0] < 140
     assert flows.as_json()["backfills"][0]["finished_s"] is None
 

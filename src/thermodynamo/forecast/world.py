@@ -9,8 +9,8 @@ from msgspec.structs import astuple
 from thermodynamo.capacity.indexes.backfill import BackfillProgress
 from thermodynamo.capacity.splits import Rows, UnstoredRows
 from thermodynamo.capacity.table import TableModel
-from thermodynamo.forecast.consumers.reader import Reader
 from thermodynamo.capacity.throughput import Throughput
+from thermodynamo.forecast.consumers.reader import Reader
 
 
 class SourceTally(Struct):

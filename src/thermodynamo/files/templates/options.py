@@ -31,7 +31,7 @@ def add_options(table: DeclaredTable, draft: Draft, notes: list[str]) -> None:
     table.describe_as(region=draft.region, replicas=replicas)
     if replicas:
         where = ", ".join(quoted(each) if each else "an unknown region" for each in replicas)
-        notes.append(f"Replication to {where} is left out, as it is not supported.")
+        notes.append(f"Replication to {where} counts in costs, but no replica is made.")
 
 
 def _stream(table: DeclaredTable, given: Block) -> None:

@@ -9,8 +9,8 @@ from thermodynamo.capacity.description import ResourceDescription, TableDescript
 from thermodynamo.capacity.indexes.backfill import BackfillProgress
 from thermodynamo.capacity.splits import Rows, UnstoredRows
 from thermodynamo.capacity.table import TableModel
-from thermodynamo.forecast.consumers.as_flow import FlowReader
 from thermodynamo.capacity.throughput import Throughput
+from thermodynamo.forecast.consumers.as_flow import FlowReader
 from thermodynamo.forecast.flows.senders import Sender, SerialSender, TrafficSender
 from thermodynamo.forecast.flows.table import FlowTable
 from thermodynamo.forecast.flows.unstored import Unstored
