@@ -277,6 +277,10 @@ class Resource:
 def _refit(lane: Lane, buckets: dict[str, Bucket], now_us: int) -> None:
     for name in buckets.keys() & lane.buckets.keys():
         old, new = lane.buckets[name], buckets[name]
+        # The parts of a split begin with one `share` between them, so that is never kept.
+        if (old.rate, old.depth) == (new.rate, new.depth) and name != "share":
+            buckets[name] = old
+            continue
         new.set_balance(old.balance(now_us), now_us)
         new.used = old.used
     lane.buckets = buckets

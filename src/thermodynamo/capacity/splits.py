@@ -1,5 +1,7 @@
 """Watches a table's or an index's partitions, and splits those that stay hot or grow too large."""
 
+from collections.abc import Iterable
+from math import inf
 from typing import Protocol
 
 from msgspec import Struct
@@ -26,6 +28,7 @@ from thermodynamo.quantities.durations import NEVER_US, SECOND_US, format_durati
 # to one review more, so that partitions which grew hot together don't all split together.
 _REVIEWS = 6
 _NEAR_HOT = 0.95  # Of `split.threshold`.
+_REFUSALS = 3  # After so many, a forecast takes it that the same traffic will never be split.
 _LEAST_HITS = 12  # Fewer say nothing of where the traffic falls.
 _RETRY_GROWTH = 1.1  # A partition that is too large but can't be cut is left until it grows so.
 
@@ -80,17 +83,43 @@ class Splitter:
         if self.review_us == NEVER_US:
             self.review_us = now_us + self.period_us
 
-    def quiet_until_us(self, use: Use, now_us: int) -> int:
-        """Until then, at these units a second, its reviews would find every partition cool."""
-        if self.hot or self.review_us == NEVER_US or self.resource.resize_us < NEVER_US:
+    def quiet_until_us(self, use: Use, now_us: int, same_keys_us: int) -> int:
+        """Until then, at these units a second, its reviews would find nothing new: each partition
+        is cool, or stays hot with traffic that no split has helped since `same_keys_us`."""
+        if self.review_us == NEVER_US or self.resource.resize_us < NEVER_US:
             return self.due_us
+        settings = self.resource.settings
+        for partition, heat in self.hot.items():
+            tried_us = now_us - max(heat.since_us, same_keys_us)
+            buckets = partition.lanes[heat.access].buckets.values()
+            share = max(
+                use.get(b, 0) / b.units_per_s for b in buckets if b.cause is Cause.KEY_RANGE
+            )
+            stuck = heat.obstacle and tried_us > _REFUSALS * settings.split_after_us
+            if share < settings.split_threshold or (settings.split_enabled and not stuck):
+                return self.due_us
         near_hot = _NEAR_HOT * self.resource.settings.split_threshold * self.period_us
-        for bucket in self._caps():
+        for bucket in self._caps(p for p in self.resource.partitions if p not in self.hot):
             rate = use.get(bucket, 0) * NANO / SECOND_US
             first = bucket.used + rate * (self.review_us - now_us)
             if max(first, rate * self.period_us) > near_hot * bucket.rate:
                 return self.review_us
         return NEVER_US
+
+    def quiet_factor(self, access: Access, use: Use) -> float:
+        """The greatest multiple of this use at which no cool partition would come to be hot."""
+        most = max(
+            (
+                use.get(bucket, 0) / bucket.rate
+                for partition in self.resource.partitions
+                if partition not in self.hot
+                for bucket in partition.lanes[access].buckets.values()
+                if bucket.cause is Cause.KEY_RANGE
+            ),
+            default=0,
+        )
+        threshold = self.resource.settings.split_threshold
+        return _NEAR_HOT * threshold * SECOND_US / NANO / most if most else inf
 
     def pass_over(self, use: Use, now_us: int) -> None:
         """Does at once the reviews before now, which `quiet_until_us` said would find nothing."""
@@ -98,15 +127,17 @@ class Splitter:
             return
         since_us = (now_us - 1 - self.review_us) % self.period_us + 1
         self.review_us = now_us - since_us + self.period_us
-        for bucket in self._caps():
+        for heat in self.hot.values():
+            heat.reviews = 0  # Its sample begins again.
+        for bucket in self._caps(self.resource.partitions):
             bucket.used = int(use.get(bucket, 0) * NANO * since_us / SECOND_US)
         for partition in self.resource.partitions:
             _forget_sample(partition)
 
-    def _caps(self) -> list[Bucket]:
+    def _caps(self, partitions: Iterable[Partition]) -> list[Bucket]:
         return [
             bucket
-            for partition in self.resource.partitions
+            for partition in partitions
             for lane in partition.lanes.values()
             for bucket in lane.buckets.values()
             if bucket.cause is Cause.KEY_RANGE

@@ -169,9 +169,13 @@ class TableModel:
         queues_us = min((backlog.due_us for backlog in self.backlogs.values()), default=NEVER_US)
         return min(self.event_us, queues_us)
 
-    def quiet_until_us(self, use: Use, now_us: int) -> int:
-        """Like `event_us`, but later where use is known to go on at these units a second."""
-        return min(governor.quiet_until_us(use, now_us) for governor in self.governors.values())
+    def quiet_until_us(self, use: Use, now_us: int, same_keys_us: int) -> int:
+        """Like `event_us`, but later where use is known to go on at these units a second.
+
+        The traffic has been spread over its keys in the same way since `same_keys_us`.
+        """
+        governors = self.governors.values()
+        return min(each.quiet_until_us(use, now_us, same_keys_us) for each in governors)
 
     def used(self) -> Use:
         """Running totals of units. Between two advances, their growth is the table's use."""

@@ -92,7 +92,7 @@ def forecast(
         world.advance(start_us + span[1])
         bill.end_step(step_us)
         if samples:
-            samples.end_step(*span)
+            samples.end_step(*span, observer.asked)
         log.add_step(*span)
         check_reached(each for t in scenario.tables for each in world.model(t).resources())
         now_us += step_us

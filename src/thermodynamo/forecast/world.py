@@ -1,7 +1,7 @@
 """What flows and `--exact` have in common. Times here are dates, as the model's are."""
 
 from collections.abc import Iterable, Mapping
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from msgspec import Struct
 from msgspec.structs import astuple
@@ -40,11 +40,20 @@ class SourceTally(Struct):
         return SourceTally(*((now - then) / seconds for now, then in pairs))
 
 
+class Swing(NamedTuple):
+    """How a source's rate moved within one step. The sources of a table have the same parts."""
+
+    seconds: list[float]  # From the scenario's start: the step's start, then each part's end.
+    offered: list[float]  # In each part, as a multiple of the step's mean.
+    accepted: list[float]
+
+
 class World(Protocol):
     """A scenario's tables and sources while they are played, as flows or request by request."""
 
     tallies: dict[str, SourceTally]
     stores_items: bool  # Whether what its sources write are real items in an engine.
+    swings: dict[str, Swing]  # Of the sources whose rates were not even in the last step.
 
     @property
     def readers(self) -> Mapping[str, Reader]:

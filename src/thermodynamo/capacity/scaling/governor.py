@@ -4,7 +4,7 @@ It sleeps while there is no traffic and nothing is under way, and each of its st
 that does not depend on when it is asked to catch up.
 """
 
-from math import ceil
+from math import ceil, inf
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -24,6 +24,8 @@ from thermodynamo.capacity.splits import Rows, Splitter
 from thermodynamo.capacity.throughput import Throughput, lowers
 from thermodynamo.capacity.use import Use
 from thermodynamo.quantities.durations import MINUTE_US, NEVER_US, SECOND_US, format_time
+
+_GROWTH = 2
 
 
 class Warming(Struct, frozen=True):
@@ -165,12 +167,28 @@ class Governor:
         self.splitter.run(now_us, rows, self.building or self._has_queue())
         self.resource.asleep = NEVER_US in (self.splitter.review_us, self.agenda.minute_us)
 
-    def quiet_until_us(self, use: Use, now_us: int) -> int:
+    def quiet_until_us(self, use: Use, now_us: int, same_keys_us: int) -> int:
         """Until then, at these units a second, its minutes and reviews would change nothing."""
-        if self.agenda.pushing_back or self._has_queue() or self.resource.woken_us < NEVER_US:
+        if self.resource.woken_us < NEVER_US or self._back_pressure_may_end(now_us):
             return self.due_us
         minutes_us = (self._acting_minute_us(access, use, now_us) for access in ACCESSES)
-        return min(self._fixed_us, self.splitter.quiet_until_us(use, now_us), *minutes_us)
+        reviews_us = self.splitter.quiet_until_us(use, now_us, same_keys_us)
+        return min(self._fixed_us, reviews_us, *minutes_us)
+
+    def _back_pressure_may_end(self, now_us: int) -> bool:
+        return self.agenda.pushing_back and self.resource.lanes["write"].throttled_us < now_us
+
+    def quiet_range(self, access: Access, use: Use) -> tuple[float, float]:
+        """The least and the greatest multiple of this use at which no minute would count towards
+        auto scaling or on-demand growth."""
+        resource, scaler = self.resource, self.agenda.scalers.get(access)
+        capacity, used = resource.throughput.of(access).provisioned, use.get(resource.lanes[access])
+        if not used or (capacity is not None and scaler is None):
+            return 0, inf
+        if capacity is None or scaler is None:
+            return 0, self._earned_units_per_s(access) / used
+        low, high = scaler.quiet_range(capacity)
+        return low / 60 / used, high / 60 / used
 
     def pass_over(self, use: Use, now_us: int) -> None:
         """Takes at once the minutes and reviews before now, which `quiet_until_us` allowed."""
@@ -329,12 +347,17 @@ class Governor:
 
         Documented: twice the last peak is soon available, and stays so.
         """
+        if units_per_s <= self._earned_units_per_s(access):
+            return None
         settings = self.resource.settings
-        wanted = min(ceil(2 * units_per_s / settings.limits_scale), settings.quota_table_units)
+        return min(ceil(_GROWTH * units_per_s / settings.limits_scale), settings.quota_table_units)
+
+    def _earned_units_per_s(self, access: Access) -> float:
+        """The highest rate that would earn an on-demand table no more than it has or will get."""
+        settings = self.resource.settings
         planned = (each.units for each in self.agenda.warmings if each.access == access)
-        return (
-            wanted if wanted > max([self.resource.throughput.of(access).warm, *planned]) else None
-        )
+        warm = max([self.resource.throughput.of(access).warm, *planned])
+        return warm * settings.limits_scale / _GROWTH if warm < settings.quota_table_units else inf
 
     def _consider_scaling(self, access: Access, scaler: Scaler, capacity: int, now_us: int) -> None:
         decision = scaler.decide(capacity, now_us)

@@ -5,7 +5,7 @@ steps. It scales up after 2 minutes above the target, and down after 15 that are
 """
 
 from collections.abc import Iterable
-from math import ceil
+from math import ceil, inf
 from typing import Literal
 
 from msgspec import Struct
@@ -177,6 +177,14 @@ class Scaler(Struct):
             )
             return alarm, units, self.out_of_range()
         return None
+
+    def quiet_range(self, capacity: int) -> tuple[float, float]:
+        """The least and the most units in a minute that could not help to change this capacity."""
+        if self.policy is None:
+            return 0, inf
+        high, low = self.policy.thresholds(capacity)
+        falls = capacity > self.minimum and self._scales_in(self.policy)
+        return max(1, low) if falls else 0, high if capacity < self.maximum else inf
 
     def out_of_range(self) -> str:
         return f"it was outside the range of {self.minimum:,} to {self.maximum:,}"

@@ -24,6 +24,7 @@ from thermodynamo.forecast.consumers.by_batch import BatchReader
 from thermodynamo.forecast.exact.clients import Caller, Client, Lambda, Loader
 from thermodynamo.forecast.exact.requests import Requests, definition_of
 from thermodynamo.forecast.workload.scenario import READS, Scenario, Source
+from thermodynamo.forecast.world import Swing
 from thermodynamo.items.keys import encode_key
 from thermodynamo.items.values import Item
 from thermodynamo.quantities.durations import DAY_US, SECOND_US
@@ -76,6 +77,7 @@ class ExactWorld:
         self.readers = {
             n: BatchReader(each, scenario, self.at) for n, each in scenario.consumers.items()
         }
+        self.swings: dict[str, Swing] = {}
         self.tallies = {name: caller.tally for name, caller in self._callers.items()}
         self._sources: dict[str, Source] = {**scenario.traffic, **scenario.functions}
         planned = {

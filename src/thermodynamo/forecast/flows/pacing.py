@@ -7,6 +7,7 @@ Where those say nothing of the next, as after a change of capacity, a short step
 
 from collections.abc import Iterator
 from math import inf, sqrt
+from operator import sub
 from typing import NamedTuple, TypeVar
 
 from thermodynamo.capacity.bucket import NANO, Bucket
@@ -14,8 +15,10 @@ from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.capacity.use import Use
-from thermodynamo.forecast.flows.senders import Pace, Sender
+from thermodynamo.forecast.flows.long_steps import Claims, LongSteps
+from thermodynamo.forecast.flows.senders import Pace, Sender, Shares
 from thermodynamo.forecast.flows.spread import Span
+from thermodynamo.forecast.world import Swing
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
 _SHORTEST_S = 1.0
@@ -26,6 +29,11 @@ _RETRY_STEPS = 16  # In the time that an SDK goes on retrying, just after a chan
 # is this share of the time that it has been unsettled, up to a minute.
 _UNSETTLED_SHARE = 1 / 100
 _SETTLED_S = 60.0
+_LAG_STEPS = 50  # In the time of a lag that is changing.
+_STEADY_LAG = 0.01  # Seconds of lag, a second.
+_SAME_MIX = 1.25  # Traffic is as it was while no sender's share of it has moved by this factor.
+_LEAST_MEASURED_S = 5  # A shorter step's rates are too rough to plan a long one from.
+_LONGEST_S = 3600  # Of a step in which rates change.
 
 
 Key = TypeVar("Key")
@@ -43,12 +51,18 @@ class Pacer:
         self._senders = senders
         self._changed_us = self._settled_us = now_us
         self._change_due_us = NEVER_US  # The next that was foreseen.
+        self._long = LongSteps(model, senders)
+        self._mix: list[float] = []  # Each sender's share of the items,
+        self._mixed_us = now_us  # much as it has been since then.
+        self._may_go_long = False
         # Of the last step:
+        self._claims: Claims = {}
+        self._new_stride_s = 0.0  # As `_stride_s`, by the share of writes that add an item alone.
         self._seconds = 0.0
         self._stride_s = 0.0  # How long the next may be, given how fast things drifted.
         self._shape: object = None
         self._paces: list[Pace | None] = [Pace(0, 0)] * len(senders)
-        self._shares: list[float] = []
+        self._shares: list[Shares] = []
         self._strained = False  # Whether anything was throttled or queued.
         self.use: Use = {}
         self._growth: dict[Partition | Backlog, float] = {}  # Bytes or units, a second.
@@ -69,7 +83,10 @@ class Pacer:
             elif mean:
                 factor, slope = max(factor, pace.rate / mean), max(slope, pace.slope / mean)
                 turned = turned or abs(pace.rate - last.after(last_s)) > 1e-6 * mean
-        known = known and self._shape == self._read_shape() and not (turned and self._strained)
+        known = known and self._shape == self._read_shape()
+        self._may_go_long = known and now_us < self._change_due_us
+        known = known and not (turned and self._strained)
+        self._note_mix(now_us)
         if not known or now_us >= self._change_due_us:
             self._changed_us, self._stride_s = now_us, 0.0
         stride_s = min([self._stride_s, *self._retrying_s(now_us)])
@@ -83,9 +100,39 @@ class Pacer:
         change_s = min(self._changes_s(now_us, factor, slope), default=inf)
         self._change_due_us = _after(now_us, max(least_s, change_s))
         even = not turned and not any(pace and pace.slope for pace in paces)
-        governors_us = model.quiet_until_us(self.use, now_us) if even else model.event_us
-        stride_s = max(least_s, min([stride_s, *self._refills_s(now_us, factor)]))
+        governors_us = self._quiet_until_us(now_us) if even else model.event_us
+        bends_s = [*self._refills_s(now_us, factor), *self._lag_bends_s(now_us)]
+        stride_s = max(least_s, min([stride_s, *bends_s]))
         return min(governors_us, self._change_due_us, _after(now_us, stride_s))
+
+    def long_step_end_us(self, now_us: int, latest_us: int) -> int:
+        """The end of a step through many changes of rate, or now if there can be none. Call it
+        after `step_end_us`."""
+        self._long.forget()
+        if not (self._long.possible and self._may_go_long and self._seconds >= _LEAST_MEASURED_S):
+            return now_us
+        if any(b.entries and not b.is_blocking(now_us) for b in self._model.backlogs.values()):
+            return now_us
+        longest_us = _after(now_us, min(_LONGEST_S, self._new_stride_s))
+        span = (now_us, min(latest_us, longest_us, self._quiet_until_us(now_us)))
+        means = [each.after(self._seconds / 2) if each else 0 for each in self._paces]
+        end_us = self._long.plan(span, means, self._claims, self._seconds, self.use)
+        if end_us == now_us:
+            return now_us
+        factor = self._long.highest
+        changes_s = [*self._fills_s(factor, 0), *self._refills_s(now_us, factor)]
+        return min(end_us, _after(now_us, min(changes_s, default=inf)))
+
+    def _quiet_until_us(self, now_us: int) -> int:
+        return self._model.quiet_until_us(self.use, now_us, self._mixed_us)
+
+    def _note_mix(self, now_us: int) -> None:
+        rates = [each.rate if each else inf for each in self._next_paces]
+        total = sum(rates) or 1
+        mix = [each / total for each in rates]
+        pairs = zip(mix, self._mix, strict=False)
+        if not self._mix or not all(b / _SAME_MIX <= a <= b * _SAME_MIX for a, b in pairs):
+            self._mix, self._mixed_us = mix, now_us
 
     def _retrying_s(self, now_us: int) -> Iterator[float]:
         """Short steps until an SDK's retries have first run out, as no item fails before that."""
@@ -95,15 +142,14 @@ class Pacer:
                 yield patience_us / _RETRY_STEPS / SECOND_US
 
     def _changes_s(self, now_us: int, factor: float, slope: float) -> Iterator[float]:
-        settings = self._model.base.settings
+        yield from self._fills_s(factor, slope)
         for bucket, units in self.use.items():
             if isinstance(bucket, Bucket) and (slope > 0 or units * factor > bucket.units_per_s):
                 yield self._dry_s(bucket, units, units * factor, units * slope, now_us)
         for level, growth in self._growth.items():
             if isinstance(level, Partition):
-                room = max(settings.partition_max_bytes, level.uncut_bytes) - level.size_bytes
-                yield _reach_s(room + 1, growth * factor, growth * slope)
-            elif growth < 0:
+                continue
+            if growth < 0:
                 yield level.units / -growth
             elif not level.is_blocking(now_us):
                 yield (level.full_units - level.units) / growth
@@ -113,6 +159,14 @@ class Pacer:
         for pace, sender in zip(self._next_paces, self._senders, strict=True):
             if pace and pace.slope < 0 and (held := sender.held_per_s) > 1e-3 * pace.rate:
                 yield held / -pace.slope - self._seconds / 2  # Its rate falls to what passes.
+
+    def _fills_s(self, factor: float, slope: float) -> Iterator[float]:
+        """Until each partition outgrows its size."""
+        max_bytes = self._model.base.settings.partition_max_bytes
+        for level, growth in self._growth.items():
+            if isinstance(level, Partition):
+                room = max(max_bytes, level.uncut_bytes) - level.size_bytes
+                yield _reach_s(room + 1, growth * factor, growth * slope)
 
     def _dry_s(self, bucket: Bucket, last: float, units: float, slope: float, now_us: int) -> float:
         rate, balance = bucket.units_per_s, bucket.balance(now_us) / NANO
@@ -134,22 +188,37 @@ class Pacer:
                     if spare > 0 and lacking > bucket.units_per_s:
                         yield lacking / spare
 
-    def begin_step(self, now_us: int) -> None:
-        self._shape, self._counted = self._read_shape(), self._count(now_us)
+    def _lag_bends_s(self, now_us: int) -> Iterator[float]:
+        """A lag follows the rates of when its oldest entry came, so it may turn at any time."""
+        for backlog, ageing in self._ageing.items():
+            if abs(ageing) > _STEADY_LAG * SECOND_US:
+                yield max(_SETTLED_S, backlog.lag_us(now_us) / SECOND_US / _LAG_STEPS)
 
-    def end_step(self, span: Span) -> None:
+    def begin_step(self, span: Span) -> dict[str, Swing]:
+        """Returns how the senders' rates move within the step, if they do."""
+        self._shape, self._counted = self._read_shape(), self._count(span[0])
+        swings = self._long.swings(span)
+        if swings:
+            self._change_due_us = NEVER_US
+            self._next_paces = [self._long.mean_pace(each, span) for each in self._senders]
+        return swings
+
+    def end_step(self, span: Span, claims: Claims) -> None:
         """Measures the step's rates. Call it before the governors act on the step."""
         seconds = self._seconds = (span[1] - span[0]) / SECOND_US
         then, now = self._counted, self._count(span[1])
         self.use = _rates(then.used, now.used, seconds)
         self._growth = _rates(then.sizes, now.sizes, seconds)
         self._ageing = _rates(then.lags_us, now.lags_us, seconds)
-        self._paces = self._next_paces
+        self._paces, self._claims = self._next_paces, claims
         self._strained = any(each.held_per_s for each in self._senders) or any(
             backlog.entries for backlog in self._model.backlogs.values()
         )
-        before, self._shares = self._shares, [n for each in self._senders for n in each.shares]
-        drift = max((abs(a - b) for a, b in zip(before, self._shares, strict=False)), default=0)
+        before, self._shares = self._shares, [each.shares for each in self._senders]
+        pairs = list(zip(before, self._shares, strict=False))
+        drift = max((max(map(abs, map(sub, a, b))) for a, b in pairs), default=0)
+        new_drift = max((abs(a.new - b.new) for a, b in pairs), default=0)
+        self._new_stride_s = seconds * _DRIFT / (new_drift or 1e-9)
         self._stride_s = seconds * min(_MOST_GROWTH, _DRIFT / (drift or 1e-9))
         if any(self._ran_dry(each, span[1]) for each in self.use if isinstance(each, Bucket)):
             self._change_due_us = span[1]  # The rates of this step mix those before and after.
@@ -172,7 +241,12 @@ class Pacer:
         return _Counts(model.used(), sizes, {each: each.lag_us(now_us) for each in backlogs})
 
     def _read_shape(self) -> object:
-        return [(each.throughput, len(each.partitions)) for each in self._model.resources()]
+        """What changes whenever a bucket is replaced."""
+        return [
+            (len(each.partitions), lane.buckets, next(iter(each.partitions)).lanes[access].buckets)
+            for each in self._model.resources()
+            for access, lane in each.lanes.items()
+        ]
 
 
 def _rates(then: dict[Key, float], now: dict[Key, float], seconds: float) -> dict[Key, float]:

@@ -17,6 +17,7 @@ from thermodynamo.forecast.flows.counted_rows import CountedRows, Rounder
 from thermodynamo.forecast.flows.pacing import Pacer
 from thermodynamo.forecast.flows.senders import Sender, SerialSender, TrafficSender
 from thermodynamo.forecast.flows.spread import Span
+from thermodynamo.forecast.world import Swing
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
 _Throttled = tuple[Resource, Partition, Throttle, float]  # Where attempts went, why, and how many.
@@ -39,6 +40,7 @@ class FlowTable:
         self.model = model
         self.readers: list[FlowReader] = []  # Of its stream.
         self.rows = CountedRows(self.model, senders, now_us)
+        self.swings: dict[str, Swing] = {}  # In the last step.
         self._pacer = Pacer(model, senders, now_us)
 
     def step_end_us(self, now_us: int) -> int:
@@ -51,6 +53,8 @@ class FlowTable:
                 self._wake(sender, now_us)
         end_us = min(end_us, self._pacer.step_end_us(now_us))
         end_us = min([end_us, *(each.step_end_us(now_us) for each in self.readers)])
+        if not self.readers:  # A consumer's iterator age follows each minute's writes.
+            end_us = max(end_us, self._pacer.long_step_end_us(now_us, self._recent_us))
         # A batch of entries leaves when its first is old enough, so it must be short beside that.
         delay_us = self.model.base.settings.index_delay_us
         if delay_us and any(backlog.entries for backlog in self.model.backlogs.values()):
@@ -66,12 +70,13 @@ class FlowTable:
                 governor.wake(now_us)
 
     def step(self, span: Span) -> None:
-        self._pacer.begin_step(span[0])
         for reader in self.readers:
             reader.follow(self.model.base.partitions)
+        self.swings = self._pacer.begin_step(span)
         self.rows.now_us = span[1]  # A partition that the step fills is split at its end.
         throttled: list[_Throttled] = []
-        for (resource, access), pairs in self._claims(span).items():
+        claims = self._claims(span)
+        for (resource, access), pairs in claims.items():
             self._admit(resource, access, pairs, span)
             served = self._charge(resource, access, [demand for _, demand in pairs], span)
             heating.heat_table(resource, access, pairs, served, span, self._random, self._recent_us)
@@ -91,7 +96,7 @@ class FlowTable:
                 self.model.count_throttled(resource, partition, [throttle], span[1], count)
         for reader in self.readers:
             reader.play(*span)
-        self._pacer.end_step(span)
+        self._pacer.end_step(span, claims)
         self.model.advance(span[1], self.rows, self._pacer.use)
 
     def _claims(self, span: Span) -> dict[tuple[Resource, Access], list[tuple[Sender, StepDemand]]]:

@@ -15,6 +15,7 @@ from thermodynamo.forecast.flows.senders import Sender, SerialSender, TrafficSen
 from thermodynamo.forecast.flows.table import FlowTable
 from thermodynamo.forecast.flows.unstored import Unstored
 from thermodynamo.forecast.workload.scenario import Scenario
+from thermodynamo.forecast.world import Swing
 
 
 class FlowWorld:
@@ -37,6 +38,7 @@ class FlowWorld:
             for name, each in scenario.consumers.items()
             if each.table in scenario.tables
         }
+        self.swings: dict[str, Swing] = {}
         self._tables = {
             name: self._create(table, models.get(name)) for name, table in scenario.tables.items()
         }
@@ -69,8 +71,10 @@ class FlowWorld:
         return min(table.step_end_us(self._now_us) for table in self._tables.values())
 
     def advance(self, until_us: int) -> None:
+        self.swings = {}
         for table in self._tables.values():
             table.step((self._now_us, until_us))
+            self.swings |= table.swings
         self._now_us = until_us
 
     def stop(self, source: str) -> None:

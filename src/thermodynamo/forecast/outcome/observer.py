@@ -18,6 +18,7 @@ from thermodynamo.forecast.outcome.evidence import (
     indivisible,
 )
 from thermodynamo.forecast.outcome.loads import SourceLoad, note_load
+from thermodynamo.forecast.outcome.swings import of_lane
 from thermodynamo.forecast.workload.footprint import Footprint
 from thermodynamo.forecast.workload.scenario import Function, Scenario, Source, Stop, Traffic
 from thermodynamo.forecast.world import SourceTally, World
@@ -69,7 +70,7 @@ class Observer:
                         continue
                     supply = Supply.of(governor, access)
                     had, self._supplies[lane] = self._supplies.get(lane, supply), supply
-                    note_load(load, governor.resource, access, had, asked[lane], rates)
+                    note_load(load, governor.resource, access, had, *self._peak(asked[lane], rates))
                 for reason, count in governor.resource.throttles.items():
                     if reason.of_index == (index is not None):  # Not those of a deleted index.
                         by_name[index].loads[reason.access].throttles[reason.cause] = count
@@ -78,6 +79,21 @@ class Observer:
                         self._obstacles[table, index] = heat.obstacle
                 if governor.backlog is not None and index is not None:
                     self._note_backlog(table, index, governor.backlog, now_us)
+
+    def _peak(
+        self, asked: list[SourceLoad], rates: dict[str, float]
+    ) -> tuple[list[SourceLoad], dict[str, float]]:
+        """A step's means, as they were when most was asked of one table or index."""
+        swings = self._world.swings
+        if (swing := of_lane(asked, swings)) is None:
+            return asked, rates
+        part = swing.offered.index(max(swing.offered))
+        then = rates | {
+            name: rates[name] * each.offered[part]
+            for name, each in swings.items()
+            if name in rates and each.seconds is swing.seconds
+        }
+        return [each._replace(items_per_s=then[each.source.name]) for each in asked], then
 
     def _asked(self, now_us: int) -> tuple[dict[_Lane, list[SourceLoad]], dict[str, float]]:
         """What was asked of each table and index since the last look, and each source's rate."""

@@ -4,7 +4,7 @@ They are read at every step, so they do not depend on how the timeline is sample
 second or more.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from operator import sub
 
 from msgspec import Struct
@@ -17,9 +17,10 @@ from thermodynamo.capacity.state import burst_bucket
 from thermodynamo.forecast.outcome.drains import BacklogWatch, Drain
 from thermodynamo.forecast.outcome.loads import SourceLoad
 from thermodynamo.forecast.outcome.paths import resource_path
+from thermodynamo.forecast.outcome.swings import of_lane, unmet
 from thermodynamo.forecast.outcome.trace import Trace
 from thermodynamo.forecast.workload.scenario import Scenario, Source, Traffic
-from thermodynamo.forecast.world import SourceTally, World
+from thermodynamo.forecast.world import SourceTally, Swing, World
 from thermodynamo.quantities.durations import SECOND_US
 
 # What each source asked of a table or an index in the last step, by table, index and access.
@@ -98,7 +99,7 @@ class PeakLog:
 
     def _end_step(self, since_us: int, until_us: int, now_us: int, asked: Asked) -> None:
         since_s, until_s = since_us / SECOND_US, until_us / SECOND_US
-        tilts = {}
+        tilts, swings = {}, self._world.swings
         for name, source in self._sources.items():
             tilt = tilts[name] = _tilt(source, since_us, until_us)
             before = self._tallies[name]
@@ -106,6 +107,11 @@ class PeakLog:
             offered, accepted, throttled, failed = (
                 round(count / (until_s - since_s), 4) for count in map(sub, now, before)
             )
+            if swing := swings.get(name):
+                lost = unmet(swing, offered, accepted)
+                means = (offered, swing.offered), (accepted, swing.accepted), (throttled, lost)
+                _add_parts(self._source_traces[name], swing, [*means, (failed, lost)])
+                continue
             passed = _ends(accepted, 0 if throttled else tilt)
             rates = (*_ends(offered, tilt), *passed, throttled, throttled, failed, failed)
             self._source_traces[name].add((since_s, until_s, *rates))
@@ -115,7 +121,8 @@ class PeakLog:
                 lane.consistent |= load.source.consistent
                 demand += (units := load.units_per_s)
                 rise += units * tilts[load.source.name]
-            lane.end_step(since_s, until_s, now_us, demand, rise / demand if rise else 0)
+            swing = of_lane(asked.get(key, ()), swings)
+            lane.end_step(since_s, until_s, now_us, demand, rise / demand if rise else 0, swing)
         for watch in self._backlogs.values():
             watch.end_step(since_s, until_s, now_us)
 
@@ -152,6 +159,14 @@ def _ends(mean: float, tilt: float) -> tuple[float, float]:
     return (round(mean * (1 - tilt), 4), round(mean * (1 + tilt), 4)) if tilt else (mean, mean)
 
 
+def _add_parts(trace: Trace, swing: Swing, numbers: list[tuple[float, Iterable[float]]]) -> None:
+    """Adds a row for each part of a step, from each number's mean and its multiples of that."""
+    columns = [[round(mean * each, 4) for each in ratios] for mean, ratios in numbers]
+    ends = [column for column in columns for _ in range(2)]
+    for row in zip(swing.seconds, swing.seconds[1:], *ends, strict=False):
+        trace.add(row)
+
+
 class _LaneWatch:
     """Follows the reads or the writes of one table or index."""
 
@@ -178,7 +193,13 @@ class _LaneWatch:
         self._burst_spent = 1 - max(0, bucket.balance(now_us)) / bucket.depth if bucket else 0
 
     def end_step(
-        self, since_s: float, until_s: float, now_us: int, demand: float, tilt: float
+        self,
+        since_s: float,
+        until_s: float,
+        now_us: int,
+        demand: float,
+        tilt: float,
+        swing: Swing | None,
     ) -> None:
         """`demand` is the step's mean, without retries, and `tilt` is how it rose in the step."""
         resource, whole, seconds = self._resource, self._whole, until_s - since_s
@@ -189,12 +210,21 @@ class _LaneWatch:
         throttled = round((whole.throttled - self._throttled) / seconds, 4)
         asked = _ends(round(demand, 4) or consumed, tilt)
         capacity, margin, most = self._capacity, self.margin, max(asked)
+        at_s = until_s if tilt > 0 else since_s
+        if swing:
+            highest = max(swing.offered)
+            most, at_s = round(demand * highest, 4), swing.seconds[swing.offered.index(highest)]
         if most * margin.capacity > margin.demand * capacity or (most and not margin.demand):
-            at_s = until_s if tilt > 0 else since_s
             margin.demand, margin.capacity, margin.at_s = most, capacity, at_s
         tilt = 0 if throttled else tilt
         busiest = _ends(self._busiest(resource, seconds) if consumed else 0, tilt)
         burst = self._burst_spent, self._note_burst(asked[1], most, until_s, now_us)
+        if swing:
+            even, lost = [1.0] * len(swing.offered), unmet(swing, demand, consumed)
+            used_parts = (consumed, swing.accepted), (capacity, even), (throttled, lost)
+            rest = (max(burst), even), (busiest[0], swing.accepted)
+            _add_parts(self.trace, swing, [(demand, swing.offered), *used_parts, *rest])
+            return
         used = (*_ends(consumed, tilt), capacity, capacity, throttled, throttled)
         self.trace.add((since_s, until_s, *asked, *used, *burst, *busiest))
 

@@ -1,6 +1,7 @@
 """Samples a forecast at even intervals, for charts. It only watches, and ends no step.
 
-Within a step all rates are even, so a sample lies on a straight line between the step's two ends.
+A sample within a step lies on a straight line between the step's two ends, except that requests
+and consumed units follow any changes of rate that the step covered.
 """
 
 from collections import deque
@@ -10,7 +11,9 @@ from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.scaling.governor import Governor
 from thermodynamo.forecast.outcome.bill import Bill
 from thermodynamo.forecast.outcome.paths import resource_path, series_paths
+from thermodynamo.forecast.outcome.peaks import Asked
 from thermodynamo.forecast.outcome.series import DrainTimes, Numbers, read_numbers
+from thermodynamo.forecast.outcome.swings import done_by, together, unmet
 from thermodynamo.forecast.workload.scenario import Scenario
 from thermodynamo.forecast.world import World
 from thermodynamo.quantities.durations import SECOND_US
@@ -53,22 +56,56 @@ class TimelineSampler:
         self._before = None
         if self._times_us and self._times_us[0] == now_us:
             self._before = self._read(now_us)
-            self._add([self._times_us.popleft()], self._before, self._before, [0])
+            self._add([self._times_us.popleft()], self._before, self._before, [0], {})
 
     def begin_step(self, from_us: int, to_us: int) -> None:
         if self._before is None and self._times_us[0] < to_us:
             self._before = self._read(from_us)
 
-    def end_step(self, from_us: int, to_us: int) -> None:
+    def end_step(self, from_us: int, to_us: int, asked: Asked) -> None:
+        """`asked` may be an earlier step's: it gives only the units of each request."""
         within_us = []
         while self._times_us and self._times_us[0] < to_us:
             within_us.append(self._times_us.popleft())
         if within_us and self._before:
             parts = [(each - from_us) / (to_us - from_us) for each in within_us]
-            self._add(within_us, self._before, self._read(to_us), parts)
+            first, last = self._before, self._read(to_us)
+            self._add(within_us, first, last, parts, self._curves(within_us, first, last, asked))
 
-    def _add(self, times_us: list[int], first: Numbers, last: Numbers, parts: list[float]) -> None:
-        """Adds samples that lie these parts of the way from one reading to the next."""
+    def _curves(
+        self, times_us: list[int], first: Numbers, last: Numbers, asked: Asked
+    ) -> dict[str, list[float]]:
+        """For the totals that did not grow evenly, the share of their growth by each time."""
+        swings, times_s = self._world.swings, [each / SECOND_US for each in times_us]
+        curves, accepted = {}, {}
+        for name, swing in swings.items():
+            path = f"traffic/{name}"
+            offered, accepted[name] = (
+                last.get(f"{path}/{each}", 0) - first.get(f"{path}/{each}", 0)
+                for each in ("offered", "accepted")
+            )
+            curves[f"{path}/offered"] = done_by(swing.seconds, swing.offered, times_s)
+            curves[f"{path}/accepted"] = done_by(swing.seconds, swing.accepted, times_s)
+            if offered > accepted[name] + 1:
+                lost = done_by(swing.seconds, unmet(swing, offered, accepted[name]), times_s)
+                curves |= {f"{path}/{each}": lost for each in ("throttled", "failed", "timed_out")}
+        for (table, index, access), loads in asked.items() if swings else ():
+            costs = [(each.source.name, each.units_each) for each in loads]
+            if weighted := [(accepted[n] * units, swings[n]) for n, units in costs if n in swings]:
+                swing, path = together(weighted), f"{resource_path(table, index)}/{access}"
+                curves[f"{path}/consumed"] = done_by(swing.seconds, swing.accepted, times_s)
+        return curves
+
+    def _add(
+        self,
+        times_us: list[int],
+        first: Numbers,
+        last: Numbers,
+        parts: list[float],
+        curves: dict[str, list[float]],
+    ) -> None:
+        """Adds samples that lie `parts` of the way from one reading to the next, or as far as
+        `curves` says for a path."""
         self.seconds += [t / SECOND_US if t % SECOND_US else t // SECOND_US for t in times_us]
         for path, values in self.series.items():
             low, high = first.get(path, 0), last.get(path, 0)
@@ -76,7 +113,9 @@ class TimelineSampler:
                 values += [low] * len(parts)
             else:
                 digits = None if isinstance(low, int) and isinstance(high, int) else 6
-                values += [round(low + (high - low) * part, digits) for part in parts]
+                values += [
+                    round(low + (high - low) * part, digits) for part in curves.get(path, parts)
+                ]
         for path, rows in self.heat.items():
             rows += [self._rows.get(path, [])] * len(parts)
 

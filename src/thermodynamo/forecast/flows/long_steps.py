@@ -1,0 +1,225 @@
+"""Lets one step cover many changes of rate, such as an hour of CloudWatch's minutes.
+
+Totals come out the same at the mean rates, so long as no minute would have changed anything: none
+meets a new limit, ends a shortage, or makes auto scaling, on-demand growth or a split act. Each
+minute's use is foreseen from the last step's, and the step ends before the first that might.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from math import inf
+from operator import mul
+from typing import NamedTuple
+
+from thermodynamo.capacity.access import WRITE, Access
+from thermodynamo.capacity.bucket import Bucket
+from thermodynamo.capacity.partitions.partition_map import Partition
+from thermodynamo.capacity.resource import Resource
+from thermodynamo.capacity.table import TableModel
+from thermodynamo.capacity.use import Use
+from thermodynamo.forecast.flows.admission import StepDemand
+from thermodynamo.forecast.flows.senders import Pace, Sender, TrafficSender
+from thermodynamo.forecast.flows.spread import Span
+from thermodynamo.forecast.workload.rates import Rate
+from thermodynamo.forecast.workload.scenario import Traffic
+from thermodynamo.forecast.world import Swing
+from thermodynamo.quantities.durations import NEVER_US, SECOND_US
+
+Claims = Mapping[tuple[Resource, Access], list[tuple[Sender, StepDemand]]]
+
+_MANY_POINTS = 60  # A rate with fewer has a step for each.
+_AT_LIMIT = 0.995  # Of a bucket's rate.
+_LEAST_OVERLOAD = 1.01
+_MOST_SWING = 1.25  # While requests are throttled, since what retries gain is not linear.
+
+
+class _Flow(NamedTuple):
+    """What one sender put on the reads or the writes of one table or index, in the last step."""
+
+    sender: int
+    offered: float  # Units a second.
+    accepted: float
+    shares: dict[Partition, float]
+
+
+class _Range(NamedTuple):
+    """Bounds on a weighted mean of the senders' rates, each as a multiple of its last."""
+
+    weights: list[float]
+    low: float
+    high: float
+
+    def mean(self, ratios: list[float]) -> float:
+        return float(sum(map(mul, self.weights, ratios)))
+
+
+class LongSteps:
+    def __init__(self, model: TableModel, senders: list[Sender]) -> None:
+        self._model, self._senders = model, senders
+        self._rates: dict[int, Rate] = {
+            n: each.source.rate
+            for n, each in enumerate(senders)
+            if isinstance(each, TrafficSender)
+            and isinstance(each.source, Traffic)
+            and len(each.source.rate.points) > _MANY_POINTS
+        }
+        self.possible = bool(self._rates)
+        self._sending: set[int] = set()
+        self.highest = 1.0  # The greatest multiple of any sender's last rate in the planned step.
+        # The planned step's parts: when each begins, and each sender's offered and accepted rates.
+        self._starts_us: list[int] = []
+        self._offered: list[list[float]] = []
+        self._accepted: list[list[float]] = []
+
+    def forget(self) -> None:
+        self._starts_us, self._offered, self._accepted = [], [], []
+
+    def plan(self, span: Span, means: list[float], claims: Claims, seconds: float, use: Use) -> int:
+        """How far into `span` one step may go. The rest describe the last step: each sender's
+        items a second, what they asked for, its length, and the buckets' use."""
+        now_us, end_us = span[0], min(span[1], *self._ends_us(span[0]))
+        self._sending = {n for n in self._rates if means[n]}
+        flows, passed = self._flows(means, claims, seconds)
+        ranges, highs, overloads = self._bounds(flows, use)
+        strained = any(each.held_per_s for each in self._senders)
+        if strained and (not overloads or any(each.low >= 1 for each in overloads)):
+            return now_us
+        tightest = min(overloads, key=lambda each: each.low, default=None)
+        # How far each sender gives way when more is asked of the limit that holds it back.
+        yields = [min(1, max(0, 1 - p) / (1 - tightest.low)) if tightest else 0 for p in passed]
+        while now_us < end_us and (part := self._part(now_us, means)):
+            ratios, next_us = part
+            accepted = ratios
+            if tightest:
+                if not 1 / _MOST_SWING < min(ratios) <= max(ratios) < _MOST_SWING or any(
+                    each.mean(ratios) < each.low * _LEAST_OVERLOAD for each in overloads
+                ):
+                    break
+                pressure = tightest.mean(ratios)
+                accepted = [r / pressure**y for r, y in zip(ratios, yields, strict=True)]
+            if any(map(float.__gt__, accepted, highs)) or not all(
+                each.low <= each.mean(accepted) <= each.high for each in ranges
+            ):
+                break
+            self._starts_us.append(now_us)
+            self._offered.append(ratios)
+            self._accepted.append(accepted)
+            now_us = min(end_us, next_us)
+        self.highest = max(map(max, self._accepted), default=1.0)
+        return now_us
+
+    def _ends_us(self, now_us: int) -> Iterator[int]:
+        """When a sender begins, ends or changes in some way other than by its rate."""
+        for n, sender in enumerate(self._senders):
+            if n not in self._rates:
+                yield sender.step_end_us(now_us)
+                continue
+            source = sender.source
+            assert isinstance(source, Traffic)
+            times_us = (sender.origin_us + each for each in (source.start_us, source.end_us))
+            yield min((each for each in times_us if each > now_us), default=NEVER_US)
+
+    def _part(self, now_us: int, means: list[float]) -> tuple[list[float], int] | None:
+        """Each sender's rate as a multiple of its last, and until when. None if there is none."""
+        ratios, corners_us = [], []
+        for n, sender in enumerate(self._senders):
+            if rate := self._rates.get(n):
+                corners_us.append(rate.next_corner_us(now_us - sender.origin_us))
+            pace = sender.pace(now_us)
+            if pace is None or pace.slope or (pace.rate and not means[n]):
+                return None
+            ratios.append(pace.rate / means[n] if means[n] else 1.0)
+        return ratios, self._senders[0].origin_us + min(corners_us)
+
+    def _flows(
+        self, means: list[float], claims: Claims, seconds: float
+    ) -> tuple[dict[tuple[Resource, Access], list[_Flow]], list[float]]:
+        """Also gives the share of each sender's items that were accepted."""
+        flows: dict[tuple[Resource, Access], list[_Flow]] = defaultdict(list)
+        passed = [1.0] * len(means)
+        for lane, pairs in claims.items():
+            for sender, demand in pairs:
+                n, accepted = self._senders.index(sender), demand.accepted() / seconds
+                if sender.held_per_s and means[n]:
+                    passed[n] = accepted / means[n]
+                shares = sender.placement.now.shares(lane[0].partitions)
+                flows[lane].append(
+                    _Flow(n, means[n] * demand.units, accepted * demand.units, shares)
+                )
+                for feed in demand.feeds:
+                    flow = _Flow(n, means[n] * feed.units, accepted * feed.units, feed.shares)
+                    flows[feed.backlog.index, WRITE].append(flow)
+        return flows, passed
+
+    def _bounds(
+        self, flows: dict[tuple[Resource, Access], list[_Flow]], use: Use
+    ) -> tuple[list[_Range], list[float], list[_Range]]:
+        """Bounds on what each table and index accepts, on what each sender gets through, and on
+        what is asked of each limit that is met."""
+        ranges, highs, overloads = [], [inf] * len(self._senders), []
+
+        def room(bucket: Bucket, among: list[_Flow], partition: Partition | None) -> float:
+            """The multiple of its use that a bucket would bear, unless it is at its limit."""
+            units, rate = use[bucket], bucket.units_per_s
+            if not _AT_LIMIT < units / rate < 1 / _AT_LIMIT:
+                return rate / units
+            asked = [
+                (f.sender, f.offered * (f.shares.get(partition, 0) if partition else 1))
+                for f in among
+            ]
+            total = sum(units for _, units in asked)
+            if total <= rate:
+                return rate / units
+            overloads.append(_Range(self._weights(asked), rate / total, inf))
+            return inf
+
+        for (resource, access), among in flows.items():
+            governor = self._model.governors[resource.index_name]
+            low, high = governor.quiet_range(access, use)
+            for bucket in resource.shared_limits(access):
+                if bucket in use:
+                    high = min(high, room(bucket, among, None))
+            weights = self._weights([(each.sender, each.accepted) for each in among])
+            ranges.append(_Range(weights, low, high))
+            most = governor.splitter.quiet_factor(access, use)
+            for partition in resource.partitions:
+                for bucket in resource.own_limits(partition, access):
+                    if use.get(bucket, 0) * most > bucket.units_per_s:
+                        most = min(most, room(bucket, among, partition))
+            for flow in among:
+                highs[flow.sender] = min(highs[flow.sender], most)
+        return ranges, highs, overloads
+
+    def _weights(self, amounts: list[tuple[int, float]]) -> list[float]:
+        weights, total = [0.0] * len(self._senders), sum(amount for _, amount in amounts) or 1
+        for sender, amount in amounts:
+            weights[sender] += amount / total
+        return weights
+
+    def mean_pace(self, sender: Sender, span: Span) -> Pace | None:
+        pace, source = sender.pace(span[0]), sender.source
+        if not isinstance(source, Traffic) or self._senders.index(sender) not in self._sending:
+            return pace
+        items = source.items_between(*(each - sender.origin_us for each in span))
+        return Pace(items * SECOND_US / (span[1] - span[0]), 0)
+
+    def swings(self, span: Span) -> dict[str, Swing]:
+        """How each sender's rate moved within a step that was planned. Empty if none did."""
+        count = bisect_left(self._starts_us, span[1])
+        if count < 2:
+            return {}
+        times_us = [*self._starts_us[:count], span[1]]
+        parts = [(last - first) / (span[1] - span[0]) for first, last in pairwise(times_us)]
+        seconds = [(each - self._senders[0].origin_us) / SECOND_US for each in times_us]
+
+        def around_mean(ratios: tuple[float, ...]) -> list[float]:
+            mean = sum(map(mul, ratios, parts))
+            return [each / mean if mean else 1 for each in ratios]
+
+        offered, accepted = (zip(*r[:count], strict=True) for r in (self._offered, self._accepted))
+        return {
+            sender.source.name: Swing(seconds, around_mean(asked), around_mean(passed))
+            for sender, asked, passed in zip(self._senders, offered, accepted, strict=True)
+        }
