@@ -1,5 +1,7 @@
 """Scheduled scaling in a scenario."""
 
+from datetime import datetime, timedelta
+
 import pytest
 
 from tests.support.scenarios import event_times, play, read
@@ -53,3 +55,18 @@ def test_they_are_written_back():
 def test_bad_actions(action, cause):
     with pytest.raises(ThermodynamoError, match=rf"yaml:\d+: .*{cause}"):
         read(scenario(opening=action))
+
+
+@pytest.mark.parametrize(("start", "refused"), [("2026-11-09T12:00Z", 1), ("2026-11-09T23:55Z", 0)])
+def test_the_budget_of_decreases_is_renewed_at_midnight_utc(start, refused):
+    lower = {
+        f"n{n}": {"schedule": "rate(1 day)", "start": start_plus(start, 2 * n), "max": 8 - n}
+        for n in range(5)
+    }
+    document = scenario(start, **lower)
+    document["tables"]["things"]["write"] |= {"start": 9, "scale_in": False}
+    assert len(event_times(play(document), "scaling-refused")) == refused
+
+
+def start_plus(start, minutes):
+    return (datetime.fromisoformat(start) + timedelta(minutes=minutes)).isoformat()
