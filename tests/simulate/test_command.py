@@ -33,16 +33,11 @@ def simulate(tmp_path, monkeypatch, capsys):
 
 
 def test_the_verdict_comes_first_and_the_cost_last(simulate):
-    status, out, err = simulate("rush.yaml")
+    status, out, err = simulate("rush.yaml", "--verbose")
     assert (status, err) == (0, "")
     assert out.startswith("checkout failed for 20s, from 20s to 40s.")
-    assert (
-        0
-        < out.index("Findings")
-        < out.index("raise-capacity")
-        < out.index("Events")
-        < out.index("Cost")
-    )
+    order = ["What breaks first", "Headroom", "Findings", "Events", "The run costs"]
+    assert sorted(order, key=out.index) == order
 
 
 def test_a_failed_expectation_is_status_1_and_still_gets_its_report(simulate):
@@ -72,7 +67,7 @@ def test_a_function_that_may_never_run_is_not_called_fine(simulate):
 
 def test_set_wins_over_the_file(simulate):
     _, out, _ = simulate("rush.yaml", "--set", "burst.starts_full=true", "--seed", "7")
-    assert out.startswith("Nothing was throttled or lost.")
+    assert out.startswith("Nothing was throttled or lost, but orders came within 1m20s")
     assert "seed 7" in out
 
 
@@ -173,6 +168,6 @@ def test_the_entry_point_imports_nothing_heavy():
 
 
 def test_no_line_ends_in_spaces(simulate):
-    _, out, _ = simulate("rush.yaml")
+    _, out, _ = simulate("rush.yaml", "--verbose")
     assert "Findings" in out
     assert [line for line in out.splitlines() if line.endswith(" ")] == []

@@ -1,5 +1,4 @@
 import json
-import random
 import re
 from html.parser import HTMLParser
 
@@ -11,13 +10,11 @@ from thermodynamo.cli.main import main
 from thermodynamo.cli.terminal.text import printable
 from thermodynamo.files.scenarios import read_scenario
 from thermodynamo.forecast.outcome.events import ScenarioEvent
-from thermodynamo.simulate.report import plot
 from thermodynamo.simulate.report.charts import Charts
 from thermodynamo.simulate.report.event_rows import event_rows
 from thermodynamo.simulate.report.heat_map import heat_shapes
 from thermodynamo.simulate.report.page import render_page
-from thermodynamo.simulate.report.time_axis import WIDTH, TimeAxis
-from thermodynamo.simulate.report.verdict import verdict
+from thermodynamo.simulate.report.summary import Summary
 from thermodynamo.simulate.result import simulate
 
 STARVED_INDEX = """
@@ -61,32 +58,35 @@ def peaks(charts):
 
 
 def test_totals_are_charted_as_rates(starved):
-    charted = peaks(Charts(starved, TimeAxis(300, [])).of_sources())
-    assert charted["checkout"]["offered"] == "100"
+    assert peaks(Charts(Summary(starved)).of_sources())["checkout"]["offered"] == "peak 100"
 
 
 def test_back_pressure_is_the_indexs_throttling_in_cloudwatch_and_idle_things_are_left_out(starved):
-    (table, index), others = Charts(starved, TimeAxis(300, [])).of_resources()
-    assert (table.name, index.name, others) == ("orders", "orders/by_status", [])
+    table, index = sorted(Charts(Summary(starved)).of_resources(), key=lambda p: p.usage.name)
+    assert (table.usage.name, index.usage.name) == ("orders", "orders/by_status")
     assert list(peaks(table.reported)) == ["Write capacity"]
-    assert list(peaks(index.reported)) == ["Write capacity", "Throttle events"]
+    assert list(peaks(index.reported)) == ["Write capacity", "Throttled writes"]
+    assert (table.usage.condition, index.usage.condition) == ("blocked", "throttled")
     assert "Back-pressure" in peaks(table.hidden)
     assert {"Backlog", "Lag", "Partitions"} <= set(peaks(index.hidden))
 
 
-def test_the_page_needs_nothing_else(starved):
-    html = render_page(starved, printable)
+def test_the_page_needs_nothing_else_and_begins_with_the_verdict(starved):
+    html = render_page(Summary(starved), printable)
     page = Page(html)
-    assert not page.tags & {"script", "link", "img", "iframe"}
+    assert not page.tags & {"link", "img", "iframe"}
     assert {value[0] for name, value in page.attributes if name in ("href", "src")} == {"#"}
-    assert not re.search(r"url\(|@import|https?:", html)
-    assert page.text.index("checkout failed for") < page.text.index("What CloudWatch")
+    assert not re.search(r"url\(|@import", html)
+    assert "Permission is hereby granted" in html
+    order = ["checkout failed for", "What breaks first", "Tables and indexes", "What CloudWatch"]
+    assert sorted(order, key=page.text.index) == order
 
 
 @pytest.mark.parametrize(
     "text",
     [
         "<img src=x onerror=f()>",
+        "<!--<script>",
         "'a' & \"b\" {{ 7 }}",
         "a\nb\x1b[2J\x9b\u202e",
         "[bold]:smile:[red]",
@@ -103,7 +103,7 @@ def test_users_text_stays_text(text, tmp_path, monkeypatch, capsys):
     }
     path, report = tmp_path / f"{name}.yaml", tmp_path / f"{name}.html"
     path.write_text(json.dumps(scenario))
-    assert main(["simulate", str(path), "--report", str(report)]) == 0
+    assert main(["simulate", str(path), "--report", str(report), "--verbose"]) == 0
     page = Page(report.read_text())
     assert "img" not in page.tags
     for shown in (capsys.readouterr().out, page.text):
@@ -117,7 +117,7 @@ def test_separate_episodes_are_not_told_as_one():
     rate = {"0s": "3000/s", "10s": "0/s", "280s": "3000/s"}
     puts = {"table": "orders", "operation": "put", "values": {"id": "constant"}, "rate": rate}
     result = play({"duration": "5m", "tables": {"orders": {"key": ["id"]}}, "traffic": {"w": puts}})
-    assert verdict(result, 5).headline == "w failed for 30s in 2 episodes, from 0s to the end."
+    assert Summary(result).verdict.headline == "w failed for 30s in 2 episodes, from 0s to the end."
 
 
 def test_alike_events_are_told_once_and_actions_are_kept(starved):
@@ -129,28 +129,7 @@ def test_alike_events_are_told_once_and_actions_are_kept(starved):
     assert (told[0].sequel, left_out) == ("99 more like it, the last at 1m39s: Split 99.", 8)
 
 
-def test_a_trickle_can_be_told_from_zero_beside_a_burst():
-    scale = plot.rate_scale([[10_000] * 5 + [0] * 50 + [2] * 45])
-    assert 0 <= scale.y(10_000) < scale.y(2) < scale.y(0) - 15
-
-
-@pytest.mark.parametrize("seed", range(30))
-def test_a_line_stays_in_its_frame_and_keeps_its_one_spike(seed):
-    chance = random.Random(seed)
-    duration_s = chance.choice([1, 7, 600, 5400, 172_800, 2_592_000])
-    axis = TimeAxis(duration_s, [chance.uniform(0, duration_s)] * 20)
-    xs = [axis.x(duration_s * n / 1999) for n in range(2000)]
-    assert (xs[0], xs[-1], xs) == (0, WIDTH, sorted(xs))
-    level = 10 ** chance.uniform(-4, 6)
-    values = [level * chance.random() for _ in xs[1:]]
-    values[chance.randrange(1999)] = spike = level * 10 ** chance.uniform(0, 6)
-    for scale in (plot.rate_scale([values]), plot.linear_scale(spike)):
-        ys = [float(point.split(",")[1]) for point in plot.trace(xs, values, scale).split()]
-        assert 0 <= scale.y(spike) == min(ys) <= max(ys) <= plot.HEIGHT
-        assert len(ys) <= WIDTH + 4
-
-
 def test_one_partition_that_is_hot_for_one_sample_shows():
     heat = [[0.0] * 64 for _ in range(2001)]
     heat[1001][63] = 1.0
-    assert heat_shapes([n / 4 for n in range(2001)], heat)[5] == "M248,94H252V96H248z"
+    assert heat_shapes(range(2001), heat)[5] == "M1000,47H1008V48H1000z"

@@ -50,6 +50,7 @@ def _print_example(context: click.Context, _: click.Parameter, given: str | None
     metavar="N",
     help="The same seed gives the same result.",
 )
+@click.option("--verbose", is_flag=True, help="Also list every finding, fix, table and event.")
 @json_option
 @set_option
 @click.option(
@@ -73,6 +74,7 @@ def simulate(
     report: Path | None,
     exact: bool,
     seed: int,
+    verbose: bool,
     as_json: bool,
     assignments: dict[str, str],
 ) -> int:
@@ -86,6 +88,7 @@ def simulate(
     from thermodynamo.files.scenarios import read_scenario
     from thermodynamo.simulate import result as run
     from thermodynamo.simulate.report.destination import check_destination, save
+    from thermodynamo.simulate.report.summary import Summary
 
     path = _scenario_path(file)
     inputs: set[Path] = set()
@@ -97,18 +100,19 @@ def simulate(
     with progress_bar("Simulating") as on_progress:
         result = run.simulate(scenario, exact=exact, seed=seed, on_progress=on_progress)
 
+    told = Summary(result)
     if as_json:
-        click.echo(json.dumps(result.as_json()))
+        click.echo(json.dumps(told.as_json()))
     else:
-        from thermodynamo.cli.predict.simulate_view import print_result
+        from thermodynamo.cli.predict.simulate_view import print_summary
 
-        print_result(result)
+        print_summary(told, verbose)
     if report is not None:
         from thermodynamo.simulate.report.page import render_page
 
-        save(report, render_page(result, printable))
+        save(report, render_page(told, printable))
         if not as_json:
-            click.echo(f"\nThe report is in {printable(str(report))}")
+            click.echo(f"The report is in {printable(str(report))}")
     return 0 if result.holds else _EXPECTATION_FAILED
 
 

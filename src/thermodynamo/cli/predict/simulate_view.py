@@ -1,58 +1,128 @@
-"""Draws a simulation's result for a person, the verdict first.
+"""Draws a simulation's result for a person: one screen, or with `verbose` all of it.
 
 Everything is a `Text`, never a string that rich would read as markup.
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
+from rich.segment import Segment, Segments
+from rich.style import Style
 from rich.table import Table
 from rich.text import Text
 
 from thermodynamo.cli.terminal.text import printable
-from thermodynamo.quantities.numbers import dollars
+from thermodynamo.quantities.numbers import compact, counted, dollars, figure
 from thermodynamo.simulate.report import wording
 from thermodynamo.simulate.report.event_rows import event_rows
-from thermodynamo.simulate.report.verdict import verdict
+from thermodynamo.simulate.report.remedy import fix_lines, fix_sentence
+from thermodynamo.simulate.report.summary import Summary
+from thermodynamo.simulate.report.usage import Usage
 from thermodynamo.simulate.result import Result
 
-_MOST_EPISODES = 40
-_MOST_TROUBLES = 8
-_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan", "fine": "green"}
+_SCREEN_LINES = 40
+_MOST_ROWS = (8, 6, 4, 3, 2, 1)  # Of each list: the first that fits the screen is used.
+_ALL_ROWS = 1_000_000
+_MOST_EVENTS = 40
+_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan", "fine": "green", "idle": "dim"}
 _PADDING = re.compile(r"(?<! ) +(?=(\x1b\[[\d;]*m| )*$)", re.MULTILINE)  # At a line's end.
 
+_Parts = Iterator[RenderableType]
 _Rows = Iterator[tuple[Text, Text]]
 
 
-def print_result(result: Result) -> None:
+def print_summary(summary: Summary, verbose: bool) -> None:
     console = Console(highlight=False)
-    with console.capture() as capture:
-        console.print(render_result(result))
-    console.file.write(_PADDING.sub("", capture.get()))
+    for most in [_ALL_ROWS] if verbose else _MOST_ROWS:
+        with console.capture() as capture:
+            console.print(Group(*_parts(summary, most, verbose)), crop=False)
+        if (drawn := capture.get()).count("\n") < _SCREEN_LINES:
+            break
+    console.file.write(_PADDING.sub("", drawn))
 
 
-def render_result(result: Result) -> RenderableType:
-    judged = verdict(result, _MOST_TROUBLES)
-    parts: list[RenderableType] = [_text(judged.headline, f"bold {_COLOURS[judged.severity]}")]
-    if judged.troubles:
-        parts.append(_grid((Text("-"), _text(each)) for each in judged.troubles))
+def _parts(summary: Summary, most: int, verbose: bool) -> _Parts:
+    result, judged = summary.result, summary.verdict
+    yield _text(judged.headline, f"bold {_COLOURS[judged.severity]}")
+    if details := judged.details[:most]:
+        yield _grid((Text("-"), _text(each)) for each in details)
+    if failed := list(islice(_expectations(result, False), most)):
+        yield _grid(failed)
+    yield from _paragraph(summary.cause_title, summary.first_break)
+    yield from _paragraph("Why it lasted so long", summary.aftermath)
+    if advice := summary.advice:
+        changes = ", ".join(
+            f"{c.label.lower()} {c.before} -> {c.after}" for c in advice.comparisons
+        )
+        yield from _paragraph(advice.title, [advice.effect])
+        if changes:
+            yield _text(changes.capitalize(), "bold")
+        lines = advice.patch if verbose else _cut(advice.patch, 6 + 2 * most)
+        yield _pasteable(lines)
+    yield from (Text(), _usage(summary.usages, most))
+    if verbose:
+        yield from _details(result)
+    yield _text(_closing(summary, most, verbose), "dim")
+
+
+def _closing(summary: Summary, most: int, verbose: bool) -> str:
+    result = summary.result
+    costs = f"{dollars(result.cost_usd['total'])}, and the tables {dollars(result.costs.month_usd)}"
+    said = [f"The run costs {costs} a month.", *result.costs.notes[:most]]
+    if result.outcomes:
+        said.append(f"Expectations: {wording.score(result)}.")
+    said.append(f"{result.scenario.name}: {wording.manner(result)}.")
+    if not verbose:
+        findings = f"{counted(len(result.findings), 'finding')}, " * bool(result.findings)
+        tables = "all tables, " * (len(summary.usages) > most)
+        said.append(f"--verbose lists {findings}{tables}events and costs.")
+    return " ".join(said)
+
+
+def _details(result: Result) -> _Parts:
+    if result.findings:
+        yield from (Text(), Text("Findings", "bold"))
+    for finding in result.findings:
+        message = Text.assemble(_text(finding.code, "bold"), _text(f": {finding.message}"))
+        yield _grid([(_text(f"{finding.severity:7}", _COLOURS[finding.severity]), message)])
+        for fix in finding.fixes:
+            yield _grid([(Text("    fix", "dim"), _text(fix_sentence(fix)))])
+            yield _pasteable(fix_lines(fix))
     sections = (
-        (f"Expectations: {wording.score(result)}", _expectations(result)),
-        ("Findings", _findings(result)),
+        ("Expectations met", _expectations(result, True)),
         ("Events", _events(result)),
-        (f"Cost: {dollars(result.cost_usd['total'])}", _cost(result)),
+        ("Cost", ((_text(amount), _text(name)) for name, amount in wording.costs(result))),
     )
     for title, lines in sections:
         if rows := list(lines):
-            parts += Text(), _text(title, "bold"), _grid(rows)
-    about = f"{result.scenario.name}: {wording.manner(result)}"
-    return Group(*parts, Text(), _text(about, "dim"))
+            yield from (Text(), _text(title, "bold"), _grid(rows))
+    yield Text()
 
 
 def _text(text: str, style: str = "") -> Text:
     return Text(printable(text), style)
+
+
+def _paragraph(title: str, sentences: Sequence[str]) -> _Parts:
+    if sentences:
+        yield Text()
+        yield Text.assemble(_text(f"{title}. ", "bold"), _text(" ".join(sentences)))
+
+
+def _cut(lines: list[str], most: int) -> list[str]:
+    if len(lines) <= most:
+        return lines
+    keys = (n for n in range(most, 0, -1) if not lines[n - 1].endswith(":"))
+    kept = next(keys, 0)  # A key with nothing under it would not be valid.
+    return [*lines[:kept], f"# --verbose shows {len(lines) - kept} more lines."]
+
+
+def _pasteable(lines: Sequence[str]) -> Segments:
+    """Lines of YAML, which are neither indented nor wrapped."""
+    return Segments([Segment(f"{line}\n", Style(color="cyan")) for line in lines])
 
 
 def _grid(rows: Iterable[tuple[Text, Text]]) -> Padding:
@@ -64,23 +134,38 @@ def _grid(rows: Iterable[tuple[Text, Text]]) -> Padding:
     return Padding(grid, (0, 0, 0, 2), expand=False)
 
 
-def _expectations(result: Result) -> _Rows:
+def _usage(usages: list[Usage], most: int) -> Table:
+    table = Table(box=None, pad_edge=False, padding=(0, 1), collapse_padding=True)
+    table.add_column("Peak units a second", overflow="fold")
+    table.add_column(no_wrap=True)
+    for title in ("Asked", "Used", "Headroom", "Burst", "Run", "Month"):
+        table.add_column(title, justify="right", no_wrap=True)
+    for usage in usages[:most]:
+        name, costs = usage.name, [dollars(usage.cost_usd), dollars(usage.monthly_cost_usd)]
+        for use in usage.uses:
+            rates = (
+                compact(n) if n >= 1e6 else figure(n) for n in (use.peak_demand, use.peak_consumed)
+            )
+            cells = (name, use.access, *rates, wording.headroom(use), wording.lowest_burst(use))
+            colour = _COLOURS[wording.CONDITIONS[use.condition][1]] * (use.condition != "fine")
+            table.add_row(*map(_text, (*cells, *costs)), style=colour)
+            name, costs = "", []
+        if not usage.uses:
+            table.add_row(*map(_text, (name, "idle", "", "", "", "", *costs)), style="dim")
+    if len(usages) > most:
+        table.add_row(Text(f"and {len(usages) - most:,} more"), style="dim")
+    return table
+
+
+def _expectations(result: Result, holding: bool) -> _Rows:
     for each in wording.checks(result):
-        mark = Text("ok", "green") if each.holds else Text("FAILED", "bold red")
-        yield mark, _text(f"{each.path} {each.when}: {each.actual} (expected {each.bounds})")
-
-
-def _findings(result: Result) -> _Rows:
-    for finding in result.findings:
-        severity = _text(finding.severity, _COLOURS[finding.severity])
-        yield severity, Text.assemble(_text(finding.code, "bold"), _text(f": {finding.message}"))
-        for fix in finding.fixes:
-            effect = _text(f": {fix['effect']}")
-            yield Text("  fix", "dim"), Text.assemble(_text(wording.remedy(fix), "cyan"), effect)
+        if each.holds == holding:
+            mark = Text("ok", "green") if each.holds else Text("FAILED", "bold red")
+            yield mark, _text(f"{each.path} {each.when}: {each.actual} (expected {each.bounds})")
 
 
 def _events(result: Result) -> _Rows:
-    shown, left_out = event_rows(result, _MOST_EPISODES)
+    shown, left_out = event_rows(result, _MOST_EVENTS)
     for each in shown:
         subject = _text(each.subject, "bold")
         yield _text(each.time, "dim"), Text.assemble(subject, _text(f": {each.cause}"))
@@ -88,8 +173,3 @@ def _events(result: Result) -> _Rows:
             yield Text(), _text(each.sequel, "dim")
     if left_out:
         yield Text(), Text(f"{left_out:,} more are left out. --json lists them.", "dim")
-
-
-def _cost(result: Result) -> _Rows:
-    for name, amount in wording.costs(result):
-        yield _text(amount), _text(name)

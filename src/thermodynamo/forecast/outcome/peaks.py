@@ -27,8 +27,16 @@ from thermodynamo.quantities.durations import SECOND_US
 Asked = Mapping[tuple[str, str | None, Access], Sequence[SourceLoad]]
 
 _SOURCE = ("offered", "accepted", "throttled", "failed")
-_LANE = ("demand", "consumed", "capacity", "throttled", "burst_spent", "busiest_partition")
-_SHORTEST_US = SECOND_US // 2  # A shorter step joins the next, or one item would be a great rate.
+_LANE = (
+    "demand",
+    "consumed",
+    "capacity",
+    "throttled",
+    "back_pressure",
+    "burst_spent",
+    "busiest_partition",
+)
+_SHORTEST_US = SECOND_US - 1000  # A shorter step joins the next, or one item would be a great rate.
 _SAME = 1.001  # Demand within this factor of the capacity is at it, and spends no burst.
 _INTERVALS, _FEWEST_INTERVALS, _ALL_INTERVALS = 2000, 200, 100_000  # The last is for all traces.
 
@@ -179,7 +187,8 @@ class _LaneWatch:
         self._bucket: Bucket | None = None  # Of its burst capacity.
         self._parts: list[Lane] = []
         self._parts_consumed: list[float] = []
-        self._consumed = self._throttled = self._capacity = self._burst_spent = 0.0
+        self._consumed = self._capacity = self._burst_spent = 0.0
+        self._throttled = self._own_throttles = 0
 
     def begin_step(self, resource: Resource, now_us: int) -> None:
         whole = resource.lanes[self._access]
@@ -188,6 +197,7 @@ class _LaneWatch:
             self._parts_consumed = [each.consumed for each in self._parts]
         self._resource, self._whole = resource, whole
         self._consumed, self._throttled = whole.consumed, whole.throttled
+        self._own_throttles = self._count_own(resource) if whole.throttled else 0
         self._capacity = resource.capacity(self._access)
         self._bucket = bucket = burst_bucket(resource, self._access)
         self._burst_spent = 1 - max(0, bucket.balance(now_us)) / bucket.depth if bucket else 0
@@ -219,21 +229,27 @@ class _LaneWatch:
         tilt = 0 if throttled else tilt
         busiest = _ends(self._busiest(resource, seconds) if consumed else 0, tilt)
         burst = self._burst_spent, self._note_burst(asked[1], most, until_s, now_us)
+        own = throttled and round((self._count_own(resource) - self._own_throttles) / seconds, 4)
         if swing:
             even, lost = [1.0] * len(swing.offered), unmet(swing, demand, consumed)
-            used_parts = (consumed, swing.accepted), (capacity, even), (throttled, lost)
-            rest = (max(burst), even), (busiest[0], swing.accepted)
+            used_parts = (consumed, swing.accepted), (capacity, even), (own, lost)
+            rest = (throttled - own, lost), (max(burst), even), (busiest[0], swing.accepted)
             _add_parts(self.trace, swing, [(demand, swing.offered), *used_parts, *rest])
             return
-        used = (*_ends(consumed, tilt), capacity, capacity, throttled, throttled)
+        used = (*_ends(consumed, tilt), capacity, capacity, own, own, *[throttled - own] * 2)
         self.trace.add((since_s, until_s, *asked, *used, *burst, *busiest))
+
+    def _count_own(self, resource: Resource) -> int:
+        """The requests that its own limits have throttled, and not an index's back-pressure."""
+        own = (resource.index_name is not None, self._access)
+        return sum(count for reason, count in resource.throttles.items() if reason[:2] == own)
 
     def _busiest(self, resource: Resource, seconds: float) -> float:
         """The share of a partition's cap that the busiest was given."""
         before, self._parts_consumed = self._parts_consumed, [p.consumed for p in self._parts]
         most: float = max(map(sub, self._parts_consumed, before))
         cap = resource.partition_cap(self._access, self.consistent)
-        return round(most / seconds / cap, 4)
+        return min(1, round(most / seconds / cap, 4))  # One second may pass more than the cap.
 
     def _note_burst(self, last: float, most: float, until_s: float, now_us: int) -> float:
         """Returns the share of the burst capacity that is spent at the step's end."""

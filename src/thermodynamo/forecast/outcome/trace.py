@@ -12,6 +12,7 @@ class Trace:
     """Each number moves in a straight line within a step.
 
     When there are too many steps to keep, those of one interval become one, with their maxima.
+    An interval that holds a peak is kept whole.
     """
 
     def __init__(self, names: tuple[str, ...], duration_s: float, intervals: int) -> None:
@@ -19,7 +20,6 @@ class Trace:
         self._interval_s = duration_s / intervals
         self._most_rows = intervals * _ROWS_PER_INTERVAL
         self._rows: list[_Row] = []
-        self._peaks: dict[str, tuple[float, float]] = {}  # Of the steps that have been merged.
 
     def add(self, row: _Row) -> None:
         """Adds a step: its start and end, then each number's value at the start and at the end."""
@@ -29,9 +29,16 @@ class Trace:
             return
         rows.append(row)
         if len(rows) > self._most_rows:
-            self._peaks = {name: self.peak(name) for name in self.names}
-            groups = groupby(rows, key=lambda each: tuple(t // self._interval_s for t in each[:2]))
-            self._rows = [_merged(list(alike)) for _, alike in groups]
+            self._thin()
+
+    def _thin(self) -> None:
+        interval_s, rows = self._interval_s, self._rows
+        whole = {self.peak(name)[1] // interval_s for name in self.names}
+        self._rows = []
+        for ends, alike in groupby(rows, key=lambda r: (r[0] // interval_s, r[1] // interval_s)):
+            steps = list(alike)
+            self._rows += [_merged(steps)] if whole.isdisjoint(ends) else steps
+        self._most_rows = max(self._most_rows, len(self._rows) * 3 // 2)
 
     @property
     def seconds(self) -> list[float]:
@@ -45,10 +52,9 @@ class Trace:
 
     def peak(self, name: str) -> tuple[float, float]:
         """A number's greatest value, and the second at which it first had it."""
-        values, earlier = self.values(name), self._peaks.get(name, (0.0, 0.0))
-        most = max(values, default=0)
-        if most <= earlier[0]:
-            return earlier
+        values = self.values(name)
+        if not (most := max(values, default=0)):
+            return 0, 0
         row, end = divmod(values.index(most), 2)
         return most, self._rows[row][end]
 
@@ -75,6 +81,9 @@ class Trace:
 def _merged(rows: list[_Row]) -> _Row:
     if len(rows) == 1:
         return rows[0]
-    most = list(map(max, *rows))
-    highs = map(max, most[2::2], most[3::2])
-    return (rows[0][0], rows[-1][1], *(high for high in highs for _ in range(2)))
+    columns, merged = list(zip(*rows, strict=True)), [rows[0][0], rows[-1][1]]
+    for starts, ends in zip(columns[2::2], columns[3::2], strict=True):
+        high = max(*starts, *ends)
+        unbroken = starts[1:] == ends[:-1] and high in (starts[0], ends[-1])
+        merged += (starts[0], ends[-1]) if unbroken else (high, high)
+    return tuple(merged)

@@ -1,72 +1,63 @@
 """Which charts a result gets, and what is on each. One with nothing to show is left out."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from thermodynamo.capacity.access import READ, WRITE
 from thermodynamo.forecast.outcome.events import ScenarioEvent
-from thermodynamo.quantities.numbers import compact, dollars, in_full
-from thermodynamo.simulate.report import plot
+from thermodynamo.forecast.outcome.trace import Trace
+from thermodynamo.quantities.numbers import dollars, figure, in_full
 from thermodynamo.simulate.report.heat_map import heat_shapes
-from thermodynamo.simulate.report.time_axis import Tick, TimeAxis
+from thermodynamo.simulate.report.summary import Summary
+from thermodynamo.simulate.report.usage import Usage
 from thermodynamo.simulate.report.verdict import spans
-from thermodynamo.simulate.report.wording import clock, subject_name
-from thermodynamo.simulate.result import Result
+from thermodynamo.simulate.report.wording import subject_name
 
-_MOST_RESOURCES = 24
-_MOST_BANDS = 50
-_MARK_PIXELS = 8
-_ACCESSES = ("write", "read")
+MOST_CHARTED = 24  # Of the sources, and of the tables and indexes.
+_MOST_MARKS = 200
+_LOG_RATIO = 40  # Past this, the usual level would be lost against the axis on a linear scale.
 _GLYPHS = {"scaling": "▲", "split": "◆"}
 
+Scale = Literal["linear", "log", "duration", "share", "dollars"]
 _Values = Sequence[float]
 _Series = tuple[str, str, _Values]  # Its label, its style on the page, and its values.
 
 
-class Line(NamedTuple):
+class Line(Struct):
     label: str
     style: str
-    peak: str
-    path: str
-
-
-class Mark(NamedTuple):
-    x: float
-    glyph: str
-    text: str
+    peak: str  # Its greatest value and when, or its least for what is left of something.
+    values: list[float]
 
 
 class Chart(Struct, kw_only=True):
     title: str
     unit: str
-    ticks: list[Tick] = []
+    seconds: list[float]  # The time of each value. Two at one time make a jump.
+    scale: Scale = "linear"
     lines: list[Line] = []
     heat: dict[int, str] = {}
-    marks: list[Mark] = []
-    bands: list[tuple[float, float]] = []  # Where it was failing: from and until, in pixels.
+    marks: list[tuple[float, str, str]] = []  # Each event's time, glyph and cause.
+    bands: list[tuple[float, float]] = []  # When it was failing.
 
 
 class Panel(NamedTuple):
-    """A table or an index."""
+    """The charts of a table or an index."""
 
-    kind: str
-    name: str
+    usage: Usage
     reported: list[Chart]  # By CloudWatch.
     hidden: list[Chart]
 
 
-def _length(seconds: float) -> str:
-    return clock(seconds, seconds)
-
-
 class Charts:
-    def __init__(self, result: Result, axis: TimeAxis) -> None:
-        self._x = axis.x
-        self._xs = [axis.x(each) for each in result.seconds]
-        self._result = result
-        self._series = result.series
+    def __init__(self, summary: Summary) -> None:
+        self._result = result = summary.result
+        self._times, self._usages = summary.times, summary.usages
+        self._series, self._traces = result.series, result.peaks.traces
         self._events: dict[str, list[ScenarioEvent]] = defaultdict(list)
         for event in result.events:
             self._events[event.subject].append(event)
@@ -74,17 +65,16 @@ class Charts:
     def of_sources(self) -> list[Chart]:
         """Those in trouble come first."""
         result = self._result
-        paths = [f"functions/{name}" for name in result.functions]
-        paths += [f"traffic/{name}" for name in result.traffic]
-        paths.sort(key=lambda path: not self._series[f"{path}/throttled"][-1])
-        return [chart for path in paths for chart in self._of_source(path)]
+        paths = [f"functions/{name}" for name in result.scenario.functions]
+        paths += [f"traffic/{name}" for name in result.scenario.traffic]
+        tallies = {path: result.tallies[subject_name(path)] for path in paths}
+        paths.sort(key=lambda path: (-round(tallies[path].failed), -round(tallies[path].throttled)))
+        charts = [chart for path in paths[:MOST_CHARTED] for chart in self._of_source(path)]
+        readers = sorted(result.readers, key=lambda name: -result.readers[name].peak_age_us)
+        return charts + [c for name in readers[:MOST_CHARTED] for c in self._of_consumer(name)]
 
-    def of_resources(self) -> tuple[list[Panel], list[str]]:
-        """A panel for each of the most troubled, and the names of others that were in use."""
-        used = [path for path in self._result.heat if any(self._strain(path))]
-        chosen = set(sorted(used, key=self._strain, reverse=True)[:_MOST_RESOURCES])
-        panels = [self._panel(path) for path in used if path in chosen]
-        return panels, [subject_name(path) for path in used if path not in chosen]
+    def of_resources(self) -> list[Panel]:
+        return [self._panel(each) for each in self._usages[:MOST_CHARTED] if each.uses]
 
     def of_cost(self) -> list[Chart]:
         total, dynamodb, functions = (
@@ -93,153 +83,156 @@ class Charts:
         lines: list[_Series] = [("total", "good", total)]
         if any(functions):
             lines += ("DynamoDB", "limit", dynamodb), ("Lambda", "warn", functions)
-
-        def scale(peak: float) -> plot.Scale:
-            return plot.linear_scale(
-                peak, lambda usd: dollars(usd) if peak < 4 else f"${compact(usd)}"
-            )
-
-        return list(self._chart("Cost so far", "US dollars", lines, scale, dollars))
+        return self._chart("Cost so far", "US dollars", self._result.seconds, lines, "dollars")
 
     def _of_source(self, path: str) -> Iterator[Chart]:
         name, is_function = subject_name(path), path.startswith("functions/")
         styles = {"offered": "wide", "accepted": "good", "throttled": "warn"}
         styles |= {} if is_function else {"failed": "bad"}
-        lines = [(each, style, self._rates(f"{path}/{each}")) for each, style in styles.items()]
-        charts = list(self._chart(name, "items a second", lines))
+        trace = self._traces[path]
+        lines = [(each, style, trace.values(each)) for each, style in styles.items()]
+        charts = self._chart(name, "items a second", trace.seconds, lines)
         if is_function:
             running, waiting = (self._series[f"{path}/{n}"] for n in ("concurrency", "waiting"))
-            lines = [
-                ("running", "good", running),
-                ("events waiting", "warn", waiting),
-                ("begun a second", "limit", self._rates(f"{path}/invocations")),
-            ]
-            charts += self._chart(f"{name}: concurrency", "invocations", lines)
-        failing = spans(self._result, name, "failing")
+            sampled: list[_Series] = [("running", "good", running), ("waiting", "warn", waiting)]
+            seconds = self._result.seconds
+            charts += self._chart(f"{name}: concurrency", "invocations", seconds, sampled)
+        if remaining := self._series.get(f"{path}/remaining"):
+            left = [("left", "area", remaining)]
+            charts += self._chart(
+                f"{name}: progress", "items", self._result.seconds, left, "linear", True
+            )
         for chart in charts:
-            chart.marks = self._marks(self._events[path])
-            if len(failing) <= _MOST_BANDS:
-                chart.bands = [(self._x(since), self._x(until)) for since, until in failing]
+            chart.marks = _marks(self._events[path])
+            chart.bands = spans(self._result, name, "failing")
             yield chart
 
-    def _strain(self, path: str) -> tuple[float, float, float]:
-        throttled, consumed = (
-            sum(max(self._series[f"{path}/{access}/{each}"]) for access in _ACCESSES)
-            for each in ("throttled", "consumed")
-        )
-        return max(self._series.get(f"{path}/backlog/entries", [0])), throttled, consumed
+    def _of_consumer(self, name: str) -> Iterator[Chart]:
+        path, seconds = f"consumers/{name}", self._result.seconds
+        lines = [("iterator age", "area", self._series[f"{path}/iterator_age_seconds"])]
+        for chart in self._chart(name, "behind the stream", seconds, lines, "duration"):
+            chart.marks = _marks(self._events[path])
+            yield chart
 
-    def _panel(self, path: str) -> Panel:
-        kind = "Index" if path.count("/") > 1 else "Table"
-        reported = [chart for access in _ACCESSES for chart in self._capacity(path, access)]
+    def _panel(self, usage: Usage) -> Panel:
+        path, reported, hidden = usage.path, [], [*self._backlog(usage.path)]
+        for access in (WRITE, READ):
+            if trace := self._traces.get(f"{path}/{access}"):
+                reported += self._capacity(usage, access, trace)
+                hidden += self._reserves(access, trace)
+        return Panel(usage, reported, [*hidden, *self._heat(path)])
+
+    def _capacity(self, usage: Usage, access: str, trace: Trace) -> list[Chart]:
+        lines: list[_Series] = [("consumed", "good", trace.values("consumed"))]
+        if "provisioned" in self._result.costs.by_resource[usage.path].parts_usd:
+            lines.append(("capacity", "limit", trace.values("capacity")))
+        charts = self._chart(f"{access.title()} capacity", "units a second", trace.seconds, lines)
+        scalings = (each for each in self._events[usage.path] if each.kind == "scaling")
+        for chart in charts:
+            chart.marks = _marks(each for each in scalings if f"{access} capacity" in each.cause)
         # CloudWatch counts what an index throttles against the index, and not against its table.
-        lines = [
-            (f"{access.title()}ThrottleEvents", style, self._throttles(path, kind + access.title()))
-            for access, style in zip(_ACCESSES, ("bad", "warn"), strict=True)
-        ]
-        reported += self._chart("Throttle events", "a second", lines)
-        hidden = [*self._backlog(path), *self._heat(path), *self._burst(path)]
-        if kind == "Table":
-            lines = [("throttled by an index", "bad", self._throttles(path, "IndexWrite"))]
-            hidden += self._chart("Back-pressure", "writes a second", lines)
-        return Panel(kind, subject_name(path), reported, hidden)
+        lines = [(f"{access.title()}ThrottleEvents", "bad", trace.values("throttled"))]
+        return charts + self._chart(f"Throttled {access}s", "a second", trace.seconds, lines)
 
-    def _is_provisioned(self, path: str) -> bool:
-        return not self._result.scenario.tables[path.split("/")[1]].on_demand
-
-    def _capacity(self, path: str, access: str) -> Iterator[Chart]:
-        lines: list[_Series] = [("consumed", "good", self._rates(f"{path}/{access}/consumed"))]
-        if not any(lines[0][2]):
-            return
-        if self._is_provisioned(path):
-            lines.append(("provisioned", "limit", self._series[f"{path}/{access}/capacity"]))
-        for chart in self._chart(f"{access.title()} capacity", "units a second", lines):
-            scalings = (each for each in self._events[path] if each.kind == "scaling")
-            chart.marks = self._marks(e for e in scalings if f"{access} capacity" in e.cause)
+    def _reserves(self, access: str, trace: Trace) -> Iterator[Chart]:
+        """Back-pressure, burst capacity and the busiest partition, where they mattered."""
+        lines = [("throttled by an index", "bad", trace.values("back_pressure"))]
+        yield from self._chart("Back-pressure", "writes a second", trace.seconds, lines)
+        if trace.peak("burst_spent")[0] > 0.02:
+            left = [1 - each for each in trace.values("burst_spent")]
+            title, lines = f"Burst capacity for {access}s", [("left", "area", left)]
+            (chart,) = self._chart(title, "share of full", trace.seconds, lines, "share", True)
             yield chart
-
-    def _throttles(self, path: str, reason: str) -> list[float]:
-        prefix = f"{path}/throttles/{reason}"
-        totals = [values for name, values in self._series.items() if name.startswith(prefix)]
-        summed = [sum(each) for each in zip(*totals, strict=True)]
-        return plot.rates(self._result.seconds, summed) if totals else []
+        if trace.peak("busiest_partition")[0] > 0.5:
+            title = f"Busiest partition's {access}s"
+            lines = [("consumed", "good", trace.values("busiest_partition"))]
+            yield from self._chart(title, "share of its cap", trace.seconds, lines, "share")
 
     def _backlog(self, path: str) -> Iterator[Chart]:
-        entries, lag = (
-            self._series.get(f"{path}/backlog/{each}", []) for each in ("entries", "lag_seconds")
-        )
-        lines = [("queued", "area", entries)]
-        for chart in self._chart("Backlog", "entries", lines, plot.count_scale):
-            chart.marks = self._marks(e for e in self._events[path] if e.kind not in _GLYPHS)
-            yield chart
-        lines = [("oldest entry", "good", lag)]
-        yield from self._chart("Lag", "behind the table", lines, plot.duration_scale, _length)
+        if trace := self._traces.get(f"{path}/backlog"):
+            lines = [("queued", "area", trace.values("entries"))]
+            for chart in self._chart("Backlog", "entries", trace.seconds, lines, "linear"):
+                chart.marks = _marks(e for e in self._events[path] if e.kind not in _GLYPHS)
+                yield chart
+            lines = [("oldest entry", "good", trace.values("lag_seconds"))]
+            yield from self._chart("Lag", "behind the table", trace.seconds, lines, "duration")
 
     def _heat(self, path: str) -> Iterator[Chart]:
-        if shapes := heat_shapes(self._xs, self._result.heat[path]):
+        seconds = self._result.seconds
+        if shapes := heat_shapes(seconds, self._result.heat[path]):
             counts = self._series[f"{path}/partitions"]
             first, most = in_full(counts[0]), in_full(max(counts))
             count = first if first == most else f"{first} at first and {most} at most"
-            marks = self._marks(e for e in self._events[path] if e.kind.startswith("split"))
-            yield Chart(title="Partitions", unit=f"{count}, in key order", heat=shapes, marks=marks)
-
-    def _burst(self, path: str) -> Iterator[Chart]:
-        if not self._is_provisioned(path):
-            return
-        lines: list[_Series] = []
-        for access, style in zip(_ACCESSES, ("good", "limit"), strict=True):
-            burst, capacity = (self._series[f"{path}/{access}/{n}"] for n in ("burst", "capacity"))
-            held = [
-                units / rate if rate else 0 for units, rate in zip(burst, capacity, strict=True)
-            ]
-            if any(self._series[f"{path}/{access}/consumed"]) and min(held) < 0.95 * max(held):
-                lines.append((f"{access}s", style, held))
-        unit = "as time at full capacity"
-        yield from self._chart("Burst capacity left", unit, lines, plot.duration_scale, _length)
+            yield Chart(
+                title="Partitions",
+                unit=f"{count}, in key order",
+                seconds=[0, seconds[-1]],
+                heat=shapes,
+                marks=_marks(e for e in self._events[path] if e.kind.startswith("split")),
+            )
 
     def _chart(
         self,
         title: str,
         unit: str,
+        seconds: _Values,
         lines: Sequence[_Series],
-        scale_to: Callable[[float], plot.Scale] | None = None,
-        label: Callable[[float], str] = compact,
-    ) -> Iterator[Chart]:
-        """One chart, or none if every line is zero."""
-        shown = [each for each in lines if any(each[2])]
+        scale: Scale | None = None,
+        falls: bool = False,
+    ) -> list[Chart]:
+        """One chart, or none if every line is zero. With `falls`, its lowest point is named."""
+        shown = [each for each in lines if falls or any(each[2])]
         if not shown:
-            return
-        columns = [values for _, _, values in shown]
-        scale = scale_to(max(map(max, columns))) if scale_to else plot.rate_scale(columns)
-        yield Chart(
+            return []
+        columns = [[float(f"{n:.5g}") for n in values] for _, _, values in shown]
+        scale = scale or _scale_for(seconds, columns)
+        kept = _corners(columns)
+        chart = Chart(
             title=title,
-            unit=unit + ", log scale" * scale.logarithmic,
-            ticks=scale.ticks,
-            lines=[
-                Line(name, style, label(max(values)), plot.trace(self._xs, values, scale))
-                for name, style, values in shown
-            ],
+            unit=unit + ", log scale" * (scale == "log"),
+            seconds=[round(seconds[n], 3) for n in kept],
+            scale=scale,
         )
+        for (label, style, values), column in zip(shown, columns, strict=True):
+            n = values.index(min(values) if falls else max(values))
+            peak = f"{'lowest' if falls else 'peak'} {self._spelled(values[n], scale)}"
+            peak += f" at {self._times.at(seconds[n])}" * (min(column) < max(column))
+            chart.lines.append(Line(label, style, peak, [column[n] for n in kept]))
+        return [chart]
 
-    def _marks(self, events: Iterable[ScenarioEvent]) -> list[Mark]:
-        """Events too close to tell apart share a mark. Actions have lines of their own."""
-        groups: list[list[ScenarioEvent]] = []
-        for event in (each for each in events if each.kind != "action"):
-            if (
-                not groups
-                or self._x(event.seconds) >= self._x(groups[-1][0].seconds) + _MARK_PIXELS
-            ):
-                groups.append([])
-            groups[-1].append(event)
-        return [
-            Mark(
-                self._x(first.seconds),
-                "○" if first.kind.endswith("-off") else _GLYPHS.get(first.kind, "●"),
-                f"{clock(first.seconds, self._result.seconds[-1])}: {first.cause}"
-                + f" ({len(rest)} more soon after.)" * bool(rest),
-            )
-            for first, *rest in groups
-        ]
+    def _spelled(self, value: float, scale: Scale) -> str:
+        if scale == "share":
+            return f"{value:.0%}"
+        return {"duration": self._times.length, "dollars": dollars}.get(scale, figure)(value)
 
-    def _rates(self, path: str) -> list[float]:
-        return plot.rates(self._result.seconds, self._series[path])
+
+def _scale_for(seconds: _Values, columns: Sequence[_Values]) -> Scale:
+    """Logarithmic if a peak dwarfs the median of a line, over the time when it is not zero."""
+    lengths = [until - since for since, until in pairwise(seconds)]
+    usual = []
+    for column in columns:
+        levels = sorted((n, length) for n, length in zip(column, lengths, strict=False) if n)
+        left = sum(length for _, length in levels) / 2
+        usual += [next((n for n, length in levels if (left := left - length) < 0), max(column))]
+    return "log" if max(map(max, columns)) >= _LOG_RATIO * min(usual) else "linear"
+
+
+def _corners(columns: Sequence[_Values]) -> list[int]:
+    """The positions of the points that are not in the middle of a level stretch of every line."""
+    points = list(zip(*columns, strict=True))
+    last = len(points) - 1
+    return [
+        n
+        for n, point in enumerate(points)
+        if not (0 < n < last and points[n - 1] == point == points[n + 1])
+    ]
+
+
+def _marks(events: Iterable[ScenarioEvent]) -> list[tuple[float, str, str]]:
+    """Actions are left out, as they have lines of their own."""
+    marks = [
+        (e.seconds, "○" if e.kind.endswith("-off") else _GLYPHS.get(e.kind, "●"), e.cause)
+        for e in events
+        if e.kind != "action"
+    ]
+    return marks[:: len(marks) // _MOST_MARKS + 1]

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from thermodynamo.forecast.outcome.events import ScenarioEvent
-from thermodynamo.simulate.report.wording import clock, subject_name
+from thermodynamo.simulate.report.times import Times
+from thermodynamo.simulate.report.wording import subject_name
 from thermodynamo.simulate.result import Result
 
 _LONG_RUN = 3
@@ -35,7 +36,7 @@ def event_rows(result: Result, most: int) -> tuple[list[EventRow], int]:
     order = {id(each): position for position, each in enumerate(result.events)}
     shown = sorted(runs[:most], key=lambda run: order[id(run[0])])
     letters = action_letters(result)
-    return [_row(run, letters, duration_s) for run in shown], sum(map(_count, runs[most:]))
+    return [_row(run, letters, Times(result)) for run in shown], sum(map(_count, runs[most:]))
 
 
 def _count(run: list[ScenarioEvent]) -> int:
@@ -56,11 +57,11 @@ def _runs(events: list[ScenarioEvent], pause_s: float) -> list[list[ScenarioEven
     return sorted((run for each in told for run in each), key=lambda run: run[0].seconds)
 
 
-def _row(run: list[ScenarioEvent], letters: dict[float, str], duration_s: float) -> EventRow:
+def _row(run: list[ScenarioEvent], letters: dict[float, str], times: Times) -> EventRow:
     first, last, sequel = run[0], run[-1], ""
     if len(run) > 1:
-        sequel = f"{_count(run) - 1:,} more like it, the last at {clock(last.seconds, duration_s)}"
+        sequel = f"{_count(run) - 1:,} more like it, the last at {times.at(last.seconds)}"
         sequel += "." if last.cause == first.cause else f": {last.cause}"
     letter = letters[first.seconds] if first.kind == "action" else ""
-    time = clock(first.seconds, duration_s)
+    time = times.at(first.seconds)
     return EventRow(time, subject_name(first.subject), first.cause, sequel, letter)

@@ -1,17 +1,30 @@
 """The phrases that the terminal and the page share."""
 
-from math import ceil
 from typing import NamedTuple
 
-from thermodynamo.findings.finding import Fix
 from thermodynamo.forecast.outcome.outcome import Measured
-from thermodynamo.quantities.durations import SECOND_US, format_duration
+from thermodynamo.quantities.durations import SECOND_US, format_time
 from thermodynamo.quantities.numbers import dollars, in_full
+from thermodynamo.simulate.report.times import Times
+from thermodynamo.simulate.report.usage import Use
 from thermodynamo.simulate.result import Result
 
-_MOST_HOURS = 96
 _SERVICES = {"dynamodb": "DynamoDB", "lambda": "Lambda"}
-_PARTS = {"provisioned": "provisioned capacity", "on_demand": "on-demand requests"}
+_PARTS = {
+    "provisioned": "provisioned capacity",
+    "on_demand": "on-demand requests",
+    "pitr": "point-in-time recovery",
+    "stream_reads": "stream reads",
+    "prewarming": "pre-warming",
+}
+CONDITIONS = {  # Each one's name and severity.
+    "throttled": ("throttled", "error"),
+    "blocked": ("blocked by an index", "error"),
+    "behind": ("behind", "error"),
+    "near-miss": ("near miss", "warning"),
+    "fine": ("fine", "fine"),
+    "idle": ("idle", "idle"),
+}
 
 
 class Check(NamedTuple):
@@ -22,14 +35,6 @@ class Check(NamedTuple):
     bounds: str
 
 
-def clock(seconds: float, duration_s: float) -> str:
-    """A time in a run of that duration. A run of a few days is counted in hours throughout."""
-    hours, rest = divmod(ceil(seconds), 3600)
-    if not hours or duration_s > _MOST_HOURS * 3600:
-        return format_duration(seconds)
-    return f"{hours}h{format_duration(rest) if rest else ''}"
-
-
 def subject_name(path: str) -> str:
     """`tables/orders/indexes/by_day` is `orders/by_day`, as in an action."""
     return "/".join(path.split("/")[1::2])
@@ -37,7 +42,9 @@ def subject_name(path: str) -> str:
 
 def manner(result: Result) -> str:
     how = "request by request" if result.exact else "as flows"
-    return f"{_time(result, result.scenario.duration_us)} played {how}, with seed {result.seed}"
+    times = Times(result)
+    since = f" from {format_time(result.scenario.start_us)}" * result.scenario.dated
+    return f"{times.length(times.duration_s)}{since}, played {how}, with seed {result.seed}"
 
 
 def score(result: Result) -> str:
@@ -61,16 +68,7 @@ def _check(result: Result, outcome: Measured) -> Check:
 
 
 def _time(result: Result, time_us: int) -> str:
-    return clock(time_us / SECOND_US, result.seconds[-1])
-
-
-def remedy(fix: Fix) -> str:
-    details = ", ".join(
-        f"{name}: {in_full(value) if type(value) in (int, float) else value}"
-        for name, value in fix.items()
-        if name not in ("action", "effect", "seconds", "per_second")  # The effect says those.
-    )
-    return f"{fix['action']} ({details})" if details else str(fix["action"])
+    return Times(result).at(time_us / SECOND_US)
 
 
 def costs(result: Result) -> list[tuple[str, str]]:
@@ -81,3 +79,14 @@ def costs(result: Result) -> list[tuple[str, str]]:
         if usd
     ]
     return parts or [("Nothing was billed", dollars(0))]
+
+
+def headroom(use: Use) -> str:
+    return f"{use.headroom:.0%}" if use.headroom > 0 else "none"
+
+
+def lowest_burst(use: Use) -> str:
+    """As a share of the most that it could hold."""
+    if use.lowest_burst is None or not use.full_burst:
+        return "unspent"
+    return f"{use.lowest_burst / use.full_burst:.0%}"

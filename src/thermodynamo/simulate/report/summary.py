@@ -1,0 +1,66 @@
+"""What the terminal, the page and the JSON all say of a run, in the order that they say it."""
+
+from typing import Any
+
+from msgspec import to_builtins
+
+from thermodynamo.quantities.durations import SECOND_US
+from thermodynamo.simulate.report.causes import aftermath, first_break
+from thermodynamo.simulate.report.remedy import advice
+from thermodynamo.simulate.report.times import Times
+from thermodynamo.simulate.report.usage import usages
+from thermodynamo.simulate.report.verdict import verdict
+from thermodynamo.simulate.result import Result
+
+_TRACED = ("offered", "accepted", "throttled", "failed", "consumed", "entries", "lag_seconds")
+
+
+class Summary:
+    def __init__(self, result: Result) -> None:
+        self.result = result
+        self.times = Times(result)
+        self.usages = usages(result)
+        self.verdict = verdict(result, self.times, self.usages)
+        self.first_break = first_break(result, self.times)
+        self.aftermath = aftermath(result, self.times)
+        self.advice = advice(result)
+
+    @property
+    def cause_title(self) -> str:
+        broke = any(each.condition in ("throttled", "behind") for each in self.usages)
+        return "What breaks first" if broke or self.result.failed else "What to watch"
+
+    def as_json(self) -> dict[str, Any]:
+        """The result's own JSON, with the verdict, usage, peaks and episodes."""
+        result, whole = self.result, self.result.as_json()
+        traced = {
+            f"{path}/{name}": (trace, name)
+            for path, trace in result.peaks.traces.items()
+            for name in trace.names
+            if name in _TRACED and trace.peak(name)[0]
+        }
+        whole["timeline"]["maxima"] = {
+            path: trace.maxima(name, result.seconds) for path, (trace, name) in traced.items()
+        }
+        causes = {"first_break": self.first_break, "aftermath": self.aftermath}
+        return {
+            "verdict": to_builtins(self.verdict) | causes,
+            "usage": to_builtins(self.usages),
+            "peaks": {
+                path: dict(zip(("value", "seconds"), trace.peak(name), strict=True))
+                for path, (trace, name) in traced.items()
+            },
+            "episodes": [
+                {
+                    "kind": each.kind,
+                    "table": each.table,
+                    "index": each.index,
+                    "source": each.source,
+                    "reason": each.reason and str(each.reason),
+                    "start_seconds": each.start_us / SECOND_US,
+                    "end_seconds": each.end_us and each.end_us / SECOND_US,
+                }
+                for each in result.episodes
+            ],
+            **whole,
+        }

@@ -1,0 +1,123 @@
+"""For each table and index: its peak use, its headroom, its lowest burst and its cost."""
+
+from typing import Literal, get_args
+
+from msgspec import Struct
+
+from thermodynamo.capacity.access import READ, WRITE, Access
+from thermodynamo.forecast.outcome.episodes import Episode
+from thermodynamo.forecast.outcome.outcome import Outcome
+from thermodynamo.forecast.outcome.paths import resource_path
+from thermodynamo.quantities.durations import SECOND_US
+
+# The worst is first. A table is `blocked` if only an index's back-pressure throttled it.
+Condition = Literal["throttled", "blocked", "behind", "near-miss", "fine", "idle"]
+
+NOTABLE_LAG_US = 5 * SECOND_US
+_THIN_HEADROOM = 0.1
+
+
+class Use(Struct, kw_only=True):
+    """The reads or the writes of a table or an index. Rates are units a second."""
+
+    access: Access
+    condition: Condition
+    peak_demand: float  # Without retries.
+    peak_demand_at_seconds: float
+    peak_consumed: float
+    peak_consumed_at_seconds: float
+    # The least share of a limit that demand left unused. It is below 0 if demand was above it.
+    headroom: float
+    headroom_of: Literal["capacity", "partition"]
+    headroom_at_seconds: float
+    capacity: float  # When demand was greatest against it.
+    lowest_burst: float | None  # In units. None if no burst capacity was spent.
+    full_burst: float | None
+    lowest_burst_at_seconds: float | None
+    seconds_from_throttling: float | None  # The least time for which its burst would have lasted.
+
+
+class Usage(Struct, kw_only=True):
+    """A table or a global index."""
+
+    table: str
+    index: str | None
+    condition: Condition
+    uses: list[Use]  # The worse is first. One with no traffic is left out.
+    cost_usd: float
+    monthly_cost_usd: float
+
+    @property
+    def name(self) -> str:
+        return f"{self.table}/{self.index}" if self.index else self.table
+
+    @property
+    def path(self) -> str:
+        return resource_path(self.table, self.index)
+
+
+def usages(outcome: Outcome) -> list[Usage]:
+    """Those in trouble come first, and then those with the least headroom."""
+    troubles: dict[tuple[str, Access], Condition] = {}
+    for each in sorted(outcome.episodes, key=lambda each: each.reason is not None):
+        if trouble := _trouble(each):
+            troubles[resource_path(each.table, each.index), trouble[0]] = trouble[1]
+    found = []
+    for path, cost in outcome.costs.by_resource.items():
+        table, _, index = path.removeprefix("tables/").partition("/indexes/")
+        uses = [
+            _use(outcome, path, access, troubles.get((path, access)))
+            for access in (WRITE, READ)
+            if f"{path}/{access}" in outcome.peaks.margins
+        ]
+        uses.sort(key=_rank)
+        found.append(
+            Usage(
+                table=table,
+                index=index or None,
+                condition=uses[0].condition if uses else "idle",
+                uses=uses,
+                cost_usd=cost.run_usd,
+                monthly_cost_usd=cost.month_usd,
+            )
+        )
+    return sorted(found, key=lambda each: min(map(_rank, each.uses), default=(99, -each.cost_usd)))
+
+
+def _rank(use: Use) -> tuple[int, float]:
+    return get_args(Condition).index(use.condition), use.headroom
+
+
+def _trouble(episode: Episode) -> tuple[Access, Condition] | None:
+    if episode.reason:
+        return episode.reason.access, "throttled"
+    return (WRITE, "behind") if episode.worst_lag_us >= NOTABLE_LAG_US else None
+
+
+def _use(outcome: Outcome, path: str, access: Access, trouble: Condition | None) -> Use:
+    trace, margin = (
+        outcome.peaks.traces[f"{path}/{access}"],
+        outcome.peaks.margins[f"{path}/{access}"],
+    )
+    demand, consumed, busiest = map(trace.peak, ("demand", "consumed", "busiest_partition"))
+    tightest = margin.demand / margin.capacity, margin.at_s
+    share, at_s = max(tightest, busiest, key=lambda each: round(each[0], 3))
+    headroom, lowest = round(1 - share, 3), margin.lowest_burst
+    if trouble is None and trace.peak("back_pressure")[0]:
+        trouble = "blocked"
+    return Use(
+        access=access,
+        condition=trouble or ("near-miss" if headroom < _THIN_HEADROOM else "fine"),
+        peak_demand=demand[0],
+        peak_demand_at_seconds=demand[1],
+        peak_consumed=consumed[0],
+        peak_consumed_at_seconds=consumed[1],
+        headroom=headroom,
+        headroom_of="capacity" if share == tightest[0] else "partition",
+        headroom_at_seconds=at_s,
+        capacity=margin.capacity,
+        lowest_burst=None if lowest is None else round(lowest),
+        full_burst=None if lowest is None else round(margin.full_burst),
+        lowest_burst_at_seconds=None if lowest is None else margin.lowest_burst_at_s,
+        seconds_from_throttling=None if lowest is None else round(margin.seconds_left or 0, 1),
+    )
