@@ -237,6 +237,16 @@ class Settings(Struct, frozen=True, kw_only=True):
             "The time that one call takes in a simulation or in process. The server ignores it.",
         ),
     ] = 5_000
+    transaction_hold_us: Annotated[
+        int,
+        About(
+            "transaction.holds_for",
+            DURATION,
+            "assumed",
+            "How long a transaction holds its items in a simulation, so that other writes to them "
+            "conflict. The server ignores it.",
+        ),
+    ] = 10_000
     lambda_recursion_limit: Annotated[
         int | None,
         About(

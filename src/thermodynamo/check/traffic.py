@@ -13,7 +13,7 @@ from thermodynamo.check.key_values import crowded_values
 from thermodynamo.check.limits import Limit
 from thermodynamo.check.sampling.sample import ASSUMED_ITEM_BYTES, Sample
 from thermodynamo.check.sampling.sketches import Tally
-from thermodynamo.forecast.workload.footprint import Footprint
+from thermodynamo.forecast.workload.population import Population
 from thermodynamo.forecast.workload.rates import Rate
 from thermodynamo.forecast.workload.scenario import Traffic, Unique
 
@@ -103,9 +103,10 @@ def _units_per_s(streams: list[Traffic], table: TableDescription) -> dict[str | 
     """What a forecast charges the table and each global index for some streams."""
     units: dict[str | None, float] = defaultdict(float)
     for stream in streams:
-        footprint, rate = Footprint(stream, table), stream.rate.constant_at(0) or 0
-        new_share = footprint.new_share(rate * _STEADY_S, 1)
-        units[None] += rate * footprint.units(new_share)
-        for each in footprint.entries:
-            units[each.index.name] += rate * each.units * each.writes(new_share)
+        population, rate = Population(table, [stream]), stream.rate.constant_at(0) or 0
+        population.record({stream.name: rate * _STEADY_S}, 0)
+        population.expect({stream.name: 1}, 0)
+        cost = population.cost(stream.name)
+        for index, each in cost.units_by_index().items():
+            units[index] += rate * each
     return units

@@ -62,7 +62,7 @@ def _least_bytes(scenario: Scenario, model: TableModel, table: TableDescription)
     size = 0.0
     for from_us, to_us in pairwise(end_us * n // 100 for n in range(101)):
         wanted = [(each, each.items_between(from_us, to_us)) for each in streams]
-        units = sum(items * footprints[each.name].units(1) for each, items in wanted)
+        units = sum(items * footprints[each.name].cost.units for each, items in wanted)
         passing = min(1, capacity * (to_us - from_us) / SECOND_US / (units or 1))
         size += passing * sum(items * each.item_bytes for each, items in wanted)
     return size * _SURELY_WRITTEN

@@ -22,6 +22,7 @@ class SourceTally(Struct):
     failed: float = 0
     timed_out: float = 0
     finished_us: float = 0  # When a load finished, from the scenario's start. 0 until it has.
+    conflicts: float = 0
     invocations: float = 0
     retries: float = 0
     errors: float = 0
@@ -31,6 +32,12 @@ class SourceTally(Struct):
     concurrency: float = 0
     peak_concurrency: float = 0
     busy_seconds: float = 0  # Of all its invocations together.
+
+    def count_conflicts(self, items: float) -> None:
+        """Some items that capacity accepted have failed after all, as a transaction held them."""
+        self.accepted -= items
+        self.failed += items
+        self.conflicts += items
 
     def rounded(self, fields: Iterable[str]) -> dict[str, int]:
         return {field: round(getattr(self, field)) for field in fields}

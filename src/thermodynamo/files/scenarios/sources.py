@@ -9,7 +9,7 @@ from thermodynamo.capacity.description import TableDescription
 from thermodynamo.files.mistakes import quoted, unknown
 from thermodynamo.files.rates.placing import FILE_KINDS, file_kind, read_file_rate
 from thermodynamo.files.scenarios.callers import CALLER_KEYS, read_resends, with_callers
-from thermodynamo.files.scenarios.tables import ITEM_BYTES
+from thermodynamo.files.scenarios.operations import OPERATION_KEYS, most_item_bytes, with_operation
 from thermodynamo.files.scenarios.values import read_values
 from thermodynamo.files.yaml_fields import Fields, YamlNode, parse_number
 from thermodynamo.forecast.workload import limits
@@ -29,7 +29,16 @@ _NAME = re.compile(r"[a-zA-Z0-9_.-]{1,255}")
 _MB = 1024**2
 _MOST_UNITS = 100_000
 UNIT_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600}
-_SHARED_KEYS = ("table", "item_size", "values", "from", "retries", "unprocessed", "timeout")
+_SHARED_KEYS = (
+    "table",
+    "item_size",
+    "values",
+    "per_item",
+    "from",
+    "retries",
+    "unprocessed",
+    "timeout",
+)
 _TRAFFIC_KEYS = ("operation", "index", "consistent", "rate", "until", "units")
 _FUNCTION_KEYS = (
     "items",
@@ -44,7 +53,7 @@ _FUNCTION_KEYS = (
 
 
 def read_traffic(node: YamlNode, scenario: Scenario) -> Traffic:
-    fields = node.fields(*_SHARED_KEYS, *_TRAFFIC_KEYS, *CALLER_KEYS)
+    fields = node.fields(*_SHARED_KEYS, *_TRAFFIC_KEYS, *OPERATION_KEYS, *CALLER_KEYS)
     source = _source(fields, scenario, fields["operation"].choice("operation", get_args(Operation)))
     end_us = fields.read("until", YamlNode.duration_us, NEVER_US)
     if end_us <= source.start_us:
@@ -137,11 +146,13 @@ def _source(fields: Fields, scenario: Scenario, operation: Operation) -> Source:
     if consistent and index and not table.indexes[index].local:
         raise fields["consistent"].mistake(f"{index} is a global index, so can't be `consistent`.")
     start_us = read_start_us(fields, scenario)
-    return Source(
+    source = Source(
         name=name,
         table=table.name,
         operation=operation,
-        item_bytes=fields.read("item_size", lambda n: n.size_bytes(1, ITEM_BYTES), 1024),
+        item_bytes=fields.read(
+            "item_size", lambda n: n.size_bytes(1, most_item_bytes(operation)), 1024
+        ),
         values=read_values(fields, table, operation, index),
         start_us=start_us,
         retries=fields["retries"].choice("SDK", get_args(Sdk)) if "retries" in fields else "none",
@@ -149,6 +160,7 @@ def _source(fields: Fields, scenario: Scenario, operation: Operation) -> Source:
         index=index,
         consistent=consistent,
     )
+    return with_operation(source, fields, table)
 
 
 def _index(node: YamlNode, table: TableDescription, operation: Operation) -> str:

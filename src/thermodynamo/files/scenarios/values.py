@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from thermodynamo.capacity.description import TableDescription
 from thermodynamo.files.mistakes import unknown
+from thermodynamo.files.scenarios.joined_keys import joined_values
 from thermodynamo.files.scenarios.samples import count_values
 from thermodynamo.files.scenarios.tables import starting_partitions
 from thermodynamo.files.yaml_fields import Fields, YamlNode
@@ -42,22 +43,49 @@ def read_values(
             raise source["values"].mistake("A scan reads every key, so it takes no `values`.")
         return {}
     keys = [table.key_names(each) for each in (None, *table.indexes)]
-    attributes = dict.fromkeys(name for key in keys for name in key)
+    attributes = dict.fromkeys(
+        each for key in keys for name in key for each in (name, *name.split("+"))
+    )
     for name, node in entries.items():
         if name not in attributes:
             raise node.mistake(unknown("key attribute", name, attributes))
     key = table.key_names(index)
     for name in key[:1] if operation == "query" else key:
-        if name not in entries:
+        if name not in entries and not entries.keys() >= set(name.split("+")):
             raise source.optional("values").mistake(
                 f"{source.owner.name} needs `values` for {name}, a key of {index or table.name}."
             )
     values = {name: _value(node, table) for name, node in entries.items()}
+    values = _with_joined_keys(values, entries, keys)
     if index and not table.indexes[index].local and isinstance(values[key[0]], ByPartition):
         raise entries[key[0]].mistake(
             f"by_partition is over the table's partitions, not {index}'s."
         )
     return values
+
+
+def _with_joined_keys(
+    values: dict[str, ValueSpec], entries: dict[str, YamlNode], keys: list[tuple[str, ...]]
+) -> dict[str, ValueSpec]:
+    """Replaces the attributes of a key that has several by that key, named as `a+b`."""
+    whole = {name for key in keys for name in key}
+    joined, used = {name: each for name, each in values.items() if name in whole}, set(whole)
+    for key in keys:
+        for position, name in enumerate(key):
+            parts = name.split("+")
+            if name not in values and values.keys() >= set(parts):
+                specs = [values[each] for each in parts]
+                joined[name] = joined_values(entries[parts[0]], name, specs, is_sort=position > 0)
+                used.update(parts)
+    for name in (each for each in values if each not in used):
+        owner = next(each for key in keys for each in key if name in each.split("+"))
+        missing = " and ".join(each for each in owner.split("+") if each not in values)
+        raise entries[name].mistake(
+            f"{name} is a part of the key {owner}, so give `values` for {missing} too."
+            if missing
+            else f"Give `values` for {owner} or for its attributes, not both."
+        )
+    return joined
 
 
 def _value(node: YamlNode, table: TableDescription) -> ValueSpec:

@@ -148,6 +148,9 @@ def _source(source: Traffic | Function) -> Json:
         item_size=("item_bytes", format_size),
         values=("values", lambda values: {name: _value(each) for name, each in values.items()}),
         **{"from": ("start_us", exact_duration)},
+        changes=("changes", list),
+        per_item=("per_item", list),
+        items_per_request=("request_items", int),
         retries=("retries", str),
         timeout=("timeout_us", exact_duration),
     )

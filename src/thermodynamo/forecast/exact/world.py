@@ -22,7 +22,9 @@ from thermodynamo.engine.tables.table import GlobalIndex, Table
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.forecast.consumers.by_batch import BatchReader
 from thermodynamo.forecast.exact.clients import Caller, Client, Lambda, Loader
-from thermodynamo.forecast.exact.requests import Requests, definition_of
+from thermodynamo.forecast.exact.item_maker import TTL_ATTRIBUTE, definition_of
+from thermodynamo.forecast.exact.requests import Requests
+from thermodynamo.forecast.exact.staging import StartingItems
 from thermodynamo.forecast.workload.scenario import READS, Scenario, Source
 from thermodynamo.forecast.world import Swing
 from thermodynamo.items.keys import encode_key
@@ -57,13 +59,21 @@ class ExactWorld:
         self._db.catch_up(self.start_us)
         self._tables: dict[str, Table] = {
             name: self._db.catalog.create(
-                TableDescription(definition=definition_of(spec, name), resources=spec.resources),
+                TableDescription(
+                    definition=definition_of(spec, name),
+                    resources=spec.resources,
+                    ttl_attribute=TTL_ATTRIBUTE if spec.ttl_us else None,
+                ),
                 self.start_us,
             )
             for name, spec in scenario.tables.items()
         }
         for name, table in self._tables.items():
             table.model.preload(scenario.tables[name], self.start_us)
+        self._starting = {
+            n: StartingItems(scenario, t, self.random) for n, t in scenario.tables.items()
+        }
+        self._held_until_us: dict[str, dict[bytes, int]] = {name: {} for name in scenario.tables}
         self._callers: dict[str, Caller] = {
             **{
                 n: (Loader if each.total_items else Client)(self, each, self._requests(each))
@@ -87,10 +97,16 @@ class ExactWorld:
         self._check_size(planned | {name: each.items for name, each in scenario.functions.items()})
 
     def _requests(self, source: Source) -> Requests:
-        return Requests(source, self._scenario.tables[source.table], self.random)
+        name = source.table
+        table = self._scenario.tables[name]
+        return Requests(source, table, self.random, self._starting[name], self._held_until_us[name])
 
     def _check_size(self, items: dict[str, float]) -> None:
-        size_bytes = sum(n * self._sources[name].item_bytes for name, n in items.items())
+        size_bytes = sum(
+            n * self._sources[name].item_bytes
+            for name, n in items.items()
+            if self._sources[name].operation not in READS
+        )
         if sum(items.values()) > MAX_ITEMS or size_bytes > MAX_BYTES:
             raise ThermodynamoError(
                 f"--exact plays at most {MAX_ITEMS:,} items, of 2GB in all, and this scenario has "
@@ -103,10 +119,12 @@ class ExactWorld:
     def send(self, source: Source, requests: Requests, items: list[Item]) -> list[Item]:
         table = self._tables[source.table]
         throttled = requests.send(self._db, table, items, self._db.catch_up(self.now_us))
+        self.tallies[source.name].count_conflicts(requests.conflicts)
         if source.operation == "delete":
             _floor_counts(table)
         for reader in self.readers.values():
-            if reader.consumer.table == source.table and source.operation not in READS:
+            writes = source.operation not in READS and not requests.conflicts
+            if reader.consumer.table == source.table and writes:
                 unwritten = [encode_key(table.key, each).row for each in throttled]
                 rows = Counter(encode_key(table.key, each).row for each in items)
                 for row in (rows - Counter(unwritten)).elements():
@@ -138,7 +156,8 @@ class ExactWorld:
             if played % 1000 == 1:  # A function's retries cannot be counted beforehand.
                 self._check_size({n: each.requests.made for n, each in self._callers.items()})
         self.now_us = self._db.catch_up(until_us)
-        for table in self._tables.values():
+        for name, table in self._tables.items():
+            self._starting[name].expire(table, self.now_us)
             _floor_counts(table)
         for reader in self.readers.values():
             reader.follow(self.model(reader.consumer.table).base.partitions)

@@ -19,6 +19,7 @@ from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.table import Throttle
 from thermodynamo.forecast.flows.solving import greatest_chance
 from thermodynamo.forecast.flows.spread import Span
+from thermodynamo.forecast.workload.footprint import EntryWrites
 
 
 class Feed(Struct):
@@ -38,6 +39,8 @@ class StepDemand(Struct, eq=False):
     consistent: bool = False
     feeds: list[Feed] = []
     new_share: float = 1  # Of its writes, those that add an item.
+    entries: tuple[EntryWrites, ...] = ()  # What each accepted write makes in global indexes.
+    applied_share: float = 1  # Of its accepted writes, those that meet no conflict.
     # The share of the items that pass and the limit that the rest met, wherever that is not all.
     held: dict[Partition, tuple[float, Throttle]] = {}
 

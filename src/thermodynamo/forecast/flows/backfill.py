@@ -56,7 +56,10 @@ class CountedBackfill:
         ]
         return (
             items + sum(count for _, count in added),
-            size + sum(count * entry_bytes(each, table, self._index) for each, count in added),
+            size
+            + sum(
+                count * entry_bytes(each.item_bytes, table, self._index) for each, count in added
+            ),
         )
 
     def advance(self, now_us: int) -> int | None:

@@ -45,7 +45,8 @@ class Retries:
         self._waits_us = waits_within(backoff, latency_us, traffic.timeout_us)
         self.patience_us = sum(self._waits_us)
         self._times_out = len(self._waits_us) < backoff.attempts - 1
-        self._batch = traffic.batch_items
+        # A transaction passes or fails whole, like one item.
+        self._batch = 1 if traffic.holds_items else traffic.batch_items
         self._resends = traffic.resends and self._batch > 1
         # A call that resends has, on average, half of its batch left.
         self._call_items = (self._batch + 1) / 2 if self._resends else self._batch

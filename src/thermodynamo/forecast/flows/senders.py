@@ -6,7 +6,6 @@ from functools import partial
 from math import ceil, floor
 from typing import NamedTuple
 
-from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.bucket import NANO
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.reasons import Cause
@@ -20,7 +19,7 @@ from thermodynamo.forecast.flows.solving import passing_at_random
 from thermodynamo.forecast.flows.spread import SortKeys, Span, Spread, ValueSpread, collection_of
 from thermodynamo.forecast.flows.workers import Workers
 from thermodynamo.forecast.workload.footprint import Footprint
-from thermodynamo.forecast.workload.key_values import numbered, shard_of
+from thermodynamo.forecast.workload.key_values import numbered, requested_values, shard_of
 from thermodynamo.forecast.workload.scenario import Function, Runs, Scenario, Source, Traffic
 from thermodynamo.forecast.world import SourceTally
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
@@ -60,7 +59,11 @@ class Placement:
         observed = source.observed.get(index) if isinstance(source, Traffic) else None
         self._attribute, sort = key[0], (key[1:] or (None,))[0]
         spec = source.values.get(key[0])
-        self._sort = SortKeys(sort, source.values.get(sort or ""), in_index)
+        self._sort = SortKeys(
+            sort,
+            requested_values(source, key).get(sort or ""),
+            in_index and source.operation != "query",
+        )
         self.overall: Spread = (
             ObservedSpread(observed)
             if observed
@@ -106,11 +109,10 @@ class Sender(ABC):
         self.footprint = Footprint(source, table)
         self.placement = Placement(source, self.footprint.key, self.footprint.index_name)
         self.in_indexes = {
-            each.index.name: Placement(source, table.key_names(each.index.name), each.index.name)
-            for each in self.footprint.entries
-            if not each.index.local
+            each.name: Placement(source, table.key_names(each.name), each.name)
+            for each in self.footprint.indexes
+            if not each.local
         }
-        self.written = 0.0  # Into the table as it now is.
         self.held_per_s = 0.0  # The items a second that did not pass, in the last step.
         self.shares = Shares()
 
@@ -203,7 +205,7 @@ class TrafficSender(Sender):
             return
         if self.placement.run_length:
             self._hold_runs(demand, resource, span)
-        if self._batch > 1:
+        if self.source.operation.startswith("batch"):
             self._hold_batches(demand, resource)
         elif not self.placement.run_length:
             self._hold_clumps(demand, resource, span)
@@ -237,15 +239,16 @@ class TrafficSender(Sender):
     def _hold_batches(self, demand: StepDemand, resource: Resource) -> None:
         """A batch gets at most a full bucket, unless it is resent and more comes in time."""
         patience_us = (self._retries.patience_us + self._latency_us) * self.source.resends
-        total, shared = sum(demand.wanted.values()), resource.lanes[WRITE].buckets.values()
+        access = self.footprint.access
+        total, shared = sum(demand.wanted.values()), resource.lanes[access].buckets.values()
         for partition, items in demand.wanted.items():
-            for bucket in partition.lanes[WRITE].limits:
+            for bucket in partition.lanes[access].limits:
                 earned = bucket.rate * patience_us / NANO
                 if earned >= demand.units:
                     continue
                 given = bucket.depth / NANO + earned
                 asked = self._batch * (1 if bucket in shared else items / total)
-                throttle = Throttle(resource, partition, WRITE, bucket.cause)
+                throttle = Throttle(resource, partition, access, bucket.cause)
                 demand.hold(partition, ceil(given / demand.units) / asked, throttle)
 
     def receive(self, demand: StepDemand, span: Span) -> float:

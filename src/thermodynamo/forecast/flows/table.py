@@ -17,6 +17,8 @@ from thermodynamo.forecast.flows.counted_rows import CountedRows, Rounder
 from thermodynamo.forecast.flows.pacing import Pacer
 from thermodynamo.forecast.flows.senders import Sender, SerialSender, TrafficSender
 from thermodynamo.forecast.flows.spread import Span
+from thermodynamo.forecast.flows.table_items import TableItems, cancel_together
+from thermodynamo.forecast.workload.footprint import Cost
 from thermodynamo.forecast.world import Swing
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
@@ -28,6 +30,7 @@ class FlowTable:
         self,
         model: TableModel,
         senders: list[Sender],
+        items: TableItems,
         random: Random,
         now_us: int,
         end_us: int,
@@ -39,6 +42,7 @@ class FlowTable:
         self._recent_us = end_us - PEAK_WINDOW_S * SECOND_US
         self.model = model
         self.readers: list[FlowReader] = []  # Of its stream.
+        self.items = items
         self.rows = CountedRows(self.model, senders, now_us)
         self.swings: dict[str, Swing] = {}  # In the last step.
         self._pacer = Pacer(model, senders, now_us)
@@ -55,6 +59,7 @@ class FlowTable:
         end_us = min([end_us, *(each.step_end_us(now_us) for each in self.readers)])
         if not self.readers:  # A consumer's iterator age follows each minute's writes.
             end_us = max(end_us, self._pacer.long_step_end_us(now_us, self._recent_us))
+        end_us = min(end_us, self.items.step_end_us(now_us))
         # A batch of entries leaves when its first is old enough, so it must be short beside that.
         delay_us = self.model.base.settings.index_delay_us
         if delay_us and any(backlog.entries for backlog in self.model.backlogs.values()):
@@ -64,7 +69,8 @@ class FlowTable:
 
     def _wake(self, sender: Sender, now_us: int) -> None:
         """A governor that slept into a step would take all of it for its first minute."""
-        for name in (sender.footprint.index_name, *sender.in_indexes):
+        writes = sender.footprint.access == WRITE  # They may touch any index that an item is in.
+        for name in self.model.governors if writes else [sender.footprint.index_name]:
             governor = self.model.governors.get(name)
             if governor and governor.resource.asleep:
                 governor.wake(now_us)
@@ -81,15 +87,17 @@ class FlowTable:
             served = self._charge(resource, access, [demand for _, demand in pairs], span)
             heating.heat_table(resource, access, pairs, served, span, self._random, self._recent_us)
             for sender, demand in pairs:
-                if access == WRITE:
-                    for reader in self.readers:
-                        reader.write(sender.source, demand.passed().items())
-                    self._store(sender, demand)
                 if attempts := sender.receive(demand, span):
                     throttled += self._share_out(resource, demand, attempts)
-            if access == WRITE:
-                for backlog in self.model.backlogs.values():
-                    self._feed_index(backlog, pairs, span)
+        writes = claims.get((self.model.base, WRITE), [])
+        added = self.items.store(writes, self.rows, self.model.base, span)
+        for backlog in self.model.backlogs.values():
+            self._feed_index(backlog, writes, span)
+        self.items.count(added, self.rows, self.model)
+        for reader in self.readers:
+            for sender, demand in writes:
+                passed = demand.passed().items()
+                reader.write(sender.source, [(p, n * demand.applied_share) for p, n in passed])
         self.model.drain(span[1], self.rows, coarse=True)
         for resource, partition, throttle, attempts in throttled:
             if count := self._rounder.of((resource, throttle.reason, throttle.resource), attempts):
@@ -101,34 +109,39 @@ class FlowTable:
 
     def _claims(self, span: Span) -> dict[tuple[Resource, Access], list[tuple[Sender, StepDemand]]]:
         lanes: dict[tuple[Resource, Access], list[tuple[Sender, StepDemand]]] = defaultdict(list)
+        asking, likely = [], {}
         for sender in self._senders:
-            footprint = sender.footprint
-            governor = self.model.governors.get(footprint.index_name)
+            governor = self.model.governors.get(sender.footprint.index_name)
             wanted, passing = sender.ask(governor.resource, span) if governor else ({}, float)
             if wanted and governor:
-                resource, consistent = governor.resource, sender.source.consistent
-                likely = min(sum(wanted.values()), self._most_items(resource, sender, span))
-                new = footprint.new_share(sender.written, likely)
-                feeds = self._feeds(sender, new)
-                demand = StepDemand(wanted, footprint.units(new), passing, consistent, feeds, new)
-                lanes[resource, footprint.access].append((sender, demand))
+                asking.append((sender, governor.resource, wanted, passing))
+                most = self._most_items(governor.resource, sender, span)
+                likely[sender.source.name] = min(sum(wanted.values()), most)
+        self.items.expect(likely, span)
+        for sender, resource, wanted, passing in asking:
+            cost, consistent = self.items.cost(sender, resource), sender.source.consistent
+            demand = StepDemand(wanted, cost.units, passing, consistent, self._feeds(cost))
+            demand.new_share, demand.entries = cost.new_share, cost.entries
+            lanes[resource, sender.footprint.access].append((sender, demand))
         return lanes
 
     def _most_items(self, resource: Resource, sender: Sender, span: Span) -> float:
         seconds = (span[1] - span[0]) / SECOND_US
         return (
-            resource.capacity(sender.footprint.access) * (seconds + 1) / sender.footprint.units(1)
+            resource.capacity(sender.footprint.access) * (seconds + 1) / sender.footprint.cost.units
         )
 
-    def _feeds(self, sender: Sender, new_share: float) -> list[Feed]:
+    def _feeds(self, cost: Cost) -> list[Feed]:
         return [
             Feed(
                 backlog,
-                each.units * each.writes(new_share),
-                sender.in_indexes[each.index.name].now.shares(backlog.index.partitions),
+                each.units * each.writes,
+                self.items.placement(each.index_name, each.drawn_by).now.shares(
+                    backlog.index.partitions
+                ),
             )
-            for each in sender.footprint.entries
-            if (backlog := self.model.backlogs.get(each.index.name))
+            for each in cost.entries
+            if (backlog := self.model.backlogs.get(each.index_name))
         ]
 
     def _admit(
@@ -142,6 +155,9 @@ class FlowTable:
                 if isinstance(sender, TrafficSender):
                     sender.hold_lumps(demand, resource, span)
             admit(resource, access, [demand for _, demand in pairs], backlogs, span)
+            for sender, demand in pairs:
+                if sender.source.holds_items:
+                    cancel_together(demand, sender.source.request_items or 1)
 
         admit_all()
         invokers = [
@@ -171,33 +187,20 @@ class FlowTable:
             served[partition] += units
         return served
 
-    def _store(self, sender: Sender, demand: StepDemand) -> None:
-        accepted, footprint = demand.accepted(), sender.footprint
-        added = -1.0 if footprint.deletes else footprint.new_share(sender.written, accepted)
-        sender.written += accepted
-        base, item_bytes = self.model.base, sender.source.item_bytes
-        for partition, items in demand.passed().items():
-            self.rows.add(base, partition, added * items, added * items * item_bytes)
-
     def _feed_index(
         self, backlog: Backlog, pairs: list[tuple[Sender, StepDemand]], span: Span
     ) -> None:
         index, name = backlog.index, backlog.index.index_name or ""
         writes: dict[tuple[Partition, int], float] = defaultdict(float)
-        rows: dict[Partition, tuple[float, float]] = {}
         placed = []
-        for sender, demand in pairs:
-            entries = next((e for e in sender.footprint.entries if e.index.name == name), None)
-            if entries is None:
-                continue
-            accepted, new, placement = demand.accepted(), demand.new_share, sender.in_indexes[name]
-            units = entries.units * entries.writes(new)
-            placed.append((placement, units * sum(demand.wanted.values())))
-            added = accepted * (-1.0 if sender.footprint.deletes else new)
-            for partition, share in placement.now.shares(index.partitions).items():
-                writes[partition, entries.units] += accepted * entries.writes(new) * share
-                items, size = rows.get(partition, (0.0, 0.0))
-                rows[partition] = (items + added * share, size + added * share * entries.size_bytes)
+        for _, demand in pairs:
+            for entries in (each for each in demand.entries if each.index_name == name):
+                placement = self.items.placement(name, entries.drawn_by)
+                asked = entries.units * entries.writes * sum(demand.wanted.values())
+                placed.append((placement, asked))
+                made = demand.accepted() * demand.applied_share * entries.writes
+                for partition, share in placement.now.shares(index.partitions).items():
+                    writes[partition, entries.units] += made * share
         if not placed:
             return
         loads: dict[Partition, float] = defaultdict(float)
@@ -218,10 +221,6 @@ class FlowTable:
                     partition, units, at_us, queued=queued, count=whole, spread_us=int(part_us)
                 )
                 taken[partition] += part_us
-        for partition, (items, size) in rows.items():
-            (self.rows.enqueue if partition in backlog.queues else self.rows.add)(
-                index, partition, items, size
-            )
 
     def _share_out(
         self, resource: Resource, demand: StepDemand, attempts: float

@@ -13,7 +13,9 @@ from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.forecast.consumers.as_flow import FlowReader
 from thermodynamo.forecast.flows.senders import Sender, SerialSender, TrafficSender
 from thermodynamo.forecast.flows.table import FlowTable
+from thermodynamo.forecast.flows.table_items import TableItems
 from thermodynamo.forecast.flows.unstored import Unstored
+from thermodynamo.forecast.workload.population import Population
 from thermodynamo.forecast.workload.scenario import Scenario
 from thermodynamo.forecast.world import Swing
 
@@ -43,7 +45,7 @@ class FlowWorld:
             name: self._create(table, models.get(name)) for name, table in scenario.tables.items()
         }
         self._marks: dict[
-            tuple[str, int], tuple[dict[str | None, tuple[float, float]], list[float]]
+            tuple[str, int], tuple[dict[str | None, tuple[float, float]], Population]
         ] = {}
 
     def _senders_to(self, table: str) -> list[Sender]:
@@ -53,7 +55,9 @@ class FlowWorld:
         scenario, now_us = self._scenario, self._now_us
         model = live.fork() if live else TableModel.existing(table, scenario.settings, now_us)
         end_us = scenario.start_us + scenario.duration_us
-        flow = FlowTable(model, self._senders_to(table.name), self._random, now_us, end_us)
+        senders = self._senders_to(table.name)
+        items = TableItems(table, senders, scenario)
+        flow = FlowTable(model, senders, items, self._random, now_us, end_us)
         flow.readers = [each for each in self.readers.values() if each.consumer.table == table.name]
         return flow
 
@@ -98,11 +102,11 @@ class FlowWorld:
         totals = {each.index_name: rows.totals(each) for each in built}
         self._marks[table, self._now_us] = (
             totals,
-            [each.written for each in self._senders_to(table)],
+            self._tables[table].items.population.fork(),
         )
 
     def restore(self, table: str, to_us: int) -> None:
-        totals, written = self._marks[table, to_us]
+        totals, population = self._marks[table, to_us]
         unstored = self._tables[table].rows.unstored
         # An index that was created since then is built again.
         totals = {name: (each.items, each.size_bytes) for name, each in unstored.items()} | totals
@@ -116,5 +120,4 @@ class FlowWorld:
         restored.rows.unstored = unstored
         for resource in restored.model.resources():
             restored.rows.fill(resource, *totals[resource.index_name])
-        for sender, count in zip(self._senders_to(table), written, strict=True):
-            sender.written = count
+        restored.items.population = population.fork()

@@ -20,6 +20,7 @@ from thermodynamo.forecast.outcome.evidence import (
 from thermodynamo.forecast.outcome.loads import SourceLoad, note_load
 from thermodynamo.forecast.outcome.swings import of_lane
 from thermodynamo.forecast.workload.footprint import Footprint
+from thermodynamo.forecast.workload.population import Population
 from thermodynamo.forecast.workload.scenario import Function, Scenario, Source, Stop, Traffic
 from thermodynamo.forecast.world import SourceTally, World
 from thermodynamo.quantities.durations import SECOND_US, format_duration
@@ -35,11 +36,21 @@ class Observer:
         self._footprints = {
             n: Footprint(s, scenario.tables[s.table]) for n, s in self._sources.items()
         }
+        self._populations = {
+            name: Population(
+                table, [s for s in self._sources.values() if s.table == name], scenario.settings
+            )
+            for name, table in scenario.tables.items()
+        }
         self._before = {name: SourceTally() for name in self._sources}
         self._used: set[_Lane] = {
             (self._sources[name].table, index, each.access)
             for name, each in self._footprints.items()
-            for index in (each.index_name, *(entries.index.name for entries in each.entries))
+            for index in (
+                scenario.tables[self._sources[name].table].resources
+                if each.access == WRITE
+                else [each.index_name]
+            )
         }
         self._planned = {name: each.items for name, each in scenario.functions.items()} | {
             name: each.items_between(0, scenario.duration_us)
@@ -99,7 +110,10 @@ class Observer:
         """What was asked of each table and index since the last look, and each source's rate."""
         since_us, self._seen_us = self._seen_us, now_us
         asked: dict[_Lane, list[SourceLoad]] = defaultdict(list)
-        rates = {}
+        rates, tallies = {}, self._world.tallies
+        written = {n: tallies[n].accepted - each.accepted for n, each in self._before.items()}
+        for population in self._populations.values() if now_us > since_us else ():
+            population.record(written, now_us - self._start_us)
         for name, source in self._sources.items():
             tally, footprint = self._world.tallies[name], self._footprints[name]
             items = self._wanted(source, since_us - self._start_us, now_us - self._start_us)
@@ -107,12 +121,9 @@ class Observer:
             if not items or now_us == since_us:
                 continue
             rates[name] = items * SECOND_US / (now_us - since_us)
-            new, table = footprint.new_share(tally.accepted, 1), self._scenario.tables[source.table]
-            costs = {footprint.index_name: footprint.units(new)} | {
-                each.index.name: each.units * each.writes(new)
-                for each in footprint.entries
-                if not each.index.local
-            }
+            cost = self._populations[source.table].cost(name)
+            table = self._scenario.tables[source.table]
+            costs = cost.units_by_index(footprint.index_name)
             for index, units in costs.items():
                 if units:
                     key, planned = table.key_names(index)[0], self._planned[name]

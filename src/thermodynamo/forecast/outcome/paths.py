@@ -3,7 +3,7 @@
 from thermodynamo.capacity.reasons import REASONS
 from thermodynamo.forecast.workload.scenario import Scenario
 
-TRAFFIC = ("offered", "accepted", "throttled", "failed", "timed_out")
+TRAFFIC = ("offered", "accepted", "throttled", "failed", "timed_out", "conflicts")
 LOAD = ("remaining", "finish_seconds")
 FUNCTION = (
     "invocations",

@@ -17,7 +17,17 @@ def projected_bytes(table: TableDescription, index: IndexDefinition) -> int:
     return table.entry_bytes.get(index.name, sum(len(each.encode()) + TEXT_BYTES for each in names))
 
 
-def entry_bytes(source: Source, table: TableDescription, index: IndexDefinition) -> int:
+def entry_bytes(item_bytes: int, table: TableDescription, index: IndexDefinition) -> int:
     if index.projection == "ALL":
-        return source.item_bytes
-    return min(source.item_bytes, projected_bytes(table, index))
+        return item_bytes
+    return min(item_bytes, projected_bytes(table, index))
+
+
+def changes_entry(source: Source, index: IndexDefinition) -> bool:
+    """Whether a write changes anything, other than keys, that an index projects.
+
+    Where the names of either side are not known, it is taken to.
+    """
+    if index.projection == "INCLUDE" and index.included and source.changes:
+        return not set(source.changes).isdisjoint(index.included)
+    return index.projection != "KEYS_ONLY"

@@ -1,7 +1,7 @@
 """The values that a scenario's attributes take: how likely each is, and drawing one."""
 
 from bisect import bisect_right
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate
 from math import exp, log
 from random import Random
@@ -23,6 +23,8 @@ TEXT_BYTES = 16
 NAMELESS = key_bytes.encode("S", "\0")  # Stands for any partition key too rare to be named.
 _MOST_NAMED = 2048  # Any rarer value is too rare to heat a partition by itself.
 
+_FIRST = Weights((("!", 1.0),))  # A sort key before those that are written.
+
 _S = TypeVar("_S", bound=Source)
 
 
@@ -38,6 +40,11 @@ def text_at(time_us: int) -> str:
 
 def numbered(attribute: str, number: int) -> str:
     return f"{attribute}-{number}"
+
+
+def requested_values(source: Source, key: tuple[str, ...]) -> dict[str, ValueSpec]:
+    """A source's `values`. A Query that gives no sort key starts at the first item every time."""
+    return dict.fromkeys(key[1:] if source.operation == "query" else (), _FIRST) | source.values
 
 
 def shard_of(text: str, spec: Repeating, shard: int) -> str:
@@ -77,14 +84,14 @@ class Pool:
         self._spec = spec
         if isinstance(spec, Weights):
             self._common = list(spec.shares[:_MOST_NAMED])
-            self._count = len(spec.shares)
+            self.unsharded = len(spec.shares)
         else:
             count = min(spec.count, _MOST_NAMED)
             weights = [rank**-spec.exponent for rank in range(1, count + 1)]
             total = sum(weights) + _integral(spec.exponent, count + 0.5, spec.count + 0.5)
             self._common = [(numbered(attribute, n), w / total) for n, w in enumerate(weights, 1)]
-            self._count = spec.count
-        self.count = self._count * spec.shards
+            self.unsharded = spec.count
+        self.count = self.unsharded * spec.shards
         self.named = [
             (shard_of(text, spec, shard), share / spec.shards)
             for text, share in self._common[: max(1, _MOST_NAMED // spec.shards)]
@@ -95,39 +102,37 @@ class Pool:
         self._texts = [text for text, _ in drawn]
         self._below = list(accumulate(share for _, share in drawn))
 
+    @property
+    def is_uniform(self) -> bool:
+        if isinstance(self._spec, Weights):
+            return self._spec.shares[0][1] == self._spec.shares[-1][1]
+        return not self._spec.exponent
+
     def draw(self, random: Random) -> str:
         return any_shard_of(self._draw_unsharded(random), self._spec, random)
 
     def _draw_unsharded(self, random: Random) -> str:
         position = bisect_right(self._below, random.random())
         named = len(self._texts)
-        if position < named or named == self._count or isinstance(self._spec, Weights):
+        if position < named or named == self.unsharded or isinstance(self._spec, Weights):
             return self._texts[min(position, named - 1)]
-        low, high, power = named + 0.5, self._count + 0.5, 1 - self._spec.exponent
+        low, high, power = named + 0.5, self.unsharded + 0.5, 1 - self._spec.exponent
         part = random.random()
         if abs(power) < 1e-9:
             rank = low * exp(part * log(high / low))
         else:
             rank = (low**power + part * (high**power - low**power)) ** (1 / power)
-        return numbered(self._attribute, min(round(rank), self._count))
+        return numbered(self._attribute, min(round(rank), self.unsharded))
 
-    def bands(self) -> list[tuple[float, float]]:
-        """Groups of values that are about as likely as each other: how many, and their share."""
-        bands, start = [], 0
-        rest = max(0.0, 1 - sum(share for _, share in self._common))
-        while start < len(self._common):
-            group = self._common[start : 2 * start + 1]
-            bands.append((float(len(group)), sum(share for _, share in group)))
-            start += len(group)
-        exponent = self._spec.exponent if isinstance(self._spec, Zipf) else 0.0
-        whole = _integral(exponent, start + 0.5, self._count + 0.5)
-        while start < self._count and whole:
-            stop = min(self._count, 4 * start) if exponent else self._count
-            bands.append(
-                (stop - start, rest * _integral(exponent, start + 0.5, stop + 0.5) / whole)
-            )
-            start = stop
-        return [(count * self._spec.shards, share) for count, share in bands if share]
+    def share_of_ranks(self, low: int, high: int) -> float:
+        """Of the values after the `low` commonest, up to the `high` commonest, before sharding."""
+        named, high = len(self._common), min(high, self.unsharded)
+        share = sum(each for _, each in self._common[low:high])
+        if isinstance(self._spec, Zipf) and high > max(low, named):
+            rare = partial(_integral, self._spec.exponent)
+            part = rare(max(low, named) + 0.5, high + 0.5) / rare(named + 0.5, self.unsharded + 0.5)
+            share += part * max(0.0, 1 - self._below[-1])
+        return share
 
 
 def _integral(exponent: float, low: float, high: float) -> float:

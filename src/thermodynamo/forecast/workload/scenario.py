@@ -12,12 +12,14 @@ from thermodynamo.forecast.workload.rates import Rate
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
 BATCH_ITEMS = 25  # The most that BatchWriteItem takes.
+# The most items in one request, by operation (documented).
+MOST_REQUEST_ITEMS = {"batch-write": BATCH_ITEMS, "batch-get": 100, "transact-write": 100}
 _RAMP_STEPS = 40
 
 Operation = Literal[
-    "put", "update", "delete", "get", "query", "scan", "batch-write", "transact-write"
+    "put", "update", "delete", "get", "query", "scan", "batch-get", "batch-write", "transact-write"
 ]
-READS = frozenset({"get", "query", "scan"})
+READS = frozenset({"get", "batch-get", "query", "scan"})
 Sdk = Literal[
     "none", "boto3", "js-v3", "java", "boto3-legacy", "js-v3-legacy", "java-legacy", "js-v2"
 ]
@@ -97,6 +99,19 @@ class Source(Struct, frozen=True, kw_only=True):
     resends: bool = False  # Whether it sends again the part of a batch that was left unprocessed.
     index: str | None = None  # Only for a query or a scan.
     consistent: bool = False
+    changes: tuple[str, ...] = ()  # The attributes that an update changes. With none, it is all.
+    per_item: tuple[str, ...] = ()  # Index key attributes that keep the value that an item has.
+    request_items: int | None = None  # In one batch or transaction, if the scenario says.
+
+    @property
+    def holds_items(self) -> bool:
+        """Whether its transactions make other writes to their items fail meanwhile."""
+        return self.operation == "transact-write" and self.request_items is not None
+
+    @property
+    def can_conflict(self) -> bool:
+        """Whether its writes fail on an item that a transaction holds (documented)."""
+        return self.operation in ("put", "update", "delete", "transact-write")
 
 
 class Traffic(Source, frozen=True, kw_only=True):
@@ -116,7 +131,8 @@ class Traffic(Source, frozen=True, kw_only=True):
 
     @property
     def batch_items(self) -> int:
-        return BATCH_ITEMS if self.operation == "batch-write" else 1
+        full = MOST_REQUEST_ITEMS[self.operation] if self.operation.startswith("batch") else 1
+        return self.request_items or full
 
     def items_between(self, from_us: int, to_us: int) -> float:
         """For a load, the items that it would do then if nothing were throttled."""

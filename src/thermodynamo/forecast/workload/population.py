@@ -1,0 +1,105 @@
+"""A table's items as its sources leave them: how many there are, and what the next write costs."""
+
+from copy import copy
+from typing import Self
+
+from thermodynamo.capacity.access import WRITE
+from thermodynamo.capacity.description import TableDescription
+from thermodynamo.capacity.settings import Settings
+from thermodynamo.forecast.workload.entries import entry_bytes
+from thermodynamo.forecast.workload.expiry import Ageing, Counts, WriteHistory
+from thermodynamo.forecast.workload.footprint import Cost, Footprint
+from thermodynamo.forecast.workload.scenario import Source, Traffic
+from thermodynamo.forecast.workload.shared_items import RowCounts, SharedItems, Sharing, add_rows
+
+
+class Population:
+    """Writes whose keys repeat meet in `SharedItems`. Any other adds an item, or deletes one.
+
+    Times are from the scenario's start.
+    """
+
+    def __init__(
+        self, table: TableDescription, sources: list[Source], settings: Settings | None = None
+    ) -> None:
+        """With no `settings`, no item expires."""
+        sharing = Sharing(table, sources)
+        self._shared = SharedItems(table, sharing)
+        self._costs: dict[str, Cost] = {}
+        # The items that each write adds to the table, for the sources that share none.
+        self.adds: dict[str, float] = {}
+        self._entries: dict[str, RowCounts] = {}  # And its entries in global indexes.
+        self._expiring: dict[str, RowCounts] = {}  # And all that TTL removes with such an item.
+        for source in sources:
+            footprint = Footprint(source, table)
+            self._costs[source.name] = footprint.cost
+            if footprint.access == WRITE and source.name not in self._shared.costs:
+                self._add_unshared(source, footprint, table)
+        unnamed = 1 - sharing.starting_items / (table.contents()[0] or 1)
+        starting: RowCounts = {
+            (name, ("",) * len(table.key_names(name))): table.contents(name)
+            for name in table.resources
+            if table.contents(name)[0]
+        }
+        self._starting = add_rows({}, starting, unnamed)  # Those that no source writes again.
+        self._history = None
+        if table.ttl_us and settings:  # On average, an item waits half a round of TTL deletes.
+            self._history = WriteHistory(table.ttl_us + settings.ttl_sweep_us // 2)
+
+    def _add_unshared(self, source: Source, footprint: Footprint, table: TableDescription) -> None:
+        name, size = source.name, source.item_bytes
+        observed = source.observed.get(None) if isinstance(source, Traffic) else None
+        repeats = sum(each.share for each in observed.ranges if each.is_one_item) if observed else 0
+        adds = self.adds[name] = -1 if source.operation == "delete" else max(0.0, 1 - repeats)
+        entries: RowCounts = {
+            (each.index_name, each.drawn_by): (
+                1,
+                entry_bytes(size, table, table.indexes[each.index_name]),
+            )
+            for each in footprint.cost.entries
+        }
+        self._entries[name] = add_rows({}, entries, adds)
+        item: RowCounts = {(None, (name,) * len(table.key_names())): (1, size)}
+        self._expiring[name] = add_rows({}, entries | item, adds)
+
+    def fork(self) -> Self:
+        forked = copy(self)
+        forked._shared, forked._history = (
+            self._shared.fork(),
+            self._history and self._history.fork(),
+        )
+        return forked
+
+    @property
+    def life_us(self) -> int | None:
+        """How long after its last write TTL deletes an item, if it does."""
+        return self._history.life_us if self._history else None
+
+    def cost(self, source: str) -> Cost:
+        """Of one of its items, in the step that was last expected or recorded."""
+        return self._shared.costs.get(source) or self._costs[source]
+
+    def expect(self, counts: Counts, until_us: int) -> None:
+        """Makes `cost` that of a next step in which each source writes so many items."""
+        self._shared.expect(counts, self._ageing(counts, until_us))
+
+    def record(self, counts: Counts, until_us: int) -> RowCounts:
+        """Takes a step's writes. Returns the rows that came and went, but for those in `adds`."""
+        ageing = self._ageing(counts, until_us)
+        rows = self._shared.record(counts, ageing)
+        for name, entries in self._entries.items():
+            add_rows(rows, entries, counts.get(name, 0))
+        if self._history and ageing:
+            self._history.add(counts, until_us)
+            add_rows(rows, self._starting, ageing.starting_left[1] - ageing.starting_left[0])
+            # What a delete has removed is not there to expire.
+            reaching = {n: ageing.reaching.get(n, 0) for n in self.adds}
+            made = sum(count * max(0, self.adds[n]) for n, count in reaching.items())
+            left = sum(count * self.adds[n] for n, count in reaching.items())
+            for name, count in reaching.items():
+                if left > 0 and self.adds[name] > 0:
+                    add_rows(rows, self._expiring[name], -count * left / made)
+        return rows
+
+    def _ageing(self, counts: Counts, until_us: int) -> Ageing | None:
+        return self._history.ageing(counts, until_us) if self._history else None
