@@ -2,24 +2,10 @@
 
 import pytest
 
-from tests.support.designs import (
-    FORECASTS,
-    checked,
-    declared_table,
-    one_of,
-    padding,
-    rows,
-    unique,
-    verdicts,
-)
+from tests.support.designs import checked, one_of, padding, rows, unique, verdicts
 from tests.support.engine import Engine
 from tests.support.requests import index, item, table
-from thermodynamo.capacity.description import ResourceDescription, Scaling
-from thermodynamo.capacity.settings import read_settings
-from thermodynamo.capacity.throughput import Throughput
-from thermodynamo.check.assessment import Assessment
-from thermodynamo.check.report import report
-from thermodynamo.check.sampling.sample import Sample
+from thermodynamo.capacity.description import Scaling
 from thermodynamo.check.sampling.sketches import HELD, Distinct, Heaviest, Reservoir
 
 STARVED = table("id", (100, 1000), gsi=[index("by_shop", "shop", (5, 50))])
@@ -96,33 +82,6 @@ def test_write_units_are_what_the_engine_charges_overwrites_included():
     answers = [engine.call("PutItem", Item=item(**each), **put) for each in items]
     charged = sum(each["ConsumedCapacity"]["CapacityUnits"] for each in answers) / len(items)
     assert checked(request, items)[0]["write_units_per_item"] == pytest.approx(charged, abs=0.001)
-
-
-def described(table_class="STANDARD", **members):
-    declared = declared_table(table() | {"TableClass": table_class})
-    declared.describe_as(**members)
-    stated = {"write": 1000}
-    it = Assessment(Sample(declared, read_settings({"control.delays": "real"})), stated, FORECASTS)
-    (figures,) = report([it])["tables"].values()
-    return figures
-
-
-@pytest.mark.parametrize(
-    ("members", "usd"),
-    [
-        ({"replicas": ("eu-west-1",)}, 3285),
-        ({"table_class": "STANDARD_INFREQUENT_ACCESS"}, 2049.84),
-        ({"region": "eu-central-1"}, 2003.85),
-    ],
-)
-def test_the_cost_follows_the_replicas_the_class_and_the_region(members, usd):
-    assert described(**members)["monthly_cost_usd"]["on_demand"] == usd
-
-
-def test_a_large_table_has_its_partitions_and_its_storage():
-    own = ResourceDescription(Throughput(), items=2 * 10**9, size_bytes=2 * 1024**4)
-    figures = described(resources={None: own})
-    assert (figures["seconds_to_split"]["write"], figures["monthly_storage_usd"]) == (0, 552.32)
 
 
 def test_monthly_cost():

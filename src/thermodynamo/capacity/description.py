@@ -6,6 +6,7 @@ from typing import Literal, Self
 from msgspec import Struct, structs
 
 from thermodynamo.capacity.access import Access
+from thermodynamo.capacity.partitions.partition_map import partitions_holding
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.items.definitions import IndexDefinition, KeySchema, TableDefinition
 
@@ -65,6 +66,10 @@ class ResourceDescription(Struct, frozen=True):
     # How much of its warm throughput was bought for this run, and so belongs on the run's bill.
     prewarmed: dict[Access, int] = {}
 
+    def partitions(self, max_bytes: int) -> int:
+        """How many its capacity, its warm throughput and its size call for."""
+        return partitions_holding(self.size_bytes, self.throughput.warmed().partitions(), max_bytes)
+
 
 class TableDescription(Struct, frozen=True, kw_only=True):
     """The keys, indexes, capacity, settings and present size of a table."""
@@ -114,6 +119,10 @@ class TableDescription(Struct, frozen=True, kw_only=True):
         if resource := self.resources.get(index):
             return resource.items, resource.size_bytes
         return self.local_contents.get(index or "", (0, 0))
+
+    def partitions(self, max_bytes: int) -> int:
+        """How many the table and its global indexes have in all."""
+        return sum(each.partitions(max_bytes) for each in self.resources.values())
 
     def with_scaling(self, index: str | None, access: Access, scaling: Scaling) -> Self:
         resource = self.resources[index]

@@ -47,7 +47,7 @@ class Forecasts:
         """For traffic that meets only these limits, after some changes. None if it is too large."""
         if rate in (0, inf):
             return Climb(rate)
-        if any(each.partitions_for(rate) > _MOST_PARTITIONS for each in limits):
+        if any(each.too_large or each.partitions_for(rate) > _MOST_PARTITIONS for each in limits):
             return None
         table, traffic = limits[0].table, measured_traffic(limits, _NEARLY * rate)
         # Indexes with the same capacity and load grow alike, so one is played for them all.

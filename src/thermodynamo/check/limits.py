@@ -8,6 +8,7 @@ from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.check.sampling.crowds import Crowds
+from thermodynamo.forecast.workload.limits import PARTITIONS
 
 
 class Limit:
@@ -30,7 +31,10 @@ class Limit:
         self.name, self.key = index or table.name, table.key(index)
         # Whose capacity it uses: a local index has its table's.
         self.owner = index if index in table.resources else None
-        self.resource = TableModel.existing(table, settings, 0).governors[self.owner].resource
+        # With more partitions than a forecast takes, only capacity and hot keys are limits.
+        self.too_large = table.partitions(settings.partition_max_bytes) > PARTITIONS
+        model = (TableModel.empty if self.too_large else TableModel.existing)(table, settings, 0)
+        self.resource = model.governors[self.owner].resource
         self.allowance = self.resource.throughput.of(access)
         self.scaling = table.resources[self.owner].scaling.get(access)
         self.ceiling = ceiling(self.resource, access, self.scaling)

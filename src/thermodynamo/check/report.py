@@ -137,9 +137,10 @@ def _notes(it: Assessment) -> Iterator[str]:
     sample, own = it.sample, it.sample.profiles[None]
     items, size_bytes = it.table.contents()
     if items:
+        partitions = it.table.resources[None].partitions(sample.settings.partition_max_bytes)
         yield (
             f"It holds {items:,} items, of {rough_size(size_bytes)}, which take "
-            f"{counted(len(it.own(WRITE).resource.partitions), 'partition')}. Storage, indexes and "
+            f"{counted(partitions, 'partition')}. Storage, indexes and "
             f"replicas included, costs ${monthly_storage_usd(it.table):,.2f} a month."
         )
     if items or it.stated:

@@ -18,7 +18,7 @@ from thermodynamo.quantities.durations import SECOND_US
 
 CAPACITY_KEYS = ("read", "write", "partitions", "warm", "prewarm")
 _SCALING_KEYS = ("scale_out", "scale_in", "scale_out_cooldown", "scale_in_cooldown")
-_MOST_UNITS = 10**9
+_MOST_UNITS = 2**31 - 1  # What the API takes, for a cooldown's seconds too.
 
 
 def read_capacity(
@@ -33,7 +33,7 @@ def read_capacity(
         return node.whole(1, settings.quota_table_units, "quota.table_units")
 
     def seconds(node: YamlNode) -> int | None:
-        return node.duration_us() // SECOND_US
+        return node.duration_us(0, _MOST_UNITS * SECOND_US) // SECOND_US
 
     if not node.is_mapping:
         return units(node)

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from thermodynamo.capacity.access import ACCESSES
 from thermodynamo.capacity.description import ResourceDescription, TableDescription
-from thermodynamo.capacity.partitions.partition_map import partitions_holding
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.files.mistakes import quoted, unknown
@@ -254,11 +253,7 @@ def _check_quota(node: YamlNode, table: TableDescription, settings: Settings) ->
 
 def _check_totals(node: YamlNode, tables: list[TableDescription], settings: Settings) -> None:
     resources = [each for table in tables for each in table.resources.values()]
-    max_bytes = settings.partition_max_bytes
-    counts = (
-        partitions_holding(r.size_bytes, starting_partitions(r), max_bytes) for r in resources
-    )
-    if sum(counts) > limits.PARTITIONS:
+    if sum(each.partitions(settings.partition_max_bytes) for each in tables) > limits.PARTITIONS:
         raise node.mistake(
             f"A scenario may start with at most {limits.PARTITIONS:,} partitions. For a larger "
             "table, raise partition.max_bytes under `model`."
