@@ -3,19 +3,18 @@
 import json
 
 import pytest
-from click.testing import CliRunner
 
 from tests.support.requests import table
 from thermodynamo.cli.main import main
 
 
 @pytest.fixture
-def checked(tmp_path):
+def checked(tmp_path, capsys):
     def checked(**members):
         path = tmp_path / "describe.json"
         path.write_text(json.dumps({"Table": table() | members}))
-        result = CliRunner().invoke(main, ["check", str(path), "--writes", "1000/s", "--json"])
-        (figures,) = json.loads(result.stdout)["tables"].values()
+        main(["check", str(path), "--writes", "1000/s", "--json"])
+        (figures,) = json.loads(capsys.readouterr().out)["tables"].values()
         return figures
 
     return checked
