@@ -94,7 +94,7 @@ def random_scenario(seed):
             "table": "things",
             "item_size": pick(["300B", "1KB", "2500B"]),
             "values": values,
-            "retries": pick(["none", "none", "boto3", "js-v2", "js-v3", "java"]),
+            "retries": pick(["none", "none", "boto3", "js-v2", "boto3-legacy", "java-legacy"]),
         }
 
     def traffic():
