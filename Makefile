@@ -14,6 +14,7 @@ test: .venv/.dev
 sweep: .venv/.dev
 	SEEDS=$(or $(SEEDS),60) $(BIN)/pytest -n auto tests/check/test_against_engine.py tests/check/test_history.py \
 		tests/forecast/test_agreement.py tests/forecast/test_forks.py \
+		tests/forecast/test_callers.py tests/forecast/test_consumers.py \
 		tests/explain/test_predictions.py
 
 # aioboto3 pins an older botocore than the other tests use, so it has an environment of its own.
