@@ -2,8 +2,7 @@
 
 import pytest
 
-from thermodynamo.files.scenarios import read_scenario
-from thermodynamo.simulate.result import simulate
+from tests.support.fixes import advised
 
 SCENARIO = """
 duration: 20m
@@ -20,7 +19,7 @@ def played(tmp_path):
     def play(table, values):
         path = tmp_path / "scenario.yaml"
         path.write_text(SCENARIO.format(table=table, values=values))
-        return simulate(read_scenario(path))
+        return advised(path)
 
     return play
 
@@ -31,13 +30,13 @@ def test_too_little_capacity(played):
     assert finding.message.endswith(
         "It was asked for up to 3,000 write units a second, and had 600."
     )
-    (fix,) = finding.fixes
+    fix = finding.fixes[0]
     again = played(f"{{key: [id], read: 5, write: {fix['write']}}}", "{id: unique}")
     assert again.traffic["load"]["accepted"] / 1200 == pytest.approx(fix["per_second"], rel=0.1)
 
 
 def test_a_key_that_no_split_could_help(played):
     (finding,) = played("{key: [id, at]}", "{id: constant, at: increasing}").findings
-    assert (finding.code, finding.fixes[0]["shards"]) == ("increasing-sort-key", 3)
+    assert (finding.code, finding.fixes[0]["action"]) == ("increasing-sort-key", "shard-key")
     assert "That key asked for up to 3,000 units a second" in finding.message
     assert "No split could help: the sort key only rises" in finding.message

@@ -4,6 +4,7 @@ YAML 1.1 would make `off` false, `10:00` 600 and `010` eight. So nothing is cons
 knows what a value is for reads its text.
 """
 
+import json
 import re
 from collections.abc import Callable, Collection, Hashable, Iterator
 from contextlib import contextmanager
@@ -28,6 +29,7 @@ from thermodynamo.quantities.sizes import format_size, parse_size_bytes
 T = TypeVar("T")
 Word = TypeVar("Word", bound=str)
 
+_JSON_SCALAR = re.compile(r"true|false|(0|[1-9][0-9]{0,17})(\.[0-9]{1,9})?")
 _NUMBER = re.compile(r"[-+]?([0-9][0-9_]*(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
 
 
@@ -38,8 +40,9 @@ def parse_number(text: str) -> Decimal | None:
 class Origin:
     """The scenario file that a value came from."""
 
-    def __init__(self, path: Path, on_input: Callable[[Path], None]) -> None:
+    def __init__(self, path: Path, on_input: Callable[[Path], None], data: bytes = b"") -> None:
         self.path = path
+        self.data = data
         self.on_input = on_input  # Is told of each file that the scenario leads to.
         self._read: dict[Hashable, Any] = {}
 
@@ -137,6 +140,17 @@ class YamlNode:
             YamlNode(self.origin, raw, name, raw.start_mark.line + 1) for raw in self._raw.value
         ]
 
+    def plain(self) -> Any:
+        """As JSON would hold it. A scalar is text, unless JSON would spell it the same way."""
+        if self.is_mapping:
+            return {name: each.plain() for name, each in self.entries().items()}
+        if self.is_list:
+            return [each.plain() for each in self.items()]
+        text = str(self._raw.value)
+        if _JSON_SCALAR.fullmatch(text) and json.dumps(json.loads(text)) == text:
+            return json.loads(text)
+        return None if self.is_blank else text
+
     def text(self, expected: str = "a single value") -> str:
         if not isinstance(self._raw, yaml.ScalarNode) or not self._raw.value.strip():
             raise self.must_be(expected)
@@ -230,4 +244,4 @@ def load(path: Path, on_input: Callable[[Path], None]) -> YamlNode:
     root = compose(path, data, limits.DEPTH, limits.NODES)
     if root is None:
         raise mistake(path, 1, "The file is empty. A scenario needs `duration` and `tables`.")
-    return YamlNode(Origin(path, on_input), root, "A scenario", root.start_mark.line + 1)
+    return YamlNode(Origin(path, on_input, data), root, "A scenario", root.start_mark.line + 1)

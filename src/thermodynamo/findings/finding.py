@@ -50,5 +50,10 @@ def fix(action: str, effect: str, **details: object) -> Fix:
     return {"action": action, **details, "effect": effect}
 
 
+def rank(finding: Finding) -> tuple[int, int]:
+    """Less for a finding that is more important."""
+    return _SEVERITIES.index(finding.severity), _CODES.index(finding.code)
+
+
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda f: (_SEVERITIES.index(f.severity), _CODES.index(f.code)))
+    return sorted(findings, key=rank)

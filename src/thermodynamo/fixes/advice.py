@@ -2,30 +2,23 @@
 
 from collections.abc import Iterator
 
-from msgspec.structs import replace
-
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.findings.finding import Finding, Fix, ranked
+from thermodynamo.findings.finding import Finding, Fix, rank
 from thermodynamo.findings.messages import function_message, message
 from thermodynamo.findings.problems import (
     FewPartitions,
+    FunctionProblem,
     HotKey,
     IndexBacklog,
     Outlook,
     Overdrawn,
     Problem,
 )
-from thermodynamo.findings.rules import find_function_problem, find_problems
 from thermodynamo.fixes import effects
 from thermodynamo.fixes.backlog_fixes import backlog_fixes
-from thermodynamo.fixes.capacity_changes import SetCapacity
-from thermodynamo.fixes.function_fixes import function_fixes
 from thermodynamo.fixes.proposals import Proposal, propose
+from thermodynamo.fixes.search.replay import Replay
 from thermodynamo.fixes.trial import Trial
-from thermodynamo.forecast.outcome.outcome import Outcome
-from thermodynamo.forecast.workload.rates import Rate
-from thermodynamo.forecast.workload.scenario import Scenario, Source, Traffic
-from thermodynamo.quantities.durations import NEVER_US
 
 
 def advise(problem: Problem, trial: Trial) -> Finding:
@@ -41,6 +34,11 @@ def advise(problem: Problem, trial: Trial) -> Finding:
     if lag and load.when == "lately":  # With no traffic, it catches up as soon as waiting says.
         waits = (Outlook(catches_up_in_s=f["seconds"]) for f in fixes if f["action"] == "wait")
         outlook = next(waits, None)
+    return _finding(problem, message(problem, outlook, trial.scenario.settings) + caveat, fixes)
+
+
+def _finding(problem: Problem, said: str, fixes: list[Fix]) -> Finding:
+    load, lag = problem.load, problem.lag if isinstance(problem, IndexBacklog) else None
     crowding = load.crowding if isinstance(problem, HotKey | FewPartitions) else None
     return Finding(
         code=problem.code,
@@ -51,7 +49,7 @@ def advise(problem: Problem, trial: Trial) -> Finding:
         partition=crowding.partition if crowding else None,
         key=problem.key.key if isinstance(problem, HotKey) and not problem.key.in_turn else None,
         since=lag.since if lag else load.since,
-        message=message(problem, outlook, trial.scenario.settings) + caveat,
+        message=said,
         fixes=fixes,
     )
 
@@ -68,55 +66,14 @@ def _fixes(problem: Problem, trial: Trial, outlook: Outlook | None) -> Iterator[
             yield effects.rate_fix(problem, proposal, effect, trial)
 
 
-def simulated_findings(outcome: Outcome) -> list[Finding]:
-    """The findings on a scenario that has been played, the most important first."""
-    scenario = outcome.scenario
-    found = [
-        advise(problem, _trial_at_worst(problem, scenario))
-        for table, evidence in outcome.evidence.items()
-        for problem in find_problems(table, evidence, scenario.settings)
+def simulated_findings(played: Replay) -> list[tuple[Problem | FunctionProblem, Finding]]:
+    """A played scenario's problems, each with its finding, the most important first."""
+    settings = played.scenario.settings
+    found: list[tuple[Problem | FunctionProblem, Finding]] = [
+        (each, _finding(each, message(each, None, settings), [])) for each in played.problems
     ]
-    for name, function in scenario.functions.items():
-        if problem := find_function_problem(function, outcome.tallies[name], scenario.settings):
-            found.append(
-                Finding(
-                    code=problem.code,
-                    severity="error",
-                    table=function.table,
-                    message=function_message(problem),
-                    fixes=list(function_fixes(problem, scenario)),
-                )
-            )
-    return ranked(found)
-
-
-def _trial_at_worst(problem: Problem, scenario: Scenario) -> Trial:
-    """The problem's table, with the traffic of its worst moment held steady."""
-    table, supply = problem.table, problem.peak.supply
-    steady = replace(
-        scenario,
-        tables={table: scenario.tables[table]},
-        traffic={
-            name: _steady(scenario.sources[name], rate)
-            for name, rate in problem.peak.rates.items()
-            if scenario.sources[name].table == table
-        },
-        functions={},
-        actions=(),
-        expectations=(),
-    )
-    if isinstance(problem, IndexBacklog):
-        return Trial(replace(steady, start_us=problem.lag.at_us), {table: problem.lag.model})
-    if supply.ceiling.kind == "provisioned":  # An action may have changed it.
-        steady = SetCapacity(table, problem.index, problem.access, int(supply.capacity)).apply(
-            steady
-        )
-    return Trial(steady)
-
-
-def _steady(source: Source, items_per_s: float) -> Traffic:
-    rate = Rate([(0, items_per_s)])
-    if isinstance(source, Traffic):
-        return replace(source, rate=rate, start_us=0, end_us=NEVER_US, total_items=None)
-    shared = {name: getattr(source, name) for name in Source.__struct_fields__}
-    return replace(Traffic(**shared, rate=rate), start_us=0)
+    for problem in played.function_problems:
+        table, said = problem.function.table, function_message(problem)
+        finding = Finding(code=problem.code, severity="error", table=table, message=said, fixes=[])
+        found.append((problem, finding))
+    return sorted(found, key=lambda each: rank(each[1]))

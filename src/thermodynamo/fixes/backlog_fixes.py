@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from thermodynamo.capacity.access import READ, WRITE
+from thermodynamo.capacity.settings import Settings
 from thermodynamo.findings.finding import Fix
 from thermodynamo.findings.problems import IndexBacklog
 from thermodynamo.fixes import effects
@@ -26,7 +27,7 @@ def backlog_fixes(problem: IndexBacklog, trial: Trial) -> Iterator[Fix]:
     if not lag.entries:
         return
     raises = []
-    for changes in _raises(problem, trial):
+    for changes in backlog_raises(problem, trial.scenario.settings):
         if (seconds := trial.drain_s(index, *resumed, *changes)) < _WORTH_DOING * best_s:
             raises.append(effects.drain_fix(problem, Proposal("raise-capacity", changes), seconds))
             best_s = seconds
@@ -52,7 +53,7 @@ def backlog_fixes(problem: IndexBacklog, trial: Trial) -> Iterator[Fix]:
             yield effects.drain_fix(problem, Proposal("restore", (restored,)), seconds)
 
 
-def _raises(problem: IndexBacklog, trial: Trial) -> Iterator[Changes]:
+def backlog_raises(problem: IndexBacklog, settings: Settings) -> Iterator[Changes]:
     """More write capacity for the index, and then more reads for a table that it borrows from."""
     model, load = problem.lag.model, problem.load
     backlog = model.backlogs[problem.name]
@@ -63,9 +64,9 @@ def _raises(problem: IndexBacklog, trial: Trial) -> Iterator[Changes]:
     wanted = max(arriving + backlog.units / _SOON_S, 2 * provisioned)
     # Past this, the partition with the longest queue is at its cap.
     partitions = backlog.units / (max(backlog.units_in.values()) or 1)
-    if not trial.scenario.settings.adaptive_enabled:
+    if not settings.adaptive_enabled:
         partitions = len(backlog.index.partitions)
-    units = within_quota(min(wanted, partitions * backlog.index.partition_cap(WRITE)), trial)
+    units = within_quota(min(wanted, partitions * backlog.index.partition_cap(WRITE)), settings)
     raised: Changes = ()
     # With no writes coming, auto scaling would lower it to its minimum.
     scaling = model.describe()[problem.index].scaling.get(WRITE)
@@ -73,5 +74,5 @@ def _raises(problem: IndexBacklog, trial: Trial) -> Iterator[Changes]:
         raised = (SetCapacity(problem.table, problem.index, WRITE, units),)
         yield raised
     if backlog.index.borrowed_units_per_s is not None:
-        reads = within_quota(units * len(model.backlogs), trial)
+        reads = within_quota(units * len(model.backlogs), settings)
         yield SetTableReads(problem.table, None, READ, reads), *raised

@@ -4,11 +4,10 @@ from math import ceil
 
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.findings.finding import Fix, fix
-from thermodynamo.findings.problems import FunctionProblem, IndexBacklog, Problem, ScalingLag
+from thermodynamo.findings.problems import IndexBacklog, Problem, ScalingLag
 from thermodynamo.fixes.capacity_changes import SetCapacity
 from thermodynamo.fixes.proposals import Proposal
 from thermodynamo.fixes.trial import Effect, Trial
-from thermodynamo.forecast.world import SourceTally
 from thermodynamo.quantities.durations import rough_duration
 from thermodynamo.quantities.numbers import counted, figure
 
@@ -23,11 +22,6 @@ _DRAINS = {
     "narrow-projection": "a new index whose entries are 1KB or less would clear this backlog {}",
     "drain": "applies the whole backlog {}, which AWS has no way to do",
     "restore": "gives a new table with no backlog {}, without the later writes",
-}
-_FUNCTIONS = {
-    "stop-on-error": "leaves Lambda nothing to retry, and {}",
-    "invoke-after-writes": "leaves one chain, which {}",
-    "allow-recursion": "{}, with nothing to stop a chain that runs away",
 }
 _LIMITS = {
     Cause.PROVISIONED: "the capacity of {}",
@@ -103,15 +97,6 @@ def overdrawn_fix(problem: Problem) -> Fix:
     seconds = problem.load.overdrawn_s
     said = f"it takes {problem.access}s again in {rough_duration(seconds)}"
     return fix("wait", said, seconds=ceil(seconds))
-
-
-def function_fix(problem: FunctionProblem, proposal: Proposal, tally: SourceTally) -> Fix:
-    items, written = problem.function.items, round(tally.accepted)
-    writes = f"{'all' if written >= items else f'{written:,} of'} {items:,} items"
-    if written > items:
-        writes += f", {written - items:,} of them again,"
-    said = f"writes {writes} in {counted(round(tally.invocations), 'invocation')}"
-    return _fix(proposal, _FUNCTIONS.get(proposal.action, "{}").format(said))
 
 
 def _fix(proposal: Proposal, said: str, **figures: object) -> Fix:

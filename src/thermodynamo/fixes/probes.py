@@ -181,18 +181,6 @@ class Draining(_Probe):
         return False
 
 
-class Finishing(_Probe):
-    """Follows a function until it has no invocation running or to come."""
-
-    def __init__(self, function: str, scenario: Scenario) -> None:
-        super().__init__(scenario)
-        self._function = function
-
-    def look(self, elapsed_us: int, world: World) -> bool:
-        tally = world.tallies[self._function]
-        return tally.invocations > 0 and tally.concurrency + tally.waiting < 1e-3
-
-
 def _look(model: TableModel, world: World, elapsed_us: int, now_us: int) -> Look:
     resources = model.resources()
     return Look(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from thermodynamo.capacity.access import READ, WRITE
 from thermodynamo.capacity.partitions.partition_map import READ_CAP_UNITS, WRITE_CAP_UNITS
+from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.findings.problems import (
     FewPartitions,
@@ -64,8 +65,8 @@ def propose(problem: Problem, trial: Trial) -> Iterator[Proposal]:
                 yield from narrowing(problem, trial, problem.peak.units_each)
 
 
-def within_quota(units_per_s: float, trial: Trial) -> int:
-    return min(ceil(round(units_per_s, 6)), trial.scenario.settings.quota_table_units)
+def within_quota(units_per_s: float, settings: Settings) -> int:
+    return min(ceil(round(units_per_s, 6)), settings.quota_table_units)
 
 
 def narrowing(problem: Problem, trial: Trial, entry_units: float) -> Iterator[Proposal]:
@@ -77,7 +78,7 @@ def narrowing(problem: Problem, trial: Trial, entry_units: float) -> Iterator[Pr
 
 
 def _raised(problem: Problem, trial: Trial, units_per_s: float) -> Changes:
-    units = within_quota(units_per_s, trial)
+    units = within_quota(units_per_s, trial.scenario.settings)
     return (SetCapacity(problem.table, problem.index, problem.access, units),)
 
 
@@ -111,12 +112,14 @@ def _warming(problem: FewPartitions, trial: Trial) -> Changes:
     wanted = 2 * problem.peak.units_per_s / trial.scenario.settings.limits_scale
     crowded = load.crowding.units_per_s / load.partition_cap if load.crowding else 0
     wanted = max(wanted, throughput.of(access).warm << ceil(log2(max(2, crowded))))
-    units = within_quota(wanted, trial)
+    units = within_quota(wanted, trial.scenario.settings)
     if trial.is_live:
         return (SetWarmThroughput(*where, access, units),)
 
     def warmed(count: int) -> Changes:
-        units = within_quota(count * (READ_CAP_UNITS if access == READ else WRITE_CAP_UNITS), trial)
+        units = within_quota(
+            count * (READ_CAP_UNITS if access == READ else WRITE_CAP_UNITS), trial.scenario.settings
+        )
         return SetWarmThroughput(*where, access, units), SetPartitions(*where, count)
 
     least = max(throughput.changed(access, warm=units).partitions(), 2 * throughput.partitions())

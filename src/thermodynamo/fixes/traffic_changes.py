@@ -14,6 +14,7 @@ from thermodynamo.forecast.workload.scenario import (
     READS,
     ObservedKeys,
     ObservedRange,
+    Repeating,
     Runs,
     Scenario,
     Source,
@@ -21,13 +22,12 @@ from thermodynamo.forecast.workload.scenario import (
     Traffic,
     Unique,
     ValueSpec,
-    Weights,
-    Zipf,
 )
 from thermodynamo.items.key_bytes import HASH_BYTES, hashed
 from thermodynamo.quantities.durations import parse_duration_us
 
 _S = TypeVar("_S", bound=Source)
+_RARE = 1e-4  # Keys that each have less of their traffic than this need no shards.
 
 
 class _SourceChange(ScenarioChange, frozen=True):
@@ -63,21 +63,15 @@ class _KeyChange(_SourceChange, frozen=True):
 
 
 class ShardKey(_KeyChange, frozen=True):
-    """Spreads each of the partition key's busiest values evenly over this many."""
+    """Spreads each of the partition key's values evenly over this many."""
 
     shards: int
 
     def _values(self, attribute: str, spec: ValueSpec) -> ValueSpec:
-        pool = pool_of(attribute, spec)
-        if isinstance(spec, Runs) or (pool and pool.count == 1):
-            return Zipf(self.shards)
-        if pool is None:
+        pool = pool_of(attribute, replace(spec, shards=1)) if isinstance(spec, Repeating) else None
+        if not isinstance(spec, Repeating) or (pool and pool.named[0][1] < _RARE):
             return spec
-        shares, least = [], pool.named[0][1] / self.shards
-        for text, share in pool.named:
-            parts = [f"{text}#{n}" for n in range(self.shards)] if share > least else [text]
-            shares += [(part, share / len(parts)) for part in parts]
-        return Weights(tuple(sorted(shares, key=lambda each: -each[1])))
+        return replace(spec, shards=self.shards)
 
     def apply_live(self, scenario: Scenario, model: TableModel) -> tuple[Scenario, TableModel]:
         """Nobody knows yet how the shards will hash, so this plays the worst: to one partition."""

@@ -8,13 +8,20 @@ from msgspec.structs import asdict
 
 from thermodynamo.findings.finding import Finding
 from thermodynamo.fixes.advice import simulated_findings
+from thermodynamo.fixes.search.replay import Replay
 from thermodynamo.forecast.outcome.outcome import Measured, Outcome
 from thermodynamo.forecast.run import forecast
 from thermodynamo.forecast.workload.scenario import Scenario
 
 
 class Result(Outcome, kw_only=True):
-    findings: list[Finding]
+    findings: list[Finding]  # They have no fixes until `remedies.with_fixes` has tried some.
+    remedy: dict[str, Any] | None = None
+
+    @property
+    def totals(self) -> dict[str, float]:
+        """What a fix's `outcome` is to be compared with."""
+        return Replay(self).totals()
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -26,6 +33,8 @@ class Result(Outcome, kw_only=True):
             "cost_parts_usd": self.cost_parts_usd,
             "costs": to_builtins(self.costs),
             "backfills": to_builtins(self.backfills),
+            "outcome": self.totals,
+            "remedy": self.remedy,
             "findings": to_builtins(self.findings),
             "expectations": [_expectation_json(each) for each in self.outcomes],
             "events": to_builtins(self.events),
@@ -54,4 +63,5 @@ def simulate(
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Result:
     outcome = forecast(scenario, exact=exact, seed=seed, timeline=True, on_progress=on_progress)
-    return Result(**asdict(outcome), findings=simulated_findings(outcome))
+    findings = [finding for _, finding in simulated_findings(Replay(outcome))]
+    return Result(**asdict(outcome), findings=findings)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from pathlib import Path
 
 import click
@@ -13,6 +14,7 @@ from thermodynamo.cli.terminal.text import printable
 from thermodynamo.errors import ThermodynamoError
 
 _EXPECTATION_FAILED = 1
+_WORTH_PROCESSES_S = 0.3  # Replays of a quicker run end before a worker process has started.
 
 
 def _list_examples(context: click.Context, _: click.Parameter, asked: bool) -> None:
@@ -42,6 +44,14 @@ def _print_example(context: click.Context, _: click.Parameter, given: str | None
     metavar="OUT.html",
     help="Also write a report with charts, as one file that works offline.",
 )
+@click.option(
+    "--apply",
+    "mended",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="OUT.yaml",
+    help="Also write the scenario with its remedy applied.",
+)
+@click.option("--no-fixes", is_flag=True, help="Skip the replays that find fixes and a remedy.")
 @click.option("--exact", is_flag=True, help="Play each request through the real engine. Slow.")
 @click.option(
     "--seed",
@@ -72,6 +82,8 @@ def _print_example(context: click.Context, _: click.Parameter, given: str | None
 def simulate(
     file: Path,
     report: Path | None,
+    mended: Path | None,
+    no_fixes: bool,
     exact: bool,
     seed: int,
     verbose: bool,
@@ -85,20 +97,39 @@ def simulate(
     """
     import logging
 
-    from thermodynamo.files.scenarios import read_scenario
+    from thermodynamo.files.scenarios.patches import ScenarioFile
     from thermodynamo.simulate import result as run
     from thermodynamo.simulate.report.destination import check_destination, save
     from thermodynamo.simulate.report.summary import Summary
 
     path = _scenario_path(file)
     inputs: set[Path] = set()
-    scenario = read_scenario(path, assignments, inputs.add)
+    source, scenario = ScenarioFile.open(path, assignments, inputs.add)
+    if mended is not None:
+        if no_fixes:
+            raise click.UsageError("--apply needs the remedy, which --no-fixes skips.")
+        if report is not None and os.path.realpath(report) == os.path.realpath(mended):
+            raise click.UsageError("--apply and --report need different files.")
+        check_destination(mended, inputs, "scenario")
     if report is not None:
         check_destination(report, inputs)
     logging.disable()  # The result repeats whatever the engine would log.
     click.get_current_context().call_on_close(lambda: logging.disable(logging.NOTSET))
+    began_s = time.process_time()
     with progress_bar("Simulating") as on_progress:
         result = run.simulate(scenario, exact=exact, seed=seed, on_progress=on_progress)
+    if not no_fixes:
+        from thermodynamo.simulate.remedies import with_fixes
+        from thermodynamo.simulate.workers import cores
+
+        processes = cores() if time.process_time() - began_s > _WORTH_PROCESSES_S else 1
+        with progress_bar("Trying fixes") as on_progress:
+            result = with_fixes(result, source, processes=processes, on_progress=on_progress)
+    if mended is not None:
+        from thermodynamo.files.scenarios.applying import patched_text
+
+        patch = result.remedy["patch"] if result.remedy else {}
+        save(mended, patched_text(source, patch, mended.parent), "scenario")
 
     told = Summary(result)
     if as_json:
@@ -113,6 +144,9 @@ def simulate(
         save(report, render_page(told, printable))
         if not as_json:
             click.echo(f"The report is in {printable(str(report))}")
+    if mended is not None and not as_json:
+        state = "with the remedy" if patch else "unchanged, as there is no remedy to apply,"
+        click.echo(f"The scenario {state} is in {printable(str(mended))}")
     return 0 if result.holds else _EXPECTATION_FAILED
 
 

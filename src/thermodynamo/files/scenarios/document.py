@@ -24,7 +24,11 @@ def read_scenario(
     on_input: Callable[[Path], None] = lambda path: None,
 ) -> Scenario:
     """`overrides` are settings, which win over `model`. `on_input` gets each file that is read."""
-    fields = load(path, on_input).fields(
+    return read_document(load(path, on_input), overrides)
+
+
+def read_document(root: YamlNode, overrides: Mapping[str, str]) -> Scenario:
+    fields = root.fields(
         "start",
         "duration",
         "model",
@@ -38,7 +42,7 @@ def read_scenario(
     )
     settings = _settings(fields, overrides)
     scenario = Scenario(
-        name=path.stem,
+        name=root.path.stem,
         duration_us=fields["duration"].duration_us(SECOND_US),
         settings=settings,
         tables=read_tables(fields["tables"], settings),

@@ -73,6 +73,7 @@ class Load(Struct):
 
     when: When = "in-run"
     peak: Peak = Peak()
+    peak_units: dict[str, float] = {}  # In a simulation: what each source asked for at the peak.
     shortage: Peak | None = None  # The highest demand that was above the capacity of its time.
     consistent: bool = True
     partition_cap: float = 0  # Units a second, for reads of that consistency.

@@ -45,6 +45,7 @@ def note_load(
     now = Peak(total, total / sum(each.items_per_s for each in asked), supply, rates)
     if total > load.peak.units_per_s:
         load.peak = now
+        load.peak_units = {each.source.name: each.units_per_s for each in asked}
         load.consistent = access == WRITE or any(each.source.consistent for each in asked)
         load.partition_cap = resource.partition_cap(access, load.consistent)
     if total > supply.capacity:

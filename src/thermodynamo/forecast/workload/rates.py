@@ -31,6 +31,12 @@ class Rate:
                 self._totals[-1] + (first + last) / 2 * (end_us - start_us) / SECOND_US
             )
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rate) and self.points == other.points
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.points))
+
     @classmethod
     def steps(cls, points: Iterable[tuple[int, float]]) -> "Rate":
         """Each rate holds until the next."""

@@ -1,4 +1,4 @@
-"""Where a report is written. A path that won't do is refused before the run."""
+"""Where a report or a mended scenario is written. A bad path is refused before the run."""
 
 import errno
 import os
@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 from thermodynamo.errors import ThermodynamoError
 
 
-def check_destination(report: Path, inputs: Iterable[Path]) -> None:
-    with _explained(report):
+def check_destination(report: Path, inputs: Iterable[Path], noun: str = "report") -> None:
+    with _explained(report, noun):
         if report.exists():
             if not report.is_file():
                 raise OSError(errno.EINVAL, "It is a folder or a device, not a file")
@@ -23,9 +23,9 @@ def check_destination(report: Path, inputs: Iterable[Path]) -> None:
             draft.touch()
 
 
-def save(report: Path, page: str) -> None:
+def save(report: Path, page: str, noun: str = "report") -> None:
     """An earlier report stays whole until the new one is."""
-    with _explained(report), _draft(report) as (draft, target):
+    with _explained(report, noun), _draft(report) as (draft, target):
         draft.write_text(page, "utf-8")
         if target.exists():
             draft.chmod(target.stat().st_mode)
@@ -40,8 +40,8 @@ def _draft(report: Path) -> Iterator[tuple[Path, Path]]:
 
 
 @contextmanager
-def _explained(report: Path) -> Iterator[None]:
+def _explained(report: Path, noun: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise ThermodynamoError(f"Cannot write the report to {report}: {error.strerror}.") from None
+        raise ThermodynamoError(f"Cannot write the {noun} to {report}: {error.strerror}.") from None

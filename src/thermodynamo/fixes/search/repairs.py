@@ -1,0 +1,216 @@
+"""The changes that should remove what held a replay back. The next replay says if they did."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+from math import ceil, floor, log10
+
+from thermodynamo.capacity.access import READ, WRITE, Access
+from thermodynamo.capacity.throughput import Throughput
+from thermodynamo.findings.problems import (
+    FewPartitions,
+    HotKey,
+    IndexBacklog,
+    OnDemandLimit,
+    Problem,
+    ScalingLag,
+    ShortCapacity,
+    UnevenShare,
+)
+from thermodynamo.fixes.capacity_changes import SetOnDemandMaximum
+from thermodynamo.fixes.change import ScenarioChange
+from thermodynamo.fixes.function_fixes import LONGEST_S, function_proposals
+from thermodynamo.fixes.search import spreading
+from thermodynamo.fixes.search.provisioning import (
+    PreWarm,
+    RaiseCapacity,
+    SwitchToOnDemand,
+    starting_partitions,
+)
+from thermodynamo.fixes.search.redesigns import PaceLoad, Retry, is_load
+from thermodynamo.fixes.search.replay import Replay
+from thermodynamo.fixes.traffic_changes import ConfigureFunction, ReadEventually, ShardKey, Shuffle
+from thermodynamo.forecast.workload.scenario import Scenario
+from thermodynamo.quantities.durations import SECOND_US
+
+HEADROOM = 1.2
+_SHARDS_FILL = (
+    1 / 3
+)  # Of their partitions' caps. Any fuller, and chance calls for many more shards.
+
+
+class Kind(IntEnum):
+    """Kinds of change, in the order in which an owner would rather make them."""
+
+    CAPACITY = 0
+    KEYS = 1
+    FUNCTIONS = 2
+    CALLERS = 3
+
+
+def kind_of(change: ScenarioChange) -> Kind:
+    match change:
+        case RaiseCapacity() | PreWarm() | SwitchToOnDemand() | SetOnDemandMaximum():
+            return Kind.CAPACITY
+        case ShardKey():
+            return Kind.KEYS
+        case ConfigureFunction():
+            return Kind.FUNCTIONS
+    return Kind.CALLERS
+
+
+def with_headroom(units: float) -> int:
+    """A fifth more, rounded up to two significant figures."""
+    units = max(1, round(units * HEADROOM, 6))
+    step: int = 10 ** max(0, floor(log10(units)) - 1)
+    return ceil(units / step) * step
+
+
+def repairs(played: Replay, kind: Kind, whole: Scenario) -> Iterator[ScenarioChange]:
+    """`played` is of one table. `whole` also has the others, which share the account's quota."""
+    if kind is Kind.FUNCTIONS:
+        yield from _for_functions(played)
+        return
+    if kind is Kind.CALLERS:
+        for name, each in played.scenario.traffic.items():
+            if round(played.outcome.tallies[name].failed):
+                yield Retry(each.table, None, name)
+    for problem in played.problems:
+        if problem.severity == "note":
+            continue
+        if kind is Kind.CAPACITY:
+            yield from more_capacity(problem, played.scenario, whole)
+        elif kind is Kind.KEYS:
+            yield from more_shards(problem, played.scenario)
+        else:
+            yield from shuffling(problem, played.scenario)
+            yield from pacing(problem, played.scenario)
+            yield from reading_eventually(problem)
+
+
+def more_capacity(problem: Problem, scenario: Scenario, whole: Scenario) -> list[ScenarioChange]:
+    load, where = problem.load, (problem.table, problem.index)
+    match problem:
+        case ShortCapacity() | ScalingLag() | UnevenShare():
+            units = problem.peak.units_per_s
+            if isinstance(problem, UnevenShare):
+                units = load.evenly_units_per_s
+            return [
+                _raised(problem, problem.index, problem.access, units, scenario, whole),
+                *_warming(problem, scenario, 1),
+            ]
+        case OnDemandLimit() if problem.peak.supply.ceiling.kind != "quota":
+            maximum = with_headroom(problem.peak.units_per_s)
+            return [SetOnDemandMaximum(*where, problem.access, maximum)]
+        case FewPartitions() if load.obstacle != "scan":
+            return _warming(problem, scenario, starting_partitions(scenario, *where) + 1)
+        case IndexBacklog() if scenario.settings.index_reads_base_table:
+            table = scenario.tables[problem.table]
+            reads = load.peak.units_per_s * (len(table.resources) - 1)
+            return [] if table.on_demand else [_raised(problem, None, READ, reads, scenario, whole)]
+    return []
+
+
+def _raised(
+    problem: Problem,
+    index: str | None,
+    access: Access,
+    units: float,
+    scenario: Scenario,
+    whole: Scenario,
+) -> RaiseCapacity:
+    """With headroom, as far as the quotas for a table and for the account allow."""
+    others = sum(
+        resource.throughput.of(access).provisioned or 0
+        for table in (whole.tables | scenario.tables).values()
+        for name, resource in table.resources.items()
+        if (table.name, name) != (problem.table, index)
+    )
+    settings, end_us = scenario.settings, scenario.duration_us
+    most = min(settings.quota_table_units, settings.quota_account_units - others)
+    names = [each.name for each in spreading.sources_of(problem, scenario)]
+    at_peak = sum(problem.peak.rates.get(each, 0) for each in names)
+    streams = (scenario.traffic[each] for each in names if each in scenario.traffic)
+    at_end = sum(each.items_between(end_us - SECOND_US, end_us) for each in streams)
+    sustained = units * min(1, at_end / at_peak) if at_peak else 0
+    units = max(1, min(with_headroom(units), most))
+    return RaiseCapacity(problem.table, index, access, units, sustained=sustained)
+
+
+def _most_partitions(scenario: Scenario) -> int:
+    """Warm throughput may not be above the quota."""
+    return Throughput().changed(WRITE, warm=scenario.settings.quota_table_units).partitions()
+
+
+def _warming(problem: Problem, scenario: Scenario, least: int) -> list[ScenarioChange]:
+    """Nothing, if the keys are so few that only luck would keep them apart."""
+    demand, most = spreading.demand_of(problem, scenario), _most_partitions(scenario)
+    count = spreading.fewest_partitions(demand.times(HEADROOM), least, most)
+    if count is None and (demand.total >= most or spreading.fewest_partitions(demand, most, most)):
+        count = most
+    if count is None or count > most:
+        return []
+    return [PreWarm(problem.table, problem.index, problem.access, count)]
+
+
+def more_shards(problem: Problem, scenario: Scenario) -> list[ScenarioChange]:
+    """The fewest shards that hold in 95% of hashings, and the partitions that they need."""
+    if not isinstance(problem, HotKey | FewPartitions) or problem.load.obstacle == "scan":
+        return []
+    demand = spreading.demand_of(problem, scenario)
+    if not demand.keys or demand.keys[0] < demand.shards / 100:
+        return []
+    where = (problem.table, problem.index)
+    roomy, starting = demand.times(HEADROOM), starting_partitions(scenario, *where)
+    count = max(starting, min(ceil(roomy.total / _SHARDS_FILL), _most_partitions(scenario)))
+    least = demand.shards + max(1, demand.shards // 2)
+    shards = spreading.fewest_shards(roomy, count, least)
+    shards = shards or spreading.fewest_shards(demand, count, least) or spreading.MOST_SHARDS
+    return [ShardKey(*where, shards), PreWarm(*where, problem.access, count)]
+
+
+def shuffling(problem: Problem, scenario: Scenario) -> list[ScenarioChange]:
+    in_turn = isinstance(problem, HotKey) and problem.key.in_turn
+    return [Shuffle(problem.table, problem.index)] if in_turn else []
+
+
+def reading_eventually(problem: Problem) -> list[ScenarioChange]:
+    strong = problem.access == READ and problem.load.consistent
+    return [ReadEventually(problem.table, problem.index)] if strong else []
+
+
+def served_share(problem: Problem) -> float:
+    """The share of its peak demand that the limit in a problem lets through."""
+    load, peak = problem.load, problem.peak
+    if isinstance(problem, HotKey):
+        return load.partition_cap / problem.key.units_per_s
+    partitions = 1 if load.obstacle == "scan" else peak.supply.partitions
+    return min(peak.supply.capacity, partitions * load.partition_cap) / (peak.units_per_s or 1)
+
+
+def pacing(problem: Problem, scenario: Scenario) -> list[ScenarioChange]:
+    share = min(1, served_share(problem)) / HEADROOM
+    return [
+        PaceLoad(problem.table, None, each.name, rate * share)
+        for each in spreading.sources_of(problem, scenario)
+        if is_load(each, scenario) and (rate := problem.peak.rates.get(each.name)) and share
+        if not isinstance(problem, IndexBacklog)
+    ]
+
+
+def _for_functions(played: Replay) -> Iterator[ScenarioChange]:
+    settings = played.scenario.settings
+    problems = {each.function.name: each for each in played.function_problems}
+    for name, function in played.scenario.functions.items():
+        changed: dict[str, object] = {}
+        if problem := problems.get(name):
+            proposals = function_proposals(problem, settings)
+            changed = proposals.get("invoke-after-writes") or next(iter(proposals.values()))
+        elif round(played.outcome.tallies[name].errors):  # Its table throttled it.
+            if function.timeout_us < LONGEST_S * SECOND_US:
+                changed["timeout"] = f"{LONGEST_S}s"
+            if function.retries == "none":
+                changed["retries"] = "boto3"
+        if not changed and function.invokes_first:  # Its invocations all write at once.
+            changed["invoke_next"] = "after-writes"
+        if changed:
+            yield ConfigureFunction(function.table, None, name, changed)
