@@ -152,7 +152,7 @@ function draw(figure) {
     },
   }, [chart.seconds.map(at => at + origin), ...(heat ? [[0, 0]] : chart.lines.map(line => line.values))], holder);
   plot.over.append(layer);
-  if (heat) plot.under.append(heat);
+  if (heat) plot.over.prepend(heat);
   return plot;
 }
 
