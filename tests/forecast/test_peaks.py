@@ -56,4 +56,4 @@ def test_merging_steps_loses_no_maximum(seed):
     assert trace.peak("n") == (max(values), values.index(max(values)))
     assert len(trace.seconds) < 600
     found = trace.maxima("n", list(range(0, 1001, 100)))
-    assert found[1:] == [round(max(values[n : n + 100]), 3) for n in range(0, 1000, 100)]
+    assert found[1:] == [max(values[n : n + 100]) for n in range(0, 1000, 100)]

@@ -48,6 +48,8 @@ def _parts(summary: Summary, most: int, verbose: bool) -> _Parts:
     result, judged = summary.result, summary.verdict
     yield _text(judged.headline, f"bold {_COLOURS[judged.severity]}")
     if details := judged.details[:most]:
+        if more := len(judged.details) - len(details):
+            details[-1] += f" (And {more:,} more.)"
         yield _grid((Text("-"), _text(each)) for each in details)
     if failed := list(islice(_expectations(result, False), most)):
         yield _grid(failed)

@@ -1,7 +1,8 @@
 """A few numbers followed through a forecast step by step, so that no spike is averaged away."""
 
-from collections.abc import Iterator
-from itertools import groupby
+from bisect import bisect_left, bisect_right
+from itertools import chain, groupby
+from operator import itemgetter
 
 _Row = tuple[float, ...]  # A step's start and end in seconds, then each number at both.
 
@@ -48,7 +49,7 @@ class Trace:
     def values(self, name: str) -> list[float]:
         """One number's value at each of `seconds`."""
         at = 2 + 2 * self.names.index(name)
-        return [value for row in self._rows for value in row[at : at + 2]]
+        return list(chain.from_iterable(map(itemgetter(at, at + 1), self._rows)))
 
     def peak(self, name: str) -> tuple[float, float]:
         """A number's greatest value, and the second at which it first had it."""
@@ -60,22 +61,18 @@ class Trace:
 
     def maxima(self, name: str, seconds: list[float]) -> list[float]:
         """For each of these times, a number's greatest value since the time before."""
-        found, n = [0.0] * len(seconds), 1
-        for since, until, first, last in self._steps(name):
-            slope = (last - first) / (until - since)
-            while n < len(seconds):
-                at = min(until, seconds[n]) if slope > 0 else max(since, seconds[n - 1])
-                found[n] = max(found[n], round(first + slope * (at - since), 3))
-                if seconds[n] > until:
-                    break
-                n += 1
-                if seconds[n - 1] == until:
-                    break
+        found, at = [0.0] * len(seconds), 2 + 2 * self.names.index(name)
+        for since, until, first, last in map(itemgetter(0, 1, at, at + 1), self._rows):
+            low, high = bisect_right(seconds, since), bisect_left(seconds, until)
+            if first == last:  # As most steps are, so it is done quickly.
+                found[low + 1 : high + 1] = [first] * (high - low)
+                found[low] = first if first > found[low] else found[low]
+                continue
+            for n in range(low, high + 1):
+                top = min(until, seconds[n]) if last > first else max(since, seconds[n - 1])
+                value = first + (last - first) * (top - since) / (until - since)
+                found[n] = max(found[n], round(value, 4))
         return found
-
-    def _steps(self, name: str) -> Iterator[_Row]:
-        at = 2 + 2 * self.names.index(name)
-        return ((*row[:2], *row[at : at + 2]) for row in self._rows)
 
 
 def _merged(rows: list[_Row]) -> _Row:

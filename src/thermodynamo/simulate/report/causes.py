@@ -35,7 +35,7 @@ _LEAST_AFTERMATH_S = 5 * MINUTE_US / SECOND_US
 
 
 def first_break(result: Result, times: Times) -> list[str]:
-    """When the first thing broke and at which limit, then the chief finding about its table."""
+    """When the first thing broke and at which limit, then the chief finding that explains it."""
     broken = [
         each
         for each in result.episodes
@@ -46,7 +46,14 @@ def first_break(result: Result, times: Times) -> list[str]:
     if not broken:
         return [each.message for each in result.findings[:1] if each.severity != "note"]
     first = min(broken, key=lambda each: (each.start_us, each.source is not None))
-    findings = [each.message for each in result.findings if each.table == first.table]
+    access = first.reason.access if first.reason else WRITE
+    findings = [
+        each.message
+        for each in result.findings
+        if each.table == first.table
+        and each.access in (None, access)
+        and (each.index == first.index or first.source or each.code == "runaway-function")
+    ]
     return [f"At {times.at(first.start_us / SECOND_US)}, {_what(result, first)}.", *findings[:1]]
 
 

@@ -63,10 +63,13 @@ class Charts:
             self._events[event.subject].append(event)
 
     def of_sources(self) -> list[Chart]:
-        """Those in trouble come first."""
+        """Those in trouble come first, and then those whose tables have the least headroom."""
         result = self._result
         paths = [f"functions/{name}" for name in result.scenario.functions]
         paths += [f"traffic/{name}" for name in result.scenario.traffic]
+        ranks = {each.table: n for n, each in reversed(list(enumerate(self._usages)))}
+        sources = result.scenario.sources
+        paths.sort(key=lambda path: ranks[sources[subject_name(path)].table])
         tallies = {path: result.tallies[subject_name(path)] for path in paths}
         paths.sort(key=lambda path: (-round(tallies[path].failed), -round(tallies[path].throttled)))
         charts = [chart for path in paths[:MOST_CHARTED] for chart in self._of_source(path)]

@@ -14,7 +14,8 @@ const STYLES = {
   warn: { colour: "--warn", width: 1.6, dash: [8, 2, 2, 2] },
   bad: { colour: "--bad", width: 2, dash: [2, 2] },
 };
-const colour = name => () => getComputedStyle(root).getPropertyValue(name);
+let palette = {};
+const colour = name => () => palette[name] ??= getComputedStyle(root).getPropertyValue(name);
 const digits = options => new Intl.NumberFormat("en-US", options).format;
 const compact = digits({ notation: "compact", maximumSignificantDigits: 3 });
 const plain = digits({ maximumSignificantDigits: 5 });
@@ -120,7 +121,7 @@ function yAxis(chart) {
   return { scale: { range: () => [0, splits.at(-1)] }, splits };
 }
 
-function draw(figure) {
+function draw(figure, width) {
   const chart = report.charts[figure.dataset.chart], holder = figure.querySelector(".plot");
   const layer = Object.assign(document.createElement("div"), { className: "layer" });
   const heat = figure.querySelector(".heat-map"), y = yAxis(chart);
@@ -133,7 +134,7 @@ function draw(figure) {
   const space = (plot, _, min, max) => (dated ? 54 : 26 + 7 * duration(max - (max - min) / 7.3).length
     * Math.min(1, max / (max - min) / 2));
   const plot = new uPlot({
-    width: holder.clientWidth, height: HEIGHT, padding: [30, 24, 0, 0], legend: { show: false },
+    width, height: HEIGHT, padding: [30, 24, 0, 0], legend: { show: false },
     cursor: { y: false, points: { show: false }, sync: { key: "time" }, drag: { setScale: false },
       bind: { dblclick: () => () => zoom() } },
     scales: { x: { time: false }, y: y.scale },
@@ -156,7 +157,11 @@ function draw(figure) {
   return plot;
 }
 
-const plots = [...document.querySelectorAll("[data-chart]")].map(draw);
+const figures = [...document.querySelectorAll("[data-chart]")];
+const onPaper = () => root.classList.contains("paper") || matchMedia("print").matches;
+// All are measured before any is drawn, or the page would be laid out again for each.
+const widths = () => figures.map(figure => onPaper() ? PAPER_WIDTH : figure.clientWidth);
+const plots = widths().map((width, n) => draw(figures[n], width));
 
 // Shows the same span of time on every chart, or the whole run.
 function zoom(from = origin, to = origin + report.duration) {
@@ -169,9 +174,8 @@ function zoom(from = origin, to = origin + report.duration) {
 }
 
 function fit() {
-  const paper = root.classList.contains("paper") || matchMedia("print").matches;
-  const widths = plots.map(plot => paper ? PAPER_WIDTH : plot.root.parentNode.clientWidth);
-  plots.forEach((plot, n) => plot.batch(() => plot.setSize({ width: widths[n], height: HEIGHT })));
+  palette = {};
+  widths().forEach((width, n) => plots[n].batch(plot => plot.setSize({ width, height: HEIGHT })));
 }
 
 for (const button of document.querySelectorAll("[data-span]")) {
