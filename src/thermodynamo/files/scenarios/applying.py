@@ -82,9 +82,9 @@ def _listed(node: Any, entries: list[Any]) -> Any:
     for entry in entries:
         if entry in before:
             position = before.index(entry)
-            if position in before.ca.items:
-                listed.ca.items[len(listed)] = before.ca.items[position]
             listed.append(before[position])
+            if position in before.ca.items:
+                listed.ca.items[len(listed) - 1] = before.ca.items[position]
         else:
             listed.append(_on_one_line(entry))
     listed.ca.comment = before.ca.comment
