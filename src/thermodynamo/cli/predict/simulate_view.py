@@ -18,14 +18,15 @@ from thermodynamo.cli.terminal.text import printable
 from thermodynamo.quantities.numbers import compact, counted, dollars, figure
 from thermodynamo.simulate.report import wording
 from thermodynamo.simulate.report.event_rows import event_rows
-from thermodynamo.simulate.report.remedy import fix_lines, fix_sentence
+from thermodynamo.simulate.report.remedy import Advice, fix_sentence, patch_lines
 from thermodynamo.simulate.report.summary import Summary
 from thermodynamo.simulate.report.usage import Usage
 from thermodynamo.simulate.result import Result
 
 _SCREEN_LINES = 40
-_MOST_ROWS = (8, 6, 4, 3, 2, 1)  # Of each list: the first that fits the screen is used.
-_ALL_ROWS = 1_000_000
+# The most rows of each list, and lines of YAML. The first pair that fits the screen is used.
+_LIMITS = ((8, 24), (5, 24), (3, 24), (2, 24), (1, 16), (1, 10), (1, 0))
+_NO_LIMITS = ((1_000_000, 1_000_000),)
 _MOST_EVENTS = 40
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan", "fine": "green", "idle": "dim"}
 _PADDING = re.compile(r"(?<! ) +(?=(\x1b\[[\d;]*m| )*$)", re.MULTILINE)  # At a line's end.
@@ -36,15 +37,15 @@ _Rows = Iterator[tuple[Text, Text]]
 
 def print_summary(summary: Summary, verbose: bool) -> None:
     console = Console(highlight=False)
-    for most in [_ALL_ROWS] if verbose else _MOST_ROWS:
+    for most, most_yaml in _NO_LIMITS if verbose else _LIMITS:
         with console.capture() as capture:
-            console.print(Group(*_parts(summary, most, verbose)), crop=False)
+            console.print(Group(*_parts(summary, most, most_yaml, verbose)), crop=False)
         if (drawn := capture.get()).count("\n") < _SCREEN_LINES:
             break
     console.file.write(_PADDING.sub("", drawn))
 
 
-def _parts(summary: Summary, most: int, verbose: bool) -> _Parts:
+def _parts(summary: Summary, most: int, most_yaml: int, verbose: bool) -> _Parts:
     result, judged = summary.result, summary.verdict
     yield _text(judged.headline, f"bold {_COLOURS[judged.severity]}")
     if details := judged.details[:most]:
@@ -55,19 +56,25 @@ def _parts(summary: Summary, most: int, verbose: bool) -> _Parts:
         yield _grid(failed)
     yield from _paragraph(summary.cause_title, summary.first_break)
     yield from _paragraph("Why it lasted so long", summary.aftermath)
-    if advice := summary.advice:
-        changes = ", ".join(
-            f"{c.label.lower()} {c.before} -> {c.after}" for c in advice.comparisons
-        )
-        yield from _paragraph(advice.title, [advice.effect])
-        if changes:
-            yield _text(changes.capitalize(), "bold")
-        lines = advice.patch if verbose else _cut(advice.patch, 6 + 2 * most)
-        yield _pasteable(lines)
+    if summary.advice:
+        yield from _advice(summary.advice, most + 2, most_yaml)
     yield from (Text(), _usage(summary.usages, most))
     if verbose:
         yield from _details(result)
     yield _text(_closing(summary, most, verbose), "dim")
+
+
+def _advice(advice: Advice, most: int, most_yaml: int) -> _Parts:
+    more = [f"And {len(advice.changes) - most:,} more."] * (len(advice.changes) > most)
+    yield from _paragraph(advice.title, [*advice.changes[:most], *more, advice.effect])
+    if changed := [f"{each.label}: {each.before} -> {each.after}." for each in advice.comparisons]:
+        yield _text(" ".join(changed), "bold")
+    if len(advice.patch) <= most_yaml:
+        yield _pasteable(advice.patch)
+    else:  # A part of it would not do what is promised.
+        yield Text(
+            f"--verbose shows its {len(advice.patch)} lines, and --apply writes them.", "cyan"
+        )
 
 
 def _closing(summary: Summary, most: int, verbose: bool) -> str:
@@ -92,7 +99,7 @@ def _details(result: Result) -> _Parts:
         yield _grid([(_text(f"{finding.severity:7}", _COLOURS[finding.severity]), message)])
         for fix in finding.fixes:
             yield _grid([(Text("    fix", "dim"), _text(fix_sentence(fix)))])
-            yield _pasteable(fix_lines(fix))
+            yield _pasteable(patch_lines(fix["patch"]))
     sections = (
         ("Expectations met", _expectations(result, True)),
         ("Events", _events(result)),
@@ -112,14 +119,6 @@ def _paragraph(title: str, sentences: Sequence[str]) -> _Parts:
     if sentences:
         yield Text()
         yield Text.assemble(_text(f"{title}. ", "bold"), _text(" ".join(sentences)))
-
-
-def _cut(lines: list[str], most: int) -> list[str]:
-    if len(lines) <= most:
-        return lines
-    keys = (n for n in range(most, 0, -1) if not lines[n - 1].endswith(":"))
-    kept = next(keys, 0)  # A key with nothing under it would not be valid.
-    return [*lines[:kept], f"# --verbose shows {len(lines) - kept} more lines."]
 
 
 def _pasteable(lines: Sequence[str]) -> Segments:

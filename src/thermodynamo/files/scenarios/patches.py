@@ -18,9 +18,9 @@ from thermodynamo.quantities.durations import parse_duration_us
 _S = TypeVar("_S", bound=Source)
 
 # The keys of a mapping under these are names that the user chose.
-_NAMING = frozenset({"tables", "indexes", "traffic", "functions", "consumers"})
+NAMING = frozenset({"tables", "indexes", "traffic", "functions", "consumers"})
 # A mapping under any other key is one value. A patch gives it whole, so that it can be pasted.
-_SECTIONS = _NAMING | {"model", "values"}
+SECTIONS = NAMING | {"model", "values"}
 
 
 def merged(document: Any, patch: Any) -> Any:
@@ -93,8 +93,8 @@ def _difference(given: Json, old: Json, new: Json, *, naming: bool) -> Json:
         if now is None:
             # Warm throughput is no longer written once capacity has passed it, but still holds.
             patch |= {name: None} if name in given and (naming or name != "warm") else {}
-        elif isinstance(now, dict) and (naming or name in _SECTIONS):
-            of_names = name in _NAMING and not naming
+        elif isinstance(now, dict) and (naming or name in SECTIONS):
+            of_names = name in NAMING and not naming
             if inner := _difference(own or {}, was or {}, now, naming=of_names):
                 patch[name] = inner
         else:

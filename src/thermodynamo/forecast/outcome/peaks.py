@@ -76,18 +76,20 @@ class PeakLog:
         self._lanes: dict[tuple[str, str | None, Access], _LaneWatch] = {}
         self._backlogs: dict[tuple[str, str], BacklogWatch] = {}
         self._since_us = 0
+        self._step_began_us = 0  # Later than `_since_us` if a short step has joined this one.
 
     def _trace(self, names: tuple[str, ...]) -> Trace:
         return Trace(names, self._scenario.duration_us / SECOND_US, self._intervals)
 
     def look(self, elapsed_us: int, asked: Asked) -> None:
         """Call it at time 0 and after each step, once that moment's actions have been taken."""
-        length_us = elapsed_us - self._since_us
+        length_us, began_us = elapsed_us - self._since_us, self._step_began_us
+        self._step_began_us = elapsed_us
         if 0 < length_us < min(_SHORTEST_US, self._scenario.duration_us):
             return
         now_us = self._scenario.start_us + elapsed_us
         if length_us:
-            self._end_step(self._since_us, elapsed_us, now_us, asked)
+            self._end_step(began_us, elapsed_us, asked)
         self._since_us = elapsed_us
         for table in self._scenario.tables:
             self._begin_step(table, now_us)
@@ -105,11 +107,14 @@ class PeakLog:
             if index is not None and (table, index) not in self._backlogs:
                 self._backlogs[table, index] = BacklogWatch(self._trace(BacklogWatch.NAMES))
 
-    def _end_step(self, since_us: int, until_us: int, now_us: int, asked: Asked) -> None:
+    def _end_step(self, began_us: int, until_us: int, asked: Asked) -> None:
+        since_us, now_us = self._since_us, self._scenario.start_us + until_us
         since_s, until_s = since_us / SECOND_US, until_us / SECOND_US
         tilts, swings = {}, self._world.swings
         for name, source in self._sources.items():
-            tilt = tilts[name] = _tilt(source, since_us, until_us)
+            tilt = tilts[name] = _tilt(source, began_us, until_us)  # As `asked` is of that step.
+            if since_us < began_us:
+                tilt = _tilt(source, since_us, until_us)
             before = self._tallies[name]
             now = self._tallies[name] = _counts(self._world.tallies[name])
             offered, accepted, throttled, failed = (
@@ -156,7 +161,7 @@ def _counts(tally: SourceTally) -> tuple[float, ...]:
 
 def _tilt(source: Source, since_us: int, until_us: int) -> float:
     """On a ramp, the share by which the rate at a step's end is above the step's mean."""
-    if not isinstance(source, Traffic):
+    if not isinstance(source, Traffic) or source.rate.next_corner_us(since_us) < until_us:
         return 0
     rate, slope = source.rate.at(since_us)
     rise = slope * (until_us - since_us) / SECOND_US / 2

@@ -5,13 +5,12 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from thermodynamo.files.scenarios.patches import NAMING, SECTIONS
 from thermodynamo.findings.finding import Fix
 from thermodynamo.quantities.numbers import dollars
 from thermodynamo.simulate.result import Result
 
-# Under these keys, each name has lines of its own.
-_NAMED = ("tables", "indexes", "traffic", "functions", "consumers")
-_BY_LINE = ("values", "model")
+_COMPARED = {"failed": "Failed", "unwritten": "Unwritten", "throttled": "Throttled"}
 
 
 class Comparison(NamedTuple):
@@ -24,35 +23,37 @@ class Advice(NamedTuple):
     """The one change that a report puts first."""
 
     title: str
+    changes: list[str]  # What to do, in sentences.
     effect: str
     comparisons: list[Comparison]
     patch: list[str]
 
 
 def advice(result: Result) -> Advice | None:
-    """The remedy, or where there is none, the first fix of the chief finding."""
-    fixes = [fix for each in result.findings if each.severity != "note" for fix in each.fixes]
-    if not fixes:
+    """The remedy, or where nothing was lost, the first fix of the chief finding."""
+    fixes = (fix for each in result.findings if each.severity != "note" for fix in each.fixes)
+    if (chosen := result.remedy or next(fixes, None)) is None:
         return None
-    return Advice("Fix", fix_sentence(fixes[0]), _compared(result, fixes[0]), fix_lines(fixes[0]))
+    return Advice(
+        "Remedy" if result.remedy else "Fix",
+        [f"{each}." for each in chosen["changes"]],
+        f"{chosen['effect']}.",
+        _compared(result.totals, chosen["outcome"]) if chosen["patch"] else [],
+        patch_lines(chosen["patch"]),
+    )
 
 
-def _compared(result: Result, change: Mapping[str, Any]) -> list[Comparison]:
-    if not (after := change.get("outcome")):
-        return []
-    return [
-        Comparison("Failed", f"{result.failed:,}", f"{after['failed']:,}"),
-        Comparison("Throttled", f"{result.throttled:,}", f"{after['throttled']:,}"),
-        Comparison("Cost", dollars(result.cost_usd["total"]), dollars(after["cost_usd"])),
+def _compared(before: Mapping[str, float], after: Mapping[str, float]) -> list[Comparison]:
+    counts = [
+        Comparison(label, f"{before[name]:,}", f"{after[name]:,}")
+        for name, label in _COMPARED.items()
+        if before.get(name) or after.get(name)
     ]
+    return [*counts, Comparison("Cost", dollars(before["cost_usd"]), dollars(after["cost_usd"]))]
 
 
 def fix_sentence(fix: Fix) -> str:
-    return f"{fix['action']}: {fix['effect']}"
-
-
-def fix_lines(fix: Fix) -> list[str]:
-    return patch_lines(fix.get("patch") or {})
+    return f"{fix['action']}: " + " ".join(f"{each}." for each in (*fix["changes"], fix["effect"]))
 
 
 def patch_lines(patch: Mapping[str, Any]) -> list[str]:
@@ -65,9 +66,9 @@ def _lines(patch: Mapping[str, Any], indent: str, named: bool) -> Iterator[str]:
         head = f"{indent}{_flow(key)}:"
         if value is None:
             yield f"{indent}# Remove {_flow(key)}."
-        elif value and isinstance(value, dict) and (named or key in _NAMED + _BY_LINE):
+        elif value and isinstance(value, dict) and (named or key in SECTIONS):
             yield head
-            yield from _lines(value, indent + "  ", named=not named and key in _NAMED)
+            yield from _lines(value, indent + "  ", named=not named and key in NAMING)
         elif value and isinstance(value, list) and isinstance(value[0], dict):
             yield head
             yield from (f"{indent}  - {_flow(each)}" for each in value)
