@@ -93,7 +93,13 @@ def test_each_patch_and_the_mended_file_give_the_stated_outcome(folder, text, ca
 def test_apply_keeps_comments_and_leaves_what_shares_an_anchor_alone(folder):
     path, mended = saved(folder, SHARED), folder / "mended.yaml"
     main(["simulate", str(path), "--apply", str(mended)])
-    for comment in ("# Two shops.", "# The first.", "# Never throttled.", "at: 300s, stop: browsing}", "# It closes early."):
+    for comment in (
+        "# Two shops.",
+        "# The first.",
+        "# Never throttled.",
+        "at: 300s, stop: browsing}",
+        "# It closes early.",
+    ):
         assert comment in mended.read_text()
     assert read_scenario(mended).tables["quiet"] == read_scenario(path).tables["quiet"]
 
@@ -112,7 +118,10 @@ def test_apply_refuses_before_the_run(folder, arguments, cause, monkeypatch, cap
     monkeypatch.chdir(saved(folder, NAMING_FILES).parent)
     assert main(["simulate", "plan.yaml", *arguments.split()]) == 2
     assert cause in capsys.readouterr().err
-    assert ((folder / "plan.yaml").read_text(), (folder / "new.yaml").exists()) == (NAMING_FILES, False)
+    assert ((folder / "plan.yaml").read_text(), (folder / "new.yaml").exists()) == (
+        NAMING_FILES,
+        False,
+    )
 
 
 def test_no_fixes_keeps_the_findings_and_the_outcome(folder, capsys):

@@ -63,7 +63,11 @@ def losing_writes(make, seed):
     for attempt in count():
         document = make(1000 * seed + attempt)
         result = play(document)
-        writes = [n for n, each in document["traffic"].items() if each["operation"] not in ("get", "query")]
+        writes = [
+            n
+            for n, each in document["traffic"].items()
+            if each["operation"] not in ("get", "query")
+        ]
         if any(result.traffic[each]["failed"] for each in writes):
             return document
     raise AssertionError

@@ -62,8 +62,12 @@ def test_merging_steps_loses_no_maximum(seed):
 @pytest.mark.parametrize("seed", range(12))
 def test_peak_demand_is_the_highest_rate_however_the_steps_fall(seed):
     random = Random(seed)
-    rates = {f"{n}s": random.randint(1, 3000) for n in [0, *sorted(random.sample(range(1, 900), 4))]}
+    rates = {
+        f"{n}s": random.randint(1, 3000) for n in [0, *sorted(random.sample(range(1, 900), 4))]
+    }
     points = {at: f"{rate}/s" for at, rate in rates.items()}
     peaks = peaks_of("20m", {"ramp": points} if seed % 2 else points)
     assert peaks.traces[WRITES].peak("demand")[0] == pytest.approx(max(rates.values()), abs=0.5)
-    assert peaks.traces["traffic/app"].peak("offered")[0] == pytest.approx(max(rates.values()), abs=0.5)
+    assert peaks.traces["traffic/app"].peak("offered")[0] == pytest.approx(
+        max(rates.values()), abs=0.5
+    )

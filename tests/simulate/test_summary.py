@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from tests.support.scenarios import read
+from thermodynamo.cli.main import main
 from thermodynamo.cli.predict.simulate_view import print_summary
 from thermodynamo.simulate.report.remedy import patch_lines
 from thermodynamo.simulate.report.summary import Summary
@@ -115,7 +116,7 @@ def test_many_tables_fit_one_screen_with_the_trouble_first(capsys, monkeypatch):
 def test_a_patch_is_shown_as_the_files_own_lines():
     index = {"write": {"min": 8, "max": 9, "target": "70%"}, "key": ["a: b", "x\ny\u202e"]}
     patch = {"tables": {"indexes": {"indexes": {"no": index}}}, "actions": [{"at": "1m"}]}
-    lines = patch_lines(patch)
+    lines = patch_lines(patch, {})
     assert yaml.safe_load("\n".join(lines)) == patch
     assert "        write: {min: 8, max: 9, target: 70%}" in lines
     assert all(line.isprintable() for line in lines)
@@ -130,3 +131,37 @@ def test_a_loads_finish_and_a_consumers_loss_are_in_the_verdict():
     assert verdict.headline.startswith("audit fell 5")
     assert "at this rate loses records from 26h" in verdict.headline
     assert "copy finishes at 10m." in verdict.details
+
+
+def test_a_mapping_that_loses_a_key_is_given_whole():
+    document = {"tables": {"orders": {"key": ["id"], "read": 5, "write": 5}, "other": {}}}
+    patch = {"tables": {"orders": {"read": None, "write": None}}}
+    assert patch_lines(patch, document) == ["tables:", "  orders: {key: [id]}"]
+
+
+def pasted(document, lines):
+    """As a person would: a value on its key's line, or a list, replaces what the file has."""
+    parents = {0: document}
+    for line in lines:
+        indent, value = len(line) - len(line.lstrip()), yaml.safe_load(line)
+        if isinstance(value, list):
+            document["actions"] += value
+        elif line == "actions:":
+            document["actions"] = []
+        elif line.endswith(":"):
+            parents[indent + 2] = parents[indent].setdefault(next(iter(value)), {})
+        else:
+            parents[indent].update(value)
+    return document
+
+
+@pytest.mark.parametrize("rate", ["2000/s", {"0s": "1/s", "50m": "3000/s", "50m20s": "1/s"}])
+def test_the_remedy_on_a_narrow_screen_can_be_pasted(rate, tmp_path, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    path, document = tmp_path / "shop.yaml", shop("1h", rate)
+    path.write_text(yaml.safe_dump(document))
+    main(["simulate", str(path)])
+    lines = capsys.readouterr().out.splitlines()
+    first = next(n for n, line in enumerate(lines) if line in ("tables:", "actions:"))
+    assert "Failed: " in " ".join(lines[first - 2 : first])
+    assert simulate(read(pasted(document, lines[first : lines.index("", first)]))).failed == 0

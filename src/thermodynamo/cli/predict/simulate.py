@@ -131,7 +131,7 @@ def simulate(
         patch = result.remedy["patch"] if result.remedy else {}
         save(mended, patched_text(source, patch, mended.parent), "scenario")
 
-    told = Summary(result)
+    told = Summary(result, source.document)
     if as_json:
         click.echo(json.dumps(told.as_json()))
     else:

@@ -60,7 +60,7 @@ def _parts(summary: Summary, most: int, most_yaml: int, verbose: bool) -> _Parts
         yield from _advice(summary.advice, most + 2, most_yaml)
     yield from (Text(), _usage(summary.usages, most))
     if verbose:
-        yield from _details(result)
+        yield from _details(summary)
     yield _text(_closing(summary, most, verbose), "dim")
 
 
@@ -91,7 +91,8 @@ def _closing(summary: Summary, most: int, verbose: bool) -> str:
     return " ".join(said)
 
 
-def _details(result: Result) -> _Parts:
+def _details(summary: Summary) -> _Parts:
+    result = summary.result
     if result.findings:
         yield from (Text(), Text("Findings", "bold"))
     for finding in result.findings:
@@ -99,7 +100,7 @@ def _details(result: Result) -> _Parts:
         yield _grid([(_text(f"{finding.severity:7}", _COLOURS[finding.severity]), message)])
         for fix in finding.fixes:
             yield _grid([(Text("    fix", "dim"), _text(fix_sentence(fix)))])
-            yield _pasteable(patch_lines(fix["patch"]))
+            yield _pasteable(patch_lines(fix["patch"], summary.document))
     sections = (
         ("Expectations met", _expectations(result, True)),
         ("Events", _events(result)),

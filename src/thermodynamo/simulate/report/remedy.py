@@ -1,11 +1,12 @@
 """A remedy or a fix for a person: its outcome before and after, and its change as YAML."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import yaml
 
-from thermodynamo.files.scenarios.patches import NAMING, SECTIONS
+from thermodynamo.files.scenarios.patches import NAMING, SECTIONS, merged
+from thermodynamo.files.scenarios.writing import Json
 from thermodynamo.findings.finding import Fix
 from thermodynamo.quantities.numbers import dollars
 from thermodynamo.simulate.result import Result
@@ -29,7 +30,7 @@ class Advice(NamedTuple):
     patch: list[str]
 
 
-def advice(result: Result) -> Advice | None:
+def advice(result: Result, document: Json) -> Advice | None:
     """The remedy, or where nothing was lost, the first fix of the chief finding."""
     fixes = (fix for each in result.findings if each.severity != "note" for fix in each.fixes)
     if (chosen := result.remedy or next(fixes, None)) is None:
@@ -39,7 +40,7 @@ def advice(result: Result) -> Advice | None:
         [f"{each}." for each in chosen["changes"]],
         f"{chosen['effect']}.",
         _compared(result.totals, chosen["outcome"]) if chosen["patch"] else [],
-        patch_lines(chosen["patch"]),
+        patch_lines(chosen["patch"], document),
     )
 
 
@@ -56,30 +57,26 @@ def fix_sentence(fix: Fix) -> str:
     return f"{fix['action']}: " + " ".join(f"{each}." for each in (*fix["changes"], fix["effect"]))
 
 
-def patch_lines(patch: Mapping[str, Any]) -> list[str]:
-    """A merge patch as lines of a scenario file. Each takes the place of the line with its key."""
-    return list(_lines(patch, "", named=False))
+def patch_lines(patch: Json, document: Json) -> list[str]:
+    """A merge patch as YAML for the file that `document` is of.
+
+    Each value takes the place of the file's own. A mapping that loses a key is given whole.
+    """
+    return list(_lines(patch, document, "", named=False))
 
 
-def _lines(patch: Mapping[str, Any], indent: str, named: bool) -> Iterator[str]:
+def _lines(patch: Json, given: Json, indent: str, named: bool) -> Iterator[str]:
     for key, value in patch.items():
-        head = f"{indent}{_flow(key)}:"
-        if value is None:
-            yield f"{indent}# Remove {_flow(key)}."
-        elif value and isinstance(value, dict) and (named or key in SECTIONS):
+        head, own = f"{indent}{_flow(key)}:", given.get(key)
+        is_section = isinstance(value, dict) and (named or key in SECTIONS)
+        if is_section and value and None not in value.values():
             yield head
-            yield from _lines(value, indent + "  ", named=not named and key in NAMING)
+            yield from _lines(value, own or {}, indent + "  ", named=not named and key in NAMING)
         elif value and isinstance(value, list) and isinstance(value[0], dict):
             yield head
             yield from (f"{indent}  - {_flow(each)}" for each in value)
         else:
-            yield f"{head} {_flow(_without_nulls(value))}"
-
-
-def _without_nulls(value: object) -> object:
-    if not isinstance(value, dict):
-        return value
-    return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+            yield f"{head} {_flow(merged(own, value))}"
 
 
 def _flow(value: object) -> str:

@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import to_builtins
 
+from thermodynamo.files.scenarios.writing import Json
 from thermodynamo.quantities.durations import SECOND_US
 from thermodynamo.simulate.report.causes import aftermath, first_break
 from thermodynamo.simulate.report.remedy import advice
@@ -16,14 +17,15 @@ _TRACED = ("offered", "accepted", "throttled", "failed", "consumed", "entries", 
 
 
 class Summary:
-    def __init__(self, result: Result) -> None:
-        self.result = result
+    def __init__(self, result: Result, document: Json | None = None) -> None:
+        """`document` is the content of the scenario's file, which the result's fixes patch."""
+        self.result, self.document = result, document or {}
         self.times = Times(result)
         self.usages = usages(result)
         self.verdict = verdict(result, self.times, self.usages)
         self.first_break = first_break(result, self.times)
         self.aftermath = aftermath(result, self.times)
-        self.advice = advice(result)
+        self.advice = advice(result, self.document)
 
     @property
     def cause_title(self) -> str:
