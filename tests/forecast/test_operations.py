@@ -64,11 +64,9 @@ def test_transactions_conflict_with_each_other_and_with_updates_but_not_with_rea
     played = scenario("20s", {}, orders, *others, model={"transaction.holds_for": "200ms"})
     flow, exact = ([t.accepted for t in tallies(played, each)] for each in (False, True))
     assert flow == near(exact)
-    assert [n < offered * 0.97 for n, offered in zip(flow, (4000, 1000, 1000), strict=True)] == [
-        True,
-        True,
-        False,
-    ]
+    assert flow[0] < 0.8 * 4000
+    assert flow[1] < 0.95 * 1000
+    assert flow[2] == pytest.approx(1000)
 
 
 def test_a_hot_partition_cancels_whole_transactions():

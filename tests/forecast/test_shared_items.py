@@ -110,6 +110,16 @@ def test_writes_find_the_items_that_a_table_starts_with(exact):
 
 
 @either_way
+def test_the_entries_that_an_index_starts_with_can_all_move_to_one_key(exact):
+    table = {"items": 100, "indexes": {"by_status": {"key": ["status"], "partitions": 16}}}
+    ids = {"id": {"uniform": 100}}
+    place = stream("put", 0, ids | {"status": only("NEW")})
+    pay = stream("update", 50, ids | {"status": only("PAID")})
+    index = ended(scenario("20s", table, place, pay), exact)["by_status"]
+    assert [index.items, max(each.items for each in index.partitions)] == near([100, 100])
+
+
+@either_way
 @pytest.mark.parametrize(
     ("ids", "items"), [("unique", 600), ({"uniform": 600}, 600 * (1 - exp(-1)))]
 )
@@ -160,6 +170,8 @@ def sharing_scenario(seed):
         if operation != "delete":
             values |= {name: pick(each) for name, each in kinds.items() if random.random() < 0.7}
             more |= {"per_item": ["owner"]} if "owner" in values and pick([0, 1]) else {}
+        if operation == "batch-write":  # A full batch of so few keys would hold some twice.
+            more |= {"items_per_request": 3}
         if operation == "update":
             more |= pick([{}, {"changes": ["note"]}, {"changes": ["other"]}])
         return stream(operation, random.randint(6, 14), values, **more)

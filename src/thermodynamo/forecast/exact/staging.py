@@ -7,12 +7,13 @@ from random import Random
 from msgspec import json
 
 from thermodynamo.capacity.description import TableDescription
+from thermodynamo.capacity.resource import Resource
 from thermodynamo.engine import ttl
 from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.indexes.index_entries import entry_writes
 from thermodynamo.engine.indexes.index_queue import write_entry
 from thermodynamo.engine.items.write_kinds import check_new_item
-from thermodynamo.engine.tables.table import Index, Table
+from thermodynamo.engine.tables.table import GlobalIndex, Index, Table
 from thermodynamo.forecast.exact.item_maker import ItemMaker
 from thermodynamo.forecast.flows.unstored import Unstored
 from thermodynamo.forecast.workload.scenario import Scenario
@@ -115,19 +116,24 @@ class StartingItems:
 
         def store(txn: Transaction) -> None:
             txn.put(table.space, row, version.body, version.size_bytes)
-            _count_as_stored(table, None, version.size_bytes)
+            _count_as_stored(table, table.resource, row, version.size_bytes)
             if table.record.ttl:
                 ttl.refile(txn, table.record.ttl, row, None, version)
                 ttl.plan_deletes(txn, table, now_us)
             for index in table.indexes.values():
                 for entry in entry_writes(index, row, None, version):
                     write_entry(txn, index.space, entry.key.row, entry.body, entry.size_bytes)
-                    _count_as_stored(table, index.name, entry.size_bytes)
+                    if isinstance(index, GlobalIndex):
+                        _count_as_stored(table, index.resource, entry.key.row, entry.size_bytes)
 
         db.store.run(store)
         db.schedule.expect(table, table.ttl_due_us)
 
 
-def _count_as_stored(table: Table, index: str | None, size_bytes: int) -> None:
-    if isinstance(rows := table.unstored.get(index), Unstored):
+def _count_as_stored(table: Table, resource: Resource, row: bytes, size_bytes: int) -> None:
+    """Moves a row from the evenly spread counts to the partition that its key turns out to have."""
+    if isinstance(rows := table.unstored.get(resource.index_name), Unstored) and rows.items:
+        partitions = list(resource.partitions)
+        resource.count_rows(partitions[int(rows.items) % len(partitions)], -1, -size_bytes)
+        resource.count_rows(resource.partitions.find(row), 1, size_bytes)
         rows.items, rows.size_bytes = max(0, rows.items - 1), max(0, rows.size_bytes - size_bytes)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from thermodynamo.capacity.description import TableDescription
+from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.forecast.flows.admission import StepDemand
@@ -91,9 +92,29 @@ class TableItems:
             if (items or size) and (governor := model.governors.get(index)):
                 resource, backlog = governor.resource, governor.backlog
                 shares = self.placement(index, drawn_by).now.shares(resource.partitions)
+                if items < 0 and not (backlog and backlog.queues):
+                    shares = _within_contents(shares, -items, resource)
                 for partition, share in shares.items():
                     add = rows.enqueue if backlog and partition in backlog.queues else rows.add
                     add(resource, partition, items * share, size * share)
+
+
+def _within_contents(
+    shares: dict[Partition, float], items: float, resource: Resource
+) -> dict[Partition, float]:
+    """Where some removed rows come from. What their own partitions lack comes evenly from all.
+
+    The rows that a table starts with are counted evenly, wherever their keys turn out to lie.
+    """
+    if all(items * share <= partition.items + 1 for partition, share in shares.items()):
+        return shares
+    own = {p: min(shares.get(p, 0.0), p.items / items) for p in resource.partitions}
+    lacking = 1 - sum(own.values())
+    for taken, partition in enumerate(sorted(own, key=lambda p: p.items - own[p] * items)):
+        more = min(lacking / (len(own) - taken), partition.items / items - own[partition])
+        own[partition] += more
+        lacking -= more
+    return own
 
 
 def cancel_together(demand: StepDemand, request_items: int) -> None:

@@ -15,7 +15,7 @@ from thermodynamo.capacity.units import entry_write_units, item_write_units
 from thermodynamo.forecast.workload.entries import changes_entry, entry_bytes
 from thermodynamo.forecast.workload.footprint import DrawnBy, Footprint
 from thermodynamo.forecast.workload.key_groups import chance_of_same
-from thermodynamo.forecast.workload.scenario import Source, Unique
+from thermodynamo.forecast.workload.scenario import Runs, Source, Unique
 from thermodynamo.items.definitions import IndexDefinition
 
 # The size, then a source's name for each attribute. None is no item, or no such attribute. In what
@@ -35,24 +35,38 @@ def after_writes(before: Chances, writes: Sequence[tuple[State, float]]) -> tupl
         return before, before
     # How far the mean lies from the start towards the end. It is exact for puts and deletes.
     lean = 0.5 + total / 12 if total < 1e-3 else -1 / expm1(-total) - 1 / total
-    mean: Chances = defaultdict(float)
-
-    def look_back(known: State, chance: float) -> None:
-        """What later writes left unset comes from an earlier one, or else from `before`."""
-        earlier = [(_over(known, sets), count * lean) for sets, count in writes if count]
-        earlier = [each for each in earlier if each[0] != known]
-        chance /= 1 + sum(count for _, count in earlier)
-        for state, share in before.items():
-            mean[_over(known, state)] += chance * share
-        for state, count in earlier:
-            if ... in state:
-                look_back(state, chance * count)
-            else:
-                mean[state] += chance * count
-
-    look_back((...,) * len(writes[0][0]), 1.0)
+    weights: Chances = defaultdict(float)
+    for sets, count in writes:
+        if count:
+            weights[sets] += count * lean
+    # Looking back, what later writes left unset comes from an earlier one, or from `before`.
+    parts = len(writes[0][0])
+    by_unset: list[Chances] = [defaultdict(float) for _ in range(parts + 1)]
+    by_unset[parts][(...,) * parts] = 1.0
+    mean = by_unset[0]
+    shown: dict[tuple[bool, ...], tuple[Chances, Chances]] = {}
+    for unset in range(parts, 0, -1):
+        for known, chance in by_unset[unset].items():
+            if (gaps := tuple(part is ... for part in known)) not in shown:
+                shown[gaps] = (_showing(before, gaps), _showing(weights, gaps))
+            old, earlier = shown[gaps]
+            share = chance / (1 + sum(earlier.values()))
+            for state, weight in (*old.items(), *earlier.items()):
+                filled = _over(known, state)
+                by_unset[filled.count(...)][filled] += share * weight
     after = {s: before.get(s, 0.0) * (1 - 1 / lean) + share / lean for s, share in mean.items()}
     return mean, {state: share for state, share in after.items() if share > 1e-15}
+
+
+def _showing(states: Chances, gaps: tuple[bool, ...]) -> Chances:
+    """Adds up the states that are alike in some parts. Those that set none of them are left out."""
+    shown: Chances = defaultdict(float)
+    for state, amount in states.items():
+        shown[tuple([part if gap else ... for part, gap in zip(state, gaps, strict=True)])] += (
+            amount
+        )
+    shown.pop((...,) * len(gaps), None)
+    return shown
 
 
 def _over(later: State, earlier: State) -> State:
@@ -83,8 +97,15 @@ class ItemView:
         if not footprint.is_measured:
             given = tuple(writer.values)
         otherwise = ... if writer.operation == "update" else None
-        drawn = (writer.name if name in given else otherwise for name in self._attributes)
+        drawn = (self._alike(writer, n) if n in given else otherwise for n in self._attributes)
         return (writer.item_bytes, *drawn)
+
+    def _alike(self, writer: Source, attribute: str) -> str:
+        """The first source that draws an attribute as this one does, so that states are few."""
+        spec = writer.values.get(attribute)
+        if spec is None or any(isinstance(each, Runs) for each in writer.values.values()):
+            return writer.name  # Where its keys are just now depends on how far it has got.
+        return next(n for n, each in self._writers.items() if each.values.get(attribute) == spec)
 
     def starting(self, chance: float, giver: Callable[[str], str]) -> Chances:
         """The states of a key that has this chance of naming an item that the table starts with.

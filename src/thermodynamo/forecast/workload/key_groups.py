@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from math import log2
 from typing import NamedTuple
 
@@ -27,6 +27,7 @@ def key_groups(
     return reduce(_pairs, by_attribute)
 
 
+@lru_cache(maxsize=4096)
 def chance_of_same(attribute: str, first: ValueSpec, second: ValueSpec) -> float:
     """The chance that two draws give one value."""
     groups = _value_groups(attribute, [first, second])

@@ -111,6 +111,8 @@ def _of_traffic(result: Result, times: Times) -> Iterator[_Trouble]:
             share = failed / max(tally["offered"], failed)
             percent = f"{share:.0%}" if share >= 0.01 else "under 1%"
             detail = f"{name} gave up on {failed:,} of {tally['offered']:,} items ({percent})"
+            if conflicts := tally["conflicts"]:
+                detail += f", {conflicts:,} of them because a transaction held the same item"
             yield _trouble(result, times, name, "failing", "failed", detail + peaked)
         else:
             detail = f"{name} lost nothing, but had {tally['throttled']:,} attempts throttled"
