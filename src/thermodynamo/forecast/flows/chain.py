@@ -6,6 +6,7 @@ the table gives them. Nothing here knows of a blow-up: it follows from retries t
 
 from collections import deque
 from heapq import heappop, heappush
+from math import expm1
 
 from msgspec import Struct
 
@@ -144,7 +145,7 @@ class Chain:
             self._start_due(now_us)
             running = self.running
             speed = min(self._calls.top_speed, rate / running) if running else 0.0
-            throttled, dropped, errors = self._calls.slowdown(speed)
+            throttled, dropped, errors = self._calls.slowdown(speed, running)
             progress = speed + dropped
             ends_us = [self._end_us(each, progress, errors, now_us) for each in self._running]
             due_us = self._due[0][0] if self._due and not self._crowd.total else NEVER_US
@@ -179,14 +180,18 @@ class Chain:
     def _finish(self, cohort: _Cohort, now_us: int) -> None:
         self._running = [each for each in self._running if each is not cohort]
         self._tally.concurrency = self.running
+        failed = cohort.counts
         if cohort.done >= cohort.share - 1e-3:
+            # Some will have met an error on the way, if that comes to half an invocation or more.
+            unlucky = -expm1(-cohort.errors)
+            unlucky *= unlucky * cohort.total >= 0.5
             if not self._function.invokes_first:
-                self._invoke_next(cohort.counts, now_us)
-            return
-        self._tally.errors += cohort.total
+                self._invoke_next(_scaled(cohort.counts, 1 - unlucky), now_us)
+            failed = _scaled(cohort.counts, unlucky)
+        self._tally.errors += sum(failed.values())
         for attempt, wait_us in enumerate(rules.ERROR_WAITS_US):
             if rules.is_retried(self._function, attempt):
-                again = {k + 1: n for k, n in cohort.counts.items() if k % _ATTEMPTS == attempt}
+                again = {k + 1: n for k, n in failed.items() if k % _ATTEMPTS == attempt}
                 self._queue(again, now_us + wait_us, now_us)
 
     def _invoke_next(self, counts: Counts, now_us: int) -> None:

@@ -60,7 +60,9 @@ class Workers:
         """Runs through a step in which the table takes so many items. Returns those accepted."""
         tally, workers, seconds = self._tally, self._load.workers, (span[1] - span[0]) / SECOND_US
         speed = min(self._asked, budget / seconds)
-        slowdown = self._calls.slowdown(speed / workers) if speed < self._asked else Slowdown()
+        slowdown = (
+            self._calls.slowdown(speed / workers, workers) if speed < self._asked else Slowdown()
+        )
         self._speed = min(self._asked, speed + slowdown.dropped * workers)
         if self._speed * seconds >= self._left - 1e-3 and self._speed:
             seconds, self._left = self._left / self._speed, 0
