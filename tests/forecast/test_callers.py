@@ -107,6 +107,15 @@ def test_a_function_resends_unless_told_not_to(exact, told):
     assert (seen["failed"] > 0) == bool(told)
 
 
+def test_invocations_that_compete_run_out_of_retries():
+    chain = {"items": 1500, "items_per_invocation": 150, "invoke_next": "before-writes"}
+    job = {**WRITES, **chain, "concurrency": 5, "timeout": "2m", "retries": "boto3"}
+    played = read({**scenario(10, "3m"), "traffic": {}, "functions": {"job": job}})
+    flow, exact = (forecast(played, exact=each).functions["job"] for each in (False, True))
+    assert flow["errors"] == pytest.approx(exact["errors"], rel=0.5)
+    assert exact["errors"] > 5
+
+
 @either_way
 @pytest.mark.parametrize(
     ("load", "write", "seconds"),

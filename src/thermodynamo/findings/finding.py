@@ -27,6 +27,7 @@ _CODES = (
     "on-demand-ramp",
     "index-backlog",
     "table-capacity",
+    "consumer-lag",
     "lsi-size",
     "projection-cost",
     "unresolved",

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.scenarios.patches import ScenarioFile
-from thermodynamo.findings.finding import Fix, fix
+from thermodynamo.findings.consumers import consumer_finding, consumer_lags
+from thermodynamo.findings.finding import Fix, fix, ranked
 from thermodynamo.findings.problems import FunctionProblem, IndexBacklog, Problem
 from thermodynamo.fixes.advice import simulated_findings
 from thermodynamo.fixes.search import wording
@@ -19,6 +20,7 @@ from thermodynamo.fixes.search.provisioning import PreWarm, RaiseCapacity
 from thermodynamo.fixes.search.repairs import Kind, kind_of
 from thermodynamo.fixes.search.replay import Harm, Replay
 from thermodynamo.fixes.traffic_changes import ShardKey
+from thermodynamo.simulate.consumer_fixes import consumer_fixes, keeping_records
 from thermodynamo.simulate.result import Result
 from thermodynamo.simulate.tried import Tried, Trier
 from thermodynamo.simulate.workers import Workers
@@ -70,7 +72,10 @@ def with_fixes(
         replace(finding, fixes=search.fixes(problem, plans))
         for (problem, finding), plans in zip(found, named, strict=True)
     ]
-    return replace(result, findings=findings, remedy=search.remedy())
+    for lag in consumer_lags(result):
+        fixes = list(consumer_fixes(lag, trier, result.cost_usd["total"]))
+        findings.append(replace(consumer_finding(lag), fixes=fixes))
+    return replace(result, findings=ranked(findings), remedy=search.remedy())
 
 
 class _Searches:
@@ -160,11 +165,15 @@ class _Searches:
 
     def remedy(self) -> dict[str, Any] | None:
         before = _summed(self._harms.values())
+        harmed = (name for name, harm in self._harms.items() if harm.lost or harm.surplus)
+        parts = [best for name in harmed if before.lost and (best := self._best(name))]
+        tried = parts[0] if len(parts) == 1 else self._together(parts)
+        made = tried.changes if tried else ()
+        if cures := keeping_records(self._trier, made):
+            tried = self._trier.changes(made + cures)
+            before = before._replace(lost=max(1, before.lost))  # A stream's records are a loss too.
         if not before.lost:
             return None
-        harmed = (name for name, harm in self._harms.items() if harm.lost or harm.surplus)
-        parts = [best for name in harmed if (best := self._best(name))]
-        tried = parts[0] if len(parts) == 1 else self._together(parts)
         if tried is None:
             effect = "No change was found that loses less"
             nothing = {"changes": [], "effect": effect, "patch": {}, "outcome": self._totals}

@@ -6,7 +6,8 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import asdict
 
-from thermodynamo.findings.finding import Finding
+from thermodynamo.findings.consumers import consumer_finding, consumer_lags
+from thermodynamo.findings.finding import Finding, ranked
 from thermodynamo.fixes.advice import simulated_findings
 from thermodynamo.fixes.search.replay import Replay
 from thermodynamo.forecast.outcome.outcome import Measured, Outcome
@@ -64,4 +65,5 @@ def simulate(
 ) -> Result:
     outcome = forecast(scenario, exact=exact, seed=seed, timeline=True, on_progress=on_progress)
     findings = [finding for _, finding in simulated_findings(Replay(outcome))]
-    return Result(**asdict(outcome), findings=findings)
+    findings += map(consumer_finding, consumer_lags(outcome))
+    return Result(**asdict(outcome), findings=ranked(findings))

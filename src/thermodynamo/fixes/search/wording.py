@@ -2,6 +2,7 @@
 
 from thermodynamo.fixes.capacity_changes import SetOnDemandMaximum, SetQuota
 from thermodynamo.fixes.change import ScenarioChange
+from thermodynamo.fixes.consumer_changes import ConfigureConsumer
 from thermodynamo.fixes.index_changes import NarrowProjection, RemoveIndex
 from thermodynamo.fixes.search import redesigns
 from thermodynamo.fixes.search.provisioning import PreWarm, RaiseCapacity, SwitchToOnDemand
@@ -55,6 +56,9 @@ def instruction(change: ScenarioChange, scenario: Scenario) -> str:
             return f"Scan {name} at {factor:.0%} of the rate"
         case ConfigureFunction(function=function, settings=settings):
             return f"Give {function} " + ", ".join(f"{k}: {v}" for k, v in settings.items())
+        case ConfigureConsumer(after=consumer):
+            given = ", ".join(f"{key}: {value}" for key, value in change.members().items())
+            return f"Give {consumer.name} {given}"
         case NarrowProjection():
             return f"Replace {name} with an index whose entries are 1KB or less"
         case RemoveIndex():
@@ -113,6 +117,10 @@ def effect(before: Harm, after: Harm, extra_usd: float, where: str = "") -> str:
         said += (
             ", though the function still runs away" if after.surplus else " and nothing runs away"
         )
+    return priced(said, extra_usd)
+
+
+def priced(said: str, extra_usd: float) -> str:
     if abs(extra_usd) < 0.005:
         return f"{said}, at the same cost"
     return f"{said}, for {dollars(abs(extra_usd))} {'more' if extra_usd > 0 else 'less'}"
