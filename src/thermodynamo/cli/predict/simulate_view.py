@@ -6,6 +6,7 @@ Everything is a `Text`, never a string that rich would read as markup.
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from math import ceil
 
 from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
@@ -40,7 +41,9 @@ def print_summary(summary: Summary, verbose: bool) -> None:
     for most, most_yaml in _NO_LIMITS if verbose else _LIMITS:
         with console.capture() as capture:
             console.print(Group(*_parts(summary, most, most_yaml, verbose)), crop=False)
-        if (drawn := capture.get()).count("\n") < _SCREEN_LINES:
+        drawn = capture.get()
+        lines = Text.from_ansi(drawn).split()  # The terminal itself wraps a long line of YAML.
+        if sum(max(1, ceil(each.cell_len / console.width)) for each in lines) < _SCREEN_LINES:
             break
     console.file.write(_PADDING.sub("", drawn))
 

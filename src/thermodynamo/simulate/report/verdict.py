@@ -93,7 +93,7 @@ def _trouble(
     severity = "error" if kind in ("failing", "dropping") else "warning"
     if not found:  # It was over before the first step.
         return _Trouble(severity, 0, f"{what} at the start.", f"{detail}.")
-    seconds = sum(until - since for since, until in found)
+    seconds = sum(round(until) - round(since) or until - since for since, until in found)
     length, when = times.length(seconds), times.span(found[0][0], found[-1][1])
     if len(found) > 1:
         length += f" in {len(found):,} episodes"
@@ -122,7 +122,8 @@ def _of_traffic(result: Result, times: Times) -> Iterator[_Trouble]:
 def _of_functions(result: Result, times: Times) -> Iterator[_Trouble]:
     for name, tally in result.functions.items():
         items = result.scenario.functions[name].items
-        wrote = f"{name} wrote {tally['accepted']:,} items where {items:,} were meant, and"
+        meant = f" where {items:,} were meant" * (tally["accepted"] != items)
+        wrote = f"{name} wrote {tally['accepted']:,} items{meant}, and"
         if tally["errors"]:
             detail = f"{wrote} {tally['errors']:,} of {tally['invocations']:,} invocations failed"
             yield _trouble(result, times, name, "failing", "failed", detail)

@@ -110,7 +110,7 @@ function yAxis(chart) {
     // Linear below 1, so that zero has a place.
     const powers = Math.max(1, Math.ceil(Math.log10(top))), stride = Math.ceil(powers / 4);
     const splits = [0];
-    for (let power = powers; power >= stride; power -= stride) splits.splice(1, 0, 10 ** power);
+    for (let power = powers; power >= stride / 2; power -= stride) splits.splice(1, 0, 10 ** power);
     return { scale: { distr: 4, range: () => [0, 10 ** powers] }, splits };
   }
   const most = chart.scale === "share" ? Math.max(1, top) : top || 1;
@@ -182,7 +182,11 @@ for (const button of document.querySelectorAll("[data-span]")) {
   button.onclick = () => zoom(...JSON.parse(button.dataset.span).map(at => at + origin));
 }
 for (const [event, paper] of [["beforeprint", true], ["afterprint", false]]) {
-  addEventListener(event, () => { root.classList.toggle("paper", paper); fit(); });
+  addEventListener(event, () => {
+    root.classList.toggle("paper", paper);
+    if (paper) for (const folded of document.querySelectorAll("details")) folded.open = true;
+    fit();
+  });
 }
 addEventListener("resize", fit);
 for (const query of ["print", "(prefers-color-scheme: dark)"]) matchMedia(query).onchange = fit;
