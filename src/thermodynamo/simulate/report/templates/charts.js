@@ -100,7 +100,8 @@ function readOut(plot, chart, figure) {
     const here = values[next - 1] + (values[next] - values[next - 1]) * Math.min(1, part);
     const near = values.filter((_, i) => times[i] >= from && times[i] <= to);
     const value = (peak.startsWith("lowest") ? Math.min : Math.max)(here, ...near);
-    cell.textContent = spelled(value, chart.scale, plain);
+    const exists = to >= times[0] && from <= times.at(-1); // An index may come or go in the run.
+    cell.textContent = exists ? spelled(value, chart.scale, plain) : "";
   });
 }
 
@@ -137,7 +138,7 @@ function draw(figure, width) {
     width, height: HEIGHT, padding: [30, 24, 0, 0], legend: { show: false },
     cursor: { y: false, points: { show: false }, sync: { key: "time" }, drag: { setScale: false },
       bind: { dblclick: () => () => zoom() } },
-    scales: { x: { time: false }, y: y.scale },
+    scales: { x: { time: false, min: origin, max: origin + report.duration }, y: y.scale },
     axes: [axis(0, { size: dated ? 36 : 22, incrs: STEPS, space }), axis(1, { size: 48, splits: () => y.splits, filter: () => y.splits })],
     series: [{}, ...(heat ? [{ points: { show: false } }] : chart.lines.map(({ style }) => ({
       stroke: colour(STYLES[style].colour), fill: STYLES[style].fill && colour(STYLES[style].fill),
