@@ -3,6 +3,8 @@
 READ_UNIT_BYTES = 4096
 WRITE_UNIT_BYTES = 1024
 TRANSACTION_FACTOR = 2  # Each item is read or written twice: to prepare, and to commit.
+MAX_PAGE_BYTES = 1024 * 1024  # What one Query or Scan may read.
+MAX_TRANSACTION_BYTES = 4 * 1024 * 1024
 
 
 def read_units(size_bytes: int, consistent: bool) -> float:

@@ -9,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 from msgspec import structs
 
 from thermodynamo.capacity.access import READ, WRITE, Access
-from thermodynamo.capacity.units import TRANSACTION_FACTOR
+from thermodynamo.capacity.units import MAX_TRANSACTION_BYTES, TRANSACTION_FACTOR
 from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.faults import rules
 from thermodynamo.engine.faults.injection import inject_per_item
@@ -32,7 +32,6 @@ from thermodynamo.items.keys import RowKey
 from thermodynamo.store import Row, Transaction
 
 MAX_ACTIONS = 100
-_MAX_BYTES = 4 * 1024 * 1024
 
 CancellationReason = dict[str, Any]
 ItemRef = tuple[Table, RowKey]
@@ -53,14 +52,14 @@ def or_mismatch(make: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> 
 
 
 def check_size(size_bytes: int) -> None:
-    if size_bytes > _MAX_BYTES:
+    if size_bytes > MAX_TRANSACTION_BYTES:
         raise ValidationException(
             f"Transaction payload size cannot exceed 4MB. Payload Size: {size_bytes}"
         )
 
 
 def check_response_size(size_bytes: int) -> None:
-    if size_bytes > _MAX_BYTES:
+    if size_bytes > MAX_TRANSACTION_BYTES:
         raise ValidationException("Payload in response is too large.")
 
 

@@ -10,7 +10,7 @@ from msgspec import Raw, Struct, json
 
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
-from thermodynamo.capacity.units import READ_UNIT_BYTES, read_units
+from thermodynamo.capacity.units import MAX_PAGE_BYTES, READ_UNIT_BYTES, read_units
 from thermodynamo.engine.context import Context
 from thermodynamo.engine.items.key_ranges import RowRange
 from thermodynamo.engine.items.reads import charge_read, note_read, throttle_read
@@ -20,8 +20,6 @@ from thermodynamo.expressions import Condition, Projection
 from thermodynamo.items.keys import encode_key
 from thermodynamo.items.values import Item
 from thermodynamo.store import Row, Transaction
-
-MAX_PAGE_BYTES = 1024 * 1024
 
 _Cost = tuple[Partition, list[Row], float]  # A partition, the rows read from it, and its units.
 

@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from thermodynamo.capacity.description import TableDescription
+from thermodynamo.capacity.units import MAX_PAGE_BYTES, MAX_TRANSACTION_BYTES
 from thermodynamo.files.mistakes import unknown
 from thermodynamo.files.scenarios.tables import ITEM_BYTES
 from thermodynamo.files.yaml_fields import Fields, YamlNode
@@ -10,13 +11,11 @@ from thermodynamo.forecast.workload.scenario import MOST_REQUEST_ITEMS, READS, O
 from thermodynamo.quantities.sizes import rough_size
 
 OPERATION_KEYS = ("changes", "items_per_request")
-_PAGE_BYTES = 1024**2
-_TRANSACTION_BYTES = 4 * 1024**2
 
 
 def most_item_bytes(operation: Operation) -> int:
     """The limit on `item_size`, which for a query or a scan is the size of a page."""
-    return _PAGE_BYTES if operation in ("query", "scan") else ITEM_BYTES
+    return MAX_PAGE_BYTES if operation in ("query", "scan") else ITEM_BYTES
 
 
 def with_operation(source: Source, fields: Fields, table: TableDescription) -> Source:
@@ -65,7 +64,7 @@ def _items(node: YamlNode, source: Source) -> int:
     if source.operation not in MOST_REQUEST_ITEMS:
         raise node.mistake("Only a batch or a transaction takes `items_per_request`.")
     count = node.whole(1, MOST_REQUEST_ITEMS[source.operation])
-    if source.operation == "transact-write" and count * source.item_bytes > _TRANSACTION_BYTES:
+    if source.operation == "transact-write" and count * source.item_bytes > MAX_TRANSACTION_BYTES:
         size = rough_size(count * source.item_bytes)
         raise node.mistake(f"A transaction holds at most 4MB, and these items take {size}.")
     return count

@@ -5,9 +5,9 @@ from base64 import b64decode, b64encode
 from msgspec import DecodeError, Raw, Struct, json, msgpack, structs
 from xxhash import xxh3_128_digest
 
-from thermodynamo.capacity.units import read_units
+from thermodynamo.capacity.units import MAX_PAGE_BYTES, read_units
 from thermodynamo.engine.engine import Engine
-from thermodynamo.engine.items.pages import MAX_PAGE_BYTES, RangeRead, read_page
+from thermodynamo.engine.items.pages import RangeRead, read_page
 from thermodynamo.items.errors import ValidationException
 from thermodynamo.items.key_bytes import after_prefix
 from thermodynamo.items.keys import encode_key, key_in_index
