@@ -73,13 +73,13 @@ def scaling_of(declared):
     return {(i, access): each for i, r in resources for access, each in r.scaling.items()}
 
 
-def assessed(request, items=None, *, settings=None, declared=None, **rates):
+def assessed(request, items=None, *, settings=None, declared=None, index_reads=(), **rates):
     table = declared_table(request, **(declared or {}))
     model = read_settings({"control.delays": "real", **(settings or {})})
     sample = Sample(table, model, TODAY.timestamp())
     if items is not None:
         sample.read(Path("items.jsonl"), enumerate((item(**each) for each in items), 1))
-    return Assessment(sample, rates, FORECASTS)
+    return Assessment(sample, rates, FORECASTS, dict(index_reads))
 
 
 def checked(*arguments, **options):

@@ -1,6 +1,6 @@
 """One table's limits and costs, and the rates that they are held against."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import ceil
 from typing import Literal, NamedTuple
 
@@ -12,6 +12,13 @@ from thermodynamo.check.forecasts import Forecasts
 from thermodynamo.check.limits import Limit
 from thermodynamo.check.sampling.crowds import Crowds
 from thermodynamo.check.sampling.sample import Sample
+from thermodynamo.quantities.numbers import figure
+
+_ORIGINS = {
+    "stated": "the stated {}",
+    "declared": "the {} that the table's capacity allows",
+    "new-table": "the {} that a new on-demand table takes",
+}
 
 
 class TargetRate(NamedTuple):
@@ -25,6 +32,9 @@ class TargetRate(NamedTuple):
         """Whether someone asked for it, so that to miss it is an error."""
         return self.origin != "new-table"
 
+    def spelled(self, access: Access) -> str:
+        return _ORIGINS[self.origin].format(f"{figure(self.rate)} {access}s a second")
+
 
 class Cost(NamedTuple):
     """US dollars a month, for requests. Provisioned units are just those that the rates need."""
@@ -34,17 +44,15 @@ class Cost(NamedTuple):
 
 
 class Assessment:
-    def __init__(self, sample: Sample, stated: dict[Access, float], forecasts: Forecasts) -> None:
+    def __init__(self, sample: Sample, stated: dict[Access, float], forecasts: Forecasts, index_reads: Mapping[str, float] = {}) -> None:
         self.sample, self.table, self.stated = sample, sample.table, stated
-        self.forecasts = forecasts
+        self.forecasts, self.index_reads = forecasts, index_reads
         self.writes = [self._limit(index, WRITE) for index in self.table.resources]
         self.reads = [self._limit(index, READ) for index in sample.profiles]
         # An index that cannot keep up holds back its table's writes, but never its reads.
         self.tightest = {WRITE: min(self.writes, key=lambda each: each.rate), READ: self.reads[0]}
-        self.targets = {
-            each: TargetRate(stated[each], "stated") if each in stated else self.declared_rate(each)
-            for each in ACCESSES
-        }
+        # Those that are held against a rate.
+        self.held = [*self.writes, *(e for e in self.reads if e.index in (None, *index_reads))]
 
     def _limit(self, index: str | None, access: Access) -> Limit:
         sample = self.sample
@@ -58,6 +66,30 @@ class Assessment:
         """Those that the table's own traffic must pass, the table's first."""
         return self.writes if access == WRITE else self.reads[:1]
 
+    def met_with(self, limit: Limit) -> list[Limit]:
+        """All that the requests which meet this limit must pass."""
+        return self.writes if limit.access == WRITE else [limit]
+
+    def stated_rate(self, limit: Limit) -> float | None:
+        if limit.access == READ and limit.index:
+            return self.index_reads.get(limit.index)
+        return self.stated.get(limit.access)
+
+    def target(self, limit: Limit) -> TargetRate:
+        rate = self.stated_rate(limit)
+        if rate is None and not self._local_units(limit):
+            return self.declared_rate(limit.access)
+        return TargetRate(rate or 0, "stated")
+
+    def asked_units(self, limit: Limit) -> float:
+        """What its capacity must give each second."""
+        return self.target(limit).rate * limit.units_each + self._local_units(limit)
+
+    def _local_units(self, limit: Limit) -> float:
+        """Reads of local indexes take their table's read units."""
+        local = (e for e in self.reads[1:] if e.owner is None and limit is self.reads[0])
+        return sum((self.stated_rate(each) or 0) * each.units_each for each in local)
+
     def declared_rate(self, access: Access) -> TargetRate:
         """What the table's own capacity is meant for."""
         own = self.own(access)
@@ -70,10 +102,11 @@ class Assessment:
     def cost(self, limits: Sequence[Limit]) -> Cost | None:
         """At the stated rates, if there are any."""
         costs = [
-            monthly_cost(self.table, e.access, self.stated.get(e.access, 0) * e.units_each)
+            monthly_cost(self.table, e.access, (self.stated_rate(e) or 0) * e.units_each)
             for e in limits
         ]
-        return Cost(*map(sum, zip(*costs, strict=True))) if self.stated else None
+        is_stated = self.stated or self.index_reads
+        return Cost(*map(sum, zip(*costs, strict=True))) if is_stated else None
 
 
 def monthly_cost(table: TableDescription, access: Access, units_per_s: float) -> Cost:

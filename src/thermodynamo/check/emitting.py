@@ -1,12 +1,13 @@
 """Writes what was checked as a scenario file, to go on with in `simulate`."""
 
+from collections import Counter
 from math import ceil
 from pathlib import Path
 
 import yaml
 from msgspec.structs import replace
 
-from thermodynamo.capacity.access import ACCESSES, WRITE
+from thermodynamo.capacity.access import WRITE
 from thermodynamo.check.assessment import Assessment
 from thermodynamo.check.traffic import sample_traffic, with_entry_sizes
 from thermodynamo.errors import ThermodynamoError
@@ -25,6 +26,11 @@ _LEAST_HOURS = 2
 
 def save_scenario(path: Path, assessments: list[Assessment]) -> None:
     """It replaces only a scenario that it wrote, never a template or a sample."""
+    if len(assessments) > limits.TABLES:
+        raise ThermodynamoError(
+            f"A scenario has at most {limits.TABLES} tables, and these files have "
+            f"{len(assessments)}. Choose some with --table."
+        )
     document = scenario_document(scenario_of(assessments))
     text = _HEADING + yaml.safe_dump(document, sort_keys=False, default_flow_style=None, width=100)
     try:
@@ -41,27 +47,21 @@ def save_scenario(path: Path, assessments: list[Assessment]) -> None:
 
 def scenario_of(assessments: list[Assessment]) -> Scenario:
     """Each table at the rates that it was checked against, for twice its time to settle."""
-    if len(assessments) > limits.TABLES:
-        raise ThermodynamoError(
-            f"A scenario has at most {limits.TABLES} tables, and these files have "
-            f"{len(assessments)}. Choose some with --table."
-        )
     loads = [
-        (it, access, it.targets[access].rate)
+        (it, it.met_with(each), it.target(each).rate)
         for it in assessments
-        for access in sorted(ACCESSES, reverse=True)
-        if (access == WRITE or access in it.stated) and it.targets[access].rate
+        for each in (it.own(WRITE), *it.reads)
+        if (each.access == WRITE or it.stated_rate(each)) and it.target(each).rate
     ]
     traffic: dict[str, Traffic] = {}
+    numbers: Counter[str] = Counter()
     hours = _LEAST_HOURS
-    for it, access, rate in loads:
-        for stream in sample_traffic(
-            it.sample, it.limits(access), rate, limits.SOURCES // len(loads)
-        ):
-            number = 1 + sum(each.table == stream.table for each in traffic.values())
-            name = f"{stream.table[:200]}-{access}s-{number}"
+    for it, met, rate in loads:
+        for stream in sample_traffic(it.sample, met, rate, limits.SOURCES // len(loads)):
+            numbers[prefix := stream.table[:200]] += 1
+            name = f"{prefix}-{met[0].access}s-{numbers[prefix]}"
             traffic[name] = replace(stream, name=name)
-        if climb := it.forecasts.climb(it.limits(access), min(rate, it.tightest[access].rate)):
+        if climb := it.forecasts.climb(met, min(rate, *(each.rate for each in met))):
             hours = max(hours, ceil(2 * climb.seconds / 3600))
     return Scenario(
         name="check",

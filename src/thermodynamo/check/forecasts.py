@@ -11,16 +11,16 @@ from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.scaling.governor import Governor
 from thermodynamo.check.limits import Limit
 from thermodynamo.check.traffic import measured_traffic
-from thermodynamo.fixes.change import ScenarioChange, changed
 from thermodynamo.forecast.run import forecast
 from thermodynamo.forecast.workload.scenario import Scenario, Traffic, Unique
 from thermodynamo.forecast.world import World
-from thermodynamo.quantities.durations import DAY_US, MINUTE_US, NEVER_US, SECOND_US
+from thermodynamo.quantities.durations import DAY_US, MINUTE_US, NEVER_US, SECOND_US, rough_duration
 
-_MOST_PARTITIONS = 200  # A forecast's time follows them, so a rate that needs more gets none.
+MOST_PARTITIONS = 200  # A forecast's time follows them, so a rate that needs more gets none.
 _CALM_SPLITS = 2  # A forecast ends once it has been calm for this many times `split.after`,
 _CALM_SCALING_US = 30 * MINUTE_US  # and under auto scaling, whose burst may hide a throttle, this.
 _NEARLY = 0.999  # At exactly its limit, rounding would decide whether a rate is throttled.
+_LONG_WAIT_S = 300
 
 
 class Climb(NamedTuple):
@@ -35,6 +35,11 @@ class Climb(NamedTuple):
         return self.scale_s + self.split_s
 
 
+def spelled_wait(seconds: float) -> str:
+    """A long wait is given to the minute, since chance decides when each split comes."""
+    return rough_duration(seconds if seconds < _LONG_WAIT_S else 60 * round(seconds / 60))
+
+
 class Forecasts:
     """Remembers its answers, since the tables of a template are often alike."""
 
@@ -42,12 +47,12 @@ class Forecasts:
         self._answers: dict[str, Climb] = {}
 
     def climb(
-        self, limits: Sequence[Limit], rate: float, changes: Sequence[ScenarioChange] = ()
+        self, limits: Sequence[Limit], rate: float
     ) -> Climb | None:
-        """For traffic that meets only these limits, after some changes. None if it is too large."""
+        """For traffic that meets only these limits. None if it is too large."""
         if rate in (0, inf):
             return Climb(rate)
-        if any(each.too_large or each.partitions_for(rate) > _MOST_PARTITIONS for each in limits):
+        if any(each.too_large or each.partitions_for(rate) > MOST_PARTITIONS for each in limits):
             return None
         table, traffic = limits[0].table, measured_traffic(limits, _NEARLY * rate)
         # Indexes with the same capacity and load grow alike, so one is played for them all.
@@ -63,7 +68,6 @@ class Forecasts:
             tables={table.name: table},
             traffic={traffic.name: traffic},
         )
-        scenario, _ = changed(scenario, changes)
         question = _question(scenario, limits, rate)
         if question not in self._answers:
             self._answers[question] = _play(scenario, rate)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
-from thermodynamo.capacity.access import Access
+from thermodynamo.capacity.access import WRITE, Access
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.check.assessment import Assessment
 from thermodynamo.check.forecasts import Forecasts
@@ -40,11 +40,22 @@ def assess(
     on_progress: Callable[[float], None],
 ) -> list[Assessment]:
     stated: dict[str, dict[Access, float]] = {name: {} for name in designs}
+    index_reads: dict[str, dict[str, float]] = {name: {} for name in designs}
     for access, given in rates.items():
         for text in sorted(given, key=lambda each: "=" in each):  # A table's own rate wins.
-            name, equals, rate = text.rpartition("=")
-            for table in [_known(name, designs)] if equals else designs:
-                stated[table][access] = _per_second(f"--{access}s", rate)
+            place, equals, rate = text.rpartition("=")
+            name, slash, index = place.partition("/")
+            per_s = _per_second(f"--{access}s", rate)
+            if slash and access == WRITE:
+                raise ThermodynamoError(
+                    f"An index is written through its table, so give --writes {name}=RATE."
+                )
+            if slash:
+                indexes = designs[_known(name, designs)].table.indexes
+                index_reads[name][_known(index, indexes, "index")] = per_s
+            else:
+                for table in [_known(name, designs)] if equals else designs:
+                    stated[table][access] = per_s
     files = [_item_file(text, designs) for text in items]
     given_items = {name for name, _ in files}
     for name, design in designs.items():
@@ -54,12 +65,12 @@ def assess(
         key_types = designs[name].table.definition.attribute_types()
         designs[name].read(path, read_items(path, key_types, on_progress, name))
     forecasts = Forecasts()
-    return [Assessment(designs[name], stated[name], forecasts) for name in designs]
+    return [Assessment(designs[name], stated[name], forecasts, index_reads[name]) for name in designs]
 
 
-def _known(name: str, tables: Collection[str]) -> str:
-    if name not in tables:
-        raise ThermodynamoError(unknown("table", name, tables))
+def _known(name: str, names: Collection[str], kind: str = "table") -> str:
+    if name not in names:
+        raise ThermodynamoError(unknown(kind, name, names))
     return name
 
 

@@ -1,14 +1,23 @@
 """The most requests a second that a table or an index sustains, and what sets that limit."""
 
-from math import ceil, inf
+from math import inf
 
 from thermodynamo.capacity.access import Access
-from thermodynamo.capacity.ceiling import ceiling, fully_scaled
+from thermodynamo.capacity.ceiling import Kind, ceiling, fully_scaled, most_capacity
 from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.check.sampling.crowds import Crowds
 from thermodynamo.forecast.workload.limits import PARTITIONS
+
+CEILINGS: dict[Kind, str] = {
+    "provisioned": "provisioned capacity",
+    "scaling-maximum": "auto scaling maximum",
+    "on-demand-maximum": "on-demand maximum",
+    "quota": "account quota",
+    "partitions": "number of partitions",
+    "table-reads": "borrowed read capacity",
+}
 
 
 class Limit:
@@ -38,6 +47,7 @@ class Limit:
         self.allowance = self.resource.throughput.of(access)
         self.scaling = table.resources[self.owner].scaling.get(access)
         self.ceiling = ceiling(self.resource, access, self.scaling)
+        self.most = most_capacity(self.resource, access, self.scaling)
         scaled = fully_scaled(self.resource, access, self.scaling)
         self.cap = scaled.partition_limit(access, consistent=False)
         # The share of other keys' traffic that a hot key's partition keeps, if it may not split.
@@ -47,10 +57,6 @@ class Limit:
         self.capacity_rate = self._rate(self.ceiling.units_per_s)
         self.key_rate = self.rate_with(self.worst.share) if self.worst else inf
         self.rate = min(self.capacity_rate, self.key_rate)
-
-    def under(self, table: TableDescription, settings: Settings) -> "Limit":
-        """The limit of the same sample, with other capacity or other settings."""
-        return Limit(table, settings, self.index, self.access, self.units_each, self.crowds)
 
     @property
     def is_declared(self) -> bool:
@@ -65,9 +71,6 @@ class Limit:
     def rate_with(self, share: float) -> float:
         """The rate at which a key with this share fills a partition."""
         return self._rate(self.cap / (share + (1 - share) * self._neighbours))
-
-    def units_for(self, rate: float) -> int:
-        return ceil(round(rate * self.units_each, 6))
 
     def partitions_for(self, rate: float) -> float:
         return rate * self.units_each / self.resource.partition_cap(self.access, consistent=False)

@@ -1,6 +1,6 @@
 """All that `check` has to say, as it prints it under `--json`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from math import ceil, inf
 from typing import Any
 
@@ -9,18 +9,16 @@ from msgspec import to_builtins
 from thermodynamo.capacity.access import ACCESSES, READ, WRITE, Access
 from thermodynamo.capacity.prices import Prices, price_notes, priced_region
 from thermodynamo.check.assessment import Assessment, Cost, monthly_storage_usd
-from thermodynamo.check.findings.capacity import capacity_problems
-from thermodynamo.check.findings.keys import key_problems
-from thermodynamo.check.findings.problems import DesignProblem, Unresolved
-from thermodynamo.check.findings.sizes import collection_problems, projection_problems
-from thermodynamo.check.findings.wording import worded
+from thermodynamo.check.flaws import Flaw, rate_flaws
 from thermodynamo.check.forecasts import Climb
+from thermodynamo.check.ignoring import Ignored
+from thermodynamo.check.sizes import collection_flaws, projection_flaws
 from thermodynamo.check.limits import Limit
 from thermodynamo.check.sampling.history import KEPT_KEYS
 from thermodynamo.check.sampling.ordering import is_grouped
 from thermodynamo.check.sampling.sample import ASSUMED_ITEM_BYTES
 from thermodynamo.files.declared import DeclaredTable
-from thermodynamo.findings.finding import ranked
+from thermodynamo.findings.finding import Finding, rank
 from thermodynamo.items.keys import decode_part
 from thermodynamo.quantities.numbers import counted
 from thermodynamo.quantities.sizes import format_size, rough_size
@@ -31,20 +29,37 @@ _HOT_KEYS = 5
 _SMALL_SAMPLE = 1000
 
 
-def report(assessments: list[Assessment]) -> Json:
+def report(assessments: list[Assessment], ignored: Sequence[Ignored] = ()) -> Json:
+    flaws = sorted((f for it in assessments for f in _flaws(it)), key=lambda f: rank(f.finding))
+    accepted = [f.finding for f in flaws if any(each.matches(f.finding) for each in ignored)]
+    unaccepted = [each for each in flaws if each.finding not in accepted]
+    if fixable := [each for each in unaccepted if each.problem or each.saving]:
+        from thermodynamo.check.advice import Adviser  # A sound design need not wait for it.
+
+        adviser = Adviser(assessments)
+        for flaw in fixable:
+            adviser.advise(flaw)
     declared = {it.table.name: it.sample.declared for it in assessments}
-    findings = ranked(worded(it, problem) for it in assessments for problem in _problems(it))
+
+    def placed(finding: Finding) -> Json:
+        return {**to_builtins(finding), **_place(declared[finding.table], finding.index)}
+
     return {
         "tables": {it.table.name: _table(it) for it in assessments},
-        "findings": [to_builtins(f) | _place(declared[f.table], f.index) for f in findings],
+        "findings": [placed(each.finding) for each in unaccepted],
+        "accepted": list(map(placed, accepted)),
+        "unmatched_ignores": [e.text for e in ignored if not any(map(e.matches, accepted))],
     }
 
 
-def _problems(it: Assessment) -> Iterator[DesignProblem]:
-    for find in (key_problems, capacity_problems, collection_problems, projection_problems):
+def _flaws(it: Assessment) -> Iterator[Flaw]:
+    for find in (rate_flaws, collection_flaws, projection_flaws):
         yield from find(it)
-    if it.sample.declared.gaps:
-        yield Unresolved("unresolved", "warning", None)
+    if gaps := it.sample.declared.gaps:
+        name = it.table.name
+        said = " ".join([f"{name} could not be read whole, so its figures may be wrong.", *gaps])
+        finding = Finding(code="unresolved", severity="warning", table=name, message=said, fixes=[])
+        yield Flaw(finding, it.own(WRITE))
 
 
 def _place(table: DeclaredTable, index: str | None) -> Json:
@@ -60,7 +75,7 @@ def _table(it: Assessment) -> Json:
         **_waits({a: it.forecasts.climb(it.limits(a), it.tightest[a].rate) for a in ACCESSES}),
         "write_units_per_item": round(it.sample.all_units_per_write(), 3),
         "stated_per_second": it.stated,
-        "monthly_cost_usd": _cost(it.cost([*it.writes, it.own(READ)])),
+        "monthly_cost_usd": _cost(it.cost(it.held)),
         "monthly_storage_usd": round(monthly_storage_usd(it.table), 2),
         "price_region": priced_region(it.table),
         "indexes": {each.name: _index(it, each) for each in it.reads[1:]},
@@ -75,7 +90,8 @@ def _index(it: Assessment, reads: Limit) -> Json:
         **_figures(writes, reads),
         **_waits({each.access: it.forecasts.climb([each], each.rate) for each in (reads, writes)}),
         "write_units_per_item": round(it.sample.units_each(reads.index, WRITE), 3),
-        "monthly_cost_usd": None if local else _cost(it.cost([writes])),
+        "stated_per_second": {READ: it.index_reads[reads.name]} if reads in it.held else {},
+        "monthly_cost_usd": None if local else _cost(it.cost([writes, reads])),
     }
 
 

@@ -38,7 +38,7 @@ def sample_traffic(
 
     Where item sizes can give those units it uses sizes, which `simulate --exact` can play.
     """
-    measured, total = measured_traffic(limits, rate), sample.profiles[None].total
+    measured, total = measured_traffic(limits, rate), limits[0].crowds.profile.total
     assumed = Tally(1, 1, read_units(ASSUMED_ITEM_BYTES, consistent=False), ASSUMED_ITEM_BYTES)
     if limits[0].access == WRITE:
         shapes = sample.shapes or {tuple(sample.table.indexes): assumed}
@@ -52,7 +52,7 @@ def sample_traffic(
     else:
         units = limits[0].units_each / read_units(READ_UNIT_BYTES, consistent=False)
         sized = [
-            replace(_stream(limits, [], rate * share), item_bytes=size)
+            replace(_stream(limits, [limits[0].index], rate * share), item_bytes=size)
             for size, share in _sizes(total if total.items else assumed, units, READ_UNIT_BYTES)
         ]
     table = with_entry_sizes(sample)

@@ -12,7 +12,7 @@ _SEVERITIES = ("error", "warning", "note")
 Fix = dict[str, Any]
 
 # A cause comes before what it causes.
-_CODES = (
+CODES = (
     "runaway-function",
     "expired-records",
     "date-key",
@@ -53,7 +53,7 @@ def fix(action: str, effect: str, **details: object) -> Fix:
 
 def rank(finding: Finding) -> tuple[int, int]:
     """Less for a finding that is more important."""
-    return _SEVERITIES.index(finding.severity), _CODES.index(finding.code)
+    return _SEVERITIES.index(finding.severity), CODES.index(finding.code)
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:

@@ -18,7 +18,8 @@ _PATH = click.Path(path_type=Path, readable=False)
 @click.option(
     "--writes", multiple=True, metavar="[TABLE=]RATE", help="Items written, such as 500/s."
 )
-@click.option("--reads", multiple=True, metavar="[TABLE=]RATE", help="Items read.")
+@click.option("--reads", multiple=True, metavar="[TABLE[/INDEX]=]RATE", help="Items or index entries read.")
+@click.option("--ignore", multiple=True, metavar="CODE[:TABLE[/INDEX]]", help="Accept a finding.")
 @click.option("--table", "tables", multiple=True, metavar="NAME", help="Check only this table.")
 @var_option
 @set_option
@@ -37,6 +38,7 @@ def check(
     items: tuple[str, ...],
     writes: tuple[str, ...],
     reads: tuple[str, ...],
+    ignore: tuple[str, ...],
     tables: tuple[str, ...],
     variables: dict[str, str],
     assignments: dict[str, str],
@@ -51,6 +53,7 @@ def check(
     The exit status is 1 if a finding is an error.
     """
     from thermodynamo.capacity.settings import read_settings
+    from thermodynamo.check.ignoring import read_ignored
     from thermodynamo.check.inputs import assess, read_designs
     from thermodynamo.check.report import report
     from thermodynamo.cli.predict.check_view import annotations, text_lines
@@ -59,6 +62,7 @@ def check(
     if as_json and style not in (None, "json"):
         raise ThermodynamoError(f"Choose one of --json and --format {style}.")
     settings = read_settings({"control.delays": "real", **assignments})  # As in `simulate`.
+    ignored = read_ignored(ignore)
     designs = read_designs(files, variables, tables, settings)
     with progress_bar("Reading items") as on_progress:
         assessments = assess(designs, items, {"write": writes, "read": reads}, on_progress)
@@ -66,7 +70,7 @@ def check(
         from thermodynamo.check.emitting import save_scenario
 
         save_scenario(emit_scenario, assessments)
-    result = report(assessments)
+    result = report(assessments, ignored)
     if as_json or style == "json":
         click.echo(json.dumps(result))
     else:

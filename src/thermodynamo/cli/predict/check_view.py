@@ -7,8 +7,9 @@ from typing import Any
 
 import click
 
-from thermodynamo.check.findings.wording import CEILINGS, spelled_wait
-from thermodynamo.cli.control.explain import COLOURS, spelled_action, wrapped
+from thermodynamo.check.forecasts import spelled_wait
+from thermodynamo.check.limits import CEILINGS
+from thermodynamo.cli.control.explain import COLOURS, wrapped
 from thermodynamo.cli.terminal.text import printable
 from thermodynamo.findings.wording import spelled_key
 from thermodynamo.quantities.numbers import counted, figure
@@ -39,6 +40,9 @@ def text_lines(result: Json) -> Iterator[str]:
         for number, text in enumerate(_fixes(finding), 1):
             yield _paragraph(text, f"  {number}. ")
         yield ""
+    for finding in result["accepted"]:
+        yield _inert(f"accepted: {_title(finding)}  {finding['file']}:{finding['line']}")
+    yield from map(_inert, _unmatched(result))
     yield _summary(result)
 
 
@@ -86,12 +90,21 @@ def _wait(part: Json, access: str) -> str:
 
 
 def _fixes(finding: Json) -> list[str]:
-    return [f"{spelled_action(finding, fix)}: {fix['effect']}." for fix in finding["fixes"]]
+    return [f"{'. '.join(fix['changes'])}: {fix['effect']}." for fix in finding["fixes"]]
+
+
+def _title(finding: Json) -> str:
+    return f"{finding['code']} in {'/'.join(filter(None, (finding['table'], finding['index'])))}"
+
+
+def _unmatched(result: Json) -> list[str]:
+    return [f"--ignore {each} matches no finding." for each in result["unmatched_ignores"]]
 
 
 def _summary(result: Json) -> str:
     severities = [finding["severity"] for finding in result["findings"]]
     counts = [counted(severities.count(each), each) for each in _LEVELS if each in severities]
+    counts += [f"{len(result['accepted']):,} accepted"] if result["accepted"] else []
     return (
         f"Checked {counted(len(result['tables']), 'table')}: {', '.join(counts) or 'no findings'}."
     )
@@ -109,10 +122,11 @@ def _inert(line: str) -> str:
 
 def annotations(result: Json) -> Iterator[str]:
     for finding in result["findings"]:
-        subject = "/".join(filter(None, (finding["table"], finding["index"])))
         paragraphs = [finding["message"], *_fixes(finding)]
-        level, title = _LEVELS[finding["severity"]], f"{finding['code']} in {subject}"
-        yield _annotation(level, finding, title, paragraphs)
+        yield _annotation(_LEVELS[finding["severity"]], finding, _title(finding), paragraphs)
+    for finding in result["accepted"]:
+        yield _annotation("notice", finding, f"Accepted: {_title(finding)}", [finding["message"]])
+    yield from (f"::warning::{_escaped(each)}" for each in _unmatched(result))
     for name, table in result["tables"].items():
         yield _annotation("notice", table, f"How {name} was checked", table["notes"])
     yield _summary(result)

@@ -1,0 +1,166 @@
+"""Finds each flaw's fixes with `simulate`'s search, on the scenario that `check` would write."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from thermodynamo.capacity.access import WRITE
+from thermodynamo.capacity.units import read_units
+from thermodynamo.check.assessment import Assessment
+from thermodynamo.check.emitting import scenario_of
+from thermodynamo.check.flaws import Flaw
+from thermodynamo.check.forecasts import MOST_PARTITIONS, spelled_wait
+from thermodynamo.errors import ThermodynamoError
+from thermodynamo.files.scenarios.patches import ScenarioFile
+from thermodynamo.files.scenarios.writing import scenario_document
+from thermodynamo.findings.finding import Fix, fix
+from thermodynamo.findings.problems import ScalingLag
+from thermodynamo.fixes.index_changes import MakeIndexesGlobal
+from thermodynamo.fixes.pricing import spelled_price
+from thermodynamo.fixes.search import wording
+from thermodynamo.fixes.search.mending import Changes, Plan, mend
+from thermodynamo.fixes.search.plans import Named, plans_for
+from thermodynamo.fixes.search.provisioning import PreWarm
+from thermodynamo.fixes.search.repairs import Kind
+from thermodynamo.fixes.search.replay import Replay, only_table, replay
+from thermodynamo.fixes.search.spreading import sources_of
+from thermodynamo.forecast.workload.scenario import READS
+from thermodynamo.quantities.durations import SECOND_US
+from thermodynamo.quantities.numbers import figure
+from thermodynamo.simulate.tried import Tried, Trier
+
+_SEED = 0  # `simulate`'s own.
+_WORTHWHILE = 0.05  # A fix must take at least this share off the harm.
+_ALL = 0.999
+_KINDS = (Kind.CAPACITY, Kind.KEYS)
+
+
+class Adviser:
+    """Tables share nothing, so each is played alone, and the others' outcomes are added to it."""
+
+    def __init__(self, assessments: list[Assessment]) -> None:
+        self._scenario = scenario_of(assessments)
+        self._assessments = {it.table.name: it for it in assessments}
+        self._base = cache(self._play)
+        self._tried: dict[str, tuple[Tried, Replay] | None] = {}  # By the plan's repr.
+
+    def advise(self, flaw: Flaw) -> None:
+        """Gives its finding the fixes that help, those that lose nothing first."""
+        finding = flaw.finding
+        if (played := self._base(finding.table)) is None:
+            finding.message += " It is too large for fixes to be forecast."
+            return
+        trier, base = played
+        before = base.harm(finding.table)
+        for action, plan in _plans(flaw, base):
+            if repr(plan) not in self._tried:
+                self._tried[repr(plan)] = _tried(plan, trier)
+            if (found := self._tried[repr(plan)]) is None:
+                continue
+            tried, after = found
+            harm = tried.harms[finding.table]
+            helps = harm.is_less_than(before, _WORTHWHILE)
+            # Burst can hide a small shortfall for the whole run, but more capacity still ends it.
+            if flaw.saving or (action.startswith("raise") and not any(before)):
+                helps = not before.is_less_than(harm)
+            if helps and all(tried.patch != each["patch"] for each in finding.fixes):
+                finding.fixes.append(self._fix(action, flaw, tried, base, after))
+        finding.fixes.sort(key=lambda each: each["outcome"]["failed"])
+
+    def _play(self, table: str) -> tuple[Trier, Replay] | None:
+        """None if `simulate` would refuse it, or be slow."""
+        it = self._assessments[table]
+        if any(each.partitions_for(it.target(each).rate) > MOST_PARTITIONS for each in it.held):
+            return None
+        file = ScenarioFile(Path(), b"", scenario_document(only_table(self._scenario, table)), {})
+        with suppress(ThermodynamoError):
+            scenario = file.read({})
+            return Trier(file, scenario, _SEED, exact=False), replay(scenario, _SEED)
+        return None
+
+    def _fix(self, action: str, flaw: Flaw, tried: Tried, base: Replay, after: Replay) -> Fix:
+        table, limit, scenario = flaw.finding.table, flaw.limit, base.scenario
+        rates = [
+            after.outcome.last_rates[name]
+            for name, each in after.scenario.traffic.items()
+            if (each.operation not in READS) == (limit.access == WRITE)
+            if limit.access == WRITE or each.index == limit.index
+        ]
+        share = sum(e.accepted for e in rates) / (sum(e.offered for e in rates) or 1)
+        wanted = self._assessments[table].target(limit).rate
+        rate, lost = wanted if share >= _ALL else wanted * share, tried.harms[table].lost
+        effect = f"takes {figure(rate)} {limit.access}s a second"
+        seconds = tried.trouble_s[table] if lost else 0
+        if rate < wanted:
+            effect = f"takes {figure(rate)} of {figure(wanted)} {limit.access}s a second"
+        elif lost:
+            effect += f", but {table} loses {lost:,} requests in about {spelled_wait(seconds)}"
+        monthly = round(after.outcome.costs.month_usd - base.outcome.costs.month_usd, 2)
+        once = _prewarming_usd(after) - _prewarming_usd(base)
+        drawbacks = dict.fromkeys(filter(None, map(wording.drawback, tried.changes)))
+        others = filter(None, (self._base(name) for name in self._assessments if name != table))
+        totals = [tried.totals, *(played.totals() for _, played in others)]
+        return fix(
+            action,
+            ". ".join([f"{effect}, {spelled_price(monthly, once)}", *drawbacks]),
+            **self._figures(action, flaw, tried.changes, base),
+            per_second=round(rate, 3),
+            seconds=seconds,
+            changes=[wording.instruction(each, scenario) for each in tried.changes],
+            patch=tried.patch,
+            outcome={name: round(sum(each[name] for each in totals), 6) for name in tried.totals},
+            extra_monthly_cost_usd=monthly,
+        )
+
+    def _figures(self, action: str, flaw: Flaw, changes: Changes, base: Replay) -> dict[str, Any]:
+        """The settings of the finding's own table or index."""
+        figures: dict[str, Any] = {}
+        for change in changes:
+            access = getattr(change, "access", flaw.limit.access)
+            if change.index in (flaw.limit.owner, flaw.finding.index) and access == flaw.limit.access:
+                figures |= change.members()
+                if action == "pre-warm" and isinstance(change, PreWarm):
+                    figures.setdefault(*change.warm(base.scenario))
+        if "shards" in figures and flaw.limit.access == WRITE:
+            figures["added_read_units"] = (figures["shards"] - 1) * read_units(0, consistent=False)
+        if flaw.finding.code == "projection-cost":
+            sample = self._assessments[flaw.finding.table].sample
+            profile = sample.profiles[flaw.finding.index]
+            saved = (profile.total.write_units - profile.keys_only_units) / sample.items
+            figures["write_units"] = round(sample.all_units_per_write() - saved, 3)
+        return figures
+
+
+def _tried(plan: Plan, trier: Trier) -> tuple[Tried, Replay] | None:
+    """None if it finds nothing to change, or if the patched file would be refused."""
+    with suppress(ThermodynamoError):
+        changes, after = mend(trier.scenario, plan, _SEED)
+        if tried := trier.changes(changes, after):
+            return tried, after
+    return None
+
+
+def _plans(flaw: Flaw, base: Replay) -> Iterator[Named]:
+    table = flaw.finding.table
+    if flaw.saving:
+        yield flaw.saving[0], Plan(table, flaw.saving[1])
+    if (problem := flaw.problem) is None:
+        return
+    streams = (base.scenario.traffic[each.name] for each in sources_of(problem, base.scenario))
+    peak = replace(problem.peak, rates={e.name: e.items_between(0, SECOND_US) for e in streams})
+    problem = replace(problem, peak=peak, load=replace(problem.load, peak=peak))
+    for action, plan in plans_for(problem, base):
+        if action == "raise-capacity" and isinstance(problem, ScalingLag):
+            yield "raise-minimum", replace(plan, kinds=_KINDS)
+        elif not plan.scheduled:  # The rate is steady.
+            yield action, replace(plan, kinds=plan.kinds and _KINDS)
+    if problem.load.obstacle == "one-item-collection":
+        yield "use-global-index", Plan(table, (MakeIndexesGlobal(table, None),), (Kind.CAPACITY,))
+
+
+def _prewarming_usd(played: Replay) -> float:
+    return played.outcome.cost_parts_usd["dynamodb"].get("prewarming", 0)

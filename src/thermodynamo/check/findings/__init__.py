@@ -1,1 +1,0 @@
-"""What is wrong with a design: rules find problems, `fixes` forecasts, and `wording` words."""
