@@ -20,7 +20,7 @@ from thermodynamo.files.scenarios.writing import scenario_document
 from thermodynamo.findings.finding import Fix, fix
 from thermodynamo.findings.problems import ScalingLag
 from thermodynamo.fixes.index_changes import MakeIndexesGlobal
-from thermodynamo.fixes.pricing import spelled_price
+from thermodynamo.fixes.pricing import Price, charged_once_usd
 from thermodynamo.fixes.search import wording
 from thermodynamo.fixes.search.mending import Changes, Plan, mend
 from thermodynamo.fixes.search.plans import Named, plans_for
@@ -99,21 +99,23 @@ class Adviser:
             effect = f"takes {figure(rate)} of {figure(wanted)} {limit.access}s a second"
         elif lost:
             effect += f", but {table} loses {lost:,} requests in about {spelled_wait(seconds)}"
-        monthly = round(after.outcome.costs.month_usd - base.outcome.costs.month_usd, 2)
-        once = _prewarming_usd(after) - _prewarming_usd(base)
+        price = Price(
+            after.outcome.costs.month_usd - base.outcome.costs.month_usd,
+            charged_once_usd(after.outcome) - charged_once_usd(base.outcome),
+        )
         drawbacks = dict.fromkeys(filter(None, map(wording.drawback, tried.changes)))
         others = filter(None, (self._base(name) for name in self._assessments if name != table))
         totals = [tried.totals, *(played.totals() for _, played in others)]
         return fix(
             action,
-            ". ".join([f"{effect}, {spelled_price(monthly, once)}", *drawbacks]),
+            ". ".join([f"{effect}, {price.spelled()}", *drawbacks]),
             **self._figures(action, flaw, tried.changes, base),
             per_second=round(rate, 3),
             seconds=seconds,
             changes=[wording.instruction(each, scenario) for each in tried.changes],
             patch=tried.patch,
             outcome={name: round(sum(each[name] for each in totals), 6) for name in tried.totals},
-            extra_monthly_cost_usd=monthly,
+            **price.members(),
         )
 
     def _figures(self, action: str, flaw: Flaw, changes: Changes, base: Replay) -> dict[str, Any]:
@@ -160,7 +162,3 @@ def _plans(flaw: Flaw, base: Replay) -> Iterator[Named]:
             yield action, replace(plan, kinds=plan.kinds and _KINDS)
     if problem.load.obstacle == "one-item-collection":
         yield "use-global-index", Plan(table, (MakeIndexesGlobal(table, None),), (Kind.CAPACITY,))
-
-
-def _prewarming_usd(played: Replay) -> float:
-    return played.outcome.cost_parts_usd["dynamodb"].get("prewarming", 0)

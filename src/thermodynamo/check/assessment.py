@@ -12,6 +12,7 @@ from thermodynamo.check.forecasts import Forecasts
 from thermodynamo.check.limits import Limit
 from thermodynamo.check.sampling.crowds import Crowds
 from thermodynamo.check.sampling.sample import Sample
+from thermodynamo.fixes.pricing import Cost, monthly_cost
 from thermodynamo.quantities.numbers import figure
 
 _ORIGINS = {
@@ -34,13 +35,6 @@ class TargetRate(NamedTuple):
 
     def spelled(self, access: Access) -> str:
         return _ORIGINS[self.origin].format(f"{figure(self.rate)} {access}s a second")
-
-
-class Cost(NamedTuple):
-    """US dollars a month, for requests. Provisioned units are just those that the rates need."""
-
-    on_demand: float
-    provisioned: float
 
 
 class Assessment:
@@ -107,16 +101,6 @@ class Assessment:
         ]
         is_stated = self.stated or self.index_reads
         return Cost(*map(sum, zip(*costs, strict=True))) if is_stated else None
-
-
-def monthly_cost(table: TableDescription, access: Access, units_per_s: float) -> Cost:
-    """At the prices of the table's region and class. Each replica takes every write too."""
-    prices = Prices().of(table)
-    seconds = MONTH_S * (1 + len(table.replicas) * (access == WRITE))
-    return Cost(
-        prices.on_demand_usd(access, units_per_s * seconds),
-        prices.provisioned_usd(access, ceil(round(units_per_s, 6)), seconds),
-    )
 
 
 def monthly_storage_usd(table: TableDescription) -> float:

@@ -8,7 +8,7 @@ from msgspec import to_builtins
 
 from thermodynamo.capacity.access import ACCESSES, READ, WRITE, Access
 from thermodynamo.capacity.prices import Prices, price_notes, priced_region
-from thermodynamo.check.assessment import Assessment, Cost, monthly_storage_usd
+from thermodynamo.check.assessment import Assessment, monthly_storage_usd
 from thermodynamo.check.flaws import Flaw, rate_flaws
 from thermodynamo.check.forecasts import Climb
 from thermodynamo.check.ignoring import Ignored
@@ -19,6 +19,7 @@ from thermodynamo.check.sampling.ordering import is_grouped
 from thermodynamo.check.sampling.sample import ASSUMED_ITEM_BYTES
 from thermodynamo.files.declared import DeclaredTable
 from thermodynamo.findings.finding import Finding, rank
+from thermodynamo.fixes.pricing import Cost
 from thermodynamo.items.keys import decode_part
 from thermodynamo.quantities.numbers import counted
 from thermodynamo.quantities.sizes import format_size, rough_size

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.fixes.change import ScenarioChange, acted
-from thermodynamo.forecast.workload.scenario import IndexDeletion, Restore, Scenario, Traffic
+from thermodynamo.forecast.workload.scenario import READS, IndexDeletion, Restore, Scenario, Traffic
 
 
 class NarrowProjection(ScenarioChange, frozen=True):
@@ -45,6 +45,33 @@ class NarrowProjection(ScenarioChange, frozen=True):
 
     def members(self) -> dict[str, object]:
         return {"units_each": 1}
+
+
+class MakeIndexesGlobal(ScenarioChange, frozen=True):
+    """Replaces a new table's local indexes with global ones, each with the table's capacity."""
+
+    def apply(self, scenario: Scenario) -> Scenario:
+        table = scenario.tables[self.table]
+        indexes = tuple(replace(each, local=False) for each in table.definition.indexes)
+        added = {
+            name: replace(table.resources[None], items=items, size_bytes=size_bytes)
+            for name in table.local_indexes
+            for items, size_bytes in [table.contents(name)]
+        }
+        definition = replace(table.definition, indexes=indexes)
+        table = replace(
+            table, definition=definition, resources=table.resources | added, local_contents={}
+        )
+
+        def shared(traffic: Traffic) -> Traffic:
+            """A write's measured units included its local indexes', taken to cost as it does."""
+            if traffic.table != self.table or not traffic.units or traffic.operation in READS:
+                return traffic
+            each = traffic.units[None] / (1 + len(added))
+            return replace(traffic, units=traffic.units | dict.fromkeys((None, *added), each))
+
+        traffic = {name: shared(each) for name, each in scenario.traffic.items()}
+        return replace(scenario, tables=scenario.tables | {self.table: table}, traffic=traffic)
 
 
 class RemoveIndex(ScenarioChange, frozen=True):

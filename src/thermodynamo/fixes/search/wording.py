@@ -1,9 +1,9 @@
 """Words the changes that a search found, and what comes of them."""
 
-from thermodynamo.fixes.capacity_changes import SetOnDemandMaximum, SetQuota
+from thermodynamo.fixes.capacity_changes import SetCapacity, SetOnDemandMaximum, SetQuota
 from thermodynamo.fixes.change import ScenarioChange
 from thermodynamo.fixes.consumer_changes import ConfigureConsumer
-from thermodynamo.fixes.index_changes import NarrowProjection, RemoveIndex
+from thermodynamo.fixes.index_changes import MakeIndexesGlobal, NarrowProjection, RemoveIndex
 from thermodynamo.fixes.search import redesigns
 from thermodynamo.fixes.search.provisioning import PreWarm, RaiseCapacity, SwitchToOnDemand
 from thermodynamo.fixes.search.replay import Harm
@@ -61,6 +61,10 @@ def instruction(change: ScenarioChange, scenario: Scenario) -> str:
             return f"Give {consumer.name} {given}"
         case NarrowProjection():
             return f"Replace {name} with an index whose entries are 1KB or less"
+        case MakeIndexesGlobal():
+            return f"Give {name} global indexes in place of its local ones"
+        case SetCapacity(access=access, units=units):
+            return f"Set the {access} capacity of {name} to {units:,}"
         case RemoveIndex():
             return f"Delete {name}"
         case redesigns.CacheReads(source=source):
@@ -88,6 +92,8 @@ def drawback(change: ScenarioChange) -> str | None:
             return "A read may then miss the latest write"
         case NarrowProjection():
             return "A query must then get any other attribute from the table"
+        case MakeIndexesGlobal():
+            return "A key's items then have no size limit, and the indexes no consistent reads"
         case RemoveIndex(index=index):
             return f"Every entry of {index} is destroyed, and nothing can query it any more"
         case redesigns.CacheReads():
