@@ -103,12 +103,15 @@ class Adviser:
             after.outcome.costs.month_usd - base.outcome.costs.month_usd,
             charged_once_usd(after.outcome) - charged_once_usd(base.outcome),
         )
+        effect += f", {price.spelled()}"
+        if price.monthly_usd > 1 and all(e.scenario.tables[table].on_demand for e in (base, after)):
+            effect += ", as throttled requests cost nothing" * bool(base.harm(table).lost)
         drawbacks = dict.fromkeys(filter(None, map(wording.drawback, tried.changes)))
         others = filter(None, (self._base(name) for name in self._assessments if name != table))
         totals = [tried.totals, *(played.totals() for _, played in others)]
         return fix(
             action,
-            ". ".join([f"{effect}, {price.spelled()}", *drawbacks]),
+            ". ".join([effect, *drawbacks]),
             **self._figures(action, flaw, tried.changes, base),
             per_second=round(rate, 3),
             seconds=seconds,
@@ -123,7 +126,10 @@ class Adviser:
         figures: dict[str, Any] = {}
         for change in changes:
             access = getattr(change, "access", flaw.limit.access)
-            if change.index in (flaw.limit.owner, flaw.finding.index) and access == flaw.limit.access:
+            if (
+                change.index in (flaw.limit.owner, flaw.finding.index)
+                and access == flaw.limit.access
+            ):
                 figures |= change.members()
                 if action == "pre-warm" and isinstance(change, PreWarm):
                     figures.setdefault(*change.warm(base.scenario))

@@ -1,10 +1,9 @@
 """One table's limits and costs, and the rates that they are held against."""
 
 from collections.abc import Mapping, Sequence
-from math import ceil
 from typing import Literal, NamedTuple
 
-from thermodynamo.capacity.access import ACCESSES, READ, WRITE, Access
+from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.prices import MONTH_S, Prices, billed_bytes
 from thermodynamo.capacity.throughput import ON_DEMAND_WARM_UNITS
@@ -38,7 +37,13 @@ class TargetRate(NamedTuple):
 
 
 class Assessment:
-    def __init__(self, sample: Sample, stated: dict[Access, float], forecasts: Forecasts, index_reads: Mapping[str, float] = {}) -> None:
+    def __init__(
+        self,
+        sample: Sample,
+        stated: dict[Access, float],
+        forecasts: Forecasts,
+        index_reads: Mapping[str, float] = {},
+    ) -> None:
         self.sample, self.table, self.stated = sample, sample.table, stated
         self.forecasts, self.index_reads = forecasts, index_reads
         self.writes = [self._limit(index, WRITE) for index in self.table.resources]

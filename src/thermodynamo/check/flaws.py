@@ -77,7 +77,8 @@ def _key_flaw(it: Assessment, limit: Limit, crowd: Crowd, severity: Severity) ->
             f"{crowd.period} starts again on one partition, so no split lasts."
         )
     elif crowd.evidence:
-        said.append(f"{' and '.join(e.name for e in limit.key.sort)} {crowd.evidence}.")
+        sort = " and ".join(each.name for each in limit.key.sort)
+        said.append(f"It is taken to rise because {sort} {crowd.evidence}.")
     elif 1 < (distinct := limit.crowds.profile.distinct.count) <= _FEW_VALUES:
         said.append(f"It is one of only {distinct} values of {names}.")
     said.append(_stops_at(limit, most, target, "at first " * (crowd.obstacle is None)))
@@ -93,7 +94,7 @@ def _key_flaw(it: Assessment, limit: Limit, crowd: Crowd, severity: Severity) ->
     load = Load(hottest=key)
     if crowd.obstacle != "date-key" and crowd.obstacle != "splits-off":
         load.obstacle = crowd.obstacle
-    figures = {"load": load, "key": key, "heat_splits": 0, "reachable": 1}
+    figures: dict[str, Any] = {"load": load, "key": key, "heat_splits": 0, "reachable": 1}
     flaw = _flaw(problems.HotKey, limit, units, severity, said, fails=fails, **figures)
     flaw.finding.key = crowd.key
     if crowd.period:
@@ -108,7 +109,11 @@ def _shortfall(it: Assessment, limit: Limit) -> Flaw | None:
     if not fails:  # An index may still have less than its table's capacity calls for.
         target = it.declared_rate(limit.access)
         units = target.rate * limit.units_each
-        if limit.access != WRITE or not target.binding or limit.capacity_rate >= _SHORT * target.rate:
+        if (
+            limit.access != WRITE
+            or not target.binding
+            or limit.capacity_rate >= _SHORT * target.rate
+        ):
             return None
     elif not target.binding and not limit.is_declared:
         return None
@@ -122,7 +127,9 @@ def _shortfall(it: Assessment, limit: Limit) -> Flaw | None:
         kind = problems.OnDemandLimit
     said = []
     if limit.ceiling.kind in ("partitions", "table-reads"):
-        said.append(f"Its {CEILINGS[limit.ceiling.kind]} gives {figure(limit.ceiling.units_per_s)}.")
+        said.append(
+            f"Its {CEILINGS[limit.ceiling.kind]} gives {figure(limit.ceiling.units_per_s)}."
+        )
     if local_units := units - target.rate * limit.units_each:
         said.append(f"Reads of its local indexes take {figure(local_units)} of those units.")
     else:

@@ -46,9 +46,7 @@ class Forecasts:
     def __init__(self) -> None:
         self._answers: dict[str, Climb] = {}
 
-    def climb(
-        self, limits: Sequence[Limit], rate: float
-    ) -> Climb | None:
+    def climb(self, limits: Sequence[Limit], rate: float) -> Climb | None:
         """For traffic that meets only these limits. None if it is too large."""
         if rate in (0, inf):
             return Climb(rate)

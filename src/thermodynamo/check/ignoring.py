@@ -1,14 +1,15 @@
 """`--ignore`: findings that the owner has accepted."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.mistakes import unknown
 from thermodynamo.findings.finding import CODES, Finding
 
 
-class Ignored(NamedTuple):
+class Ignored(Struct, frozen=True):
     """A finding's code, on any table, on one table and its indexes, or on one index."""
 
     text: str

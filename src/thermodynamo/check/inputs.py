@@ -65,7 +65,9 @@ def assess(
         key_types = designs[name].table.definition.attribute_types()
         designs[name].read(path, read_items(path, key_types, on_progress, name))
     forecasts = Forecasts()
-    return [Assessment(designs[name], stated[name], forecasts, index_reads[name]) for name in designs]
+    return [
+        Assessment(designs[name], stated[name], forecasts, index_reads[name]) for name in designs
+    ]
 
 
 def _known(name: str, names: Collection[str], kind: str = "table") -> str:

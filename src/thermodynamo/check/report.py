@@ -12,11 +12,11 @@ from thermodynamo.check.assessment import Assessment, monthly_storage_usd
 from thermodynamo.check.flaws import Flaw, rate_flaws
 from thermodynamo.check.forecasts import Climb
 from thermodynamo.check.ignoring import Ignored
-from thermodynamo.check.sizes import collection_flaws, projection_flaws
 from thermodynamo.check.limits import Limit
 from thermodynamo.check.sampling.history import KEPT_KEYS
 from thermodynamo.check.sampling.ordering import is_grouped
 from thermodynamo.check.sampling.sample import ASSUMED_ITEM_BYTES
+from thermodynamo.check.sizes import collection_flaws, projection_flaws
 from thermodynamo.files.declared import DeclaredTable
 from thermodynamo.findings.finding import Finding, rank
 from thermodynamo.fixes.pricing import Cost

@@ -16,7 +16,7 @@ from thermodynamo.findings.problems import (
 )
 from thermodynamo.fixes import effects
 from thermodynamo.fixes.backlog_fixes import backlog_fixes
-from thermodynamo.fixes.proposals import Proposal, propose
+from thermodynamo.fixes.proposals import Proposal, combined, propose, redesigns
 from thermodynamo.fixes.search.replay import Replay
 from thermodynamo.fixes.trial import Trial
 
@@ -28,7 +28,7 @@ def advise(problem: Problem, trial: Trial) -> Finding:
     try:
         if load.when == "now" and not isinstance(problem, Overdrawn) and not (lag and lag.paused):
             outlook = trial.outlook(problem.index, problem.access)
-        fixes = list(_fixes(problem, trial, outlook))
+        fixes = list(_fixes(problem, trial))
     except ThermodynamoError:
         caveat = " It would grow too many partitions for its fixes to be forecast."
     if lag and load.when == "lately":  # With no traffic, it catches up as soon as waiting says.
@@ -54,16 +54,23 @@ def _finding(problem: Problem, said: str, fixes: list[Fix]) -> Finding:
     )
 
 
-def _fixes(problem: Problem, trial: Trial, outlook: Outlook | None) -> Iterator[Fix]:
+def _fixes(problem: Problem, trial: Trial) -> Iterator[Fix]:
     if isinstance(problem, IndexBacklog):
         yield from backlog_fixes(problem, trial)
     elif isinstance(problem, Overdrawn):
         yield effects.overdrawn_fix(problem)
     else:
-        waiting = [Proposal("wait")] if outlook and outlook.recovers_in_s else []
-        for proposal in [*propose(problem, trial), *waiting]:
-            effect = trial.effect(problem.index, problem.access, *proposal.changes)
-            yield effects.rate_fix(problem, proposal, effect, trial)
+        where, as_is = (problem.index, problem.access), trial.effect(problem.index, problem.access)
+        for proposal in propose(problem, trial):
+            proposal = combined(proposal, problem, trial)
+            if (effect := trial.effect(*where, *proposal.changes)).is_better_than(as_is):
+                yield effects.rate_fix(problem, proposal, effect, trial)
+        for proposal in redesigns(problem):
+            effect = trial.effect(*where, *proposal.changes)
+            if effect.is_complete and effect.is_better_than(as_is):
+                yield effects.rate_fix(problem, proposal, effect, trial)
+        if as_is.is_complete:
+            yield effects.rate_fix(problem, Proposal("wait"), as_is, trial)
 
 
 def simulated_findings(played: Replay) -> list[tuple[Problem | FunctionProblem, Finding]]:

@@ -5,9 +5,8 @@ To a table that exists, each is an update at time 0, which takes as long as it w
 
 from msgspec.structs import replace
 
-from thermodynamo.capacity.access import WRITE, Access
+from thermodynamo.capacity.access import Access
 from thermodynamo.capacity.description import ResourceDescription
-from thermodynamo.capacity.partitions.partition_map import WRITE_CAP_UNITS
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.fixes.change import ScenarioChange, acted
 from thermodynamo.forecast.workload.scenario import Change, Scenario
@@ -90,19 +89,6 @@ class SetWarmThroughput(_Units, frozen=True):
 
     def _update(self, action: Change, after: ResourceDescription) -> Change:
         return replace(action, warm={self.access: self.units})
-
-
-class SetPartitions(_CapacityChange, frozen=True):
-    """Starts with this many partitions, as a scenario's `partitions` does."""
-
-    count: int
-
-    def _edit(self, resource: ResourceDescription) -> ResourceDescription:
-        warm = self.count * WRITE_CAP_UNITS
-        return replace(resource, throughput=resource.throughput.changed(WRITE, warm=warm))
-
-    def members(self) -> dict[str, object]:
-        return {"partitions": self.count}
 
 
 class SetQuota(ScenarioChange, frozen=True):

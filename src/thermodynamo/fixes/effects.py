@@ -5,23 +5,27 @@ from math import ceil
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.findings.finding import Fix, fix
 from thermodynamo.findings.problems import IndexBacklog, Problem, ScalingLag
-from thermodynamo.fixes.capacity_changes import SetCapacity
+from thermodynamo.fixes.capacity_changes import SetCapacity, SetOnDemandMaximum, SetTableReads
+from thermodynamo.fixes.change import ScenarioChange
+from thermodynamo.fixes.pricing import Price
 from thermodynamo.fixes.proposals import Proposal
+from thermodynamo.fixes.search.redesigns import CACHE_S
 from thermodynamo.fixes.trial import Effect, Trial
 from thermodynamo.quantities.durations import rough_duration
 from thermodynamo.quantities.numbers import counted, figure
 
 # What is said around the rate, the time or the count that the forecast found.
 _RATES = {
-    "shuffle": "in random order, {}",
     "narrow-projection": "with a new index whose entries are 1KB or less, {}",
-    "delete-index": "without the index, {}",
+    "delete-index": "without the index, {}; every entry is lost, and nothing can query it",
+    "cache-reads": f"with answers kept for {CACHE_S}s, {{}}; the cache's own price is not counted",
+    "sparse-index": "{}; the index can then no longer find those items",
     "wait": "if the traffic stays as it is, {}",
 }
 _DRAINS = {
     "narrow-projection": "a new index whose entries are 1KB or less would clear this backlog {}",
     "drain": "applies the whole backlog {}, which AWS has no way to do",
-    "restore": "gives a new table with no backlog {}, without the later writes",
+    "restore": "gives a new table with no backlog {}, and loses every write since that time",
 }
 _LIMITS = {
     Cause.PROVISIONED: "the capacity of {}",
@@ -46,11 +50,19 @@ def rate_fix(problem: Problem, proposal: Proposal, effect: Effect, trial: Trial)
     if effect.seconds:
         takes += f" after about {rough_duration(effect.seconds)}"
     remarks = [_RATES.get(action, "{}").format(takes)]
-    if action == "shard-key" and trial.is_live:
+    if action == "shard-key":
         luck = "share one partition" if settings.split_enabled else "hash as in this forecast"
         remarks[0] += f", if the shards {luck}"
     for change in proposal.changes:
-        if isinstance(change, SetCapacity):
+        if isinstance(change, SetCapacity | SetOnDemandMaximum) and _is_elsewhere(change, problem):
+            what = "a maximum of " * isinstance(change, SetOnDemandMaximum)
+            units = counted(change.units, f"{change.access} unit")
+            remarks.append(f"{change.index or change.table} needs {what}{units} too")
+        elif isinstance(change, SetTableReads):
+            remarks.append("the index borrows its table's reads")
+        elif isinstance(change, SetOnDemandMaximum) and action != "raise-maximum":
+            remarks.append(f"it needs a maximum of {change.units:,} {change.access} units too")
+        elif isinstance(change, SetCapacity):
             remarks += _on_capacity(problem, action, change, trial)
     if effect.limit and not effect.is_complete:
         limit = _LIMITS[effect.limit.cause].format(effect.limit.index or problem.table)
@@ -60,7 +72,7 @@ def rate_fix(problem: Problem, proposal: Proposal, effect: Effect, trial: Trial)
     if action in _FULL_SIZE and (scale := settings.limits_scale) != 1:
         remarks.append(f"{_FULL_SIZE[action]} is in full-size units, before limits.scale={scale:g}")
     figures = {"seconds": ceil(effect.seconds), "per_second": round(per_second, 3)}
-    return _fix(proposal, "; ".join(remarks), **figures)
+    return _fix(problem, proposal, "; ".join(remarks), trial, **figures)
 
 
 def _on_capacity(problem: Problem, action: str, change: SetCapacity, trial: Trial) -> list[str]:
@@ -79,7 +91,7 @@ def _on_capacity(problem: Problem, action: str, change: SetCapacity, trial: Tria
 
 
 def drain_fix(
-    problem: IndexBacklog, proposal: Proposal, seconds: float, *, capped: bool = False
+    problem: IndexBacklog, proposal: Proposal, seconds: float, trial: Trial, *, capped: bool = False
 ) -> Fix:
     """A fix after which a backlog empties. `capped` is whether more capacity would not help."""
     when = f"in {rough_duration(seconds)}" if seconds else "at once"
@@ -90,15 +102,27 @@ def drain_fix(
         said = f"once resumed, {said}"
     elif capped:
         said += "; more capacity would not help"
-    return _fix(proposal, said, seconds=ceil(seconds))
+    return _fix(problem, proposal, said, trial, seconds=ceil(seconds))
 
 
 def overdrawn_fix(problem: Problem) -> Fix:
     seconds = problem.load.overdrawn_s
     said = f"it takes {problem.access}s again in {rough_duration(seconds)}"
-    return fix("wait", said, seconds=ceil(seconds))
+    return fix("wait", said, seconds=ceil(seconds), **Price().members())
 
 
-def _fix(proposal: Proposal, said: str, **figures: object) -> Fix:
-    members = {name: value for each in proposal.changes for name, value in each.members().items()}
-    return fix(proposal.action, said, **members, **figures)
+def _is_elsewhere(change: ScenarioChange, problem: Problem) -> bool:
+    return change.index != problem.index and not isinstance(change, SetTableReads)
+
+
+def _fix(problem: Problem, proposal: Proposal, said: str, trial: Trial, **figures: object) -> Fix:
+    members: dict[str, object] = {}
+    for change in proposal.changes:
+        members |= {} if _is_elsewhere(change, problem) else change.members()
+    if also := [e for e in proposal.changes if _is_elsewhere(e, problem)]:
+        members["also"] = [{"index": each.index, **each.members()} for each in also]
+    price = trial.price(*proposal.changes) if proposal.changes else Price()
+    if proposal.changes:
+        result, mark, remarks = said.partition(";")
+        said = f"{result}, {price.spelled()}{mark}{remarks}"
+    return fix(proposal.action, said, **members, **figures, **price.members())

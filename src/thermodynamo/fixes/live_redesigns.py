@@ -32,7 +32,10 @@ class RelieveHottestKey(_DemandChange, frozen=True):
     kept: float
 
     def _edit(self, traffic: Traffic, units: dict[str | None, float]) -> Traffic:
-        ranges, shares = traffic.observed[self.index].ranges, defaultdict[bytes | None, float](float)
+        ranges, shares = (
+            traffic.observed[self.index].ranges,
+            defaultdict[bytes | None, float](float),
+        )
         for each in ranges:
             shares[each.collection] += each.share if each.collection else 0
         hottest = max(shares, key=shares.__getitem__)

@@ -1,13 +1,11 @@
-"""The changes worth trying for each problem, the best first. What they do is not decided here."""
+"""The changes worth trying on a live table, the best first. What they do is not decided here."""
 
-from collections.abc import Callable, Iterator
-from math import ceil, log2
+from collections.abc import Iterator
+from math import ceil, floor, log2
 from typing import NamedTuple
 
-from thermodynamo.capacity.access import READ, WRITE
-from thermodynamo.capacity.partitions.partition_map import READ_CAP_UNITS, WRITE_CAP_UNITS
-from thermodynamo.capacity.settings import Settings
-from thermodynamo.capacity.throughput import Throughput
+from thermodynamo.capacity.access import READ, WRITE, Access
+from thermodynamo.capacity.reasons import Cause
 from thermodynamo.findings.problems import (
     FewPartitions,
     HotKey,
@@ -17,19 +15,27 @@ from thermodynamo.findings.problems import (
     ShortCapacity,
     UnevenShare,
 )
+from thermodynamo.fixes.backlog_raises import within_quota
 from thermodynamo.fixes.capacity_changes import (
     SetCapacity,
     SetOnDemandMaximum,
-    SetPartitions,
     SetQuota,
+    SetTableReads,
     SetWarmThroughput,
 )
 from thermodynamo.fixes.change import ScenarioChange
 from thermodynamo.fixes.index_changes import NarrowProjection
-from thermodynamo.fixes.traffic_changes import ReadEventually, ScaleTraffic, ShardKey, Shuffle
-from thermodynamo.fixes.trial import Trial
+from thermodynamo.fixes.live_redesigns import LimitItemUnits, RelieveHottestKey
+from thermodynamo.fixes.search import spreading
+from thermodynamo.fixes.search.redesigns import CACHE_S
+from thermodynamo.fixes.search.repairs import HEADROOM, served_share, with_headroom
+from thermodynamo.fixes.traffic_changes import ReadEventually, ScaleTraffic, ShardKey
+from thermodynamo.fixes.trial import NextLimit, Trial
 
 Changes = tuple[ScenarioChange, ...]
+
+_MOST_LIMITS = 3  # That one fix raises in turn, beyond its own.
+_CATCH_UP_S = 120  # An index is given the units to clear its backlog this soon, up to double.
 
 
 class Proposal(NamedTuple):
@@ -53,20 +59,58 @@ def propose(problem: Problem, trial: Trial) -> Iterator[Proposal]:
         case OnDemandLimit():
             yield from _for_on_demand_limit(problem, trial)
         case UnevenShare():
-            yield Proposal(
-                "raise-capacity", _raised(problem, trial, problem.load.evenly_units_per_s)
-            )
-        case ShortCapacity() | ScalingLag():
-            raised = _raised(problem, trial, problem.peak.units_per_s)
-            if problem.load.hottest is None:
-                raised = _with_partitions(problem, trial, raised)
+            raised = _raised(problem, trial, problem.load.evenly_units_per_s)
             yield Proposal("raise-capacity", raised)
+        case ShortCapacity() | ScalingLag():
+            yield Proposal("raise-capacity", _raised(problem, trial, problem.peak.units_per_s))
             if isinstance(problem, ShortCapacity):
                 yield from narrowing(problem, trial, problem.peak.units_each)
 
 
-def within_quota(units_per_s: float, settings: Settings) -> int:
-    return min(ceil(round(units_per_s, 6)), settings.quota_table_units)
+def redesigns(problem: Problem) -> Iterator[Proposal]:
+    """Changes to the application, which are worth their trouble only if they end the problem."""
+    where, each = (problem.table, problem.index, problem.access), problem.peak.units_each
+    if isinstance(problem, HotKey) and problem.access == READ:
+        if problem.load.obstacle in ("one-item", "one-index-key"):
+            missed = 1 / (1 + problem.key.units_per_s / each * CACHE_S)
+            yield Proposal("cache-reads", (RelieveHottestKey(*where, missed),))
+    elif isinstance(problem, HotKey) and problem.index:
+        yield Proposal("sparse-index", (RelieveHottestKey(*where, 0),))
+    if isinstance(problem, HotKey | ShortCapacity) and problem.access == WRITE:
+        units = floor(each * served_share(problem) / HEADROOM)
+        if not problem.index and 1 <= units < each:
+            yield Proposal("shrink-items", (LimitItemUnits(*where, units),))
+
+
+def combined(proposal: Proposal, problem: Problem, trial: Trial) -> Proposal:
+    """The proposal, with more capacity wherever its forecast finds that to be the next limit."""
+    for _ in range(_MOST_LIMITS):
+        effect = trial.effect(problem.index, problem.access, *proposal.changes)
+        if effect.is_complete or effect.limit is None:
+            break
+        more = _lifting(effect.limit, problem.access, trial)
+        if more is None or any(_sets_same(more, each) for each in proposal.changes):
+            break
+        proposal = proposal._replace(changes=(*proposal.changes, more))
+    return proposal
+
+
+def _lifting(limit: NextLimit, access: Access, trial: Trial) -> ScenarioChange | None:
+    table, units = trial.table, trial.asked_units(limit.index, access)
+    if limit.borrowed:
+        reads = units * (len(table.resources) - 1) + trial.asked_units(None, READ)
+        return SetTableReads(table.name, None, READ, _enough(reads, None, READ, trial))
+    if limit.cause is Cause.MAX_ON_DEMAND:
+        return SetOnDemandMaximum(table.name, limit.index, access, with_headroom(units))
+    provisioned = table.resources[limit.index].throughput.of(access).provisioned
+    if provisioned and provisioned < units:
+        enough = _enough(units, limit.index, access, trial)
+        return SetCapacity(table.name, limit.index, access, enough)
+    return None
+
+
+def _sets_same(one: ScenarioChange, other: ScenarioChange) -> bool:
+    return (type(one), one.index) == (type(other), other.index)
 
 
 def narrowing(problem: Problem, trial: Trial, entry_units: float) -> Iterator[Proposal]:
@@ -77,8 +121,15 @@ def narrowing(problem: Problem, trial: Trial, entry_units: float) -> Iterator[Pr
         yield Proposal("narrow-projection", (narrowed,))
 
 
+def _enough(units_per_s: float, index: str | None, access: Access, trial: Trial) -> int:
+    """The units to provision: with headroom, and for an index, with enough to catch up."""
+    backlog = trial.backlog_units(index) if access == WRITE else 0
+    catching_up = min(2 * units_per_s, units_per_s + backlog / _CATCH_UP_S)
+    return within_quota(max(with_headroom(units_per_s), catching_up), trial.scenario.settings)
+
+
 def _raised(problem: Problem, trial: Trial, units_per_s: float) -> Changes:
-    units = within_quota(units_per_s, trial.scenario.settings)
+    units = _enough(units_per_s, problem.index, problem.access, trial)
     return (SetCapacity(problem.table, problem.index, problem.access, units),)
 
 
@@ -87,10 +138,12 @@ def _for_hot_key(problem: HotKey, trial: Trial) -> Iterator[Proposal]:
     supply, needed = (load.shortage or load.peak).supply, load.peak.units_per_s * problem.reachable
     short = not supply.on_demand and needed > supply.capacity
     raised = _raised(problem, trial, needed) if short else ()
-    if problem.key.in_turn:
-        yield Proposal("shuffle", _with_partitions(problem, trial, (Shuffle(*where), *raised)))
-    shards = ceil(round(problem.key.units_per_s * problem.reachable / load.partition_cap, 2))
-    yield Proposal("shard-key", (ShardKey(*where, max(2, shards)), *raised))
+    caps = problem.key.units_per_s * problem.reachable / load.partition_cap
+    shards = max(2, ceil(round(caps * HEADROOM, 2)))
+    if not trial.scenario.settings.split_enabled:  # No split will part shards that hash together.
+        demand = spreading.Demand(needed / load.partition_cap, [caps])
+        shards = spreading.fewest_shards(demand, supply.partitions, shards) or shards
+    yield Proposal("shard-key", (ShardKey(*where, shards), *raised))
     if problem.access == READ and load.consistent:
         yield Proposal("read-eventually", (ReadEventually(*where),))
 
@@ -99,9 +152,10 @@ def _for_on_demand_limit(problem: OnDemandLimit, trial: Trial) -> Iterator[Propo
     settings, where = trial.scenario.settings, (problem.table, problem.index)
     units = problem.peak.units_per_s
     if problem.peak.supply.ceiling.kind != "quota":
-        maximum = SetOnDemandMaximum(*where, problem.access, ceil(units))
+        maximum = SetOnDemandMaximum(*where, problem.access, with_headroom(units))
         yield Proposal("raise-maximum", (maximum,))
-    if (quota := ceil(units / settings.limits_scale)) > settings.quota_table_units:
+    if units / settings.limits_scale > settings.quota_table_units:
+        quota = with_headroom(units / settings.limits_scale)
         yield Proposal("raise-quota", (SetQuota(*where, quota),))
 
 
@@ -113,41 +167,4 @@ def _warming(problem: FewPartitions, trial: Trial) -> Changes:
     crowded = load.crowding.units_per_s / load.partition_cap if load.crowding else 0
     wanted = max(wanted, throughput.of(access).warm << ceil(log2(max(2, crowded))))
     units = within_quota(wanted, trial.scenario.settings)
-    if trial.is_live:
-        return (SetWarmThroughput(*where, access, units),)
-
-    def warmed(count: int) -> Changes:
-        units = within_quota(
-            count * (READ_CAP_UNITS if access == READ else WRITE_CAP_UNITS), trial.scenario.settings
-        )
-        return SetWarmThroughput(*where, access, units), SetPartitions(*where, count)
-
-    least = max(throughput.changed(access, warm=units).partitions(), 2 * throughput.partitions())
-    return _fewest_partitions(problem, trial, least, warmed)
-
-
-def _with_partitions(problem: Problem, trial: Trial, changes: Changes) -> Changes:
-    """A new table may have to start with more partitions than its capacity gives it."""
-    if trial.is_live:
-        return changes
-    start = trial.table.resources[problem.index].throughput.warmed()
-    units = max((each.units for each in changes if isinstance(each, SetCapacity)), default=0)
-    least = max(start.partitions(), start.changed(problem.access, warm=units).partitions())
-
-    def starting_with(count: int) -> Changes:
-        return changes + (SetPartitions(problem.table, problem.index, count),) * (count > least)
-
-    return _fewest_partitions(problem, trial, least, starting_with)
-
-
-def _fewest_partitions(
-    problem: Problem, trial: Trial, least: int, changes_for: Callable[[int], Changes]
-) -> Changes:
-    """Doubles the partitions until no cap is met. If the quota allows too few, it keeps `least`."""
-    quota = trial.scenario.settings.quota_table_units
-    most, count = Throughput().changed(problem.access, warm=quota).partitions(), least
-    while count < 2 * most:
-        if trial.starts_within_caps(problem.index, problem.access, *changes_for(count)):
-            return changes_for(count)
-        count *= 2
-    return changes_for(least)
+    return (SetWarmThroughput(*where, access, units),)

@@ -8,6 +8,7 @@ from thermodynamo.capacity.ceiling import ceiling
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.findings.problems import Outlook
 from thermodynamo.fixes.change import NO_MODELS, Models, ScenarioChange, changed
+from thermodynamo.fixes.pricing import Price, charged_once_usd, settled_monthly_usd
 from thermodynamo.fixes.probes import SAME_RATE, Draining, Look, Settling
 from thermodynamo.fixes.traffic_changes import StopWrites
 from thermodynamo.forecast.outcome.outcome import Outcome
@@ -18,7 +19,6 @@ from thermodynamo.forecast.world import Probe
 from thermodynamo.quantities.durations import MINUTE_US, SECOND_US
 
 _SETTLING_US = 360 * MINUTE_US  # The longest that a table is followed to see what it comes to.
-_OPENING_US = 2 * MINUTE_US  # Even a cap that is only just passed throttles within this long.
 _DRAINING_US = 120 * MINUTE_US  # After this, a backlog is taken to drain as it then does.
 
 
@@ -53,15 +53,20 @@ class Effect(Struct, frozen=True, kw_only=True):
     def is_complete(self) -> bool:
         return self.per_second >= self.wanted * (1 - SAME_RATE / 2)
 
+    def is_better_than(self, other: "Effect") -> bool:
+        """Whether more requests pass, or as many pass sooner."""
+        if self.per_second > other.per_second * (1 + SAME_RATE / 2):
+            return True
+        return self.is_complete and self.seconds < other.seconds
+
 
 class Trial:
     """One table under steady traffic, on which to try changes."""
 
-    def __init__(self, scenario: Scenario, models: Models = NO_MODELS) -> None:
-        """With a model, the table exists, and changes are made to it at time 0."""
+    def __init__(self, scenario: Scenario, models: Models) -> None:
+        """`models` has the live table's model, to which changes are made at time 0."""
         (self.table,) = scenario.tables.values()
         self.scenario = replace(scenario, duration_us=_SETTLING_US)
-        self.is_live = bool(models)
         self._models = models
         self._played: dict[str, tuple[Settling, Outcome]] = {}
 
@@ -127,15 +132,19 @@ class Trial:
         applied = (now.received - was.received + shrunk) / seconds
         return replace(outlook, catches_up_in_s=catches_up_in_s, applied_units_per_s=applied)
 
-    def starts_within_caps(
-        self, index: str | None, access: Access, *changes: ScenarioChange
-    ) -> bool:
-        """Whether no partition of the table, or of an index, meets its cap in the first minutes."""
-        outcome = play(
-            replace(self.scenario, duration_us=_OPENING_US), *changes, models=self._models
-        )
-        seen = next(each for each in outcome.evidence[self.table.name] if each.index == index)
-        return seen.loads[access].crowding is None
+    def price(self, *changes: ScenarioChange) -> Price:
+        """Against doing nothing, once the table has settled under its present traffic."""
+        before, after = self._settle(())[1], self._settle(changes)[1]
+        monthly_usd = settled_monthly_usd(after) - settled_monthly_usd(before)
+        return Price(monthly_usd, charged_once_usd(after))
+
+    def asked_units(self, index: str | None, access: Access) -> float:
+        """The units a second that the traffic asks of the table, or of one global index."""
+        streams = (self.scenario.traffic[each] for each in self._sources(index, access))
+        return sum(e.items_between(0, SECOND_US) * (e.units or {}).get(index, 0) for e in streams)
+
+    def backlog_units(self, index: str | None) -> int:
+        return self._models[self.table.name].backlogs[index].units if index else 0
 
     def drain_s(self, index: str, *changes: ScenarioChange, patience_us: int = 0) -> float:
         """How long an index's backlog lasts with no more writes. `patience_us` is how long the

@@ -19,8 +19,9 @@ _ACTIONS = {
     "shard-key": "Shard the key {shards:,} ways",
     "raise-capacity": "Raise capacity to {units}",
     "raise-maximum": "Raise the on-demand maximum to {units}",
-    "raise-minimum": "Raise the auto scaling minimum to {units}",
-    "use-global-index": "Replace the local indexes with global ones",
+    "cache-reads": "Cache the reads of that key",
+    "sparse-index": "Leave that key off its items, so that {index} skips them",
+    "shrink-items": "Keep items within {units_each:,}KB",
     "raise-quota": "Raise the quota to {quota:,} units",
     "pre-warm": "Set warm throughput to {units}",
     "narrow-projection": "Narrow the projection",
@@ -51,14 +52,14 @@ def _lines(answer: dict[str, Any]) -> Iterator[str]:
         yield "\n" + click.style(heading, COLOURS[finding["severity"]], bold=True)
         yield wrapped(finding["message"], "  ")
         for number, fix in enumerate(finding["fixes"], 1):
-            yield wrapped(f"{spelled_action(finding, fix)}: {fix['effect']}.", f"  {number}. ")
+            yield wrapped(f"{_spelled_action(finding, fix)}: {fix['effect']}.", f"  {number}. ")
     if not any(finding["severity"] == "error" for finding in answer["findings"]):
         yield "\nHeadroom, in units a second:"
         for each in answer["headroom"]:
             yield wrapped(_headroom(each["index"] or answer["table"], each), "  ")
 
 
-def spelled_action(finding: dict[str, Any], fix: dict[str, Any]) -> str:
+def _spelled_action(finding: dict[str, Any], fix: dict[str, Any]) -> str:
     name = finding["index"] or finding["table"]
     lanes = {
         "table_read": ("read", finding["table"]),

@@ -18,7 +18,9 @@ _PATH = click.Path(path_type=Path, readable=False)
 @click.option(
     "--writes", multiple=True, metavar="[TABLE=]RATE", help="Items written, such as 500/s."
 )
-@click.option("--reads", multiple=True, metavar="[TABLE[/INDEX]=]RATE", help="Items or index entries read.")
+@click.option(
+    "--reads", multiple=True, metavar="[TABLE[/INDEX]=]RATE", help="Items or index entries read."
+)
 @click.option("--ignore", multiple=True, metavar="CODE[:TABLE[/INDEX]]", help="Accept a finding.")
 @click.option("--table", "tables", multiple=True, metavar="NAME", help="Check only this table.")
 @var_option

@@ -15,7 +15,7 @@ from thermodynamo.findings.problems import (
     OnDemandLimit,
     Problem,
 )
-from thermodynamo.fixes.backlog_fixes import backlog_raises
+from thermodynamo.fixes.backlog_raises import backlog_raises
 from thermodynamo.fixes.capacity_changes import SetCapacity, SetQuota
 from thermodynamo.fixes.change import ScenarioChange
 from thermodynamo.fixes.function_fixes import function_proposals
