@@ -1,5 +1,6 @@
 import logging
 
+import pytest
 from msgspec import json
 
 from tests.support.requests import set_index_units
@@ -7,6 +8,7 @@ from tests.support.server import run_command, target
 from thermodynamo.api.control import control
 from thermodynamo.api.operations import execute
 from thermodynamo.cli.server.demo_shop import ORDERS, SPEED, Shop
+from thermodynamo.explain.explanation import Explanation
 
 
 def state(shop):
@@ -49,6 +51,21 @@ def test_the_story_goes_as_told_and_the_levers_help():
     assert backlog(shop) == 0
     # By now it has written each order several times over.
     assert state(shop)["write"]["consumed"] > 5 * ORDERS >= 5 * state(shop)["items"]
+
+
+@pytest.mark.parametrize("real_seconds", [30, 50])
+def test_the_recommended_fix_leaves_the_table_healthy(real_seconds):
+    shop = Shop()
+
+    def explained():
+        return Explanation(shop.db, "orders", shop.db.catch_up(shop.clock.now_us())).finish()
+
+    shop.play(real_seconds * SPEED)
+    fix = explained()["findings"][0].fixes[0]
+    assert (fix["action"], fix["per_second"]) == ("raise-capacity", 16)
+    call(shop, "UpdateTable", **set_index_units("by_status", 10, fix["write"]))
+    shop.play(15 * SPEED)
+    assert (explained()["findings"], backlog(shop)) == ([], 0)
 
 
 def test_a_paused_index_holds_no_more_than_its_buffer_and_a_deleted_table_stops_nothing(caplog):

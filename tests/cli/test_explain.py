@@ -42,6 +42,6 @@ def test_the_cause_and_the_levers_with_a_key_that_stays_text(small):
     assert said.startswith("orders is throttling writes. error: index-hot-key by_status has")
     assert r"""\x1b[1m{0} "<b>[red]{x}\"'\n\u001b[2J\x9b\u202e".""" in said
     assert "1. Shard the key 3 ways: takes all 24 writes a second" in said
-    assert "Delete by_status: without the index, takes" in said
+    assert "Delete by_status" not in said
     (first, _) = json.loads(small.command("explain", "orders", "--json"))["findings"]
     assert first["key"] == {name: {"S": AWKWARD}}

@@ -109,7 +109,7 @@ def test_two_findings_divide_the_refusals_between_them():
     assert (len(claimed), sum(claimed)) == (2, round(refused))
 
 
-def test_warming_promises_no_more_than_the_maximum_and_names_its_scale():
+def test_warming_comes_with_the_maximum_that_it_needs_and_names_its_scale():
     settings = {"burst.seconds": 0}
     engine = created("id", settings=settings, OnDemandThroughput={"MaxWriteRequestUnits": 60})
     play(engine, 12, 120, spread(engine))
@@ -117,7 +117,11 @@ def test_warming_promises_no_more_than_the_maximum_and_names_its_scale():
     assert "limits.scale=0.01" in fix["effect"]
     warm = {"WriteUnitsPerSecond": fix["write"]}
     engine.call("UpdateTable", TableName="orders", WarmThroughput=warm)
-    assert play(engine, 10, 120, spread(engine)) == fix["per_second"] == 60
+    assert play(engine, 10, 120, spread(engine)) == 60
+    (also,) = fix["also"]
+    maximum = {"MaxWriteRequestUnits": also["maximum"]["write"]}
+    engine.call("UpdateTable", TableName="orders", OnDemandThroughput=maximum)
+    assert play(engine, 10, 120, spread(engine)) == pytest.approx(fix["per_second"], rel=0.01)
 
 
 @pytest.mark.parametrize("entries", [1, 2, 5])
@@ -136,7 +140,7 @@ def test_one_of_a_thing_is_singular():
     engine = created("id", (1, 1), gsi=[index("by_group", "group", (1, 1))], settings=FULL_SIZE)
     play(engine, 12, 1, spread(engine, pad="x" * 20_000))
     said = json.dumps(explained(engine))
-    assert "of 1 write a second; the capacity of orders is then the limit" in said
+    assert "takes the 1 write a second" in said
     assert "has 1." in said
     assert " 1 writes" not in said
     assert " 1 units" not in said

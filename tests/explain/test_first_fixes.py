@@ -88,7 +88,8 @@ def test_table_capacity(app):
     app.create("id", (5, 3))
     assert app.write(20, 8, spread) < 4
     fix = app.first("table-capacity", "raise-capacity", index=None, key=None)
-    assert (fix["write"], fix["per_second"]) == (8, 8)
+    assert (fix["write"], fix["per_second"]) == (10, 8)
+    assert fix["extra_monthly_cost_usd"] == round(7 * 0.00065 * 730, 2)
     assert json.loads(app.server.command("explain", "orders", "--json")) == app.server.control(
         "GET", "tables/orders/findings"
     )

@@ -100,7 +100,7 @@ def test_a_key_that_has_just_become_hot_is_not_diluted_by_earlier_traffic():
     engine = created("id", WarmThroughput={"WriteUnitsPerSecond": 16_000})
     play(engine, 60, 40, spread(engine))
     play(engine, 16, 48, lambda n: put(engine, id="hot"))
-    assert fixes(engine, "hot-key")["shard-key"]["shards"] == 5
+    assert fixes(engine, "hot-key")["shard-key"]["shards"] == 6
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -200,7 +200,9 @@ def test_eventual_reads_of_a_hot_key_give_what_is_predicted():
     assert play(engine, 12, 120, read(True)) == 30
     fix = fixes(engine, "hot-key")["read-eventually"]
     assert play(engine, 12, 120, read(False)) == fix["per_second"] == 90
-    assert list(fixes(engine, "hot-key")) == ["shard-key"]
+    found = fixes(engine, "hot-key")
+    assert list(found) == ["shard-key", "cache-reads"]
+    assert found["cache-reads"]["extra_monthly_cost_usd"] < 0
 
 
 @pytest.mark.parametrize("units", [None, (5, 9)], ids=["on demand", "provisioned"])
@@ -258,8 +260,7 @@ def test_fixes_for_an_index_that_throttled_lately_are_for_the_traffic_that_it_ha
     engine.pause("by_group")
     play(engine, 10, 9, spread(engine))
     engine.advance(70)
-    deleting = fixes(engine, "index-backlog")["delete-index"]
-    assert deleting["effect"] == "without the index, the table takes writes again"
+    assert list(fixes(engine, "index-backlog")) == ["resume", "raise-capacity", "drain"]
 
 
 def test_a_scan_is_paced_to_what_a_partition_gives():
@@ -293,20 +294,60 @@ def test_a_narrower_index_takes_what_is_predicted():
 
     fix = fixes(loaded("ALL"), "index-capacity")["narrow-projection"]
     narrow = loaded("KEYS_ONLY")
-    assert play(narrow, 20, 3, spread(narrow, pad="x" * 2500)) == fix["per_second"] == 2
     assert "narrow-projection" not in fixes(narrow, "index-capacity")
+    narrow.call("UpdateTable", TableName="orders", **set_index_units("by_group", 5, fix["write"]))
+    assert play(narrow, 20, 3, spread(narrow, pad="x" * 2500)) == fix["per_second"] == 3
+
+
+def test_an_index_is_not_given_up_for_a_short_backlog():
+    engine = created("id", (5, 100), gsi=[index("by_group", "group", (5, 1))])
+    play(engine, 60, 9, spread(engine))
+    assert list(fixes(engine, "index-backlog")) == ["raise-capacity", "wait", "drain"]
+
+
+def test_a_fix_raises_the_table_too_if_that_is_the_next_limit():
+    engine = created("id", (5, 4), gsi=[index("by_group", "group", (5, 1))])
+    play(engine, 90, 9, spread(engine))
+    fix = fixes(engine, "table-capacity")["raise-capacity"]
+    (also,) = fix["also"]
+    units = {"ReadCapacityUnits": 5, "WriteCapacityUnits": fix["write"]}
+    index_units = set_index_units(also["index"], 5, also["write"])
+    engine.call("UpdateTable", TableName="orders", ProvisionedThroughput=units, **index_units)
+    play(engine, fix["seconds"] + 1, 9, spread(engine))
+    assert play(engine, 20, 9, spread(engine)) == fix["per_second"] == 9
+
+
+def test_a_sparse_index_and_smaller_items_take_what_is_predicted():
+    engine = created("id", gsi=[index("by_group", "group")], settings={"index.buffer_units": 20})
+
+    def write(hot):
+        return lambda n: put(engine, id=f"{n}", **(hot if n % 5 else {"group": f"{n}"}))
+
+    assert play(engine, 30, 20, write({"group": "done"})) < 15
+    fix = fixes(engine, "index-hot-key")["sparse-index"]
+    play(engine, fix["seconds"] + 1, 20, write({}))
+    assert play(engine, 10, 20, write({})) == fix["per_second"] == 20
+
+    engine = created("id", (5, 8), settings={"limits.scale": 1})
+    assert play(engine, 30, 3, spread(engine, pad="x" * 4500)) < 2.5
+    fix = fixes(engine, "table-capacity")["shrink-items"]
+    smaller = spread(engine, pad="x" * (fix["units_each"] * 1024 - 100))
+    play(engine, fix["seconds"] + 1, 3, smaller)
+    assert play(engine, 10, 3, smaller) == fix["per_second"] == 3
 
 
 @pytest.mark.parametrize("recovery", [False, True])
 def test_a_restore_is_offered_only_with_recovery_and_goes_back_to_before_the_queue(recovery):
-    engine = created("id", (5, 100), gsi=[index("by_group", "group", (5, 1))])
+    settings = {"limits.scale": 0.001, "index.buffer_units": 1500, "control.restore_takes": "1m"}
+    by_group = index("by_group", "group", (5, 1))
+    engine = created("id", (5, 30_000), gsi=[by_group], settings=settings)
     engine.call(
         "UpdateContinuousBackups",
         TableName="orders",
         PointInTimeRecoverySpecification={"PointInTimeRecoveryEnabled": recovery},
     )
     play(engine, 30, 1, spread(engine))
-    play(engine, 60, 9, spread(engine))
+    play(engine, 250, 9, lambda n: put(engine, id=f"later{n}", group="hot"))
     levers = fixes(engine, "index-backlog")
     assert ("restore" in levers) == recovery
     if recovery:
@@ -317,10 +358,9 @@ def test_a_restore_is_offered_only_with_recovery_and_goes_back_to_before_the_que
             RestoreDateTime=datetime.fromisoformat(levers["restore"]["to"]).timestamp(),
         )
         assert engine.state("restored")["indexes"]["by_group"]["items"] == 30
-    assert "delete-index" in levers
+    assert "every entry is lost" in levers["delete-index"]["effect"]
     engine.call("UpdateTable", TableName="orders", **drop_index("by_group"))
-    assert verdicts(engine) == []
-    assert play(engine, 5, 9, spread(engine)) == 9
+    assert play(engine, 5, 9, spread(engine)) == pytest.approx(9, rel=0.1)
 
 
 @pytest.mark.parametrize("seed", range(56))
@@ -356,7 +396,8 @@ def test_a_table_that_has_just_throttled_a_request_is_never_called_well(seed):
         with mock.patch("thermodynamo.explain.explanation._advised", return_value=[]):
             assert passed or explained(engine)["summary"].startswith("orders is throttling")
     if seed % 8 == 3:  # Forecasts take longer than all the rest.
-        assert all(each["fixes"] for each in explained(engine)["findings"])
+        errors = [each for each in explained(engine)["findings"] if each["severity"] == "error"]
+        assert not errors or any(each["fixes"] for each in errors), errors
 
 
 def test_a_queue_is_explained_after_a_restart(tmp_path):

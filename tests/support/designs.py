@@ -82,9 +82,9 @@ def assessed(request, items=None, *, settings=None, declared=None, index_reads=(
     return Assessment(sample, rates, FORECASTS, dict(index_reads))
 
 
-def checked(*arguments, **options):
+def checked(*arguments, fixes=False, **options):
     """The table's figures, and the findings."""
-    result = report([assessed(*arguments, **options)])
+    result = report([assessed(*arguments, **options)], fixes=fixes)
     return result["tables"]["orders"], result["findings"]
 
 

@@ -13,7 +13,7 @@ from thermodynamo.capacity.units import read_units
 from thermodynamo.check.assessment import Assessment
 from thermodynamo.check.emitting import scenario_of
 from thermodynamo.check.flaws import Flaw
-from thermodynamo.check.forecasts import MOST_PARTITIONS, spelled_wait
+from thermodynamo.check.forecasts import is_too_large, spelled_wait
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.scenarios.patches import ScenarioFile
 from thermodynamo.files.scenarios.writing import scenario_document
@@ -74,7 +74,7 @@ class Adviser:
     def _play(self, table: str) -> tuple[Trier, Replay] | None:
         """None if `simulate` would refuse it, or be slow."""
         it = self._assessments[table]
-        if any(each.partitions_for(it.target(each).rate) > MOST_PARTITIONS for each in it.held):
+        if any(is_too_large(each, it.target(each).rate) for each in it.held):
             return None
         file = ScenarioFile(Path(), b"", scenario_document(only_table(self._scenario, table)), {})
         with suppress(ThermodynamoError):
@@ -158,9 +158,12 @@ def _plans(flaw: Flaw, base: Replay) -> Iterator[Named]:
         yield flaw.saving[0], Plan(table, flaw.saving[1])
     if (problem := flaw.problem) is None:
         return
-    streams = (base.scenario.traffic[each.name] for each in sources_of(problem, base.scenario))
-    peak = replace(problem.peak, rates={e.name: e.items_between(0, SECOND_US) for e in streams})
-    problem = replace(problem, peak=peak, load=replace(problem.load, peak=peak))
+    # The search asks which streams of traffic make the demand, and the replay has seen that.
+    seen = next(each for each in base.outcome.evidence[table] if each.index == problem.index)
+    load = seen.loads[problem.access]
+    peak = replace(problem.peak, rates=load.peak.rates)
+    load = replace(problem.load, peak=peak, peak_units=load.peak_units)
+    problem = replace(problem, peak=peak, load=load)
     for action, plan in plans_for(problem, base):
         if action == "raise-capacity" and isinstance(problem, ScalingLag):
             yield "raise-minimum", replace(plan, kinds=_KINDS)

@@ -16,7 +16,7 @@ from thermodynamo.forecast.workload.scenario import Scenario, Traffic, Unique
 from thermodynamo.forecast.world import World
 from thermodynamo.quantities.durations import DAY_US, MINUTE_US, NEVER_US, SECOND_US, rough_duration
 
-MOST_PARTITIONS = 200  # A forecast's time follows them, so a rate that needs more gets none.
+_MOST_PARTITIONS = 200  # A forecast's time follows them, so a rate that needs more gets none.
 _CALM_SPLITS = 2  # A forecast ends once it has been calm for this many times `split.after`,
 _CALM_SCALING_US = 30 * MINUTE_US  # and under auto scaling, whose burst may hide a throttle, this.
 _NEARLY = 0.999  # At exactly its limit, rounding would decide whether a rate is throttled.
@@ -35,6 +35,10 @@ class Climb(NamedTuple):
         return self.scale_s + self.split_s
 
 
+def is_too_large(limit: Limit, rate: float) -> bool:
+    return limit.too_large or limit.partitions_for(rate) > _MOST_PARTITIONS
+
+
 def spelled_wait(seconds: float) -> str:
     """A long wait is given to the minute, since chance decides when each split comes."""
     return rough_duration(seconds if seconds < _LONG_WAIT_S else 60 * round(seconds / 60))
@@ -50,7 +54,7 @@ class Forecasts:
         """For traffic that meets only these limits. None if it is too large."""
         if rate in (0, inf):
             return Climb(rate)
-        if any(each.too_large or each.partitions_for(rate) > MOST_PARTITIONS for each in limits):
+        if any(is_too_large(each, rate) for each in limits):
             return None
         table, traffic = limits[0].table, measured_traffic(limits, _NEARLY * rate)
         # Indexes with the same capacity and load grow alike, so one is played for them all.

@@ -63,7 +63,9 @@ def _fixes(problem: Problem, trial: Trial) -> Iterator[Fix]:
         where, as_is = (problem.index, problem.access), trial.effect(problem.index, problem.access)
         for proposal in propose(problem, trial):
             proposal = combined(proposal, problem, trial)
-            if (effect := trial.effect(*where, *proposal.changes)).is_better_than(as_is):
+            effect = trial.effect(*where, *proposal.changes)
+            # Shards are played as if they all hashed to one partition, so most do better than this.
+            if effect.is_better_than(as_is) or (proposal.action == "shard-key" and effect.is_complete):
                 yield effects.rate_fix(problem, proposal, effect, trial)
         for proposal in redesigns(problem):
             effect = trial.effect(*where, *proposal.changes)

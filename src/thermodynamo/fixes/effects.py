@@ -117,10 +117,16 @@ def _is_elsewhere(change: ScenarioChange, problem: Problem) -> bool:
 
 def _fix(problem: Problem, proposal: Proposal, said: str, trial: Trial, **figures: object) -> Fix:
     members: dict[str, object] = {}
+    also: list[dict[str, object]] = []
     for change in proposal.changes:
-        members |= {} if _is_elsewhere(change, problem) else change.members()
-    if also := [e for e in proposal.changes if _is_elsewhere(e, problem)]:
-        members["also"] = [{"index": each.index, **each.members()} for each in also]
+        if isinstance(change, SetOnDemandMaximum) and change is not proposal.changes[0]:
+            also.append({"index": change.index, "maximum": change.members()})
+        elif _is_elsewhere(change, problem):
+            also.append({"index": change.index, **change.members()})
+        else:
+            members |= change.members()
+    if also:
+        members["also"] = also
     price = trial.price(*proposal.changes) if proposal.changes else Price()
     if proposal.changes:
         result, mark, remarks = said.partition(";")

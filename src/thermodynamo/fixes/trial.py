@@ -54,10 +54,11 @@ class Effect(Struct, frozen=True, kw_only=True):
         return self.per_second >= self.wanted * (1 - SAME_RATE / 2)
 
     def is_better_than(self, other: "Effect") -> bool:
-        """Whether more requests pass, or as many pass sooner."""
+        """Whether more requests pass, as many pass sooner, or throttling ends."""
         if self.per_second > other.per_second * (1 + SAME_RATE / 2):
             return True
-        return self.is_complete and self.seconds < other.seconds
+        ends_throttling = self.limit is None and other.limit is not None
+        return ends_throttling or (self.is_complete and self.seconds < other.seconds)
 
 
 class Trial:

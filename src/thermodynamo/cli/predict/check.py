@@ -23,6 +23,7 @@ _PATH = click.Path(path_type=Path, readable=False)
 )
 @click.option("--ignore", multiple=True, metavar="CODE[:TABLE[/INDEX]]", help="Accept a finding.")
 @click.option("--table", "tables", multiple=True, metavar="NAME", help="Check only this table.")
+@click.option("--no-fixes", is_flag=True, help="Skip the search for fixes.")
 @var_option
 @set_option
 @click.option(
@@ -41,6 +42,7 @@ def check(
     writes: tuple[str, ...],
     reads: tuple[str, ...],
     ignore: tuple[str, ...],
+    no_fixes: bool,
     tables: tuple[str, ...],
     variables: dict[str, str],
     assignments: dict[str, str],
@@ -72,7 +74,7 @@ def check(
         from thermodynamo.check.emitting import save_scenario
 
         save_scenario(emit_scenario, assessments)
-    result = report(assessments, ignored)
+    result = report(assessments, ignored, fixes=not no_fixes)
     if as_json or style == "json":
         click.echo(json.dumps(result))
     else:
