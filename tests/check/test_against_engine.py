@@ -234,10 +234,13 @@ def test_the_shards_that_it_asks_for_take_the_rate():
             status = f"NEW#{n % shards}"
             yield {"id": unique(n, random), "status": status, "created": timestamp(n, random)}
 
-    (finding,) = checked(request, islice(log(1), 100), settings=settings, write=55)[1]
-    sharded = log(finding["fixes"][0]["shards"])
-    assert "takes 55 writes a second" in finding["fixes"][0]["effect"]
-    assert in_order(created(request, settings), sharded, 55, 50, 20) == pytest.approx(55, 0.01)
+    (finding,) = checked(request, islice(log(1), 100), settings=settings, write=55, fixes=True)[1]
+    fix = finding["fixes"][0]
+    assert fix["effect"].startswith("takes 55 writes a second, for $")
+    warm = fix["patch"]["tables"]["orders"]["indexes"]["by_status"]["prewarm"]["write"]
+    request["GlobalSecondaryIndexes"][0]["WarmThroughput"] = {"WriteUnitsPerSecond": warm}
+    engine = created(request, settings)
+    assert in_order(engine, log(fix["shards"]), 55, 0, 30) == pytest.approx(55, 0.002)
 
 
 @pytest.mark.parametrize(("units", "size"), [(None, 10), (None, 9000), ((10, 5), 5000)])

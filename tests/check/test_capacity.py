@@ -13,9 +13,9 @@ LOCAL = table("pk sk", lsi=[index("by_other", "pk other", projection="KEYS_ONLY"
 
 
 def test_an_index_with_less_than_its_table_is_found_from_the_definition_alone():
-    figures, (finding,) = checked(STARVED)
+    figures, (finding,) = checked(STARVED, fixes=True)
     assert verdicts([finding]) == [("index-capacity", "error")]
-    assert finding["fixes"][0]["write"] == 1000
+    assert finding["fixes"][0]["write"] == 1200
     assert figures["max_writes_per_second"] == 50
     assert "A sample (--items) would add" in figures["notes"][0]
 
@@ -62,7 +62,7 @@ def test_a_rate_past_the_capacity_the_maximum_or_the_quota_is_an_error():
         (capped, 101, "raise-maximum"),
         (table(), 40_001, "raise-quota"),
     ):
-        (finding,) = checked(request, write=rate)[1]
+        (finding,) = checked(request, write=rate, fixes=True)[1]
         assert (finding["severity"], finding["fixes"][0]["action"]) == ("error", action)
         assert verdicts(checked(request, write=rate - 1)[1]) == []
 
@@ -95,11 +95,11 @@ def test_monthly_cost():
 def test_projections_that_multiply_cost():
     request = table("id", gsi=[index("by_shop", "shop"), index("by_user", "user")])
     items = rows(50, id=unique, shop=unique, user=unique, body="x" * 8000)
-    figures, findings = checked(request, items, write=100)
+    figures, findings = checked(request, items, write=100, fixes=True)
     assert figures["write_units_per_item"] == 24
     assert verdicts(findings) == [("projection-cost", "warning")] * 2
     assert findings[0]["fixes"][0]["write_units"] == 17
-    assert "$1,149.75 less a month" in findings[0]["fixes"][0]["effect"]
+    assert findings[0]["fixes"][0]["extra_monthly_cost_usd"] == pytest.approx(-1149.75, rel=0.01)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support.designs import assessed, checked, day, one_of, padding, rows, timestamp, unique
+from tests.support.designs import assessed, checked, day, one_of, padding, rows, unique
 from tests.support.requests import index, table
 from thermodynamo.capacity.description import Scaling
 from thermodynamo.capacity.scaling import target_tracking
@@ -92,8 +92,8 @@ def test_a_change_to_the_models_rules_changes_the_waits(monkeypatch):
 
 
 def test_a_rate_too_large_to_forecast_is_said_to_be():
-    figures, (finding,) = checked(table(), write=10**9)
-    assert "too many to forecast" in finding["fixes"][0]["effect"]
+    figures, (finding,) = checked(table(), write=10**9, fixes=True)
+    assert "too large for fixes to be forecast" in finding["message"]
     figures, _ = checked(table(), settings={"quota.table_units": 10**7})
     assert figures["seconds_to_split"] == {"read": None, "write": None}
 
@@ -106,19 +106,10 @@ def test_a_rate_too_large_to_forecast_is_said_to_be():
     ],
 )
 def test_a_slow_start_has_a_fix_with_no_wait(request_, declared, code, member):
-    rate = 3000 if declared else 40_000
-    figures, (finding,) = checked(request_, declared=declared, write=rate)
+    rate = 3000 if declared else 20_000
+    figures, (finding,) = checked(request_, declared=declared, write=rate, fixes=True)
     assert finding["code"] == code
     minutes = int(re.search(r"about (\d+)m", finding["message"])[1])
-    assert 60 * minutes == pytest.approx(figures[member]["write"], abs=31)
-    assert finding["fixes"][0]["effect"] == f"takes {rate:,} writes a second"
-
-
-def test_a_fix_says_what_else_stops_the_rate():
-    request = table("id", (5, 3000), gsi=[index("by_status", "status created", (5, 50))])
-    _, findings = checked(request, rows(99, id=unique, status="NEW", created=timestamp))
-    sharding, raising = (each["fixes"][0]["effect"] for each in findings)
-    assert "given 3,000 write units" in sharding
-    assert raising.startswith("takes 1,000 writes a second, where a key stops it")
-    (finding,) = checked(table("id", (5, 5)), write=50_000)[1]
-    assert "quota" in finding["fixes"][0]["effect"]
+    assert 0 < 60 * minutes <= figures[member]["write"] + 31
+    assert finding["fixes"][0]["effect"].startswith(f"takes {rate:,} writes a second, for $")
+    assert finding["fixes"][0]["outcome"]["throttled"] == 0

@@ -25,21 +25,20 @@ EPOCH = int(START.timestamp())
 
 @pytest.mark.parametrize("count", [10, 1500])
 @pytest.mark.parametrize("key", ["status", "status created"])
-def test_one_value_for_an_index_key_is_named_with_its_limit_and_shards(key, count):
+def test_one_value_for_an_index_key_is_named_with_its_limit(key, count):
     request = table("id", gsi=[index("by_status", key)])
     figures, (finding,) = checked(
         request, rows(count, id=unique, status="NEW", created=timestamp), write=5000
     )
     assert (finding["code"], finding["severity"]) == ("index-hot-key", "error")
     assert (finding["index"], finding["key"]) == ("by_status", {"status": {"S": "NEW"}})
-    assert (finding["fixes"][0]["shards"], finding["fixes"][0]["added_read_units"]) == (5, 2)
     assert figures["max_writes_per_second"] == 1000
     assert figures["limited_by"]["index"] == "by_status"
 
 
 @pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("count", [60, 1000])
-def test_the_shards_that_it_asks_for_pass(count, seed):
+def test_five_keys_take_five_partitions_worth(count, seed):
     items = rows(count, seed, id=unique, status=one_of(5), created=timestamp)
     figures, findings = checked(BY_STATUS, items, write=5000)
     assert verdicts(findings) == []

@@ -79,6 +79,22 @@ def test_the_scenario_plays_and_replaces_only_its_own_kind(run, tmp_path):
     assert (run(*EXAMPLE, "--emit-scenario", other)[0], other.read_text()) == (2, "mine")
 
 
+def test_an_ignored_finding_is_accepted_and_one_that_matches_nothing_is_said(run):
+    ignores = ["--ignore", "index-hot-key:orders/by_status", "--ignore", "date-key:orders"]
+    status, out, _ = run(*EXAMPLE, *ignores)
+    assert (status, out.splitlines()[-3:]) == (
+        0,
+        [
+            f"accepted: index-hot-key in orders/by_status  {TEMPLATE}:16",
+            "--ignore date-key:orders matches no finding.",
+            "Checked 1 table: 1 accepted.",
+        ],
+    )
+    assert "::error" not in run(*EXAMPLE, "--ignore", "index-hot-key", "--format", "github")[1]
+    status, out, _ = run(*EXAMPLE, "--ignore", "index-hot-key:orders/other", "--json", "--no-fixes")
+    assert (status, json.loads(out)["unmatched_ignores"]) == (1, ["index-hot-key:orders/other"])
+
+
 def test_rates_and_items_go_to_the_table_that_they_name(run, tmp_path):
     users = tmp_path / "users.json"
     users.write_text(json.dumps(table("id", name="users")))
@@ -123,6 +139,10 @@ def test_a_pattern_may_match_files_with_no_table_or_with_the_same_ones(run, tmp_
         ([TEMPLATE, "--items", f"order={ITEMS}"], "orders"),
         ([TEMPLATE, "--writes", "fast"], "--writes takes a rate"),
         ([TEMPLATE, "--reads", "-1/s"], "--reads takes a rate"),
+        ([TEMPLATE, "--reads", "orders/by_stat=5/s"], "by_status"),
+        ([TEMPLATE, "--writes", "orders/by_status=5/s"], "--writes orders=RATE"),
+        ([TEMPLATE, "--ignore", "hotkey"], "hot-key"),
+        ([TEMPLATE, "--ignore", "hot-key:"], "--ignore takes"),
         ([TEMPLATE, "--var", "Stage"], "--var takes NAME=VALUE"),
         ([TEMPLATE, "--set", "limit.scale=2"], "limits.scale"),
         ([TEMPLATE, "--json", "--format", "github"], "Choose one"),

@@ -119,7 +119,7 @@ def test_warming_comes_with_the_maximum_that_it_needs_and_names_its_scale():
     engine.call("UpdateTable", TableName="orders", WarmThroughput=warm)
     assert play(engine, 10, 120, spread(engine)) == 60
     (also,) = fix["also"]
-    maximum = {"MaxWriteRequestUnits": also["maximum"]["write"]}
+    maximum = {"MaxWriteRequestUnits": also["write"]}
     engine.call("UpdateTable", TableName="orders", OnDemandThroughput=maximum)
     assert play(engine, 10, 120, spread(engine)) == pytest.approx(fix["per_second"], rel=0.01)
 

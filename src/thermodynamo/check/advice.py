@@ -27,9 +27,7 @@ from thermodynamo.fixes.search.plans import Named, plans_for
 from thermodynamo.fixes.search.provisioning import PreWarm
 from thermodynamo.fixes.search.repairs import Kind
 from thermodynamo.fixes.search.replay import Replay, only_table, replay
-from thermodynamo.fixes.search.spreading import sources_of
 from thermodynamo.forecast.workload.scenario import READS
-from thermodynamo.quantities.durations import SECOND_US
 from thermodynamo.quantities.numbers import figure
 from thermodynamo.simulate.tried import Tried, Trier
 

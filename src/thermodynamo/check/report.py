@@ -30,7 +30,9 @@ _HOT_KEYS = 5
 _SMALL_SAMPLE = 1000
 
 
-def report(assessments: list[Assessment], ignored: Sequence[Ignored] = (), *, fixes: bool = True) -> Json:
+def report(
+    assessments: list[Assessment], ignored: Sequence[Ignored] = (), *, fixes: bool = True
+) -> Json:
     flaws = sorted((f for it in assessments for f in _flaws(it)), key=lambda f: rank(f.finding))
     accepted = [f.finding for f in flaws if any(each.matches(f.finding) for each in ignored)]
     unaccepted = [each for each in flaws if each.finding not in accepted]

@@ -65,7 +65,9 @@ def _fixes(problem: Problem, trial: Trial) -> Iterator[Fix]:
             proposal = combined(proposal, problem, trial)
             effect = trial.effect(*where, *proposal.changes)
             # Shards are played as if they all hashed to one partition, so most do better than this.
-            if effect.is_better_than(as_is) or (proposal.action == "shard-key" and effect.is_complete):
+            if effect.is_better_than(as_is) or (
+                proposal.action == "shard-key" and effect.is_complete
+            ):
                 yield effects.rate_fix(problem, proposal, effect, trial)
         for proposal in redesigns(problem):
             effect = trial.effect(*where, *proposal.changes)

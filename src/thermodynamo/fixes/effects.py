@@ -5,7 +5,12 @@ from math import ceil
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.findings.finding import Fix, fix
 from thermodynamo.findings.problems import IndexBacklog, Problem, ScalingLag
-from thermodynamo.fixes.capacity_changes import SetCapacity, SetOnDemandMaximum, SetTableReads
+from thermodynamo.fixes.capacity_changes import (
+    SetCapacity,
+    SetOnDemandMaximum,
+    SetTableReads,
+    SetWarmThroughput,
+)
 from thermodynamo.fixes.change import ScenarioChange
 from thermodynamo.fixes.pricing import Price
 from thermodynamo.fixes.proposals import Proposal
@@ -34,6 +39,12 @@ _LIMITS = {
     Cause.MAX_ON_DEMAND: "the on-demand maximum of {}",
     None: "the pace of {}",
 }
+_FURTHER: dict[type, str] = {
+    SetCapacity: "a capacity",
+    SetOnDemandMaximum: "a maximum",
+    SetWarmThroughput: "warm throughput",
+}
+_FURTHER_ACTIONS = dict(zip(_FURTHER, ("raise-capacity", "raise-maximum", "pre-warm"), strict=True))
 _FULL_SIZE = {"pre-warm": "warm throughput", "raise-quota": "the quota"}
 
 
@@ -54,14 +65,12 @@ def rate_fix(problem: Problem, proposal: Proposal, effect: Effect, trial: Trial)
         luck = "share one partition" if settings.split_enabled else "hash as in this forecast"
         remarks[0] += f", if the shards {luck}"
     for change in proposal.changes:
-        if isinstance(change, SetCapacity | SetOnDemandMaximum) and _is_elsewhere(change, problem):
-            what = "a maximum of " * isinstance(change, SetOnDemandMaximum)
-            units = counted(change.units, f"{change.access} unit")
-            remarks.append(f"{change.index or change.table} needs {what}{units} too")
+        if _is_further(change, proposal, problem):
+            ((access, units),) = change.members().items()
+            what = f"{_FURTHER[type(change)]} of {units:,} {access} units"
+            remarks.append(f"{change.index or change.table} needs {what} too")
         elif isinstance(change, SetTableReads):
             remarks.append("the index borrows its table's reads")
-        elif isinstance(change, SetOnDemandMaximum) and action != "raise-maximum":
-            remarks.append(f"it needs a maximum of {change.units:,} {change.access} units too")
         elif isinstance(change, SetCapacity):
             remarks += _on_capacity(problem, action, change, trial)
     if effect.limit and not effect.is_complete:
@@ -111,18 +120,20 @@ def overdrawn_fix(problem: Problem) -> Fix:
     return fix("wait", said, seconds=ceil(seconds), **Price().members())
 
 
-def _is_elsewhere(change: ScenarioChange, problem: Problem) -> bool:
-    return change.index != problem.index and not isinstance(change, SetTableReads)
+def _is_further(change: ScenarioChange, proposal: Proposal, problem: Problem) -> bool:
+    """Whether a fix's own members have no place for it, so that it goes under `also`."""
+    if type(change) is SetCapacity:
+        return change.index != problem.index
+    return type(change) in _FURTHER and change is not proposal.changes[0]
 
 
 def _fix(problem: Problem, proposal: Proposal, said: str, trial: Trial, **figures: object) -> Fix:
     members: dict[str, object] = {}
     also: list[dict[str, object]] = []
     for change in proposal.changes:
-        if isinstance(change, SetOnDemandMaximum) and change is not proposal.changes[0]:
-            also.append({"index": change.index, "maximum": change.members()})
-        elif _is_elsewhere(change, problem):
-            also.append({"index": change.index, **change.members()})
+        if _is_further(change, proposal, problem):
+            action = _FURTHER_ACTIONS[type(change)]
+            also.append({"action": action, "index": change.index, **change.members()})
         else:
             members |= change.members()
     if also:

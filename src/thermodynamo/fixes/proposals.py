@@ -35,6 +35,7 @@ from thermodynamo.fixes.trial import NextLimit, Trial
 Changes = tuple[ScenarioChange, ...]
 
 _MOST_LIMITS = 3  # That one fix raises in turn, beyond its own.
+_WARM_ROOM = 2  # Twice the peak leaves room for keys that hash unevenly, as DynamoDB's growth does.
 _CATCH_UP_S = 120  # An index is given the units to clear its backlog this soon, up to double.
 
 
@@ -91,7 +92,11 @@ def combined(proposal: Proposal, problem: Problem, trial: Trial) -> Proposal:
         more = _lifting(effect.limit, problem.access, trial)
         if more is None or any(_sets_same(more, each) for each in proposal.changes):
             break
-        proposal = proposal._replace(changes=(*proposal.changes, more))
+        changes = (*proposal.changes, more)
+        after = trial.effect(problem.index, problem.access, *changes)
+        if after.limit == effect.limit and not after.is_better_than(effect):
+            break
+        proposal = proposal._replace(changes=changes)
     return proposal
 
 
@@ -103,9 +108,13 @@ def _lifting(limit: NextLimit, access: Access, trial: Trial) -> ScenarioChange |
     if limit.cause is Cause.MAX_ON_DEMAND:
         return SetOnDemandMaximum(table.name, limit.index, access, with_headroom(units))
     provisioned = table.resources[limit.index].throughput.of(access).provisioned
-    if provisioned and provisioned < units:
+    if provisioned and provisioned < units and limit.cause is not Cause.KEY_RANGE:
         enough = _enough(units, limit.index, access, trial)
         return SetCapacity(table.name, limit.index, access, enough)
+    settings = trial.scenario.settings
+    warm = within_quota(_WARM_ROOM * units / settings.limits_scale, settings)
+    if warm > table.resources[limit.index].throughput.warmed().of(access).warm:
+        return SetWarmThroughput(table.name, limit.index, access, warm)
     return None
 
 
@@ -162,8 +171,7 @@ def _for_on_demand_limit(problem: OnDemandLimit, trial: Trial) -> Iterator[Propo
 def _warming(problem: FewPartitions, trial: Trial) -> Changes:
     load, where, access = problem.load, (problem.table, problem.index), problem.access
     throughput = trial.table.resources[problem.index].throughput.warmed()
-    # Twice the peak leaves room for keys that hash unevenly, as DynamoDB's own growth does.
-    wanted = 2 * problem.peak.units_per_s / trial.scenario.settings.limits_scale
+    wanted = _WARM_ROOM * problem.peak.units_per_s / trial.scenario.settings.limits_scale
     crowded = load.crowding.units_per_s / load.partition_cap if load.crowding else 0
     wanted = max(wanted, throughput.of(access).warm << ceil(log2(max(2, crowded))))
     units = within_quota(wanted, trial.scenario.settings)

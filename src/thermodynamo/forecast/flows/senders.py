@@ -72,6 +72,7 @@ class Placement:
         self.now = self.overall
         self._runs = spec if isinstance(spec, Runs) else None
         self.run_length = self._runs.length if self._runs else None
+        self.run_shards = self._runs.shards if self._runs else 1
         self.runs_begun = 0
         self.hottest = sorted(self.now.named, key=lambda each: -each[1])[:10]
 
@@ -214,7 +215,9 @@ class TrafficSender(Sender):
         """A partition can give a run only what it earns meanwhile, and what it had saved."""
         total, access = sum(demand.wanted.values()), self.footprint.access
         for partition, items in demand.wanted.items():
-            part, cap = items / total, partition.lanes[access].buckets["cap"]
+            # The share of the time that it is asked. A run's shards are all asked at once.
+            part = min(1, items / total * self.placement.run_shards)
+            cap = partition.lanes[access].buckets["cap"]
             rested = max(0.0, self.placement.runs_begun * part - 1) * (1 - part)
             given = max(0, cap.balance(span[0])) + cap.rate * (span[1] - span[0]) * part
             share = (given + rested * cap.depth) / NANO / (items * demand.units)
