@@ -1,8 +1,11 @@
 """Adding an index, switching billing mode, pre-warming and on-demand maximums, as actions."""
 
+import os
+from random import Random
+
 import pytest
 
-from tests.support.scenarios import event_times, play, read
+from tests.support.scenarios import event_times, play, random_scenario, read
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.scenarios.writing import scenario_document
 from thermodynamo.forecast.run import forecast
@@ -83,6 +86,13 @@ def test_a_skewed_new_index_pushes_back_on_writes_only_once_it_is_created():
     assert flows.failed == pytest.approx(120 * 10 - 100, rel=0.05)
     assert 120 < event_times(flows, "back-pressure-on")[0] < 140
     assert flows.as_json()["backfills"][0]["finished_s"] is None
+
+
+@both
+def test_a_backfill_leaves_out_what_ttl_has_deleted(exact):
+    outcome = run(scenario(indexed(items=24_000, ttl="40m"), CREATE), exact)
+    table, index = outcome.models["things"].resources()
+    assert (table.items, index.items) == pytest.approx((12_000, 12_000), rel=0.05)
 
 
 def test_one_index_is_created_at_a_time_and_none_is_read_early():
@@ -193,3 +203,26 @@ def test_migrations_are_written_as_they_were_read():
 def test_a_migration_that_dynamodb_would_refuse_names_its_line(action, cause):
     with pytest.raises(ThermodynamoError, match=rf"scenario.yaml:\d+: .*{cause}"):
         read(scenario(indexed(), {"at": "1m", **action}))
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", "1"))))
+def test_flows_and_exact_agree_on_a_random_migration_of_a_table_that_exists(seed):
+    document, pick = random_scenario(seed), Random(seed).choice
+    table = document["tables"]["things"]
+    table["items"] = pick([500, 5000])
+    units = {"read": 10, "write": pick([5, 50])}
+    if "read" in table:
+        change = {"billing": "on-demand"}
+    else:
+        provisioned = {"billing": "provisioned", **units}
+        provisioned["indexes"] = dict.fromkeys(table.get("indexes", ()), units)
+        change = pick([provisioned, {"warm": {"write": 8000}}, {"write": {"max_on_demand": 4}}])
+    document["actions"] = [{"at": "2m", "update": "things", **change}]
+    if "indexes" in table:
+        document["actions"].append(CREATE | {"at": "30s"})
+    flows, exact = (run(document, each) for each in (False, True))
+    offered = sum(each.offered for each in exact.tallies.values())
+    assert flows.failed == pytest.approx(exact.failed, abs=0.05 * offered)
+    assert flows.cost_usd["dynamodb"] == pytest.approx(exact.cost_usd["dynamodb"], rel=0.05)
+    for counted, real in zip(flows.backfills, exact.backfills, strict=True):
+        assert (counted.finished_s or 600) == pytest.approx(real.finished_s or 600, rel=0.05)

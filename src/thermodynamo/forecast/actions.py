@@ -45,6 +45,7 @@ class ActionRunner:
         self._bill = bill
         self._updates = Updates(scenario, world, events, bill)
         self._backfills: list[CountedBackfill] = []
+        self._starting: dict[tuple[str, str | None], Unstored] = {}  # By table and index.
         self._steps: list[tuple[int, int, Callable[[int], None]]] = []
         self._numbers = count()
         for action in scenario.actions:
@@ -73,6 +74,7 @@ class ActionRunner:
                 if described.items:
                     even = spread_of(table.key_names(index), {})
                     rows = Unstored(even, now_us, described.items, described.size_bytes)
+                    self._starting[table.name, index] = rows
                     self._world.count_unstored(table.name, index, rows)
 
     def take_due(self, elapsed_us: int) -> None:
@@ -132,7 +134,9 @@ class ActionRunner:
         scalings = described.scaling | given_capacity(action)
         self._give_scaling(action.table, action.index, {} if on_demand else scalings, now_us)
         self._events.add(now_us, "action", path, "It is created, and its backfill begins.")
-        backfill = CountedBackfill(action, self._scenario, self._world, progress)
+        backfill = CountedBackfill(
+            action, self._scenario, self._world, progress, self._starting.get((action.table, None))
+        )
         self._backfills.append(backfill)
         self._plan(progress.started_us - self._scenario.start_us, partial(self._fill, backfill))
 

@@ -21,8 +21,15 @@ class CountedBackfill:
     """
 
     def __init__(
-        self, action: IndexCreation, scenario: Scenario, world: World, progress: BackfillProgress
+        self,
+        action: IndexCreation,
+        scenario: Scenario,
+        world: World,
+        progress: BackfillProgress,
+        starting: Unstored | None,
     ) -> None:
+        """`starting` are the items that the table began with, if it had any."""
+        self._starting = starting
         self._action, self._world, self._progress = action, world, progress
         self._scenario, self._table = scenario, scenario.tables[action.table]
         self._governor = world.model(action.table).governors[action.index]
@@ -66,6 +73,10 @@ class CountedBackfill:
         """Adds the entries up to now. Returns when to call it again, or None once it is over."""
         if self.outcome.finished_s is not None or self._is_deleted():
             return None
+        if now_us == self._progress.started_us and not self._world.stores_items:
+            # Writes and TTL have reached the index while it was being allocated.
+            index, (entries, size) = self._governor.resource, self._entries()
+            self._whole = max(0, entries - index.items), max(0, size - index.size_bytes)
         self._read_to(min(1.0, self._done + self._share_per_us * (now_us - self._since_us)), now_us)
         self._since_us = now_us
         if self._done < 1:
@@ -94,7 +105,11 @@ class CountedBackfill:
         index, rows = self._governor.resource, self._rows
         ranges = [(each, index.partitions.stop(each)) for each in index.partitions]
         before = [rows.held(each.start, stop) for each, stop in ranges]
-        rows.items, rows.size_bytes = (total * done for total in self._whole)
+        share = done - self._done
+        if self._world.stores_items and self._starting:  # Less those now stored, or expired.
+            share *= self._starting.items / self._table.contents()[0]
+        rows.items += share * self._whole[0]
+        rows.size_bytes += share * self._whole[1]
         for (partition, stop), (items, size) in zip(ranges, before, strict=True):
             held = rows.held(partition.start, stop)
             index.count_rows(partition, held[0] - items, held[1] - size, now_us)
