@@ -71,7 +71,7 @@ class ShardKey(_KeyChange, frozen=True):
         pool = pool_of(attribute, replace(spec, shards=1)) if isinstance(spec, Repeating) else None
         if not isinstance(spec, Repeating) or (pool and pool.named[0][1] < _RARE):
             return spec
-        return replace(spec, shards=self.shards)
+        return replace(spec, shards=max(spec.shards, self.shards))
 
     def apply_live(self, scenario: Scenario, model: TableModel) -> tuple[Scenario, TableModel]:
         """Nobody knows yet how the shards will hash, so this plays the worst: to one partition."""

@@ -27,7 +27,8 @@ from thermodynamo.simulate.workers import Workers
 
 _MOST_SEARCHES = 40  # For findings. A table that still loses items then has up to three more.
 _WORTHWHILE = 0.05  # A fix must take at least this share off the harm.
-_DRASTIC = 0.5  # Deleting an index must take this share off what gentler fixes leave.
+# A last resort must leave lost less than this share of what the remedy does.
+_LAST_RESORTS, _DRASTIC = ("delete-index", "raise-quota"), 0.5
 # These change the offered items or the indexes, or need AWS's consent, so no remedy has them.
 _ASIDE = frozenset(
     {
@@ -143,9 +144,7 @@ class _Searches:
             if not any(isinstance(each, _NAMED_FOR.get(action, object)) for each in tried.changes):
                 continue
             harm = tried.harms[table]
-            if action == "delete-index" and not harm.is_less_than(
-                self._least_harm(table), _DRASTIC
-            ):
+            if action in _LAST_RESORTS and harm.lost >= _DRASTIC * self._least_harm(table).lost:
                 continue
             elsewhere = any(any(each) for name, each in self._harms.items() if name != table)
             proof = self._proof(tried, self._harms[table], harm, table if elsewhere else "")

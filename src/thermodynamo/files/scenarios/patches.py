@@ -88,11 +88,11 @@ def _difference(given: Json, old: Json, new: Json, *, naming: bool) -> Json:
     patch: Json = {}
     for name in {**old, **new}:
         own, was, now = given.get(name), old.get(name), new.get(name)
-        if was == now:
+        # Warm throughput is no longer written once capacity has passed it, but it still holds.
+        if was == now or (name == "warm" and not naming and _is_within(now, was)):
             continue
         if now is None:
-            # Warm throughput is no longer written once capacity has passed it, but still holds.
-            patch |= {name: None} if name in given and (naming or name != "warm") else {}
+            patch |= {name: None} if name in given else {}
         elif isinstance(now, dict) and (naming or name in SECTIONS):
             of_names = name in NAMING and not naming
             if inner := _difference(own or {}, was or {}, now, naming=of_names):
@@ -100,6 +100,10 @@ def _difference(given: Json, old: Json, new: Json, *, naming: bool) -> Json:
         else:
             patch[name] = _whole(own, was, now)
     return patch
+
+
+def _is_within(part: Json | None, whole: Json | None) -> bool:
+    return (part or {}).items() <= (whole or {}).items()
 
 
 def _whole(own: Any, was: Any, now: Any) -> Any:

@@ -139,7 +139,8 @@ class _Search:
 
     def _no_worse(self, changes: Changes, aim: Harm, *, last: bool = False) -> Replay | None:
         """The replay with these changes, unless it is worse than `aim` or trimming is over."""
-        if not last and (self._trims >= _MOST_TRIMS or self._trimming_steps >= _TRIMMING_STEPS):
+        most = _MOST_TRIMS // 2 if aim.lost else _MOST_TRIMS  # Those can't be stopped early.
+        if not last and (self._trims >= most or self._trimming_steps >= _TRIMMING_STEPS):
             return None
         stop = None
         if not (aim.lost or aim.throttled):

@@ -42,7 +42,7 @@ def demand_of(problem: Problem, scenario: Scenario) -> Demand:
     load, table = problem.load, scenario.tables[problem.table]
     attribute = table.key_names(problem.index)[0]
     weights = load.peak_units
-    total = load.peak.units_per_s * _reachable(problem, scenario) / load.partition_cap
+    total = load.peak.units_per_s * _reachable(problem, scenario) / (load.partition_cap or 1)
     keys: dict[str, float] = defaultdict(float)
     shards = 1
     for source in sources_of(problem, scenario):
@@ -60,7 +60,7 @@ def _reachable(problem: Problem, scenario: Scenario) -> float:
     """The share of the peak that the quota lets through at all."""
     settings = scenario.settings
     scale = settings.limits_scale if scenario.tables[problem.table].on_demand else 1
-    return min(1, settings.quota_table_units * scale / problem.load.peak.units_per_s)
+    return min(1, settings.quota_table_units * scale / (problem.load.peak.units_per_s or 1))
 
 
 def chance_within_caps(demand: Demand, partitions: int, shards: int) -> float:
