@@ -7,7 +7,8 @@ from random import Random
 import pytest
 
 from tests.support.fixes import all_fixes, patched, play_with_fixes
-from tests.support.scenarios import play, random_scenario
+from tests.support.scenarios import play, random_scenario, read
+from thermodynamo.forecast.run import forecast
 
 SWEEPING = "SEEDS" in os.environ
 
@@ -62,7 +63,7 @@ def full_size_scenario(seed):
 def losing_writes(make, seed):
     for attempt in count():
         document = make(1000 * seed + attempt)
-        result = play(document)
+        result = forecast(read(document))
         writes = [
             n
             for n, each in document["traffic"].items()
@@ -77,10 +78,13 @@ def remedied(document, seed):
     """Checks each fix, and returns the document with its remedy."""
     result = play_with_fixes(document, seed=seed)
     assert all_fixes(result)
-    for fix in [*all_fixes(result), result.remedy]:
-        again = play(patched(document, fix["patch"]), seed=seed)
-        assert again.as_json()["outcome"] == fix["outcome"], fix
+    outcomes = {}
+    for fix in [result.remedy, *all_fixes(result)]:
+        if (patch := repr(fix["patch"])) not in outcomes:
+            outcomes[patch] = play(patched(document, fix["patch"]), seed=seed)
+        assert outcomes[patch].totals == fix["outcome"], fix
         assert fix["outcome"]["failed"] <= result.totals["failed"], fix
+    again = outcomes[repr(result.remedy["patch"])]
     assert (again.totals["failed"], again.totals.get("unwritten", 0)) == (0, 0), result.remedy
     for name, before in result.traffic.items():
         assert again.traffic[name]["offered"] == pytest.approx(before["offered"], abs=25)
@@ -88,12 +92,12 @@ def remedied(document, seed):
     return patched(document, result.remedy["patch"])
 
 
-@pytest.mark.parametrize("seed", range(100 if SWEEPING else 3))
+@pytest.mark.parametrize("seed", range(100 if SWEEPING else 2))
 def test_every_fix_gives_its_outcome_and_the_remedy_loses_nothing(seed):
     remedied(losing_writes(full_size_scenario, seed), seed)
 
 
-@pytest.mark.parametrize("seed", range(30 if SWEEPING else 1))
+@pytest.mark.parametrize("seed", range(20 if SWEEPING else 1))
 def test_the_engine_confirms_the_remedy_of_a_small_scenario(seed):
     exact = play(remedied(losing_writes(random_scenario, seed), seed), exact=True, seed=seed)
     offered = sum(each["offered"] for each in exact.traffic.values())

@@ -83,7 +83,8 @@ def _for_supply(problem: Problem, played: Replay) -> Iterator[Named]:
         yield "pre-warm", Plan(table, more, _CAPACITY)
         yield "shuffle", Plan(table, tuple(repairs.shuffling(problem, scenario)), _CAPACITY)
         if not more:
-            yield "shard-key", Plan(table, tuple(repairs.more_shards(problem, scenario)), _CAPACITY)
+            shards = tuple(repairs.more_shards(problem, scenario))
+            yield "shard-key", Plan(table, shards, (Kind.CAPACITY, Kind.KEYS))
     elif isinstance(problem, OnDemandLimit):
         yield "raise-maximum", Plan(table, more, _CAPACITY)
     elif more:

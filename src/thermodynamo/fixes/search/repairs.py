@@ -102,7 +102,10 @@ def more_capacity(problem: Problem, scenario: Scenario, whole: Scenario) -> list
             maximum = with_headroom(problem.peak.units_per_s)
             return [SetOnDemandMaximum(*where, problem.access, maximum)]
         case FewPartitions() if load.obstacle != "scan":
-            return _warming(problem, scenario, starting_partitions(scenario, *where) + 1)
+            had = starting_partitions(scenario, *where)
+            # If an earlier count fell short, reckoning has missed something, so go well past it.
+            tried = scenario.tables[problem.table].resources[problem.index].prewarmed
+            return _warming(problem, scenario, 2 * had if tried else had + 1)
         case IndexBacklog() if scenario.settings.index_reads_base_table:
             table = scenario.tables[problem.table]
             reads = load.peak.units_per_s * (len(table.resources) - 1)
@@ -144,10 +147,10 @@ def _most_partitions(scenario: Scenario) -> int:
 def _warming(problem: Problem, scenario: Scenario, least: int) -> list[ScenarioChange]:
     """Nothing, if the keys are so few that only luck would keep them apart."""
     demand, most = spreading.demand_of(problem, scenario), _most_partitions(scenario)
-    count = spreading.fewest_partitions(demand.times(HEADROOM), least, most)
+    count = spreading.fewest_partitions(demand.times(HEADROOM), min(least, most), most)
     if count is None and (demand.total >= most or spreading.fewest_partitions(demand, most, most)):
         count = most
-    if count is None or count > most:
+    if count is None:
         return []
     return [PreWarm(problem.table, problem.index, problem.access, count)]
 
@@ -162,7 +165,7 @@ def more_shards(problem: Problem, scenario: Scenario) -> list[ScenarioChange]:
     where = (problem.table, problem.index)
     roomy, starting = demand.times(HEADROOM), starting_partitions(scenario, *where)
     count = max(starting, min(ceil(roomy.total / _SHARDS_FILL), _most_partitions(scenario)))
-    least = demand.shards + max(1, demand.shards // 2)
+    least = 2 * demand.shards
     shards = spreading.fewest_shards(roomy, count, least)
     shards = shards or spreading.fewest_shards(demand, count, least) or spreading.MOST_SHARDS
     return [ShardKey(*where, shards), PreWarm(*where, problem.access, count)]
