@@ -105,6 +105,8 @@ def more_capacity(problem: Problem, scenario: Scenario, whole: Scenario) -> list
             had = starting_partitions(scenario, *where)
             # If an earlier count fell short, reckoning has missed something, so go well past it.
             tried = scenario.tables[problem.table].resources[problem.index].prewarmed
+            if tried and load.peak.units_per_s > load.peak.supply.capacity:
+                return []  # What waits for capacity crowds the partitions too.
             return _warming(problem, scenario, 2 * had if tried else had + 1)
         case IndexBacklog() if scenario.settings.index_reads_base_table:
             table = scenario.tables[problem.table]
