@@ -247,3 +247,17 @@ def test_what_an_expert_would_say(action, table, traffic):
     remedied = play(patched(document, result.remedy["patch"]))
     assert remedied.traffic["w"]["offered"] == result.traffic["w"]["offered"]
     assert remedied.scenario.tables["ttt"].definition == result.scenario.tables["ttt"].definition
+
+
+def test_the_remedy_covers_more_tables_than_have_fixes(monkeypatch):
+    monkeypatch.setattr("thermodynamo.simulate.remedies._TABLE_REPLAYS", 1)
+    names = [f"table{n}" for n in range(6)]
+    load = {"operation": "put", "values": {"id": "unique"}, "rate": "100/s"}
+    document = {
+        "duration": "1m",
+        "tables": {name: {"key": ["id"], "read": 1, "write": 1} for name in names},
+        "traffic": {name: load | {"table": name} for name in names},
+    }
+    result = play_with_fixes(document)
+    assert (len(all_fixes(result)), result.remedy["outcome"]["failed"]) == (4, 0)
+    assert play(patched(document, result.remedy["patch"])).totals == result.remedy["outcome"]

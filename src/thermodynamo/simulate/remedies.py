@@ -25,7 +25,8 @@ from thermodynamo.simulate.result import Result
 from thermodynamo.simulate.tried import Tried, Trier
 from thermodynamo.simulate.workers import Workers
 
-_MOST_SEARCHES = 40  # For findings. A table that still loses items then has up to three more.
+# The searches for findings. Each ends with a replay of every table, so many tables mean fewer.
+_FEWEST, _MOST, _TABLE_REPLAYS = 4, 40, 400
 _WORTHWHILE = 0.05  # A fix must take at least this share off the harm.
 # A last resort must leave lost less than this share of what the remedy does.
 _LAST_RESORTS, _DRASTIC = ("delete-index", "raise-quota"), 0.5
@@ -61,9 +62,10 @@ def with_fixes(
         search = _Searches(base, trier, workers, on_progress)
         # Every finding's first plan comes before any finding's second.
         in_turn = [each for row in zip_longest(*named) for each in row if each]
-        search.run(in_turn, (0, 0.8), _MOST_SEARCHES)
-        losing = [name for name in result.scenario.tables if search.is_losing(name)]
-        further = [("", plan) for name in losing for plan in remedy_plans(name, base)]
+        tables = result.scenario.tables
+        search.run(in_turn, (0, 0.8), max(_FEWEST, min(_MOST, _TABLE_REPLAYS // len(tables))))
+        open_ones = [name for name in tables if search.wants_better(name)]
+        further = [("", plan) for name in open_ones for plan in remedy_plans(name, base)]
         search.run(further, (0.8, 0.95))
         for (problem, _), plans in zip(found, named, strict=True):
             if isinstance(problem, IndexBacklog) and search.is_losing(problem.table):
@@ -125,7 +127,7 @@ class _Searches:
             for each in candidates
             if each.harms[table].surplus <= surplus and each.harms[table].lost <= lost * 1.001
         )
-        return min(least, key=lambda each: (_kind(each.changes), each.totals["cost_usd"]))
+        return min(least, key=lambda each: (_kind(each.changes), each.table_usd))
 
     def _least_harm(self, table: str) -> Harm:
         best = self._best(table)
@@ -134,6 +136,11 @@ class _Searches:
     def is_losing(self, table: str) -> bool:
         """Whether it loses items, even with the best remedy so far."""
         return bool(self._least_harm(table).lost)
+
+    def wants_better(self, table: str) -> bool:
+        """Whether its remedy so far loses items, or changes callers where new keys might do."""
+        best = self._best(table) if self._harms[table].lost else None
+        return self.is_losing(table) or bool(best and Kind.CALLERS in map(kind_of, best.changes))
 
     def fixes(self, problem: Problem | FunctionProblem, named: Iterable[Named]) -> list[Fix]:
         fixes: list[Fix] = []
@@ -166,7 +173,8 @@ class _Searches:
         before = _summed(self._harms.values())
         harmed = (name for name, harm in self._harms.items() if harm.lost or harm.surplus)
         parts = [best for name in harmed if before.lost and (best := self._best(name))]
-        tried = parts[0] if len(parts) == 1 else self._together(parts)
+        is_whole = len(parts) == 1 and parts[0].harms.keys() == self._harms.keys()
+        tried = parts[0] if is_whole else self._together(parts)
         made = tried.changes if tried else ()
         if cures := keeping_records(self._trier, made):
             tried = self._trier.changes(made + cures)

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.errors import ThermodynamoError
@@ -29,6 +30,7 @@ class Tried(Struct, frozen=True):
     harms: dict[str, Harm]  # By table.
     trouble_s: dict[str, int]  # By table: from its first throttling or backlog to its last.
     taken: dict[_Lane, float]  # Items a second: its peak, times the share that was not lost.
+    table_usd: float = 0  # What its own table costs alone, for comparing the fixes for that table.
 
     def figures(
         self, action: str, problem: Problem | FunctionProblem, scenario: Scenario
@@ -63,9 +65,14 @@ class Trier(NamedTuple):
     def plan(self, plan: Plan) -> Tried | None:
         """None if it finds nothing to change, or if the patched file would be refused."""
         try:
-            return self.changes(*mend(self.scenario, plan, self.seed))
+            changes, alone = mend(self.scenario, plan, self.seed)
+            if plan.is_part and changes:
+                tried: Tried | None = _tried(changes, self.patched(changes)[0], alone)
+            else:
+                tried = self.changes(changes, alone)
         except ThermodynamoError:
             return None
+        return tried and replace(tried, table_usd=alone.outcome.cost_usd["total"])
 
     def patched(self, changes: Changes) -> tuple[dict[str, Any], Scenario]:
         after = changed(self.scenario, changes)[0]
@@ -79,9 +86,13 @@ class Trier(NamedTuple):
             return None
         if self.exact or played is None or played.scenario != with_hashing(scenario, self.seed):
             played = replay(scenario, self.seed, exact=self.exact)
-        harms = {name: played.harm(name) for name in scenario.tables}
-        trouble_s = {name: _trouble_s(played, name) for name in scenario.tables}
-        return Tried(changes, patch, played.totals(), harms, trouble_s, _taken(played))
+        return _tried(changes, patch, played)
+
+
+def _tried(changes: Changes, patch: dict[str, Any], played: Replay) -> Tried:
+    harms = {name: played.harm(name) for name in played.scenario.tables}
+    trouble_s = {name: _trouble_s(played, name) for name in played.scenario.tables}
+    return Tried(changes, patch, played.totals(), harms, trouble_s, _taken(played))
 
 
 def _trouble_s(played: Replay, table: str) -> int:

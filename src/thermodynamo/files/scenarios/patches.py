@@ -12,10 +12,13 @@ from thermodynamo.files.scenarios.document import read_document
 from thermodynamo.files.scenarios.tables import starting_partitions
 from thermodynamo.files.scenarios.writing import Json, scenario_document
 from thermodynamo.files.yaml_fields import Origin, YamlNode, load
+from thermodynamo.files.yaml_nodes import compose
+from thermodynamo.forecast.workload import limits
 from thermodynamo.forecast.workload.scenario import ByPartition, Scenario, Source
 from thermodynamo.quantities.durations import parse_duration_us
 
 _S = TypeVar("_S", bound=Source)
+_DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 # The keys of a mapping under these are names that the user chose.
 NAMING = frozenset({"tables", "indexes", "traffic", "functions", "consumers"})
@@ -58,10 +61,10 @@ class ScenarioFile(NamedTuple):
 
     def read(self, patch: Json) -> Scenario:
         """The scenario that the file would give with this patch."""
-        text = yaml.safe_dump(merged(self.document, patch), sort_keys=False)
-        origin = Origin(self.path, lambda path: None)
-        root = yaml.compose(text, yaml.SafeLoader)
+        text = yaml.dump(merged(self.document, patch), Dumper=_DUMPER, sort_keys=False)
+        root = compose(self.path, text.encode(), limits.DEPTH, limits.NODES)
         assert root is not None
+        origin = Origin(self.path, lambda path: None)
         return read_document(YamlNode(origin, root, "A scenario", 1), self.overrides)
 
 

@@ -34,6 +34,7 @@ class Plan(Struct, frozen=True):
     lead: Changes = ()  # What the fix is named for.
     kinds: tuple[Kind, ...] = ()  # Of further changes. Each is used only if items are still lost.
     scheduled: bool = False  # Whether capacity is raised only around the time of the trouble.
+    is_part: bool = False  # Whether it is only for a remedy, which is played once it is whole.
 
 
 def mend(scenario: Scenario, plan: Plan, seed: int = 0) -> tuple[Changes, Replay]:

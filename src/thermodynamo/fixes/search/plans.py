@@ -55,9 +55,10 @@ def plans_for(problem: Problem | FunctionProblem, played: Replay) -> Iterator[Na
 
 def remedy_plans(table: str, played: Replay) -> list[Plan]:
     """Searches that may make every kind of change that keeps the items and the indexes."""
-    plan = Plan(table, (), tuple(Kind))
+    plan = Plan(table, (), tuple(Kind), is_part=len(played.scenario.tables) > 1)
     if lead := _stopping(table, played):
-        plan = Plan(table, lead, (Kind.FUNCTIONS, Kind.CAPACITY, Kind.KEYS, Kind.CALLERS))
+        kinds = (Kind.FUNCTIONS, Kind.CAPACITY, Kind.KEYS, Kind.CALLERS)
+        plan = replace(plan, lead=lead, kinds=kinds)
     if played.scenario.tables[table].on_demand:
         return [plan]
     plans = [plan, replace(plan, lead=(*plan.lead, SwitchToOnDemand(table, None)))]
