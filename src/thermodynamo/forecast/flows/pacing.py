@@ -10,6 +10,7 @@ from math import inf, sqrt
 from operator import sub
 from typing import NamedTuple, TypeVar
 
+from thermodynamo.capacity.access import ACCESSES
 from thermodynamo.capacity.bucket import NANO, Bucket
 from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.partitions.partition_map import Partition
@@ -23,6 +24,7 @@ from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
 _SHORTEST_S = 1.0
 _MOST_GROWTH = 10  # From one step's length to the next's.
+_MOST_CALM_GROWTH = 60  # While nothing is throttled or queued.
 _DRIFT = 0.02  # The most that any of a sender's `shares` should move in one step.
 _RETRY_STEPS = 16  # In the time that an SDK goes on retrying, just after a change.
 # A table that never settles would take short steps for ever. So after a while, the shortest step
@@ -31,6 +33,8 @@ _UNSETTLED_SHARE = 1 / 100
 _SETTLED_S = 60.0
 _LAG_STEPS = 50  # In the time of a lag that is changing.
 _STEADY_LAG = 0.01  # Seconds of lag, a second.
+_FEW_PARTITIONS = 32
+_OVERFILL = 0.05  # Of a partition's size.
 _SAME_MIX = 1.25  # Traffic is as it was while no sender's share of it has moved by this factor.
 _LEAST_MEASURED_S = 5  # A shorter step's rates are too rough to plan a long one from.
 _LONGEST_S = 3600  # Of a step in which rates change.
@@ -100,7 +104,10 @@ class Pacer:
         change_s = min(self._changes_s(now_us, factor, slope), default=inf)
         self._change_due_us = _after(now_us, max(least_s, change_s))
         even = not turned and not any(pace and pace.slope for pace in paces)
-        governors_us = self._quiet_until_us(now_us) if even else model.event_us
+        governors_us = self._quiet_until_us(now_us)
+        if not even and governors_us > model.event_us:
+            within_us = _after(now_us, min(self._in_range_s(now_us), default=inf))
+            governors_us = max(model.event_us, min(governors_us, within_us))
         bends_s = [*self._refills_s(now_us, factor), *self._lag_bends_s(now_us)]
         stride_s = max(least_s, min([stride_s, *bends_s]))
         return min(governors_us, self._change_due_us, _after(now_us, stride_s))
@@ -111,7 +118,7 @@ class Pacer:
         self._long.forget()
         if not (self._long.possible and self._may_go_long and self._seconds >= _LEAST_MEASURED_S):
             return now_us
-        if any(b.entries and not b.is_blocking(now_us) for b in self._model.backlogs.values()):
+        if not self._backlogs_are_steady(now_us):
             return now_us
         longest_us = _after(now_us, min(_LONGEST_S, self._new_stride_s))
         span = (now_us, min(latest_us, longest_us, self._quiet_until_us(now_us)))
@@ -125,6 +132,27 @@ class Pacer:
 
     def _quiet_until_us(self, now_us: int) -> int:
         return self._model.quiet_until_us(self.use, now_us, self._mixed_us)
+
+    def _in_range_s(self, now_us: int) -> Iterator[float]:
+        """Until rates that have jumped, or are on a ramp, could make each governor act."""
+        if not self._backlogs_are_steady(now_us):
+            yield 0
+        means = (each.after(self._seconds / 2) if each else 0 for each in self._paces)
+        pairs = zip(self._next_paces, means, strict=True)
+        changes = [Pace(pace.rate / m, pace.slope / m) for pace, m in pairs if pace and m]
+        for governor in self._model.governors.values():
+            for access in ACCESSES:
+                low, high = governor.quiet_range(access, self.use)
+                high = min(high, governor.splitter.quiet_factor(access, self.use))
+                for factor, slope in changes:
+                    if not low <= factor <= high:
+                        yield 0
+                    elif slope:
+                        yield ((high if slope > 0 else low) - factor) / slope
+
+    def _backlogs_are_steady(self, now_us: int) -> bool:
+        """Whether each is empty or full, so that a change of rate leaves it as it is."""
+        return all(not b.entries or b.is_blocking(now_us) for b in self._model.backlogs.values())
 
     def _note_mix(self, now_us: int) -> None:
         rates = [each.rate if each else inf for each in self._next_paces]
@@ -161,12 +189,20 @@ class Pacer:
                 yield held / -pace.slope - self._seconds / 2  # Its rate falls to what passes.
 
     def _fills_s(self, factor: float, slope: float) -> Iterator[float]:
-        """Until each partition outgrows its size."""
-        max_bytes = self._model.base.settings.partition_max_bytes
+        """Until a partition outgrows its size. Among many, those that do so at nearly the same
+        time wait for the last of them, or steps would grow in number with the partitions."""
+        max_bytes, fills_s, latest_s = self._model.base.settings.partition_max_bytes, [], inf
         for level, growth in self._growth.items():
             if isinstance(level, Partition):
-                room = max(max_bytes, level.uncut_bytes) - level.size_bytes
-                yield _reach_s(room + 1, growth * factor, growth * slope)
+                room = max(max_bytes, level.uncut_bytes) - level.size_bytes + 1
+                pace = (growth * factor, growth * slope)
+                if (fill_s := _reach_s(room, *pace)) < latest_s:
+                    fills_s.append(fill_s)
+                    latest_s = min(latest_s, _reach_s(room + max_bytes * _OVERFILL, *pace))
+        if len(self._growth) <= _FEW_PARTITIONS:
+            yield from fills_s
+        elif fills_s:
+            yield max(each for each in fills_s if each <= latest_s)
 
     def _dry_s(self, bucket: Bucket, last: float, units: float, slope: float, now_us: int) -> float:
         rate, balance = bucket.units_per_s, bucket.balance(now_us) / NANO
@@ -219,7 +255,8 @@ class Pacer:
         drift = max((max(map(abs, map(sub, a, b))) for a, b in pairs), default=0)
         new_drift = max((abs(a.new - b.new) for a, b in pairs), default=0)
         self._new_stride_s = seconds * _DRIFT / (new_drift or 1e-9)
-        self._stride_s = seconds * min(_MOST_GROWTH, _DRIFT / (drift or 1e-9))
+        growth = _MOST_GROWTH if self._strained else _MOST_CALM_GROWTH
+        self._stride_s = seconds * min(growth, _DRIFT / (drift or 1e-9))
         if any(self._ran_dry(each, span[1]) for each in self.use if isinstance(each, Bucket)):
             self._change_due_us = span[1]  # The rates of this step mix those before and after.
 
