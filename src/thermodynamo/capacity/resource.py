@@ -162,11 +162,11 @@ class Resource:
         """Changes capacity, and halves partitions until it fits. Returns the parts of those."""
         before, self.throughput = self.throughput, throughput.warmed()
         self.history.note(before, self.throughput, now_us)
-        parts = []
-        for partition in list(self.partitions):
-            if boundaries := self.partitions.halvings(partition, self.throughput.partitions()):
+        parts, count = [], self.throughput.partitions()
+        for partition in [] if self.partitions.fit(count) else list(self.partitions):
+            if boundaries := self.partitions.halvings(partition, count):
                 parts += self._split(partition, boundaries, now_us)
-        self._fit_buckets(now_us)
+        self._fit_buckets(now_us, parts)
         return parts
 
     def split(self, partition: Partition, boundaries: list[bytes], now_us: int) -> list[Partition]:
@@ -191,11 +191,19 @@ class Resource:
         self.borrowed_units_per_s = read_units_per_s
         self._fit_buckets(now_us)
 
-    def _fit_buckets(self, now_us: int) -> None:
-        """Makes the buckets that the capacity calls for. One that existed keeps its balance."""
+    def _fit_buckets(self, now_us: int, new: Iterable[Partition] | None = None) -> None:
+        """Makes the buckets that the capacity calls for. One that existed keeps its balance.
+
+        If only some partitions are `new`, the others are refitted only if they need it.
+        """
+        before = [lane.buckets for lane in self.lanes.values()]
         for access, lane in self.lanes.items():
             _refit(lane, self._shared_buckets(access, now_us), now_us)
-        self._fit_partitions(self.partitions, now_us)
+        same = before == [lane.buckets for lane in self.lanes.values()]
+        if new is None or not same or not self.settings.adaptive_enabled:
+            new = self.partitions
+        self.changed.update(self.partitions)
+        self._fit_partitions(new, now_us)
 
     def _fit_partitions(self, partitions: Iterable[Partition], now_us: int) -> None:
         for partition in partitions:
@@ -277,10 +285,11 @@ class Resource:
 def _refit(lane: Lane, buckets: dict[str, Bucket], now_us: int) -> None:
     for name in buckets.keys() & lane.buckets.keys():
         old, new = lane.buckets[name], buckets[name]
-        # The parts of a split begin with one `share` between them, so that is never kept.
-        if (old.rate, old.depth) == (new.rate, new.depth) and name != "share":
-            buckets[name] = old
-            continue
-        new.set_balance(old.balance(now_us), now_us)
-        new.used = old.used
+        balance = old.balance(now_us)
+        if name in ("share", BORROWED):  # The parts of a split, or the table, hold the old one.
+            new.used = old.used
+        else:
+            old.rate, old.depth = new.rate, new.depth
+            new = buckets[name] = old
+        new.set_balance(balance, now_us)
     lane.buckets = buckets

@@ -15,6 +15,7 @@ from thermodynamo.capacity.partitions.copying import FrozenCopy
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.reasons import Cause, Reason
 from thermodynamo.capacity.resource import BORROWED, Resource
+from thermodynamo.capacity.scaling import lookahead
 from thermodynamo.capacity.scaling.governor import Agenda, Governor
 from thermodynamo.capacity.scaling.target_tracking import Scaler
 from thermodynamo.capacity.settings import Settings
@@ -169,14 +170,6 @@ class TableModel:
         queues_us = min((backlog.due_us for backlog in self.backlogs.values()), default=NEVER_US)
         return min(self.event_us, queues_us)
 
-    def quiet_until_us(self, use: Use, now_us: int, same_keys_us: int) -> int:
-        """Like `event_us`, but later where use is known to go on at these units a second.
-
-        The traffic has been spread over its keys in the same way since `same_keys_us`.
-        """
-        governors = self.governors.values()
-        return min(each.quiet_until_us(use, now_us, same_keys_us) for each in governors)
-
     def used(self) -> Use:
         """Running totals of units. Between two advances, their growth is the table's use."""
         used: Use = {}
@@ -189,16 +182,28 @@ class TableModel:
                             used[bucket] = bucket.used / NANO
         return used
 
-    def advance(self, now_us: int, rows: Rows, use: Use | None = None) -> None:
+    def advance(
+        self,
+        now_us: int,
+        rows: Rows,
+        use: Use | None = None,
+        units_after: lookahead.UnitsAfter | None = None,
+    ) -> None:
         """Catches up to a time.
 
-        A forecast gives `use`: the even rates since the last advance, which must be no further back
-        than `quiet_until_us` allowed. Backlogs then drain as flows, not entry by entry.
+        A forecast gives `use`: the mean rates since the last advance, which must be no further back
+        than `lookahead` allowed, and `units_after` if they were not even. Backlogs then drain as
+        flows, not entry by entry.
         """
         coarse = use is not None
         if use is not None:
             for governor in self.governors.values():
-                governor.pass_over(use, now_us)
+                governor.splitter.pass_over(use, now_us)
+                if units_after:
+                    lookahead.take_minutes(governor, units_after, now_us, rows)
+                    self._lend_reads(now_us)
+                else:
+                    lookahead.pass_over(governor, use, now_us)
         while (event_us := self.event_us) <= now_us:
             self.drain(event_us, rows, coarse)
             for governor in self.governors.values():

@@ -34,6 +34,10 @@ def slice_start(position: int, count: int) -> bytes:
     return (_HASH_COUNT * position // count).to_bytes(_HASH_BYTES)
 
 
+def _slice_width(count: int) -> int:
+    return _HASH_COUNT // count + 2  # Equal slices differ by rounding.
+
+
 class Lane:
     """The reads or the writes of one partition, or of a whole table or index."""
 
@@ -79,6 +83,7 @@ class PartitionMap:
     def __init__(self, partitions: list[Partition]) -> None:
         self._partitions = sorted(partitions, key=lambda partition: partition.start)
         self._starts = [partition.start for partition in self._partitions]
+        self._widest: int | None = None
 
     @classmethod
     def even(cls, count: int) -> "PartitionMap":
@@ -108,14 +113,24 @@ class PartitionMap:
         """Whether a cut at this key would leave keys of the partition on both sides."""
         return key > partition.start and self.find(key) is partition
 
+    def _hashes(self, partition: Partition) -> tuple[int, int]:
+        """A partition's first hash, and how many it has."""
+        stop = self.stop(partition)
+        low = int.from_bytes(partition.start[:_HASH_BYTES])
+        return low, (_HASH_COUNT if stop is None else int.from_bytes(stop[:_HASH_BYTES])) - low
+
+    def fit(self, count: int) -> bool:
+        """Whether no partition has more of the hashes than one of `count` equal ones would."""
+        if self._widest is None:
+            self._widest = max(self._hashes(each)[1] for each in self._partitions)
+        return self._widest <= _slice_width(count)
+
     def halvings(self, partition: Partition, count: int) -> list[bytes]:
         """Where to cut a partition, in halves again and again, until no part has more of the
         hashes than one of `count` equal partitions would."""
-        stop = self.stop(partition)
-        low = int.from_bytes(partition.start[:_HASH_BYTES])
-        width = (_HASH_COUNT if stop is None else int.from_bytes(stop[:_HASH_BYTES])) - low
+        low, width = self._hashes(partition)
         parts = 1
-        while width > parts * (_HASH_COUNT // count + 2):  # Equal slices differ by rounding.
+        while width > parts * _slice_width(count):
             parts *= 2
         return [(low + width * n // parts).to_bytes(_HASH_BYTES) for n in range(1, parts)]
 
@@ -126,4 +141,5 @@ class PartitionMap:
         created = Partition(len(self._partitions), boundary)
         self._partitions.insert(position, created)
         self._starts.insert(position, boundary)
+        self._widest = None
         return created

@@ -4,10 +4,10 @@ It sleeps while there is no traffic and nothing is under way, and each of its st
 that does not depend on when it is asked to catch up.
 """
 
-from math import ceil, inf
+from collections.abc import Mapping
+from math import ceil
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from thermodynamo.capacity.access import ACCESSES, Access
 from thermodynamo.capacity.delays import Delay
@@ -16,16 +16,12 @@ from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.scaling.target_tracking import (
     MAX_ACTIVITIES,
-    MINUTES_LOW,
     Activity,
     Scaler,
 )
 from thermodynamo.capacity.splits import Rows, Splitter
 from thermodynamo.capacity.throughput import Throughput, lowers
-from thermodynamo.capacity.use import Use
-from thermodynamo.quantities.durations import MINUTE_US, NEVER_US, SECOND_US, format_time
-
-_GROWTH = 2
+from thermodynamo.quantities.durations import MINUTE_US, NEVER_US, format_time
 
 
 class Warming(Struct, frozen=True):
@@ -62,10 +58,10 @@ class Governor:
     @property
     def due_us(self) -> int:
         woken_us = self.resource.woken_us
-        return min(woken_us, self.splitter.due_us, self.agenda.minute_us, self._fixed_us)
+        return min(woken_us, self.splitter.due_us, self.agenda.minute_us, self.fixed_us)
 
     @property
-    def _fixed_us(self) -> int:
+    def fixed_us(self) -> int:
         """When it next acts whatever the traffic: on a planned change, or a scheduled action."""
         fixed_us = self.planned_us
         for scaler in self.agenda.scalers.values():
@@ -76,13 +72,9 @@ class Governor:
     def planned_us(self) -> int:
         """When the next change of capacity that is already decided takes effect."""
         agenda = self.agenda
-        activities = (scaler.pending for scaler in agenda.scalers.values())
-        return min(
-            NEVER_US,
-            agenda.change_us,
-            *(warming.due_us for warming in agenda.warmings),
-            *(activity.end_us for activity in activities if activity),
-        )
+        times_us = [warming.due_us for warming in agenda.warmings]
+        times_us += [each.pending.end_us for each in agenda.scalers.values() if each.pending]
+        return min(NEVER_US, agenda.change_us, *times_us)
 
     @property
     def coming(self) -> Throughput:
@@ -122,7 +114,7 @@ class Governor:
             self.agenda.change = throughput
             self.agenda.change_us = now_us + self._delay_us(throughput)
         self.wake(now_us)
-        self._finish_changes(now_us, rows)
+        self.finish_changes(now_us, rows)
 
     def _delay_us(self, after: Throughput) -> int:
         resource, before = self.resource, self.resource.throughput
@@ -149,7 +141,7 @@ class Governor:
             if capacity is not None and scaler.clamp(capacity) != capacity:
                 scaler.pending = scaler.into_range(capacity, now_us, now_us)
         self.wake(now_us)
-        self._finish_changes(now_us, rows)
+        self.finish_changes(now_us, rows)
 
     def note_back_pressure(self, cause: str, now_us: int) -> None:
         self.agenda.pushing_back = True
@@ -161,77 +153,16 @@ class Governor:
         for access, scaler in self.agenda.scalers.items():
             if now_us >= scaler.scheduled_us:
                 self._run_schedules(access, scaler, now_us)
-        self._finish_changes(now_us, rows)
+        self.finish_changes(now_us, rows)
         if now_us >= self.agenda.minute_us:
-            self._take_minute(now_us)
+            self.take_minute(now_us)
         self.splitter.run(now_us, rows, self.building or self._has_queue())
         self.resource.asleep = NEVER_US in (self.splitter.review_us, self.agenda.minute_us)
-
-    def quiet_until_us(self, use: Use, now_us: int, same_keys_us: int) -> int:
-        """Until then, at these units a second, its minutes and reviews would change nothing."""
-        if self.resource.woken_us < NEVER_US or self._back_pressure_may_end(now_us):
-            return self.due_us
-        minutes_us = (self._acting_minute_us(access, use, now_us) for access in ACCESSES)
-        reviews_us = self.splitter.quiet_until_us(use, now_us, same_keys_us)
-        return min(self._fixed_us, reviews_us, *minutes_us)
-
-    def _back_pressure_may_end(self, now_us: int) -> bool:
-        return self.agenda.pushing_back and self.resource.lanes["write"].throttled_us < now_us
-
-    def quiet_range(self, access: Access, use: Use) -> tuple[float, float]:
-        """The least and the greatest multiple of this use at which no minute would count towards
-        auto scaling or on-demand growth."""
-        resource, scaler = self.resource, self.agenda.scalers.get(access)
-        capacity, used = resource.throughput.of(access).provisioned, use.get(resource.lanes[access])
-        if not used or (capacity is not None and scaler is None):
-            return 0, inf
-        if capacity is None or scaler is None:
-            return 0, self._earned_units_per_s(access) / used
-        low, high = scaler.quiet_range(capacity)
-        return low / 60 / used, high / 60 / used
-
-    def pass_over(self, use: Use, now_us: int) -> None:
-        """Takes at once the minutes and reviews before now, which `quiet_until_us` allowed."""
-        self.splitter.pass_over(use, now_us)
-        agenda = self.agenda
-        if agenda.minute_us >= now_us:
-            return
-        count = (now_us - 1 - agenda.minute_us) // MINUTE_US + 1
-        since_s = (now_us - agenda.minute_us - (count - 1) * MINUTE_US) / SECOND_US
-        for access, lane in self.resource.lanes.items():
-            if scaler := agenda.scalers.get(access):
-                for consumed in self._minutes(access, use, now_us)[:count]:
-                    scaler.add_minute(consumed)
-            agenda.consumed[access] = lane.consumed - use.get(lane, 0) * since_s
-        agenda.minute_us += count * MINUTE_US
-
-    def _minutes(self, access: Access, use: Use, now_us: int) -> list[float]:
-        """The units of the next minute to be taken, and of as many more as auto scaling keeps."""
-        lane, agenda = self.resource.lanes[access], self.agenda
-        rate = use.get(lane, 0)
-        by_then = lane.consumed + rate * (agenda.minute_us - now_us) / SECOND_US
-        first = max(0, by_then - agenda.consumed.get(access, 0))
-        return [round(first, 1)] + [round(rate * 60, 1)] * MINUTES_LOW
-
-    def _acting_minute_us(self, access: Access, use: Use, now_us: int) -> int:
-        capacity = self.resource.throughput.of(access).provisioned
-        scaler, minute_us = self.agenda.scalers.get(access), self.agenda.minute_us
-        if minute_us == NEVER_US or (capacity is not None and scaler is None):
-            return NEVER_US
-        minutes = self._minutes(access, use, now_us)
-        if capacity is None or scaler is None:
-            return minute_us if self._growth_for(access, max(minutes) / 60) else NEVER_US
-        trial = replace(scaler)
-        for number, consumed in enumerate(minutes):
-            trial.add_minute(consumed)
-            if trial.decide(capacity, NEVER_US):  # As if any cooldown were over.
-                return minute_us + number * MINUTE_US
-        return NEVER_US
 
     def _has_queue(self) -> bool:
         return self.backlog is not None and self.backlog.due_us < NEVER_US
 
-    def _finish_changes(self, now_us: int, rows: Rows) -> None:
+    def finish_changes(self, now_us: int, rows: Rows) -> None:
         agenda, resource = self.agenda, self.resource
         if agenda.change is not None and now_us >= agenda.change_us:
             change, agenda.change, agenda.change_us = agenda.change, None, NEVER_US
@@ -320,19 +251,21 @@ class Governor:
                 scaler.pending = activity
         self.wake(now_us)
 
-    def _take_minute(self, now_us: int) -> None:
+    def take_minute(self, now_us: int, later: Mapping[Access, float] = {}) -> None:
+        """`later` is any units that are already counted, but were consumed after this time."""
         agenda, resource = self.agenda, self.resource
         busy = self._review_back_pressure(now_us)
         for access, lane in resource.lanes.items():
             # Requests cost halves of a unit, but sums of flows are inexact.
-            consumed = round(lane.consumed - agenda.consumed.get(access, 0), 1)
-            agenda.consumed[access] = lane.consumed
+            total = lane.consumed - later.get(access, 0)
+            consumed = round(total - agenda.consumed.get(access, 0), 1)
+            agenda.consumed[access] = total
             capacity, scaler = (
                 resource.throughput.of(access).provisioned,
                 agenda.scalers.get(access),
             )
             if capacity is None:
-                if units := self._growth_for(access, consumed / 60):
+                if units := self.growth_for(access, consumed / 60):
                     due_us = now_us + resource.settings.on_demand_growth_us
                     agenda.warmings.append(Warming(due_us, access, units, after_peak=True))
             elif scaler is not None:
@@ -342,22 +275,17 @@ class Governor:
                 busy = busy or not scaler.is_at_rest(capacity)
         agenda.minute_us = now_us + MINUTE_US if busy else NEVER_US
 
-    def _growth_for(self, access: Access, units_per_s: float) -> int | None:
+    def growth_for(self, access: Access, units_per_s: float) -> int | None:
         """The warm throughput that a minute at this rate earns an on-demand table, if it is more.
 
         Documented: twice the last peak is soon available, and stays so.
         """
-        if units_per_s <= self._earned_units_per_s(access):
+        settings = self.resource.settings
+        wanted = min(ceil(2 * units_per_s / settings.limits_scale), settings.quota_table_units)
+        if wanted <= self.resource.throughput.of(access).warm:
             return None
-        settings = self.resource.settings
-        return min(ceil(_GROWTH * units_per_s / settings.limits_scale), settings.quota_table_units)
-
-    def _earned_units_per_s(self, access: Access) -> float:
-        """The highest rate that would earn an on-demand table no more than it has or will get."""
-        settings = self.resource.settings
         planned = (each.units for each in self.agenda.warmings if each.access == access)
-        warm = max([self.resource.throughput.of(access).warm, *planned])
-        return warm * settings.limits_scale / _GROWTH if warm < settings.quota_table_units else inf
+        return wanted if wanted > max(planned, default=0) else None
 
     def _consider_scaling(self, access: Access, scaler: Scaler, capacity: int, now_us: int) -> None:
         decision = scaler.decide(capacity, now_us)

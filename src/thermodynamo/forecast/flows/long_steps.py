@@ -1,7 +1,7 @@
 """Lets one step cover many changes of rate, such as an hour of CloudWatch's minutes.
 
 Totals come out the same at the mean rates, so long as no minute would have changed anything: none
-meets a new limit, ends a shortage, or makes auto scaling, on-demand growth or a split act. Each
+meets a new limit, ends a shortage, heats a partition or makes auto scaling do much. Each
 minute's use is foreseen from the last step's, and the step ends before the first that might.
 """
 
@@ -17,6 +17,7 @@ from thermodynamo.capacity.access import WRITE, Access
 from thermodynamo.capacity.bucket import Bucket
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
+from thermodynamo.capacity.scaling.lookahead import steady_range
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.capacity.use import Use
 from thermodynamo.forecast.flows.admission import StepDemand
@@ -177,7 +178,7 @@ class LongSteps:
 
         for (resource, access), among in flows.items():
             governor = self._model.governors[resource.index_name]
-            low, high = governor.quiet_range(access, use)
+            low, high = steady_range(governor, access, use)
             for bucket in resource.shared_limits(access):
                 if bucket in use:
                     high = min(high, room(bucket, among, None))

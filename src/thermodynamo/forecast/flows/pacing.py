@@ -6,6 +6,7 @@ Where those say nothing of the next, as after a change of capacity, a short step
 """
 
 from collections.abc import Iterator
+from functools import partial
 from math import inf, sqrt
 from operator import sub
 from typing import NamedTuple, TypeVar
@@ -14,9 +15,17 @@ from thermodynamo.capacity.access import ACCESSES
 from thermodynamo.capacity.bucket import NANO, Bucket
 from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.partitions.partition_map import Partition
+from thermodynamo.capacity.scaling.lookahead import (
+    SMALL_RISE,
+    UnitsAfter,
+    quiet_until_us,
+    steady_range,
+    steady_until_us,
+)
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.capacity.use import Use
 from thermodynamo.forecast.flows.long_steps import Claims, LongSteps
+from thermodynamo.forecast.flows.minutes import units_after
 from thermodynamo.forecast.flows.senders import Pace, Sender, Shares
 from thermodynamo.forecast.flows.spread import Span
 from thermodynamo.forecast.world import Swing
@@ -24,7 +33,7 @@ from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
 _SHORTEST_S = 1.0
 _MOST_GROWTH = 10  # From one step's length to the next's.
-_MOST_CALM_GROWTH = 60  # While nothing is throttled or queued.
+_MOST_CALM_GROWTH = 60  # While nothing is throttled.
 _DRIFT = 0.02  # The most that any of a sender's `shares` should move in one step.
 _RETRY_STEPS = 16  # In the time that an SDK goes on retrying, just after a change.
 # A table that never settles would take short steps for ever. So after a while, the shortest step
@@ -35,6 +44,7 @@ _LAG_STEPS = 50  # In the time of a lag that is changing.
 _STEADY_LAG = 0.01  # Seconds of lag, a second.
 _FEW_PARTITIONS = 32
 _OVERFILL = 0.05  # Of a partition's size.
+_LATE_PARTS = 100  # On a calm ramp, partitions may come one part in this many of the run late.
 _SAME_MIX = 1.25  # Traffic is as it was while no sender's share of it has moved by this factor.
 _LEAST_MEASURED_S = 5  # A shorter step's rates are too rough to plan a long one from.
 _LONGEST_S = 3600  # Of a step in which rates change.
@@ -53,18 +63,19 @@ class Pacer:
     def __init__(self, model: TableModel, senders: list[Sender], now_us: int) -> None:
         self._model = model
         self._senders = senders
-        self._changed_us = self._settled_us = now_us
+        self._began_us = self._changed_us = self._settled_us = now_us
         self._change_due_us = NEVER_US  # The next that was foreseen.
         self._long = LongSteps(model, senders)
         self._mix: list[float] = []  # Each sender's share of the items,
         self._mixed_us = now_us  # much as it has been since then.
-        self._may_go_long = False
+        self._may_go_long = self._even = False
         # Of the last step:
         self._claims: Claims = {}
         self._new_stride_s = 0.0  # As `_stride_s`, by the share of writes that add an item alone.
         self._seconds = 0.0
         self._stride_s = 0.0  # How long the next may be, given how fast things drifted.
         self._shape: object = None
+        self._limits: list[int] = []
         self._paces: list[Pace | None] = [Pace(0, 0)] * len(senders)
         self._shares: list[Shares] = []
         self._strained = False  # Whether anything was throttled or queued.
@@ -87,7 +98,7 @@ class Pacer:
             elif mean:
                 factor, slope = max(factor, pace.rate / mean), max(slope, pace.slope / mean)
                 turned = turned or abs(pace.rate - last.after(last_s)) > 1e-6 * mean
-        known = known and self._shape == self._read_shape()
+        known = known and self._shape == self._read_shape() and self._has_same_limits()
         self._may_go_long = known and now_us < self._change_due_us
         known = known and not (turned and self._strained)
         self._note_mix(now_us)
@@ -99,15 +110,23 @@ class Pacer:
         unsettled_s = (now_us - self._settled_us) / SECOND_US
         least_s = max(_SHORTEST_S, min(_SETTLED_S, unsettled_s * _UNSETTLED_SHARE))
         if stride_s <= least_s:
+            self._even = True  # No governor acts within so short a step.
             self._change_due_us = NEVER_US
             return min(model.event_us, _after(now_us, least_s))
         change_s = min(self._changes_s(now_us, factor, slope), default=inf)
         self._change_due_us = _after(now_us, max(least_s, change_s))
         even = not turned and not any(pace and pace.slope for pace in paces)
-        governors_us = self._quiet_until_us(now_us)
-        if not even and governors_us > model.event_us:
-            within_us = _after(now_us, min(self._in_range_s(now_us), default=inf))
-            governors_us = max(model.event_us, min(governors_us, within_us))
+        governors_us = model.event_us
+        if even:
+            governors_us = min(
+                quiet_until_us(each, self.use, now_us, self._mixed_us)
+                for each in model.governors.values()
+            )
+        elif not self._long.possible and self._backlogs_are_steady(now_us):
+            late_us = 0 if self._strained else (now_us - self._began_us) // _LATE_PARTS
+            within_us = _after(now_us, min(self._in_range_s(), default=inf))
+            governors_us = max(governors_us, min(self._steady_until_us(now_us, late_us), within_us))
+        self._even = even
         bends_s = [*self._refills_s(now_us, factor), *self._lag_bends_s(now_us)]
         stride_s = max(least_s, min([stride_s, *bends_s]))
         return min(governors_us, self._change_due_us, _after(now_us, stride_s))
@@ -121,7 +140,7 @@ class Pacer:
         if not self._backlogs_are_steady(now_us):
             return now_us
         longest_us = _after(now_us, min(_LONGEST_S, self._new_stride_s))
-        span = (now_us, min(latest_us, longest_us, self._quiet_until_us(now_us)))
+        span = (now_us, min(latest_us, longest_us, self._steady_until_us(now_us, 0)))
         means = [each.after(self._seconds / 2) if each else 0 for each in self._paces]
         end_us = self._long.plan(span, means, self._claims, self._seconds, self.use)
         if end_us == now_us:
@@ -130,19 +149,18 @@ class Pacer:
         changes_s = [*self._fills_s(factor, 0), *self._refills_s(now_us, factor)]
         return min(end_us, _after(now_us, min(changes_s, default=inf)))
 
-    def _quiet_until_us(self, now_us: int) -> int:
-        return self._model.quiet_until_us(self.use, now_us, self._mixed_us)
+    def _steady_until_us(self, now_us: int, late_us: int) -> int:
+        governors = self._model.governors.values()
+        return min(steady_until_us(g, self.use, now_us, self._mixed_us, late_us) for g in governors)
 
-    def _in_range_s(self, now_us: int) -> Iterator[float]:
+    def _in_range_s(self) -> Iterator[float]:
         """Until rates that have jumped, or are on a ramp, could make each governor act."""
-        if not self._backlogs_are_steady(now_us):
-            yield 0
         means = (each.after(self._seconds / 2) if each else 0 for each in self._paces)
         pairs = zip(self._next_paces, means, strict=True)
         changes = [Pace(pace.rate / m, pace.slope / m) for pace, m in pairs if pace and m]
         for governor in self._model.governors.values():
             for access in ACCESSES:
-                low, high = governor.quiet_range(access, self.use)
+                low, high = steady_range(governor, access, self.use)
                 high = min(high, governor.splitter.quiet_factor(access, self.use))
                 for factor, slope in changes:
                     if not low <= factor <= high:
@@ -233,8 +251,10 @@ class Pacer:
     def begin_step(self, span: Span) -> dict[str, Swing]:
         """Returns how the senders' rates move within the step, if they do."""
         self._shape, self._counted = self._read_shape(), self._count(span[0])
+        self._limits = self._read_limits()
         swings = self._long.swings(span)
         if swings:
+            self._even = False
             self._change_due_us = NEVER_US
             self._next_paces = [self._long.mean_pace(each, span) for each in self._senders]
         return swings
@@ -255,7 +275,8 @@ class Pacer:
         drift = max((max(map(abs, map(sub, a, b))) for a, b in pairs), default=0)
         new_drift = max((abs(a.new - b.new) for a, b in pairs), default=0)
         self._new_stride_s = seconds * _DRIFT / (new_drift or 1e-9)
-        growth = _MOST_GROWTH if self._strained else _MOST_CALM_GROWTH
+        throttled = any(each.held_per_s for each in self._senders)
+        growth = _MOST_GROWTH if throttled else _MOST_CALM_GROWTH
         self._stride_s = seconds * min(growth, _DRIFT / (drift or 1e-9))
         if any(self._ran_dry(each, span[1]) for each in self.use if isinstance(each, Bucket)):
             self._change_due_us = span[1]  # The rates of this step mix those before and after.
@@ -276,6 +297,23 @@ class Pacer:
         backlogs = model.backlogs.values()
         sizes.update({each: each.units for each in backlogs})
         return _Counts(model.used(), sizes, {each: each.lag_us(now_us) for each in backlogs})
+
+    def units_after(self, span: Span, swings: dict[str, Swing]) -> UnitsAfter | None:
+        """How the last step's use was spread over it. None if evenly."""
+        if self._even:
+            return None
+        paces = dict(zip(self._senders, self._paces, strict=True))
+        return partial(units_after, span, self._claims, self.use, paces, swings)
+
+    def _has_same_limits(self) -> bool:
+        """A little more capacity changes nothing, unless it was lacking."""
+        most = 1 if self._strained else SMALL_RISE**2
+        pairs = zip(self._limits, self._read_limits(), strict=True)
+        return all(before <= now <= before * most for before, now in pairs)
+
+    def _read_limits(self) -> list[int]:
+        lanes = (lane for each in self._model.resources() for lane in each.lanes.values())
+        return [bucket.rate for lane in lanes for bucket in lane.buckets.values()]
 
     def _read_shape(self) -> object:
         """What changes whenever a bucket is replaced."""

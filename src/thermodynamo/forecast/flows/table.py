@@ -105,7 +105,8 @@ class FlowTable:
         for reader in self.readers:
             reader.play(*span)
         self._pacer.end_step(span, claims)
-        self.model.advance(span[1], self.rows, self._pacer.use)
+        units_after = self._pacer.units_after(span, self.swings)
+        self.model.advance(span[1], self.rows, self._pacer.use, units_after)
 
     def _claims(self, span: Span) -> dict[tuple[Resource, Access], list[tuple[Sender, StepDemand]]]:
         lanes: dict[tuple[Resource, Access], list[tuple[Sender, StepDemand]]] = defaultdict(list)
