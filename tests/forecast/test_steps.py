@@ -98,6 +98,64 @@ def test_a_timeline_changes_nothing(seed):
     assert (plain.seconds, len(sampled.seconds)) == ([], 601)
 
 
+def test_tables_played_apart_give_what_they_do_together():
+    document = puts("20m", {"read": 5, "write": 100}, "300/s")
+    document["tables"]["other"] = {"key": ["id"], "indexes": {"by_g": {"key": ["g"]}}}
+    values = {"id": "unique", "g": "constant"}
+    more = {"table": "other", "operation": "put", "values": values, "rate": "1200/s", "from": "5m"}
+    document["traffic"] = {"first": more, **document["traffic"]}
+    paths = ("cost_usd/total", "traffic/w/failed", "tables/other/items")
+    document["expect"] = [{"value": path, "min": 0} for path in paths]
+    scenario = read(document)
+    apart, together = (forecast(scenario, timeline=True, stop=s) for s in (None, lambda *_: False))
+    assert list(apart.traffic) == list(together.traffic)
+    assert apart.failed == pytest.approx(together.failed, rel=0.001)
+    assert apart.cost_usd == pytest.approx(together.cost_usd, rel=0.001)
+    assert apart.costs.month_usd == pytest.approx(together.costs.month_usd, rel=0.001)
+    actual = [each.actual for each in together.outcomes]
+    assert [each.actual for each in apart.outcomes] == pytest.approx(actual, rel=0.001)
+    assert spans_from(apart) == pytest.approx(spans_from(together), abs=1.5e6)
+    assert apart.series.keys() == together.series.keys()
+    assert apart.series["cost_usd/total"][-1] == pytest.approx(apart.cost_usd["total"], abs=1e-5)
+    assert apart.peaks.traces.keys() == together.peaks.traces.keys()
+
+
+def spans_from(outcome):
+    return [each.start_us for each in outcome.episodes]
+
+
+def test_200_tables_each_take_only_their_own_steps(monkeypatch):
+    steps, step = [], FlowTable.step
+    monkeypatch.setattr(FlowTable, "step", lambda *given: steps.append(step(*given)))
+    numbers, put = range(200), {"operation": "put", "rate": "10/s", "values": {"id": "unique"}}
+    tables = {f"table{n}": {"key": ["id"], "read": 5, "write": 20} for n in numbers}
+    traffic = {f"w{n}": {**put, "table": f"table{n}", "from": f"{n}s"} for n in numbers}
+    outcome = forecast(read({"duration": "1h", "tables": tables, "traffic": traffic}))
+    assert [each["accepted"] for each in outcome.traffic.values()] == [
+        10 * (3600 - n) for n in numbers
+    ]
+    assert len(steps) < 200 * 10
+
+
+def test_a_table_has_at_most_50_sources():
+    document = puts("1m", {}, "1/s")
+    document["traffic"] = {f"w{n}": document["traffic"]["w"] for n in range(51)}
+    with pytest.raises(ThermodynamoError, match=r"at most 50 entries .* ttt has more"):
+        read(document)
+
+
+def test_auto_scaling_on_a_ramp_is_as_with_a_step_for_each_minute(monkeypatch):
+    table = {"read": 5, "write": {"min": 3000, "max": 9000}}
+    scenario = read(puts("8h", table, {"ramp": {"0s": "2000/s", "8h": "2600/s"}}))
+    long = forecast(scenario)
+    monkeypatch.setattr(Pacer, "_in_range_s", lambda _: [0])
+    short = forecast(scenario)
+    ours, theirs = ([e for e in each.events if e.kind == "scaling"] for each in (long, short))
+    assert ours == theirs
+    assert len(ours) > 50
+    assert long.cost_usd == pytest.approx(short.cost_usd, rel=0.01)
+
+
 def test_a_forecast_stops_once_its_question_is_answered():
     scenario = read(puts("30d", {"read": 5, "write": SCALED}, "100/s"))
     first, settled = (forecast(scenario, stop=s) for s in (on_first("failing"), calm_for(10**9)))

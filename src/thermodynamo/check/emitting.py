@@ -57,7 +57,9 @@ def scenario_of(assessments: list[Assessment]) -> Scenario:
     numbers: Counter[str] = Counter()
     hours = _LEAST_HOURS
     for it, met, rate in loads:
-        for stream in sample_traffic(it.sample, met, rate, limits.SOURCES // len(loads)):
+        of_table = sum(each is it for each, _, _ in loads)
+        most = min(limits.SOURCES // len(loads), limits.SOURCES_OF_A_TABLE // of_table)
+        for stream in sample_traffic(it.sample, met, rate, most):
             numbers[prefix := stream.table[:200]] += 1
             name = f"{prefix}-{met[0].access}s-{numbers[prefix]}"
             traffic[name] = replace(stream, name=name)

@@ -3,10 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Mapping
 from copy import copy
+from functools import partial
 
 from thermodynamo.capacity.events import Event
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.forecast.actions import ActionRunner
+from thermodynamo.forecast.apart import joined, parts_of
 from thermodynamo.forecast.flows.world import FlowWorld
 from thermodynamo.forecast.growth import check_foreseen, check_reached
 from thermodynamo.forecast.outcome.bill import Bill
@@ -16,7 +18,7 @@ from thermodynamo.forecast.outcome.observer import Observer
 from thermodynamo.forecast.outcome.outcome import Measured, Outcome
 from thermodynamo.forecast.outcome.peaks import PeakLog, Peaks
 from thermodynamo.forecast.outcome.series import DrainTimes, Numbers, read_numbers
-from thermodynamo.forecast.outcome.timeline import TimelineSampler
+from thermodynamo.forecast.outcome.timeline import TimelineSampler, sample_times_us
 from thermodynamo.forecast.workload.key_values import with_hashing
 from thermodynamo.forecast.workload.scenario import Expectation, Scenario
 from thermodynamo.forecast.world import Probe, World
@@ -48,13 +50,37 @@ def forecast(
     if probe is None:  # A probe ends long before its scenario would.
         check_foreseen(scenario)
     scenario = with_hashing(scenario, seed)
+    play = partial(_play, scenario, models, exact, seed, timeline, stop, probe)
+    # A stop rule or a probe looks at all the tables at one time.
+    parts = [] if exact or stop or probe else parts_of(scenario)
+    if len(parts) < 2:
+        return play(scenario, on_progress)
+    outcomes: list[Outcome] = []
+    for part in parts:
+        outcomes.append(play(part, lambda share: on_progress((len(outcomes) + share) / len(parts))))
+        check_reached(r for each in outcomes for m in each.models.values() for r in m.resources())
+    return joined(scenario, outcomes)
+
+
+def _play(
+    whole: Scenario,
+    models: Mapping[str, TableModel],
+    exact: bool,
+    seed: int,
+    timeline: bool,
+    stop: StopRule | None,
+    probe: Probe | None,
+    scenario: Scenario,
+    on_progress: Callable[[float], None],
+) -> Outcome:
+    """Plays some of the tables of the `whole`, whose size says how finely they are sampled."""
     world = _exact_world(scenario, seed) if exact else FlowWorld(scenario, models, seed)
     events, bill = EventLog(scenario, world), Bill(scenario, world)
     runner = ActionRunner(scenario, world, events, bill)
     runner.begin(each for name, each in scenario.tables.items() if name not in models)
     observer, log = Observer(scenario, world), EpisodeLog(scenario, world)
-    samples = TimelineSampler(scenario, world, bill) if timeline else None
-    peaks = PeakLog(scenario, world) if timeline else None
+    samples = TimelineSampler(scenario, world, bill, sample_times_us(whole)) if timeline else None
+    peaks = PeakLog(scenario, world, whole) if timeline else None
 
     def count_splits(table: str, event: Event) -> None:
         for_heat = event.kind == "split" and bool(event.key)

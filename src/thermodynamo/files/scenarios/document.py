@@ -1,5 +1,6 @@
 """The top level of a scenario file."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -81,15 +82,24 @@ def _with_sources(scenario: Scenario, fields: Fields) -> Scenario:
     nodes = [*traffic.values(), *functions.values()]
     if len(nodes) > limits.SOURCES:
         raise nodes[limits.SOURCES].mistake(
-            f"A scenario may have at most {limits.SOURCES} entries under traffic and functions."
+            f"A scenario may have at most {limits.SOURCES:,} entries under traffic and functions."
         )
     for name, node in functions.items():
         if name in traffic:
             raise node.mistake(f"{name} already names the traffic on line {traffic[name].line}.")
     if (start_us := start_date_us(fields.get("start"), traffic.values())) is not None:
         scenario = structs.replace(scenario, start_us=start_us, dated=True)
-    return structs.replace(
+    scenario = structs.replace(
         scenario,
         traffic={name: read_traffic(node, scenario) for name, node in traffic.items()},
         functions={name: read_function(node, scenario) for name, node in functions.items()},
     )
+    counts: Counter[str] = Counter()
+    for node, source in zip(nodes, scenario.sources.values(), strict=True):
+        counts[source.table] += 1
+        if counts[source.table] > limits.SOURCES_OF_A_TABLE:
+            raise node.mistake(
+                f"A table may have at most {limits.SOURCES_OF_A_TABLE} entries under traffic and "
+                f"functions, and {source.table} has more."
+            )
+    return scenario

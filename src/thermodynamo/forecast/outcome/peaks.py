@@ -67,9 +67,10 @@ class Peaks(Struct):
 class PeakLog:
     """Reads the peaks after each step of a forecast."""
 
-    def __init__(self, scenario: Scenario, world: World) -> None:
+    def __init__(self, scenario: Scenario, world: World, whole: Scenario) -> None:
+        """`scenario` may be only some tables of the `whole`."""
         self._scenario, self._world, self._sources = scenario, world, scenario.sources
-        count = len(self._sources) + 2 * sum(1 + len(t.indexes) for t in scenario.tables.values())
+        count = len(whole.sources) + 2 * sum(1 + len(t.indexes) for t in whole.tables.values())
         self._intervals = max(_FEWEST_INTERVALS, min(_INTERVALS, _ALL_INTERVALS // count))
         self._source_traces = {name: self._trace(_SOURCE) for name in self._sources}
         self._tallies = {name: _counts(SourceTally()) for name in self._sources}

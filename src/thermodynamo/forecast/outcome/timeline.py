@@ -19,21 +19,26 @@ from thermodynamo.forecast.world import World
 from thermodynamo.quantities.durations import SECOND_US
 
 _MOST_SAMPLES = 2000
-_INTERVALS_S = (1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600)
+_ALL_SAMPLES = 40_000  # Of all tables together.
+_INTERVALS_S = (1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600, 7200, 14400)
 _HEAT_ROWS = 64
 # These change only where a step ends.
 _IN_JUMPS = ("/capacity", "/partitions", "/backfilling", "/blocking_writes", "/drain_per_second")
 
 
-def sample_times_us(duration_us: int) -> list[int]:
+def sample_times_us(scenario: Scenario) -> list[int]:
+    duration_us, most = (
+        scenario.duration_us,
+        min(_MOST_SAMPLES, _ALL_SAMPLES // len(scenario.tables)),
+    )
     interval_us = SECOND_US * next(
-        each for each in _INTERVALS_S if duration_us <= each * SECOND_US * (_MOST_SAMPLES - 1)
+        each for each in _INTERVALS_S if duration_us <= each * SECOND_US * (most - 1)
     )
     return [*range(0, duration_us, interval_us), duration_us]
 
 
 class TimelineSampler:
-    def __init__(self, scenario: Scenario, world: World, bill: Bill) -> None:
+    def __init__(self, scenario: Scenario, world: World, bill: Bill, times_us: list[int]) -> None:
         self._bill = bill
         self._drain_times = DrainTimes()
         self._scenario = scenario
@@ -47,7 +52,7 @@ class TimelineSampler:
         }
         self._done: dict[Partition, tuple[float, float]] = {}  # Units read and written.
 
-        self._times_us = deque(sample_times_us(scenario.duration_us))  # Those still to be taken.
+        self._times_us = deque(times_us)  # Those still to be taken.
         self._read_us = -SECOND_US
         self._rows: dict[str, list[float]] = {}  # The heat between the last two readings.
         self._before: Numbers | None = None
