@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+from math import cos, tau
 from pathlib import Path
+from random import Random
 from statistics import median
 from time import process_time
 
@@ -29,6 +31,10 @@ def run(rounds: int) -> None:
             f"100 times the traffic, {name}", rounds, _shop(rate, "2h"), _shop(100 * rate, "2h")
         )
     _compare("10 times the duration", rounds, _shop(5000, "2h"), _shop(5000, "20h"))
+    _compare("3 days of a ramp, and 30", rounds, _ramp("3d"), _ramp("30d"))
+    _compare("A day's rates by the hour, and by the minute", rounds, _day(1, 60), _day(1, 1))
+    _compare("A day's rates by the minute, and a week's", rounds, _day(1, 1), _day(7, 1))
+    _compare("20 tables, and 200", rounds, _tables(20), _tables(200))
 
     print("\n| Half an hour, with no timeline | Milliseconds |\n| --- | ---: |")
     for name, rate in (("Within capacity", 500), ("Past it", 5000)):
@@ -60,6 +66,63 @@ def _shop(per_second: int, duration: str) -> dict:
             "writes": {**common, "operation": "put", "values": {**key, "status": {"uniform": 3}}},
             "reads": {**common, "operation": "get", "values": key},
         },
+    }
+
+
+def _ramp(duration: str) -> dict:
+    """Auto scaling follows it all the way, and the index has a Zipf key."""
+    scaled = {"read": 100, "write": {"min": 100, "max": 40000}}
+    indexes = {"by_customer": {"key": ["customer", "order"], **scaled}}
+    rate = {"ramp": {"0s": "100/s", duration: "2000/s"}}
+    values = {"order": "unique", "customer": {"zipf": 100000}}
+    return {
+        "duration": duration,
+        "tables": {"orders": {"key": ["order"], **scaled, "indexes": indexes}},
+        "traffic": {
+            "writes": {"table": "orders", "operation": "put", "rate": rate, "values": values}
+        },
+    }
+
+
+def _day(days: int, every_minutes: int) -> dict:
+    """On demand, with a daily wave and 5% of noise. At its crest, an index's hot key throttles."""
+    random = Random(0)
+    levels = {
+        minute: (0.6 - 0.4 * cos(minute / 1440 * tau)) * random.uniform(0.95, 1.05)
+        for minute in range(0, days * 1440, every_minutes)
+    }
+    keys = {"customer": {"uniform": 10**6}, "order": "unique"}
+    placed = {**keys, "status": "constant", "placed": "increasing"}
+    streams = {
+        "writes": ("put", 1200, placed),
+        "reads": ("get", 15000, keys),
+        "lists": ("query", 3000, {"customer": {"zipf": 10**6}}),
+    }
+    return {
+        "duration": f"{days}d",
+        "tables": {
+            "orders": {"key": list(keys), "indexes": {"by_status": {"key": ["status", "placed"]}}}
+        },
+        "traffic": {
+            name: {
+                "table": "orders",
+                "operation": operation,
+                "values": values,
+                "rate": {f"{m}m": f"{peak * level:.1f}/s" for m, level in levels.items()},
+            }
+            for name, (operation, peak, values) in streams.items()
+        },
+    }
+
+
+def _tables(count: int) -> dict:
+    """Each is auto scaled, and its traffic begins at a time of its own."""
+    table = {"key": ["id"], "read": 5, "write": {"min": 50, "max": 1000}}
+    put = {"operation": "put", "rate": "200/s", "values": {"id": "unique"}}
+    return {
+        "duration": "2h",
+        "tables": {f"table{n}": table for n in range(count)},
+        "traffic": {f"w{n}": {**put, "table": f"table{n}", "from": f"{n}s"} for n in range(count)},
     }
 
 

@@ -29,7 +29,8 @@ class Bucket:
         return self.rate * SECOND_US / NANO
 
     def balance(self, now_us: int) -> int:
-        return min(self.depth, now_us * self.rate - self.spent)
+        balance = now_us * self.rate - self.spent
+        return balance if balance < self.depth else self.depth
 
     def set_balance(self, balance: int, now_us: int) -> None:
         self.spent = now_us * self.rate - min(self.depth, balance)

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from operator import attrgetter
 
 from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.capacity.bucket import NANO, Bucket
@@ -22,6 +23,7 @@ from thermodynamo.capacity.throughput import Throughput, ThroughputHistory
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
 BORROWED = "borrowed"
+_ITEMS, _SIZE = attrgetter("items"), attrgetter("size_bytes")
 
 
 class ResourceLane(Lane):
@@ -67,15 +69,16 @@ class Resource:
             READ: READ_CAP_UNITS * settings.limits_scale,
             WRITE: WRITE_CAP_UNITS * settings.limits_scale,
         }
+        self._own_buckets: dict[tuple[Access, Cause | None], dict[Bucket, Partition]] = {}
         self._fit_buckets(now_us)
 
     @property
     def items(self) -> int:
-        return sum(partition.items for partition in self.partitions)
+        return sum(map(_ITEMS, self.partitions))
 
     @property
     def size_bytes(self) -> int:
-        return sum(partition.size_bytes for partition in self.partitions)
+        return sum(map(_SIZE, self.partitions))
 
     def charge(
         self,
@@ -207,6 +210,7 @@ class Resource:
 
     def _fit_partitions(self, partitions: Iterable[Partition], now_us: int) -> None:
         for partition in partitions:
+            self._own_buckets.clear()
             self.changed.add(partition)
             for access, lane in partition.lanes.items():
                 _refit(lane, self._partition_buckets(access, now_us), now_us)
@@ -257,6 +261,17 @@ class Resource:
     def own_limits(self, partition: Partition, access: Access) -> tuple[Bucket, ...]:
         """The partition's own buckets that a write or a strongly consistent read must pass."""
         return partition.lanes[access].consistent_limits[len(self.lanes[access].buckets) :]
+
+    def own_buckets(self, access: Access, cause: Cause | None = None) -> dict[Bucket, Partition]:
+        """The buckets of all its partitions, or those that throttle for one cause."""
+        if (found := self._own_buckets.get((access, cause))) is None:
+            found = self._own_buckets[access, cause] = {
+                bucket: partition
+                for partition in self.partitions
+                for bucket in partition.lanes[access].buckets.values()
+                if cause in (None, bucket.cause)
+            }
+        return found
 
     def partition_cap(self, access: Access, consistent: bool = True) -> float:
         """The most units a second that one partition serves, whatever the capacity."""

@@ -1,13 +1,12 @@
 """Watches a table's or an index's partitions, and splits those that stay hot or grow too large."""
 
-from collections.abc import Iterable
 from math import inf
 from typing import Protocol
 
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest
 
-from thermodynamo.capacity.access import Access
+from thermodynamo.capacity.access import ACCESSES, Access
 from thermodynamo.capacity.bucket import NANO, Bucket
 from thermodynamo.capacity.events import Event, EventKind
 from thermodynamo.capacity.partitions.partition_map import Partition, partitions_holding
@@ -27,7 +26,8 @@ from thermodynamo.quantities.durations import NEVER_US, SECOND_US, format_durati
 # Heat is reviewed this many times in `split.after`. A split then takes half as long again, and up
 # to one review more, so that partitions which grew hot together don't all split together.
 _REVIEWS = 6
-_NEAR_HOT = 0.95  # Of `split.threshold`.
+_PER_US = NANO / SECOND_US  # From units a second to a bucket's own rate.
+_NEAR_HOT = 0.99  # Of `split.threshold`.
 _REFUSALS = 3  # After so many, a forecast takes it that the same traffic will never be split.
 _LEAST_HITS = 12  # Fewer say nothing of where the traffic falls.
 _RETRY_GROWTH = 1.1  # A partition that is too large but can't be cut is left until it grows so.
@@ -98,28 +98,21 @@ class Splitter:
             stuck = heat.obstacle and tried_us > _REFUSALS * settings.split_after_us
             if share < settings.split_threshold or (settings.split_enabled and not stuck):
                 return self.due_us
-        near_hot = _NEAR_HOT * self.resource.settings.split_threshold * self.period_us
-        for bucket in self._caps(p for p in self.resource.partitions if p not in self.hot):
-            rate = use.get(bucket, 0) * NANO / SECOND_US
-            first = bucket.used + rate * (self.review_us - now_us)
-            if max(first, rate * self.period_us) > near_hot * bucket.rate:
-                return self.review_us
+        near_hot = _NEAR_HOT * settings.split_threshold * self.period_us
+        ahead_us, hot = self.review_us - now_us, self.hot
+        for access in ACCESSES:
+            for bucket, partition in self._caps(access).items():
+                rate, most = use.get(bucket, 0) * _PER_US, near_hot * bucket.rate
+                near = bucket.used + rate * ahead_us > most or rate * self.period_us > most
+                if near and partition not in hot:
+                    return self.review_us
         return NEVER_US
 
     def quiet_factor(self, access: Access, use: Use) -> float:
         """The greatest multiple of this use at which no cool partition would come to be hot."""
-        most = max(
-            (
-                use.get(bucket, 0) / bucket.rate
-                for partition in self.resource.partitions
-                if partition not in self.hot
-                for bucket in partition.lanes[access].buckets.values()
-                if bucket.cause is Cause.KEY_RANGE
-            ),
-            default=0,
-        )
-        threshold = self.resource.settings.split_threshold
-        return _NEAR_HOT * threshold * SECOND_US / NANO / most if most else inf
+        caps, hot = self._caps(access).items(), self.hot
+        most = max([use.get(b, 0) / b.rate for b, p in caps if p not in hot], default=0) * _PER_US
+        return _NEAR_HOT * self.resource.settings.split_threshold / most if most else inf
 
     def pass_over(self, use: Use, now_us: int) -> None:
         """Does at once the reviews before now, which `quiet_until_us` said would find nothing."""
@@ -129,19 +122,14 @@ class Splitter:
         self.review_us = now_us - since_us + self.period_us
         for heat in self.hot.values():
             heat.reviews = 0  # Its sample begins again.
-        for bucket in self._caps(self.resource.partitions):
-            bucket.used = int(use.get(bucket, 0) * NANO * since_us / SECOND_US)
+        for access in ACCESSES:
+            for bucket in self._caps(access):
+                bucket.used = int(use.get(bucket, 0) * _PER_US * since_us)
         for partition in self.resource.partitions:
             _forget_sample(partition)
 
-    def _caps(self, partitions: Iterable[Partition]) -> list[Bucket]:
-        return [
-            bucket
-            for partition in partitions
-            for lane in partition.lanes.values()
-            for bucket in lane.buckets.values()
-            if bucket.cause is Cause.KEY_RANGE
-        ]
+    def _caps(self, access: Access) -> dict[Bucket, Partition]:
+        return self.resource.own_buckets(access, Cause.KEY_RANGE)
 
     def run(self, now_us: int, rows: Rows, has_work: bool) -> None:
         if now_us >= self.review_us:
@@ -180,7 +168,8 @@ class Splitter:
         for access, lane in partition.lanes.items():
             for bucket in lane.buckets.values():
                 if bucket.used and bucket.cause is Cause.KEY_RANGE:
-                    most = max(most, (bucket.used / (bucket.rate * self.period_us), access))
+                    if (usage := (bucket.used / (bucket.rate * self.period_us), access)) > most:
+                        most = usage
                     bucket.used = 0
         return most
 
@@ -245,7 +234,7 @@ class Splitter:
     def _split_large(self, now_us: int, rows: Rows) -> None:
         resource = self.resource
         max_bytes = resource.settings.partition_max_bytes
-        pending = list(resource.partitions)
+        pending = [each for each in resource.partitions if each.size_bytes > max_bytes]
         while pending:
             partition = pending.pop()
             if partition.size_bytes <= max(max_bytes, partition.uncut_bytes):

@@ -167,7 +167,7 @@ def _tightest(lane: Lane) -> str:
 
 
 def _in_hand(buckets: Iterable[Bucket], now_us: int) -> float:
-    return sum(max(0, bucket.balance(now_us)) for bucket in buckets) / NANO
+    return sum([each for bucket in buckets if (each := bucket.balance(now_us)) > 0]) / NANO
 
 
 def _lane_state(lane: Lane, capacity: float, burst: float) -> State:

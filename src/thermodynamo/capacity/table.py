@@ -176,10 +176,8 @@ class TableModel:
         for resource in self.resources():
             for access, whole in resource.lanes.items():
                 used[whole] = whole.consumed
-                for lane in (whole, *(each.lanes[access] for each in resource.partitions)):
-                    for bucket in lane.buckets.values():
-                        if bucket.used:
-                            used[bucket] = bucket.used / NANO
+                buckets = (*whole.buckets.values(), *resource.own_buckets(access))
+                used.update({each: each.used / NANO for each in buckets if each.used})
         return used
 
     def advance(

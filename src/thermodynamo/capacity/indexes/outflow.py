@@ -25,8 +25,11 @@ class Outflow:
         self, index: Resource, partitions: Iterable[Partition], from_us: int, to_us: int
     ) -> None:
         def tightest(buckets: Iterable[Bucket]) -> tuple[float, Cause]:
-            limits = ((each.units_between(from_us, to_us), each.cause) for each in buckets)
-            return min(limits, default=(inf, Cause.PROVISIONED))
+            least = (inf, Cause.PROVISIONED)
+            for bucket in buckets:
+                if (limit := (bucket.units_between(from_us, to_us), bucket.cause)) < least:
+                    least = limit
+            return least
 
         self._to_us = to_us
         self.shared, self._shared_cause = tightest(index.shared_limits(WRITE))

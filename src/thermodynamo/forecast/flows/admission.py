@@ -5,7 +5,7 @@ over the step. A bucket that is short treats every attempt alike, so it comes do
 passing. A source that retries gets more of its items through on the same chance.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 
 from msgspec import Struct
@@ -20,6 +20,8 @@ from thermodynamo.capacity.table import Throttle
 from thermodynamo.forecast.flows.solving import greatest_chance
 from thermodynamo.forecast.flows.spread import Span
 from thermodynamo.forecast.workload.footprint import EntryWrites
+
+_ALL = 1 - 1e-9
 
 
 class Feed(Struct):
@@ -48,14 +50,16 @@ class StepDemand(Struct, eq=False):
         return self.wanted[partition] * (self.held[partition][0] if partition in self.held else 1)
 
     def passed(self) -> dict[Partition, float]:
-        held = {each: self.wanted[each] * share for each, (share, _) in self.held.items()}
-        return self.wanted | held if held else self.wanted
+        wanted = self.wanted
+        if not self.held:
+            return wanted
+        return wanted | {each: wanted[each] * held[0] for each, held in self.held.items()}
 
     def accepted(self) -> float:
         return sum(self.passed().values())
 
     def hold(self, partition: Partition, share: float, throttle: Throttle) -> None:
-        if share < (self.held[partition][0] if partition in self.held else 1 - 1e-9):
+        if share < (self.held[partition][0] if partition in self.held else _ALL):
             self.held[partition] = (share, throttle)
 
 
@@ -67,16 +71,9 @@ def admit(
     span: Span,
 ) -> None:
     """Adds to each demand's `held`. It spends nothing, so it may be asked again."""
-    asked: dict[Partition, float] = {}
-    for demand in demands:
-        for partition, items in demand.wanted.items():
-            asked[partition] = asked.get(partition, 0.0) + items * demand.units
-    for partition, load in asked.items():
-        for bucket in resource.own_limits(partition, access):
-            # Most partitions are asked for less than they earn in the step, and are not overdrawn.
-            if load * NANO > bucket.rate * (span[1] - span[0]) or bucket.ready_us() > span[0] + 1:
-                _admit_to_partition(resource, access, partition, demands, span)
-                break
+    asked = summed((demand.wanted, demand.units) for demand in demands)
+    for partition in short_partitions(resource, access, asked, span):
+        _admit_to_partition(resource, access, partition, demands, span)
     accepted = [_accepted_by_chance(demand) for demand in demands]
 
     def units(chance: float) -> float:
@@ -87,6 +84,31 @@ def admit(
         _hold_all(demands, chance, partial(Throttle, resource, access=access, cause=bucket.cause))
     for backlog in backlogs:
         _admit_to_buffer(backlog, demands, accepted, span)
+
+
+def summed(parts: Iterable[tuple[Mapping[Partition, float], float]]) -> dict[Partition, float]:
+    """Each partition's total of some amounts, each multiplied by its factor."""
+    totals: dict[Partition, float] = {}
+    for amounts, factor in parts:
+        so_far = totals.get
+        totals |= {each: so_far(each, 0.0) + n * factor for each, n in amounts.items()}
+    return totals
+
+
+def short_partitions(
+    resource: Resource, access: Access, units: Mapping[Partition, float], span: Span
+) -> list[Partition]:
+    """Those that are asked for more than they earn in a step, or are overdrawn. Most are not."""
+    if not resource.settings.enforced:
+        return []
+    per_rate, from_us = (span[1] - span[0]) / NANO, span[0] + 1
+    short = [
+        partition
+        for bucket, partition in resource.own_buckets(access).items()
+        if partition in units
+        and (units[partition] > bucket.rate * per_rate or bucket.ready_us() > from_us)
+    ]
+    return list(dict.fromkeys(short))
 
 
 def _admit_to_partition(
@@ -123,6 +145,8 @@ def _accepted_by_chance(demand: StepDemand) -> Callable[[float], float]:
     """Its items that pass, if a limit on the whole table gives each attempt some chance."""
     free = sum([items for each, items in demand.wanted.items() if each not in demand.held])
     capped = [(demand.wanted[each], share) for each, (share, _) in demand.held.items()]
+    if not capped:
+        return lambda chance: free * demand.passing(chance)
 
     def accepted(chance: float) -> float:
         passing = demand.passing(chance)
@@ -137,7 +161,7 @@ def _hold_all(
     if chance < 1:
         for demand in demands:
             passing = demand.passing(chance)
-            for partition in demand.wanted:
+            for partition in demand.wanted if passing < _ALL else ():
                 demand.hold(partition, passing, throttle(partition))
 
 
@@ -152,6 +176,8 @@ def _admit_to_buffer(
     for demand, items in zip(demands, accepted, strict=True):
         fed += [(feed, items) for feed in demand.feeds if feed.backlog is backlog]
     if sum(feed.units * items(1.0) for feed, items in fed) <= room or not index.settings.enforced:
+        return
+    if not backlog.entries and _keeps_up(backlog, [(f, items(1.0)) for f, items in fed], span):
         return
     queued = (
         dict.fromkeys((each for feed, _ in fed for each in feed.shares), 0.0) | backlog.units_in
@@ -176,6 +202,18 @@ def _admit_to_buffer(
         behind, cause = outflow.bottleneck(waiting(chance))
         throttle = Throttle(index, behind, WRITE, cause)
         _hold_all(demands, chance, lambda _partition: throttle)
+
+
+def _keeps_up(backlog: Backlog, fed: list[tuple[Feed, float]], span: Span) -> bool:
+    """Whether an index is sure to apply the entries of so many writes as they come."""
+    index = backlog.index
+    units = summed((feed.shares, feed.units * items) for feed, items in fed)
+    return not (
+        backlog.paused
+        or index.settings.index_delay_us
+        or sum(units.values()) > Outflow(index, (), *span).shared
+        or short_partitions(index, WRITE, units, span)
+    )
 
 
 def _greatest_inflow(growth: Callable[[float], float], room: float) -> float:

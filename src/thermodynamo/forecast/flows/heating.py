@@ -1,24 +1,25 @@
 """Shows the model where a step's demand fell, as single requests do in the engine.
 
-Demand by the second is noted only from `recent_us`, since only the final state shows it.
+Demand by the second and by key is noted only near the end, from `recent_us`, since
+only the final state shows it.
 """
 
-from collections import defaultdict
 from random import Random
 
 from thermodynamo.capacity.access import WRITE, Access
 from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.indexes.outflow import Outflow
-from thermodynamo.capacity.partitions.heat import PEAK_WINDOW_S, DemandMeter
+from thermodynamo.capacity.partitions.heat import PEAK_WINDOW_S, DemandMeter, HotKeys
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.partitions.traffic_sample import FIRST_STRIDE
 from thermodynamo.capacity.resource import Resource
-from thermodynamo.forecast.flows.admission import StepDemand
+from thermodynamo.forecast.flows.admission import StepDemand, summed
 from thermodynamo.forecast.flows.senders import Placement, Sender
 from thermodynamo.forecast.flows.spread import LATER, Span
-from thermodynamo.quantities.durations import SECOND_US
+from thermodynamo.quantities.durations import MINUTE_US, SECOND_US
 
 _HITS_FOR_A_SPLIT = 128
+_FADED_US = 30 * MINUTE_US  # By then, demand on a key is forgotten.
 _MOST_HITS = 32  # For one source, partition and step.
 
 
@@ -67,23 +68,16 @@ def _heat(
     recent_us: int,
 ) -> None:
     seconds, cap = (span[1] - span[0]) / SECOND_US, resource.partition_cap(access)
-    hot_keys = resource.lanes[access].hot_keys
-    loads: dict[Partition, float] = defaultdict(float)
-    for placement, units in placed:
-        lately, named = units * min(1, PEAK_WINDOW_S / seconds), 0.0  # Earlier demand has faded.
-        for collection, share in placement.hottest:
-            hot_keys.add(collection, lately * share, span[1] - 1)
-            named += share
-        hot_keys.add_unnamed(lately * (1 - named), span[1] - 1)
-        for partition, share in placement.now.shares(resource.partitions).items():
-            loads[partition] += units * share
+    shares = [(each.now.shares(resource.partitions), units) for each, units in placed]
+    if span[1] > recent_us - _FADED_US:
+        _note_keys(resource.lanes[access].hot_keys, placed, span)
+    for partition, load in summed(shares).items() if span[1] > recent_us else ():
+        _meter(partition.lanes[access].demand, load / seconds, max(span[0], recent_us), span[1])
 
     # Only a partition that may be found hot needs to know its keys.
     warm_units = resource.settings.split_threshold * cap * seconds * 0.9
-    for partition, load in loads.items():
-        if span[1] > recent_us:
-            _meter(partition.lanes[access].demand, load / seconds, max(span[0], recent_us), span[1])
-        if not load or served.get(partition, 0) < warm_units:
+    for partition in [each for each, units in served.items() if units >= warm_units]:
+        if not (load := sum(units * each.get(partition, 0.0) for each, units in shares)):
             continue
         hits = []
         for placement, units in placed:
@@ -103,6 +97,15 @@ def _heat(
         for collection, sort, weight in hits:
             spot = collection if resource.grain == "item-collection" else collection + sort
             partition.sample.add(spot, collection, weight)
+
+
+def _note_keys(hot_keys: HotKeys, placed: list[tuple[Placement, float]], span: Span) -> None:
+    part = min(1, PEAK_WINDOW_S * SECOND_US / (span[1] - span[0]))  # Earlier demand has faded.
+    for placement, units in placed:
+        for collection, share in placement.hottest:
+            hot_keys.add(collection, units * part * share, span[1] - 1)
+        named = sum(share for _, share in placement.hottest)
+        hot_keys.add_unnamed(units * part * (1 - named), span[1] - 1)
 
 
 def _hits_per_s(resource: Resource) -> float:

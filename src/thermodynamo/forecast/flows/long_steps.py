@@ -85,21 +85,26 @@ class LongSteps:
         flows, passed = self._flows(means, claims, seconds)
         ranges, highs, overloads = self._bounds(flows, use)
         strained = any(each.held_per_s for each in self._senders)
-        if strained and (not overloads or any(each.low >= 1 for each in overloads)):
+        if strained and not overloads:
             return now_us
-        tightest = min(overloads, key=lambda each: each.low, default=None)
+        limits = [self._limit_of(each, overloads) for each in self._senders]
         # How far each sender gives way when more is asked of the limit that holds it back.
-        yields = [min(1, max(0, 1 - p) / (1 - tightest.low)) if tightest else 0 for p in passed]
+        yields = [
+            min(1, max(0, 1 - share) / (1 - limit.low)) if limit else 0
+            for share, limit in zip(passed, limits, strict=True)
+        ]
         while now_us < end_us and (part := self._part(now_us, means)):
             ratios, next_us = part
             accepted = ratios
-            if tightest:
+            if overloads:
                 if not 1 / _MOST_SWING < min(ratios) <= max(ratios) < _MOST_SWING or any(
                     each.mean(ratios) < each.low * _LEAST_OVERLOAD for each in overloads
                 ):
                     break
-                pressure = tightest.mean(ratios)
-                accepted = [r / pressure**y for r, y in zip(ratios, yields, strict=True)]
+                accepted = [
+                    ratio / limit.mean(ratios) ** power if limit else ratio
+                    for ratio, limit, power in zip(ratios, limits, yields, strict=True)
+                ]
             if any(map(float.__gt__, accepted, highs)) or not all(
                 each.low <= each.mean(accepted) <= each.high for each in ranges
             ):
@@ -110,6 +115,16 @@ class LongSteps:
             now_us = min(end_us, next_us)
         self.highest = max(map(max, self._accepted), default=1.0)
         return now_us
+
+    def _limit_of(self, sender: Sender, overloads: list[_Range]) -> _Range | None:
+        """The limit that holds a sender back most. Any index's may throttle all the writes."""
+        among = [
+            n
+            for n, each in enumerate(self._senders)
+            if each is sender or each.footprint.access == sender.footprint.access == WRITE
+        ]
+        met = (each for each in overloads if any(each.weights[n] for n in among))
+        return min(met, key=lambda each: each.low, default=None) if sender.held_per_s else None
 
     def _ends_us(self, now_us: int) -> Iterator[int]:
         """When a sender begins, ends or changes in some way other than by its rate."""
@@ -185,10 +200,10 @@ class LongSteps:
             weights = self._weights([(each.sender, each.accepted) for each in among])
             ranges.append(_Range(weights, low, high))
             most = governor.splitter.quiet_factor(access, use)
-            for partition in resource.partitions:
-                for bucket in resource.own_limits(partition, access):
-                    if use.get(bucket, 0) * most > bucket.units_per_s:
-                        most = min(most, room(bucket, among, partition))
+            own = resource.own_buckets(access) if resource.settings.enforced else {}
+            for bucket, partition in own.items():
+                if bucket in use and use[bucket] * most > bucket.units_per_s:
+                    most = min(most, room(bucket, among, partition))
             for flow in among:
                 highs[flow.sender] = min(highs[flow.sender], most)
         return ranges, highs, overloads

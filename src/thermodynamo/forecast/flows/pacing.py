@@ -68,7 +68,7 @@ class Pacer:
         self._long = LongSteps(model, senders)
         self._mix: list[float] = []  # Each sender's share of the items,
         self._mixed_us = now_us  # much as it has been since then.
-        self._may_go_long = self._even = False
+        self._may_go_long = self._even = self._new_minute = False
         # Of the last step:
         self._claims: Claims = {}
         self._new_stride_s = 0.0  # As `_stride_s`, by the share of writes that add an item alone.
@@ -100,6 +100,10 @@ class Pacer:
                 turned = turned or abs(pace.rate - last.after(last_s)) > 1e-6 * mean
         known = known and self._shape == self._read_shape() and self._has_same_limits()
         self._may_go_long = known and now_us < self._change_due_us
+        # Such a step measures a new minute's rates, and what moves in it is not a drift.
+        self._new_minute = (
+            self._may_go_long and self._long.possible and turned and factor < _SAME_MIX
+        )
         known = known and not (turned and self._strained)
         self._note_mix(now_us)
         if not known or now_us >= self._change_due_us:
@@ -213,6 +217,8 @@ class Pacer:
         for level, growth in self._growth.items():
             if isinstance(level, Partition):
                 room = max(max_bytes, level.uncut_bytes) - level.size_bytes + 1
+                if not slope and room > growth * factor * latest_s:
+                    continue
                 pace = (growth * factor, growth * slope)
                 if (fill_s := _reach_s(room, *pace)) < latest_s:
                     fills_s.append(fill_s)
@@ -244,6 +250,9 @@ class Pacer:
 
     def _lag_bends_s(self, now_us: int) -> Iterator[float]:
         """A lag follows the rates of when its oldest entry came, so it may turn at any time."""
+        draining = (b.entries and self._growth.get(b, 0) < 0 for b in self._model.backlogs.values())
+        if any(draining):  # A short step gives only a rough time for it to empty.
+            yield self._seconds * _MOST_GROWTH
         for backlog, ageing in self._ageing.items():
             if abs(ageing) > _STEADY_LAG * SECOND_US:
                 yield max(_SETTLED_S, backlog.lag_us(now_us) / SECOND_US / _LAG_STEPS)
@@ -276,15 +285,20 @@ class Pacer:
         new_drift = max((abs(a.new - b.new) for a, b in pairs), default=0)
         self._new_stride_s = seconds * _DRIFT / (new_drift or 1e-9)
         throttled = any(each.held_per_s for each in self._senders)
+        if self._new_minute:
+            throttled, drift = False, new_drift
         growth = _MOST_GROWTH if throttled else _MOST_CALM_GROWTH
         self._stride_s = seconds * min(growth, _DRIFT / (drift or 1e-9))
-        if any(self._ran_dry(each, span[1]) for each in self.use if isinstance(each, Bucket)):
+        overdrawn = [
+            each
+            for each, units in self.use.items()
+            if type(each) is Bucket and units * NANO > each.rate * SECOND_US
+        ]
+        if any(self._ran_dry(each, span[1]) for each in overdrawn):
             self._change_due_us = span[1]  # The rates of this step mix those before and after.
 
     def _ran_dry(self, bucket: Bucket, now_us: int) -> bool:
         rate = bucket.units_per_s
-        if self.use[bucket] <= rate:
-            return False
         balance = bucket.balance(now_us) / NANO
         before = balance + (self.use[bucket] - rate) * self._seconds
         return balance < 0.01 * rate and before > 0.5 * rate
@@ -325,9 +339,7 @@ class Pacer:
 
 
 def _rates(then: dict[Key, float], now: dict[Key, float], seconds: float) -> dict[Key, float]:
-    return {
-        key: (n - then.get(key, 0)) / seconds for key, n in now.items() if n != then.get(key, 0)
-    }
+    return {key: more / seconds for key, n in now.items() if (more := n - then.get(key, 0))}
 
 
 def _reach_s(amount: float, rate: float, slope: float) -> float:

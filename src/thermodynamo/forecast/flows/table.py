@@ -12,7 +12,7 @@ from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.table import TableModel, Throttle
 from thermodynamo.forecast.consumers.as_flow import FlowReader
 from thermodynamo.forecast.flows import heating
-from thermodynamo.forecast.flows.admission import Feed, StepDemand, admit
+from thermodynamo.forecast.flows.admission import Feed, StepDemand, admit, short_partitions, summed
 from thermodynamo.forecast.flows.counted_rows import CountedRows, Rounder
 from thermodynamo.forecast.flows.pacing import Pacer
 from thermodynamo.forecast.flows.senders import Sender, SerialSender, TrafficSender
@@ -22,7 +22,7 @@ from thermodynamo.forecast.workload.footprint import Cost
 from thermodynamo.forecast.world import Swing
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
-_Throttled = tuple[Resource, Partition, Throttle, float]  # Where attempts went, why, and how many.
+_Throttled = dict[Throttle, dict[Partition, float]]  # Attempts, by why and where they were sent.
 
 
 class FlowTable:
@@ -80,7 +80,7 @@ class FlowTable:
             reader.follow(self.model.base.partitions)
         self.swings = self._pacer.begin_step(span)
         self.rows.now_us = span[1]  # A partition that the step fills is split at its end.
-        throttled: list[_Throttled] = []
+        throttled: dict[Resource, _Throttled] = {}
         claims = self._claims(span)
         for (resource, access), pairs in claims.items():
             self._admit(resource, access, pairs, span)
@@ -88,7 +88,8 @@ class FlowTable:
             heating.heat_table(resource, access, pairs, served, span, self._random, self._recent_us)
             for sender, demand in pairs:
                 if attempts := sender.receive(demand, span):
-                    throttled += self._share_out(resource, demand, attempts)
+                    found = throttled.setdefault(resource, defaultdict(lambda: defaultdict(float)))
+                    _share_out(demand, attempts, found)
         writes = claims.get((self.model.base, WRITE), [])
         added = self.items.store(writes, self.rows, self.model.base, span)
         for backlog in self.model.backlogs.values():
@@ -99,14 +100,20 @@ class FlowTable:
                 passed = demand.passed().items()
                 reader.write(sender.source, [(p, n * demand.applied_share) for p, n in passed])
         self.model.drain(span[1], self.rows, coarse=True)
-        for resource, partition, throttle, attempts in throttled:
-            if count := self._rounder.of((resource, throttle.reason, throttle.resource), attempts):
-                self.model.count_throttled(resource, partition, [throttle], span[1], count)
+        for resource, found in throttled.items():
+            self._count_throttled(resource, found, span[1])
         for reader in self.readers:
             reader.play(*span)
         self._pacer.end_step(span, claims)
         units_after = self._pacer.units_after(span, self.swings)
         self.model.advance(span[1], self.rows, self._pacer.use, units_after)
+
+    def _count_throttled(self, resource: Resource, throttled: _Throttled, now_us: int) -> None:
+        for throttle, by_partition in throttled.items():
+            key = (resource, throttle.reason, throttle.resource)
+            for partition, attempts in by_partition.items():
+                if count := self._rounder.of(key, attempts):
+                    self.model.count_throttled(resource, partition, [throttle], now_us, count)
 
     def _claims(self, span: Span) -> dict[tuple[Resource, Access], list[tuple[Sender, StepDemand]]]:
         lanes: dict[tuple[Resource, Access], list[tuple[Sender, StepDemand]]] = defaultdict(list)
@@ -174,59 +181,60 @@ class FlowTable:
         self, resource: Resource, access: Access, demands: list[StepDemand], span: Span
     ) -> dict[Partition, float]:
         """Returns the units that each partition served."""
-        served: dict[Partition, float] = defaultdict(float)
-        consistent: dict[Partition, float] = defaultdict(float)
-        for demand in demands:
-            total = consistent if demand.consistent else served
-            for partition, items in demand.passed().items():
-                total[partition] += items * demand.units
+        served, consistent = (
+            summed((each.passed(), each.units) for each in demands if each.consistent == kind)
+            for kind in (False, True)
+        )
         for partition, units in served.items():
             resource.charge(partition, access, units, span[0], partition.lanes[access].limits)
         for partition, units in consistent.items():
             limits = partition.lanes[access].consistent_limits
             resource.charge(partition, access, units, span[0], limits)
-            served[partition] += units
+            served[partition] = served.get(partition, 0.0) + units
         return served
 
     def _feed_index(
         self, backlog: Backlog, pairs: list[tuple[Sender, StepDemand]], span: Span
     ) -> None:
         index, name = backlog.index, backlog.index.index_name or ""
-        writes: dict[tuple[Partition, int], float] = defaultdict(float)
+        made: dict[int, list[tuple[dict[Partition, float], float]]] = defaultdict(list)
         placed = []
         for _, demand in pairs:
             for entries in (each for each in demand.entries if each.index_name == name):
                 placement = self.items.placement(name, entries.drawn_by)
                 asked = entries.units * entries.writes * sum(demand.wanted.values())
                 placed.append((placement, asked))
-                made = demand.accepted() * demand.applied_share * entries.writes
-                for partition, share in placement.now.shares(index.partitions).items():
-                    writes[partition, entries.units] += made * share
+                count = demand.accepted() * demand.applied_share * entries.writes
+                made[entries.units].append((placement.now.shares(index.partitions), count))
         if not placed:
             return
-        loads: dict[Partition, float] = defaultdict(float)
-        for (partition, units), count in writes.items():
-            loads[partition] += units * count
+        writes = {units: summed(parts) for units, parts in made.items()}  # By an entry's units.
+        loads = summed((counts, units) for units, counts in writes.items())
         heating.heat_index(backlog, placed, loads, span, self._random, self._recent_us)
-        outflow = Outflow(index, loads, *span)
+        short = short_partitions(index, WRITE, loads, span)
+        outflow = Outflow(index, short, *span)
         waits = backlog.queues or backlog.paused or index.settings.index_delay_us
         roomy = not waits and sum(loads.values()) <= outflow.shared
+        queued = {each for each in short if loads[each] > outflow.own(each)} if roomy else loads
         # A partition's entries of each size take their turn in the step, to keep it in time order.
         taken: dict[Partition, float] = defaultdict(float)
-        for (partition, units), count in writes.items():
-            if whole := self._rounder.of((partition, units), count):
-                queued = not roomy or loads[partition] > outflow.own(partition)
-                part_us = (span[1] - span[0]) * units * count / (loads[partition] or 1)
-                at_us = span[0] + int(taken[partition]) * queued
-                backlog.accept(
-                    partition, units, at_us, queued=queued, count=whole, spread_us=int(part_us)
-                )
-                taken[partition] += part_us
+        for units, counts in writes.items():
+            for partition, count in counts.items():
+                whole = self._rounder.of((partition, units), count)
+                if whole and partition in queued:
+                    part_us = (span[1] - span[0]) * units * count / (loads[partition] or 1)
+                    at_us = span[0] + int(taken[partition])
+                    backlog.accept(
+                        partition, units, at_us, queued=True, count=whole, spread_us=int(part_us)
+                    )
+                    taken[partition] += part_us
+                elif whole:
+                    backlog.accept(partition, units, span[0], queued=False, count=whole)
 
-    def _share_out(
-        self, resource: Resource, demand: StepDemand, attempts: float
-    ) -> list[_Throttled]:
-        """Puts a source's throttled attempts down to the limits that its items met."""
-        short = {p: demand.wanted[p] * (1 - share) + 1e-12 for p, (share, _) in demand.held.items()}
-        total = sum(short.values())
-        return [(resource, p, demand.held[p][1], attempts * n / total) for p, n in short.items()]
+
+def _share_out(demand: StepDemand, attempts: float, throttled: _Throttled) -> None:
+    """Puts a source's throttled attempts down to the limits that its items met."""
+    short = [demand.wanted[p] * (1 - held[0]) + 1e-12 for p, held in demand.held.items()]
+    each = attempts / (sum(short) or 1)
+    for (partition, (_, throttle)), items in zip(demand.held.items(), short, strict=True):
+        throttled[throttle][partition] += each * items
