@@ -46,6 +46,7 @@ _FEW_PARTITIONS = 32
 _OVERFILL = 0.05  # Of a partition's size.
 _LATE_PARTS = 100  # On a calm ramp, partitions may come one part in this many of the run late.
 _SAME_MIX = 1.25  # Traffic is as it was while no sender's share of it has moved by this factor.
+_LEAST_FOR_MINUTES_S = 30  # Where rates change every minute, retries are not followed more finely.
 _LEAST_MEASURED_S = 5  # A shorter step's rates are too rough to plan a long one from.
 _LONGEST_S = 3600  # Of a step in which rates change.
 
@@ -109,7 +110,9 @@ class Pacer:
         if not known or now_us >= self._change_due_us:
             self._changed_us, self._stride_s = now_us, 0.0
         stride_s = min([self._stride_s, *self._retrying_s(now_us)])
-        if stride_s >= _SETTLED_S:
+        if self._long.possible and self._stride_s:
+            stride_s = max(stride_s, _LEAST_FOR_MINUTES_S)
+        if stride_s >= _SETTLED_S or last_s > _SETTLED_S:
             self._settled_us = now_us
         unsettled_s = (now_us - self._settled_us) / SECOND_US
         least_s = max(_SHORTEST_S, min(_SETTLED_S, unsettled_s * _UNSETTLED_SHARE))
@@ -250,9 +253,6 @@ class Pacer:
 
     def _lag_bends_s(self, now_us: int) -> Iterator[float]:
         """A lag follows the rates of when its oldest entry came, so it may turn at any time."""
-        draining = (b.entries and self._growth.get(b, 0) < 0 for b in self._model.backlogs.values())
-        if any(draining):  # A short step gives only a rough time for it to empty.
-            yield self._seconds * _MOST_GROWTH
         for backlog, ageing in self._ageing.items():
             if abs(ageing) > _STEADY_LAG * SECOND_US:
                 yield max(_SETTLED_S, backlog.lag_us(now_us) / SECOND_US / _LAG_STEPS)
