@@ -121,7 +121,7 @@ def effect(before: Harm, after: Harm, extra_usd: float, where: str = "") -> str:
         said = f"Nothing is throttled or falls behind{on}"
     if before.surplus:
         said += (
-            ", though the function still runs away" if after.surplus else " and nothing runs away"
+            ", though the function still runs away" if after.surplus else ", and nothing runs away"
         )
     return priced(said, extra_usd)
 
