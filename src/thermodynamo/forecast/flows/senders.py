@@ -215,6 +215,8 @@ class TrafficSender(Sender):
         """A partition can give a run only what it earns meanwhile, and what it had saved."""
         total, access = sum(demand.wanted.values()), self.footprint.access
         for partition, items in demand.wanted.items():
+            if not items:  # Its retries may have dwindled to nothing.
+                continue
             # The share of the time that it is asked. A run's shards are all asked at once.
             part = min(1, items / total * self.placement.run_shards)
             cap = partition.lanes[access].buckets["cap"]

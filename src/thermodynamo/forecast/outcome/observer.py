@@ -23,7 +23,7 @@ from thermodynamo.forecast.workload.footprint import Footprint
 from thermodynamo.forecast.workload.population import Population
 from thermodynamo.forecast.workload.scenario import Function, Scenario, Source, Stop, Traffic
 from thermodynamo.forecast.world import SourceTally, World
-from thermodynamo.quantities.durations import SECOND_US, format_duration
+from thermodynamo.quantities.durations import SECOND_US
 
 _Lane = tuple[str, str | None, Access]  # Table, index and access.
 
@@ -61,7 +61,6 @@ class Observer:
         self._supplies: dict[_Lane, Supply] = {}  # At the last look.
         self._seen_us = self._start_us = scenario.start_us
         self._end_us = scenario.start_us + scenario.duration_us
-        self._current_us: dict[tuple[str, str], int] = {}  # When each index was last up to date.
         self._obstacles: dict[tuple[str, str | None], Obstacle] = {}  # The splitter's latest.
         self._entries: dict[tuple[str, str], int] = {}  # Each backlog's, at the last look.
         self._longest: dict[tuple[str, str], tuple[int, int]] = {}  # Its most entries, and lag.
@@ -155,13 +154,9 @@ class Observer:
         self._entries[key] = entries
         most, lag_us = self._longest.get(key, (0, 0))
         self._longest[key] = (max(most, entries), max(lag_us, backlog.lag_us(now_us)))
-        if not entries:
-            self._current_us[key] = now_us
         # A fork is dear, so one is made only at each doubling, and where the growth ends.
-        elif backlog.units and entries > (seen.lag.entries if seen.lag else 0) * (1.02 + growing):
+        if backlog.units and entries > (seen.lag.entries if seen.lag else 0) * (1.02 + growing):
             seen.lag = Lag.of(backlog, self._world.model(table).fork(), now_us)
-            since_us = self._current_us.get(key, self._start_us) - self._start_us
-            seen.lag.restore_to = format_duration(since_us // SECOND_US)
 
     def finish(self) -> dict[str, list[Evidence]]:
         for table, by_name in self.evidence.items():
