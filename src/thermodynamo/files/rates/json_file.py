@@ -5,9 +5,7 @@ to the first comes in pages, where a series is `PartialData` until its last part
 """
 
 import json
-import re
 from collections.abc import Iterator
-from datetime import datetime
 from math import gcd
 from typing import Any
 
@@ -15,6 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from thermodynamo.errors import ThermodynamoError
+from thermodynamo.files.cli_output import json_values, printed_time_us
 from thermodynamo.files.data_files import named_path
 from thermodynamo.files.mistakes import mistake, quoted, unknown
 from thermodynamo.files.rates.series import (
@@ -27,10 +26,9 @@ from thermodynamo.files.rates.series import (
 from thermodynamo.files.text_file import open_text
 from thermodynamo.files.yaml_fields import Fields, YamlNode
 from thermodynamo.forecast.workload import limits
-from thermodynamo.quantities.durations import SECOND_US, date_us, exact_duration, format_time
+from thermodynamo.quantities.durations import SECOND_US, exact_duration, format_time
 from thermodynamo.quantities.sizes import format_size
 
-_NOT_SPACE = re.compile(r"\S")
 _STATISTICS = ("Average", "Minimum", "Maximum", "SampleCount", "ExtendedStatistics")
 _NOT_METRICS = "This is not what `aws cloudwatch get-metric-data` or `get-metric-statistics` prints"
 
@@ -111,20 +109,13 @@ class MetricsJson:
 
     def _pages(self) -> Iterator[tuple[int, _Page]]:
         """Each reply and its position. They may follow one another, or be in a list."""
-        end = 0
-        while start := _NOT_SPACE.search(self._text, end):
+        for position, replies in json_values(self._path, self._text):
             try:
-                value, end = json.JSONDecoder().raw_decode(self._text, start.start())
-                pages = msgspec.convert(value if type(value) is list else [value], list[_Page])
-            except json.JSONDecodeError as error:
-                cause = f"This is not valid JSON: {error.msg}. Save it with `--output json`."
-                if len(self._text) - error.pos < 40 and error.pos > start.start():
-                    cause = f"The JSON is cut off or damaged at its end: {error.msg}."
-                raise self._mistake(error.pos, cause) from None
+                pages = msgspec.convert(replies, list[_Page])
             except (ValueError, RecursionError) as error:
                 cause = str(error).replace("$[0].", "")
-                raise self._mistake(start.start(), f"{_NOT_METRICS}: {cause}.") from None
-            yield from ((start.start(), page) for page in pages)
+                raise self._mistake(position, f"{_NOT_METRICS}: {cause}.") from None
+            yield from ((position, page) for page in pages)
 
     def _part_of(self, id_: str, label: str, position: int) -> _Series:
         names = [name for name in (id_, label) if name]
@@ -175,7 +166,7 @@ class MetricsJson:
     def _values_by_time(self, series: _Series) -> dict[int, float]:
         values: dict[int, float] = {}
         for time, value in series.points:
-            if (time_us := _time_us(time)) is None:
+            if (time_us := printed_time_us(time)) is None:
                 cause = f"{quoted(str(time))} is not a time such as 2026-03-01T10:00:00+00:00."
             elif type(value) not in (int, float) or not 0 <= value < 1e30:
                 cause = f"The value at {format_time(time_us)} must be a number, and at least 0."
@@ -219,12 +210,3 @@ class MetricsJson:
 
 def _wrong_statistic(given: str) -> str:
     return f"The statistic is {given}, which doesn't give a rate. Fetch the Sum."
-
-
-def _time_us(time: Any) -> int | None:
-    """The CLI prints ISO 8601, or with `cli_timestamp_format = wire`, Unix time."""
-    try:
-        time_us = date_us(datetime.fromisoformat(time)) if type(time) is str else time * SECOND_US
-        return round(time_us) if 0 <= time_us <= limits.LATEST_START_US else None
-    except (ValueError, TypeError):
-        return None

@@ -48,6 +48,13 @@ def scales_another_service(dimension: object) -> bool:
     return isinstance(dimension, str) and not dimension.startswith("dynamodb:")
 
 
+def scaled_by(resource: Block) -> tuple[str, str | None, Access] | None:
+    """The table, index and access that a resource concerns, or None for another service's."""
+    address = _address(resource)
+    match = _RESOURCE_ID.fullmatch(address[0]) if address else None
+    return (match[1], match[2], address[1]) if address and match else None
+
+
 def _address(resource: Block) -> tuple[str, Access] | None:
     dimension = resource.text("ScalableDimension") or ""
     if scales_another_service(dimension):
