@@ -9,6 +9,7 @@ from thermodynamo.engine.catalog.schedule import Schedule
 from thermodynamo.engine.context import Context
 from thermodynamo.engine.faults.rules import Faults
 from thermodynamo.engine.metrics.history import MetricHistory
+from thermodynamo.engine.requests.log import RequestLog
 from thermodynamo.engine.requests.record import RequestRecord
 from thermodynamo.store import Store
 
@@ -24,9 +25,10 @@ class Engine(Context):
         self.settings = settings
         self.history = MetricHistory()
         self.record = RequestRecord()
-        # Each is given the record of every request, once that has ended.
+        self.requests = RequestLog()
         self.logs_notices = True  # Whether it warns of a first throttle or backlog.
-        self.listeners: list[Callable[[RequestRecord], None]] = []
+        # Each is given the record of every request, once that has ended.
+        self.listeners: list[Callable[[RequestRecord], None]] = [self.requests.add]
         self.faults = Faults()
         # Run after a reset, with the time, to bring back the tables that the database began with.
         self.after_reset: Callable[[int], None] = lambda now_us: None

@@ -63,6 +63,17 @@ def check_response_size(size_bytes: int) -> None:
         raise ValidationException("Payload in response is too large.")
 
 
+def note_parts(
+    db: Engine, actions: Sequence[Write | ItemRef | ApiError], parts: Sequence[object]
+) -> None:
+    """Puts in the request's record which of its parts asked for each action, for the log."""
+    db.record.parts = {
+        (action.table, action.key) if isinstance(action, Write) else action: part
+        for action, part in zip(actions, parts, strict=True)
+        if not isinstance(action, ApiError)
+    }
+
+
 def write_all(
     db: Engine,
     actions: Sequence[Write | ApiError],

@@ -8,6 +8,7 @@ from msgspec import Struct, msgpack
 
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.engine.metrics.names import MetricKey
+from thermodynamo.engine.requests.logged import LoggedRequest
 from thermodynamo.engine.requests.record import ReadKey
 
 Stored = tuple[bytes, int]  # An item's body and size.
@@ -65,7 +66,16 @@ class MetricSample(_Entry, tag="Sample"):
     value: float
 
 
-JournalEntry = Written | Unwritten | ReadAsked | ReadCharged | MetricSample
+class Answered(_Entry):
+    """A request that a router answered, for the leader's log of requests."""
+
+    router: int  # Drawn at random when it starts.
+    number: int  # It counts its requests from 1.
+    logged: LoggedRequest
+    size_bytes: int
+
+
+JournalEntry = Written | Unwritten | ReadAsked | ReadCharged | MetricSample | Answered
 
 encode = msgpack.Encoder().encode
 decode = msgpack.Decoder(list[JournalEntry]).decode

@@ -15,6 +15,7 @@ from thermodynamo.engine.requests.record import ItemChange, PartitionRead, Reque
 from thermodynamo.engine.requests.throttles import throttle
 from thermodynamo.engine.tables.table import GlobalIndex, Table
 from thermodynamo.fleet.journal_entries import (
+    Answered,
     JournalEntry,
     LimitMet,
     MetricSample,
@@ -35,6 +36,8 @@ def replay(db: Engine, journal: Iterable[JournalEntry]) -> None:
         now_us = max(now_us, entry.time_us)
         if isinstance(entry, MetricSample):
             db.history.add(entry.key, entry.value, now_us)
+        elif isinstance(entry, Answered):
+            db.requests.add_relayed(entry.router, entry.number, entry.logged, entry.size_bytes)
         elif table := tables.get(entry.space):
             db.catalog.mark_used(table)
             # TTL deletes that are due come after this, so their stream records must not sort first.

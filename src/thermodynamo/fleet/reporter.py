@@ -5,17 +5,21 @@ sent many times a second, so a router that is killed loses no more than a moment
 """
 
 from collections.abc import Callable, Sequence
+from secrets import randbits
 from threading import Lock
 
 from thermodynamo.capacity.table import Throttle
 from thermodynamo.engine.indexes.index_queue import write_entry
 from thermodynamo.engine.metrics.history import MetricHistory
 from thermodynamo.engine.metrics.names import MetricKey
+from thermodynamo.engine.requests.action_shapes import ActionShapes
 from thermodynamo.engine.requests.record import ItemChange, RequestRecord
+from thermodynamo.engine.requests.summary import summarize
 from thermodynamo.engine.tables.table import LocalIndex
 from thermodynamo.errors import StoreError
 from thermodynamo.fleet import calls, journal
 from thermodynamo.fleet.journal_entries import (
+    Answered,
     JournalEntry,
     LimitMet,
     MetricSample,
@@ -40,6 +44,7 @@ class Reporter(MetricHistory):
         self.unread = 0
         self._own_link = own_link
         self._sending = Lock()
+        self._router, self._answered, self._shapes = randbits(63), 0, ActionShapes()
 
     def add(self, key: MetricKey, value: float, now_us: int) -> None:
         self.gathered.append(MetricSample(now_us, key, value))
@@ -75,8 +80,10 @@ class Reporter(MetricHistory):
         self.unread += 1
 
     def add_request(self, record: RequestRecord) -> None:
-        """Gathers a request's reads, and those of its writes that changed no item."""
+        """Gathers a request for the log, its reads, and its writes that changed no item."""
         gather, now_us = self.gathered.append, record.time_us
+        self._answered += 1
+        gather(Answered(now_us, self._router, self._answered, *summarize(record, self._shapes)))
         for read in record.reads:
             where = (now_us, read.table.space, read.resource.index_name, read.partition.start)
             gather(ReadAsked(*where, read.key, read.units, _limits(read.throttles)))

@@ -56,7 +56,7 @@ def drain(db: Engine, table_name: str, index_name: str, now_us: int) -> int:
 
 
 def reset(db: Engine) -> None:
-    """Deletes all tables, backups, faults and metrics, then runs `after_reset`. Time stays."""
+    """Deletes all tables, backups, faults, metrics and the log of requests. Time stays."""
     for table in list(db.catalog.tables.values()):
         db.catalog.drop(table)
     for registry in (db.catalog.streams, db.catalog.backups):
@@ -65,6 +65,7 @@ def reset(db: Engine) -> None:
     db.store.run(lambda txn: txn.delete_range(TOKEN_SPACE))
     db.faults.clear()
     db.history.clear()
+    db.requests.clear()
     db.after_reset(db.timeline.now_us)
 
 

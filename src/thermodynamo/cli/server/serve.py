@@ -1,5 +1,6 @@
 """`thermodynamo serve`."""
 
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -81,6 +82,12 @@ _DEFAULT_FOLDER = Path(".thermodynamo")
     help="Retry from the first of the batchItemFailures that a --trigger returns.",
 )
 @click.option(
+    "--record",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Record each request's shape, keys and cost there, for `profile`.",
+)
+@click.option(
     "--credentials",
     type=click.Path(path_type=Path),
     metavar="FILE",
@@ -119,6 +126,7 @@ def serve(
     types: str | None,
     triggers: tuple[str, ...],
     report_batch_item_failures: bool,
+    record: Path | None,
     credentials: Path | None,
     no_auth: bool,
     allow_host: tuple[str, ...],
@@ -161,6 +169,8 @@ def serve(
         poster = Poster(
             triggers, TriggerOptions(report_batch_item_failures=report_batch_item_failures)
         )
+    if record is not None and store is not None:
+        raise ThermodynamoError("--record is for a single server, so not with --store.")
     policy = choose_policy(credentials, no_auth, allow_host, cors)
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     is_prepared = not (declared or seeds)
@@ -186,7 +196,7 @@ def serve(
         )
         greet, how = partial(click.echo, greeting), (sync == "on", settings, speed, prepare)
         if store is None:
-            with stores.one_server(folder, *how) as service:
+            with stores.one_server(folder, *how) as service, _recording(record, service.db):
                 server.serve(
                     listener,
                     service,
@@ -199,3 +209,11 @@ def serve(
                 if not is_prepared:
                     click.echo("Other routers are running, so no table is created.", err=True)
                 server.serve(listener, router, policy, greet)
+
+
+def _recording(path: Path | None, db: "Engine") -> AbstractContextManager[None]:
+    if path is None:
+        return nullcontext()
+    from thermodynamo.recording.recorder import recording_to
+
+    return recording_to(path, db)

@@ -47,7 +47,7 @@ def inject_per_item(
         return positions
 
     error, positions = _choose(faults, record, aim)
-    record.injected = [InjectedError(error, targets[n].table.name) for n in positions]
+    record.injected = [_on_item(error, targets[n], access) for n in positions]
     if error == rules.SERVER_ERROR:
         raise InternalServerError("Internal server error")
     if error == rules.CONFLICT:
@@ -55,6 +55,12 @@ def inject_per_item(
         return dict.fromkeys(positions, conflict)
     failed = zip(positions, record.injected, strict=True)
     return {n: _pose_as_throttle(injected, targets[n], access) for n, injected in failed}
+
+
+def _on_item(error: str, target: FaultTarget, access: Access) -> InjectedError:
+    rows = target.keys
+    key = rows if isinstance(rows, tuple) else (rows.collection, None)
+    return InjectedError(error, target.table.name, item=(target.table, target.index, key, access))
 
 
 def inject(

@@ -12,6 +12,7 @@ from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.table import Throttle
 from thermodynamo.engine.indexes.index_entries import EntryWrite, Version
 from thermodynamo.engine.tables.table import Index, Table
+from thermodynamo.expressions import KeyComparison
 from thermodynamo.items.errors import ApiError, ValidationException
 from thermodynamo.items.keys import RowKey
 
@@ -60,6 +61,7 @@ class InjectedError(Struct, gc=False):
     table_name: str
     # If it poses as a throttle: the global index, the access and the limit that it names.
     throttle: tuple[str | None, Access, Cause] | None = None
+    item: tuple[Table, Index | None, ReadKey, Access] | None = None  # What it kept from being done.
 
 
 class RequestRecord(Struct):
@@ -77,6 +79,9 @@ class RequestRecord(Struct):
     fault_ids: tuple[int, ...] = ()  # The faults that were injected.
     injected: Sequence[InjectedError] = ()
     delay_us: int = 0  # The latency that faults added, which the caller waits before it answers.
+    # In a batch or a transaction, the part of `request` that names each item.
+    parts: dict[tuple[Table, ReadKey], object] | None = None
+    key_condition: Sequence[KeyComparison] = ()  # Of a Query.
 
     def result(self) -> dict[str, Any]:
         """Returns the response, or raises the error."""

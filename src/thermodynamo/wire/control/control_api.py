@@ -16,7 +16,7 @@ from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.errors import NotFoundError, StoreError, ThermodynamoError
 from thermodynamo.quantities.durations import SECOND_US, format_time
-from thermodynamo.wire.control import fault_calls, item_calls
+from thermodynamo.wire.control import fault_calls, item_calls, request_calls
 from thermodynamo.wire.messages import Reply, Request, SlowReply, control_reply
 
 _log = logging.getLogger("thermodynamo")
@@ -54,6 +54,8 @@ def _route(db: Engine, clock: Clock, request: Request, steps: list[str], now_us:
             return _health(db, clock, now_us) | shown
         case "GET", "_thermo", "settings":
             return {"settings": describe_settings(db.settings)}
+        case "GET", "_thermo", "requests":
+            return request_calls.answer(db, request.path)
         case "GET", "_thermo", "tables":
             return {"tables": sorted(db.catalog.tables)}
         case "GET", "_thermo", "tables", table:

@@ -85,6 +85,7 @@ def batch_get_item(db: Engine, request: BatchGetItem, now_us: int) -> Response:
         reads += [(name, key, table, key_of_request(table.key, key)) for key in part.keys]
         check_paths(table, projections[name])
     _check_distinct([(table, row_key) for _, _, table, row_key in reads])
+    db.record.parts = {(table, row_key): asked[name] for name, _, table, row_key in reads}
     injected = {}
     if db.faults.active:
         aimed = [FaultTarget(table, key) for _, _, table, key in reads]
@@ -139,6 +140,10 @@ def batch_write_item(db: Engine, request: BatchWriteItem, now_us: int) -> Respon
     checked = [(name, each, _check_write(each)) for name, each in _write_requests(request)]
     writes = [_write(db.catalog.for_items(name), subject) for name, _, subject in checked]
     _check_distinct([(write.table, write.key) for write in writes])
+    db.record.parts = {
+        (write.table, write.key): each.put_request or each.delete_request
+        for (_, each, _), write in zip(checked, writes, strict=True)
+    }
     injected = {}
     if db.faults.active:
         aimed = [FaultTarget(each.table, each.key) for each in writes]

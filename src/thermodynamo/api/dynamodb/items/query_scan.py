@@ -80,6 +80,7 @@ def query(db: Engine, request: Query, now_us: int) -> Response:
     start = _start(table, index, request)
     schema = table.key if index is None else index.definition.key
     keys = key_range(schema, expressions.key_condition)
+    db.record.key_condition = expressions.key_condition
     reading = RangeRead(table, index, keys, reverse=request.scan_index_forward is False)
     if start is not None:
         _check_resumes(reading, expressions.key_condition, start)

@@ -112,6 +112,7 @@ def transact_write_items(db: Engine, request: TransactWriteItems, now_us: int) -
     names = [each.action.table_name for each in checked]
     tables = [db.catalog.for_items(name) for name in names]
     writes = [or_mismatch(_write, *pair) for pair in zip(tables, checked, strict=True)]
+    transactions.note_parts(db, writes, [each.action for each in checked])
 
     def reason(position: int, change: ItemChange) -> CancellationReason:
         returns = checked[position].action.return_values_on_condition_check_failure
@@ -175,6 +176,7 @@ def transact_get_items(db: Engine, request: TransactGetItems, now_us: int) -> Re
     for table, projection in zip(tables, projections, strict=True):
         check_paths(table, projection)
     targets = [or_mismatch(_target, t, get.key) for t, get in zip(tables, gets, strict=True)]
+    transactions.note_parts(db, targets, gets)
     rows = transactions.read_all(db, targets, now_us)
     transactions.check_response_size(sum(row[2] for row in rows if row))
     responses = []

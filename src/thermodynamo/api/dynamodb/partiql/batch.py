@@ -94,6 +94,11 @@ def batch_execute_statement(db: Engine, request: BatchExecuteStatement, now_us: 
     targets = [(each.table, each.key) for each in planned if not isinstance(each, _Failed)]
     if len(set(targets)) < len(targets):
         raise ValidationException("Provided list of item keys contains duplicates")
+    db.record.parts = {
+        (plan.table, plan.key): given
+        for given, plan in zip(request.statements, planned, strict=True)
+        if not isinstance(plan, _Failed)
+    }
     injected: dict[tuple[Table, RowKey], ApiError] = {}
     if db.faults.active and targets:
         aimed = [FaultTarget(*each) for each in targets]

@@ -81,6 +81,8 @@ def execute_transaction(db: Engine, request: ExecuteTransaction, now_us: int) ->
                 "ExecuteTransaction API does not support both read and write operations in the "
                 "same request."
             )
+    actions = [*(each.target for each in reads), *(each.write for each in writes)]
+    transactions.note_parts(db, actions, given)
     if reads:
         return _read_all(db, reads, request.return_consumed_capacity, now_us)
     return {"Responses": []} | _write_all(db, request, writes, now_us)

@@ -1,0 +1,1 @@
+"""Recordings of requests: their format, the recorder that writes one, and their reader."""
