@@ -57,8 +57,8 @@ class Forecasts:
         if any(is_too_large(each, rate) for each in limits):
             return None
         table, traffic = limits[0].table, measured_traffic(limits, _NEARLY * rate)
-        # Indexes with the same capacity and load grow alike, so one is played for them all.
-        limits = list({_load(each, table, traffic): each for each in limits}.values())
+        # Those with the same capacity and load grow alike, so the first is played for them all.
+        limits = list({_load(e, table, traffic): e for e in reversed(limits)}.values())[::-1]
         traffic = measured_traffic(limits, _NEARLY * rate)
         settings = limits[0].settings
         if not table.contents()[0]:  # Splits for size come too late to help, and slow the forecast.
@@ -88,7 +88,9 @@ def _load(limit: Limit, table: TableDescription, traffic: Traffic) -> str:
     values = [(name, traffic.values[name]) for name in table.key_names(limit.index)]
     keys = [() if spec == Unique() else (name, spec) for name, spec in values]
     capacity = table.resources[limit.owner]
-    return repr((limit.access, limit.units_each, limit.resource.grain, capacity, keys))
+    # On demand, an index whose keys are evenly spread splits just as a table does.
+    grain = None if table.on_demand and not any(keys) else limit.resource.grain
+    return repr((limit.access, limit.units_each, grain, capacity, grain and keys))
 
 
 def _play(scenario: Scenario, rate: float) -> Climb:
