@@ -84,6 +84,17 @@ def test_a_design_that_meets_its_rate_gets_no_advice(status, rate):
     assert [each["fixes"] for each in findings] == [[]] * (status == "NEW")
 
 
+def test_warm_throughput_is_not_promised_to_help_one_key():
+    _, (finding,) = checked(table("pk sk"), rows(99, pk="all", sk=unique), write=5000, fixes=True)
+    assert [each["action"] for each in finding["fixes"]] == ["shard-key"]
+
+
+def test_keys_that_just_fill_their_partitions_are_pointed_out():
+    _, (finding,) = checked(BY_STATUS, rows(**NEW | {"status": one_of(3)}), write=3000, fixes=True)
+    assert (finding["severity"], finding["fixes"]) == ("note", [])
+    assert "still throttled" in finding["message"]
+
+
 def test_reads_of_an_index_meet_its_own_capacity(tmp_path):
     request = table("id", (5, 5), gsi=[index("by_shop", "shop", (100, 5))])
     assert checked(request, write=1, index_reads={"by_shop": 200})[1] == []

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -18,13 +18,12 @@ from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.scenarios.patches import ScenarioFile
 from thermodynamo.files.scenarios.writing import scenario_document
 from thermodynamo.findings.finding import Fix, fix
-from thermodynamo.findings.problems import ScalingLag
+from thermodynamo.findings.problems import FewPartitions, ScalingLag
 from thermodynamo.fixes.index_changes import MakeIndexesGlobal
 from thermodynamo.fixes.pricing import Price, charged_once_usd
 from thermodynamo.fixes.search import wording
-from thermodynamo.fixes.search.mending import Changes, Plan, mend
+from thermodynamo.fixes.search.mending import Plan, mend
 from thermodynamo.fixes.search.plans import Named, plans_for
-from thermodynamo.fixes.search.provisioning import PreWarm
 from thermodynamo.fixes.search.repairs import Kind
 from thermodynamo.fixes.search.replay import Replay, only_table, replay
 from thermodynamo.forecast.workload.scenario import READS
@@ -34,7 +33,6 @@ from thermodynamo.simulate.tried import Tried, Trier
 _SEED = 0  # `simulate`'s own.
 _WORTHWHILE = 0.05  # A fix must take at least this share off the harm.
 _ALL = 0.999
-_KINDS = (Kind.CAPACITY, Kind.KEYS)
 
 
 class Adviser:
@@ -63,7 +61,7 @@ class Adviser:
             harm = tried.harms[finding.table]
             helps = harm.is_less_than(before, _WORTHWHILE)
             # Burst can hide a small shortfall for the whole run, but more capacity still ends it.
-            if flaw.saving or (action.startswith("raise") and not any(before)):
+            if flaw.saving or (action.startswith("raise") and not (any(before) and plan.kinds)):
                 helps = not before.is_less_than(harm)
             if helps and all(tried.patch != each["patch"] for each in finding.fixes):
                 finding.fixes.append(self._fix(action, flaw, tried, base, after))
@@ -107,38 +105,18 @@ class Adviser:
         drawbacks = dict.fromkeys(filter(None, map(wording.drawback, tried.changes)))
         others = filter(None, (self._base(name) for name in self._assessments if name != table))
         totals = [tried.totals, *(played.totals() for _, played in others)]
+        figures = tried.figures(action, flaw.problem, scenario) if flaw.problem else {}
+        if "shards" in figures and limit.access == WRITE:
+            figures["added_read_units"] = (figures["shards"] - 1) * read_units(0, consistent=False)
         return fix(
             action,
             ". ".join([effect, *drawbacks]),
-            **self._figures(action, flaw, tried.changes, base),
-            per_second=round(rate, 3),
-            seconds=seconds,
+            **figures | flaw.members | {"per_second": round(rate, 3), "seconds": seconds},
             changes=[wording.instruction(each, scenario) for each in tried.changes],
             patch=tried.patch,
             outcome={name: round(sum(each[name] for each in totals), 6) for name in tried.totals},
             **price.members(),
         )
-
-    def _figures(self, action: str, flaw: Flaw, changes: Changes, base: Replay) -> dict[str, Any]:
-        """The settings of the finding's own table or index."""
-        figures: dict[str, Any] = {}
-        for change in changes:
-            access = getattr(change, "access", flaw.limit.access)
-            if (
-                change.index in (flaw.limit.owner, flaw.finding.index)
-                and access == flaw.limit.access
-            ):
-                figures |= change.members()
-                if action == "pre-warm" and isinstance(change, PreWarm):
-                    figures.setdefault(*change.warm(base.scenario))
-        if "shards" in figures and flaw.limit.access == WRITE:
-            figures["added_read_units"] = (figures["shards"] - 1) * read_units(0, consistent=False)
-        if flaw.finding.code == "projection-cost":
-            sample = self._assessments[flaw.finding.table].sample
-            profile = sample.profiles[flaw.finding.index]
-            saved = (profile.total.write_units - profile.keys_only_units) / sample.items
-            figures["write_units"] = round(sample.all_units_per_write() - saved, 3)
-        return figures
 
 
 def _tried(plan: Plan, trier: Trier) -> tuple[Tried, Replay] | None:
@@ -162,10 +140,20 @@ def _plans(flaw: Flaw, base: Replay) -> Iterator[Named]:
     peak = replace(problem.peak, rates=load.peak.rates)
     load = replace(problem.load, peak=peak, peak_units=load.peak_units)
     problem = replace(problem, peak=peak, load=load)
-    for action, plan in plans_for(problem, base):
-        if action == "raise-capacity" and isinstance(problem, ScalingLag):
-            yield "raise-minimum", replace(plan, kinds=_KINDS)
-        elif not plan.scheduled:  # The rate is steady.
-            yield action, replace(plan, kinds=plan.kinds and _KINDS)
+    plans = plans_for(problem, base)
+    if isinstance(problem, ScalingLag | FewPartitions):
+        # It meets its rate after a wait, so all that it needs is its capacity sooner.
+        for action, plan in islice(plans, 1):
+            if action == "pre-warm":
+                yield action, plan
+            elif action == "raise-capacity":
+                yield (
+                    "raise-minimum",
+                    plan if flaw.finding.severity == "note" else replace(plan, kinds=()),
+                )
+        return
+    for action, plan in plans:
+        if not plan.scheduled:  # The rate is steady.
+            yield action, replace(plan, kinds=plan.kinds and (Kind.CAPACITY, Kind.KEYS))
     if problem.load.obstacle == "one-item-collection":
         yield "use-global-index", Plan(table, (MakeIndexesGlobal(table, None),), (Kind.CAPACITY,))

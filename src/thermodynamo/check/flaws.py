@@ -1,7 +1,9 @@
 """Holds a design's limits against its rates, and states what falls short as `findings` does."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.ceiling import ceiling
@@ -21,25 +23,31 @@ from thermodynamo.forecast.outcome.evidence import KeyLoad, Load, Peak, Supply
 from thermodynamo.quantities.numbers import figure
 
 _NEARLY_ALL = 0.9
+_NEARLY_FULL = 0.95
 _SHORT = 0.9  # An index with this much of what it needs is as near as a sample can tell.
 _FEW_VALUES = 50
 
 
-class Flaw(NamedTuple):
+class Flaw(Struct, frozen=True):
     """A finding that has no fixes yet, and what the search for them starts from."""
 
     finding: Finding
     limit: Limit
     problem: problems.Problem | None = None  # Only if the design does not meet its rate.
     saving: tuple[str, tuple[ScenarioChange, ...]] | None = None  # An action that is not for rate.
+    members: dict[str, float] = {}  # Of that fix's JSON.
 
 
 def rate_flaws(it: Assessment) -> Iterator[Flaw]:
     for limit in it.held:
-        found = [_hot_key(it, limit)]
-        if limit.index == limit.owner:
-            found.append(_shortfall(it, limit) or _slow_start(it, limit) or _low_minimum(it, limit))
-        yield from filter(None, found)
+        if key := _hot_key(it, limit):
+            yield key
+        if limit.index != limit.owner:  # A local index has no capacity of its own.
+            continue
+        waits_for_key = key and key.problem and it.table.on_demand
+        slow = None if waits_for_key else _slow_start(it, limit)
+        if flaw := _shortfall(it, limit) or slow or _low_minimum(it, limit):
+            yield flaw
 
 
 def _hot_key(it: Assessment, limit: Limit) -> Flaw | None:
@@ -60,7 +68,8 @@ def _hot_key(it: Assessment, limit: Limit) -> Flaw | None:
     if worst and worst.share > few and limit.access == WRITE:
         return _key_flaw(it, limit, worst, "warning")
     if stated:
-        return None
+        is_full = worst and _NEARLY_FULL * limit.key_rate < target.rate
+        return _key_flaw(it, limit, worst, "note") if worst and is_full else None
     on_demand = ceiling(Resource(None, Throughput(), limit.settings, 0), limit.access, None)
     if worst and limit.cap / worst.share < on_demand.units_per_s:
         return _key_flaw(it, limit, worst, "note")
@@ -89,6 +98,8 @@ def _key_flaw(it: Assessment, limit: Limit, crowd: Crowd, severity: Severity) ->
             said.append(f"Splitting it gives {figure(climb.rate)} after about {wait}.")
     elif fails and target.binding and severity != "error":
         said.append("A larger sample would settle whether it really is.")
+    elif not fails and _NEARLY_FULL * most < target.rate:
+        said.append("So near a partition's cap, requests that bunch up are still throttled.")
     units = target.rate * limit.units_each
     key = KeyLoad(crowd.key, units * crowd.share, crowd.share)
     load = Load(hottest=key)

@@ -52,7 +52,8 @@ def projection_flaws(it: Assessment) -> Iterator[Flaw]:
             message=message,
             fixes=[],
         )
-        yield Flaw(finding, writes, saving=("narrow-projection", tuple(changes)))
+        members = {"write_units": round(whole - saved, 3)}
+        yield Flaw(finding, writes, saving=("narrow-projection", tuple(changes)), members=members)
 
 
 def collection_flaws(it: Assessment) -> Iterator[Flaw]:
