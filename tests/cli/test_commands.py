@@ -69,6 +69,19 @@ def test_dynamodb_locals_flags_need_only_another_program_name(start_server, tmp_
     assert (tmp_path / "thermodynamo.sqlite3").exists()
 
 
+def test_settings_changes_a_single_servers_values_and_puts_them_back(server, request):
+    change = ("settings", "--set", "index.delay=2s")
+    if "postgres" in request.node.name:
+        refused = run_command(*change, "--endpoint", server.url)
+        assert "all routers must have the same" in refused.stderr
+        return
+    assert server.command(*change).startswith("index.delay = 2")
+    assert "index.delay = 2" in server.command("settings")
+    after = server.command("settings", "--reset")
+    assert "index.delay = 0" in after
+    assert "limits.scale = 1000" in after
+
+
 def test_settings_gives_the_defaults_or_a_servers_values(server):
     def scale(printed):
         return next(

@@ -90,10 +90,14 @@ def tables():
 def test_a_marker_adds_its_tables_for_one_test():
     assert names() == ["more", "orders"]
 
-def test_a_fault_ends_with_its_test(dynamo):
+def test_a_fault_and_a_setting_end_with_their_test(dynamo):
     dynamo.fail("InternalServerError", table="orders")
+    dynamo.change_settings({"client.latency": "1s"})
 
 def test_the_fixture_sees_them(dynamo):
+    began = dynamo.clock.time()
+    names()
+    assert dynamo.clock.time() - began < 0.1
     assert names() == ["orders"]
     assert dynamo.client().scan(TableName="orders")["Count"] == 0
 

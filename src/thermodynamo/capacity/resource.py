@@ -49,7 +49,6 @@ class Resource:
         self.history = ThroughputHistory(
             on_demand_since_us=now_us if throughput.on_demand else None
         )
-        self.settings = settings
         self.partitions = partitions or PartitionMap.even(self.throughput.partitions())
         self.lanes: dict[Access, ResourceLane] = {READ: ResourceLane(), WRITE: ResourceLane()}
         self.throttles: Counter[Reason] = Counter()  # By its own limits.
@@ -65,11 +64,18 @@ class Resource:
         self.woken_us = NEVER_US  # The time of that request, until the governor has run.
         self.resize_us = NEVER_US  # When to look for partitions that are too large.
         self.outbox = Outbox()  # Its table's, once it is part of one.
+        self._own_buckets: dict[tuple[Access, Cause | None], dict[Bucket, Partition]] = {}
+        self.use_settings(settings, now_us)
+
+    def use_settings(self, settings: Settings, now_us: int) -> None:
+        """Fits its limits to these settings. Each bucket keeps its balance, as far as that fits."""
+        self.settings = settings
         self._caps: dict[Access, float] = {
             READ: READ_CAP_UNITS * settings.limits_scale,
             WRITE: WRITE_CAP_UNITS * settings.limits_scale,
         }
-        self._own_buckets: dict[tuple[Access, Cause | None], dict[Bucket, Partition]] = {}
+        if not settings.index_reads_base_table:
+            self.borrowers, self.borrowed_units_per_s = [], None
         self._fit_buckets(now_us)
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Annotated, Literal, NamedTuple, get_type_hints
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from thermodynamo.capacity.setting_kinds import (
     DURATION,
@@ -311,6 +311,11 @@ def _declared() -> dict[str, tuple[str, About]]:
 
 def read_settings(given: Mapping[str, object], *, enforced: bool = True) -> Settings:
     """Settings from values by name, as text or as the Python value that the text stands for."""
+    return changed_settings(Settings(enforced=enforced), given)
+
+
+def changed_settings(settings: Settings, given: Mapping[str, object]) -> Settings:
+    """A copy of `settings` with other values, given as `read_settings` takes them."""
     fields = {}
     for name, value in given.items():
         if name not in _declared():
@@ -322,7 +327,7 @@ def read_settings(given: Mapping[str, object], *, enforced: bool = True) -> Sett
             raise ThermodynamoError(
                 f"{name} must be {about.kind.expected}, not {value!r}."
             ) from None
-    return Settings(enforced=enforced, **fields)
+    return structs.replace(settings, **fields)
 
 
 def _unknown(name: str) -> ThermodynamoError:

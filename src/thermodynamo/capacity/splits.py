@@ -79,6 +79,16 @@ class Splitter:
             self.review_us, self.resource.resize_us, *(heat.split_us for heat in self.hot.values())
         )
 
+    def read_settings(self, now_us: int) -> None:
+        """Begins the review under way again, if `split.after` has changed its length."""
+        period_us = self.resource.settings.split_after_us // _REVIEWS
+        if period_us != self.period_us:
+            self.period_us, self.review_us = period_us, NEVER_US
+            for access in ACCESSES:
+                for bucket in self._caps(access):
+                    bucket.used = 0
+            self.watch(now_us)
+
     def watch(self, now_us: int) -> None:
         if self.review_us == NEVER_US:
             self.review_us = now_us + self.period_us

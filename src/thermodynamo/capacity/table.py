@@ -147,6 +147,17 @@ class TableModel:
         self.governors[index].set_scaler(access, scaler, now_us, rows)
         self._lend_reads(now_us)
 
+    def use_settings(self, settings: Settings, now_us: int) -> None:
+        """Changes the settings of a model that has been advanced to `now_us`."""
+        for governor in self.governors.values():
+            governor.resource.use_settings(settings, now_us)
+            governor.splitter.read_settings(now_us)
+            governor.wake(now_us)
+        for backlog in self.backlogs.values():
+            backlog.read_settings()
+            backlog.reconsider(now_us)
+        self._lend_reads(now_us)
+
     def _lend_reads(self, now_us: int) -> None:
         """Under `index.reads_base_table`, the indexes share what the table's readers leave."""
         base = self.base

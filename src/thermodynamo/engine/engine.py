@@ -20,9 +20,11 @@ class Engine(Context):
     If anything raises StoreError, all since the last commit is undone, and `reload` must follow.
     """
 
+    in_fleet = False  # Whether routers hold copies of it.
+
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store = store
-        self.settings = settings
+        self.settings = self.first_settings = settings
         self.history = MetricHistory()
         self.record = RequestRecord()
         self.requests = RequestLog()

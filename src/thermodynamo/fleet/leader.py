@@ -123,7 +123,7 @@ class Leader:
     def _lead(self, db: Engine) -> bool:
         """Reads the journal, answers calls and catches up. Returns whether there was work."""
         link, store = self._link, self._store
-        db.catalog.on_save = queues.publish
+        db.catalog.on_save, db.in_fleet = queues.publish, True
         store.begin(alone=self._met_conflict)
         was, ahead_us = cluster_state.read(link), db.timeline.ahead_us
         for number in [number for number, reply in self._slow.items() if reply.done()]:

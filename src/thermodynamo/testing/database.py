@@ -12,6 +12,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from thermodynamo.api.control import settings as live_settings
 from thermodynamo.capacity.settings import read_settings
 from thermodynamo.engine.arns import REGION
 from thermodynamo.engine.requests import notices
@@ -224,6 +225,20 @@ class Database:
     def drain_index(self, table: str, index: str) -> None:
         """Applies a global index's whole backlog now, consuming no capacity."""
         self._service.control("POST", "tables", table, "indexes", index, "drain")
+
+    def change_settings(self, settings: Mapping[str, object]) -> None:
+        """Changes model settings, by name, for existing tables too. It lasts to the test's end."""
+        self._service.control("POST", "settings", body={k: str(v) for k, v in settings.items()})
+
+    @contextmanager
+    def _restoring_settings(self) -> Iterator[None]:
+        """Undoes a block's changes to the settings when it ends."""
+        service, earlier = self._service, self._service.db.settings
+        yield
+        if service.db.settings != earlier:
+            with service.lock:
+                service.now_us()
+                live_settings.use(service.db, earlier)
 
     def fail(self, error: str | None = None, **which: object) -> None:
         """Injects an error or a delay. The keywords are the control API's, such as `count`."""

@@ -29,11 +29,15 @@ def pytest_configure(config: pytest.Config) -> None:
 def _thermodynamo_first(request: pytest.FixtureRequest) -> Iterator[None]:
     """Starts the database before all other fixtures, which might otherwise call AWS.
 
-    If a wider interception's database will outlast the test, the test's faults must not.
+    If a wider interception's database will outlast the test, the test's faults and changes to
+    the settings must not.
     """
     interception = sys.modules.get(_INTERCEPTION)
     wider = interception and interception.current_database()
-    with wider._ending_new_faults() if wider else nullcontext():
+    with (
+        wider._ending_new_faults() if wider else nullcontext(),
+        wider._restoring_settings() if wider else nullcontext(),
+    ):
         if "_thermodynamo" in request.fixturenames or request.node.get_closest_marker("dynamo"):
             request.getfixturevalue("_thermodynamo")
         yield

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 
+from thermodynamo.api.control import settings
 from thermodynamo.capacity.state import State, backfill_state, table_state
 from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.indexes import index_queue
@@ -56,7 +57,7 @@ def drain(db: Engine, table_name: str, index_name: str, now_us: int) -> int:
 
 
 def reset(db: Engine) -> None:
-    """Deletes all tables, backups, faults, metrics and the log of requests. Time stays."""
+    """Deletes all tables, backups, faults, metrics, the log of requests and changed settings."""
     for table in list(db.catalog.tables.values()):
         db.catalog.drop(table)
     for registry in (db.catalog.streams, db.catalog.backups):
@@ -64,6 +65,7 @@ def reset(db: Engine) -> None:
             registry.drop(arn)
     db.store.run(lambda txn: txn.delete_range(TOKEN_SPACE))
     db.faults.clear()
+    settings.use(db, db.first_settings)
     db.history.clear()
     db.requests.clear()
     db.after_reset(db.timeline.now_us)

@@ -52,7 +52,11 @@ class Backlog:
         self._throttled_at_units: int | None = None  # Its size then, unless it has since emptied.
         self._played_us = now_us
         self._finish_us: int | None = None
-        settings = index.settings
+        self.read_settings()
+
+    def read_settings(self) -> None:
+        """Takes its delay and its buffer's size from the index's settings."""
+        settings = self.index.settings
         self._delay_us = settings.index_delay_us if settings.enforced else 0
         buffer_units = settings.index_buffer_units
         self.full_units = inf if buffer_units is None else max(1, buffer_units)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from thermodynamo.cli.control.client import DEFAULT_ENDPOINT, ControlClient
-from thermodynamo.cli.options import json_option
+from thermodynamo.cli.options import json_option, set_option
 from thermodynamo.errors import NotFoundError
 from thermodynamo.quantities.durations import SECOND_US, format_duration, parse_duration_us
 from thermodynamo.quantities.numbers import counted
@@ -128,12 +128,24 @@ def advance(duration: str, server: ControlClient, as_json: bool) -> None:
     type=ControlClient,
     help="Show this server's values, rather than the defaults.",
 )
+@set_option
+@click.option("--reset", is_flag=True, help="Go back to the values that the server started with.")
 @json_option
-def settings(server: ControlClient | None, as_json: bool) -> None:
-    """List each model setting: its value, its reason and its evidence."""
+def settings(
+    server: ControlClient | None, assignments: dict[str, str], reset: bool, as_json: bool
+) -> None:
+    """List each model setting, or with --set change a running server's."""
     from thermodynamo.capacity.settings import Settings, describe_settings
 
-    listed = server.get("settings")["settings"] if server else describe_settings(Settings())
+    if assignments or reset:
+        server = server or ControlClient(DEFAULT_ENDPOINT)
+    if server and reset:
+        server.delete("settings")
+    if server and assignments:
+        listed = server.post("settings", body=assignments)["settings"]
+        listed = [each for each in listed if as_json or each["name"] in assignments]
+    else:
+        listed = server.get("settings")["settings"] if server else describe_settings(Settings())
     if as_json:
         click.echo(json.dumps({"settings": listed}))
         return

@@ -9,14 +9,13 @@ import msgspec
 from thermodynamo import __version__
 from thermodynamo.api.control import control
 from thermodynamo.api.control.overview import overview
-from thermodynamo.capacity.settings import describe_settings
 from thermodynamo.clock import Clock
 from thermodynamo.dashboard import assets
 from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.errors import NotFoundError, StoreError, ThermodynamoError
 from thermodynamo.quantities.durations import SECOND_US, format_time
-from thermodynamo.wire.control import fault_calls, item_calls, request_calls
+from thermodynamo.wire.control import fault_calls, item_calls, request_calls, setting_calls
 from thermodynamo.wire.messages import Reply, Request, SlowReply, control_reply
 
 _log = logging.getLogger("thermodynamo")
@@ -52,8 +51,8 @@ def _route(db: Engine, clock: Clock, request: Request, steps: list[str], now_us:
         case "GET", "_thermo", "overview", *wanted if len(wanted) <= 1:
             shown = overview(db, next(iter(wanted), None), _warned, now_us)
             return _health(db, clock, now_us) | shown
-        case "GET", "_thermo", "settings":
-            return {"settings": describe_settings(db.settings)}
+        case "GET" | "POST" | "DELETE" as method, "_thermo", "settings":
+            return setting_calls.answer(db, method, request.body)
         case "GET", "_thermo", "requests":
             return request_calls.answer(db, request.path)
         case "GET", "_thermo", "tables":
