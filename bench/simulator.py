@@ -44,7 +44,7 @@ def run(rounds: int) -> None:
     exact, flow = _speed(_shop(5000, "10s"), exact=True), _speed(_shop(5000, "2h"), exact=False)
     print(f"| The same traffic | {exact:,.0f} | {flow:,.0f} | {flow / exact:,.0f} |")
 
-    command = [sys.executable, "-m", "thermodynamo", "simulate", str(_INCIDENT)]
+    command = [sys.executable, "-m", "thermodynamo", "simulate", "--no-fixes", str(_INCIDENT)]
     measured = subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, *command], text=True)
     seconds, megabytes = map(float, measured.split())
     print(f"\nThe incident's 48 hours: {seconds:.1f} s and {megabytes:.0f} MB, for the command.")
