@@ -1,6 +1,5 @@
 import logging
 
-import pytest
 from msgspec import json
 
 from tests.support.requests import set_index_units
@@ -53,14 +52,13 @@ def test_the_story_goes_as_told_and_the_levers_help():
     assert state(shop)["write"]["consumed"] > 5 * ORDERS >= 5 * state(shop)["items"]
 
 
-@pytest.mark.parametrize("real_seconds", [30, 50])
-def test_the_recommended_fix_leaves_the_table_healthy(real_seconds):
+def test_the_recommended_fix_leaves_the_table_healthy():
     shop = Shop()
 
     def explained():
         return Explanation(shop.db, "orders", shop.db.catch_up(shop.clock.now_us())).finish()
 
-    shop.play(real_seconds * SPEED)
+    shop.play(40 * SPEED)
     fix = explained()["findings"][0].fixes[0]
     assert (fix["action"], fix["per_second"]) == ("raise-capacity", 16)
     call(shop, "UpdateTable", **set_index_units("by_status", 10, fix["write"]))

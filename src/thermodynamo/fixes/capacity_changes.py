@@ -64,15 +64,6 @@ class SetTableReads(SetCapacity, frozen=True):
         return {"table_read": self.units}
 
 
-class SetScalingMaximum(_Units, frozen=True):
-    def _edit(self, resource: ResourceDescription) -> ResourceDescription:
-        scaling = replace(resource.scaling[self.access], maximum=self.units)
-        return replace(resource, scaling=resource.scaling | {self.access: scaling})
-
-    def _update(self, action: Change, after: ResourceDescription) -> Change:
-        return replace(action, **{self.access: after.scaling[self.access]})
-
-
 class SetOnDemandMaximum(_Units, frozen=True):
     def _edit(self, resource: ResourceDescription) -> ResourceDescription:
         return self._with(resource, maximum=self.units)
