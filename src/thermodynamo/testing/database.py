@@ -18,10 +18,11 @@ from thermodynamo.engine.arns import REGION
 from thermodynamo.engine.requests import notices
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.quantities.durations import SECOND_US, parse_duration_us
-from thermodynamo.testing import routing
+from thermodynamo.testing import routing, run_options
 from thermodynamo.testing.local_service import LocalService
 from thermodynamo.testing.other_services import keys, rules
 from thermodynamo.testing.processes import earlier_forks
+from thermodynamo.testing.request_checks import fail_if_any
 from thermodynamo.testing.streams import Handler, Handlers
 from thermodynamo.testing.usage import Usage, throttling
 from thermodynamo.triggers.trigger import Trigger, TriggerOptions
@@ -103,15 +104,17 @@ class Database:
         self,
         *,
         settings: Mapping[str, object] | None = None,
-        capacity: Literal["real", "off"] = "real",
+        capacity: Literal["real", "off"] | None = None,
         tables: _File | Iterable[_File] = (),
         variables: Mapping[str, str] | None = None,
     ) -> None:
-        if capacity not in ("real", "off"):
+        if capacity not in ("real", "off", None):
             raise ThermodynamoError(f'capacity is "real" or "off", not {capacity!r}.')
+        enforced = (capacity or run_options.current.capacity) == "real"
+        settings = {**run_options.current.settings, **(settings or {})}
         with routing.lock:
             _hook_sdks()
-        self._service = LocalService(read_settings(settings or {}, enforced=capacity == "real"))
+        self._service = LocalService(read_settings(settings, enforced=enforced))
         self._handlers = Handlers(self._service)
         self._cleanup = ExitStack()
         self.clock = VirtualClock(self._service, self._handlers)
@@ -145,6 +148,7 @@ class Database:
         """Removes all data and faults, and moto's data if intercepting. `tables` are made again."""
         self._warn_of_stray_faults()
         self._service.control("POST", "reset")
+        self._service.forget_scans()
         if self._service in routing.intercepting:
             from thermodynamo.testing.other_services import moto_bridge
 
@@ -275,12 +279,17 @@ class Database:
 
     @contextmanager
     def usage(self) -> Iterator[Usage]:
-        """Measures the capacity units that a `with` block consumes, and its throttles."""
-        usage, before = Usage(), self._service.usage()
+        """Gathers a `with` block's requests, the capacity units it consumes, and its throttles."""
+        usage, (block, before) = Usage(), self._service.begin_block()
         try:
             yield usage
         finally:
-            usage.settle(before, self._service.usage())
+            usage.settle(before, *self._service.end_block(block))
+
+    def assert_no_scans(self) -> None:
+        """Fails if this test has made a Scan, or a PartiQL SELECT that ran as one."""
+        __tracebackhide__ = True
+        fail_if_any(self._service.scans())
 
     def assert_not_throttled(self) -> None:
         """Fails if capacity throttled any request, even one that the SDK retried with success."""

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable, Iterable, Mapping
+from copy import deepcopy
 from functools import wraps
 from math import ceil
 from pathlib import Path
@@ -18,10 +19,13 @@ from thermodynamo.clock import Clock
 from thermodynamo.engine.arns import stream_arn
 from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.faults.rules import missing_table_warning
+from thermodynamo.engine.requests.logged import LoggedRequest
 from thermodynamo.errors import NotFoundError, ThermodynamoError
 from thermodynamo.quantities.durations import SECOND_US, format_duration
 from thermodynamo.quantities.numbers import counted
 from thermodynamo.store.memory import MemoryStore
+from thermodynamo.testing import run_options
+from thermodynamo.testing.request_checks import CallList, RequestWatcher
 from thermodynamo.testing.usage import Totals, UsageCounter, throttling
 from thermodynamo.wire.messages import Reply, Request, SendReply, SlowReply
 from thermodynamo.wire.service import Service
@@ -58,6 +62,9 @@ class LocalService(Service):
         super().__init__(db, Clock(0, db.timeline), lambda _: None)
         self.lock = threading.RLock()
         self._usage = UsageCounter(db)
+        self._watcher = RequestWatcher(db.requests)
+        if record := run_options.current.record:
+            record(db)
         self.jitter = Random(0)  # For the SDK's back-off, so that a run repeats.
         self.client_state = WeakKeyDictionary[object, dict[str, Any]]()
         self.closed = False
@@ -90,11 +97,15 @@ class LocalService(Service):
             super().commit()
 
     @_on_database
-    def call(self, request: Request) -> Reply:
+    def call(self, request: Request, call_site: str | None = None) -> Reply:
         if self.closed:
             raise ThermodynamoError("This client's database is closed.")
         replies: list[Reply] = []
-        self.handle(request, lambda _, reply: replies.append(reply))
+        self.db.requests.call_site = call_site
+        try:
+            self.handle(request, lambda _, reply: replies.append(reply))
+        finally:
+            self.db.requests.call_site = None
         return replies[0].finish() if isinstance(replies[0], SlowReply) else replies[0]
 
     def control(self, method: str, *steps: str, body: object = None) -> dict[str, Any]:
@@ -154,6 +165,23 @@ class LocalService(Service):
     @_on_database
     def usage(self) -> Totals:
         return self._usage.totals()
+
+    @_on_database
+    def begin_block(self) -> tuple[int, Totals]:
+        """Starts to gather requests. Returns a number for `end_block`, and the totals so far."""
+        return self._watcher.begin_block(), self.usage()
+
+    @_on_database
+    def end_block(self, number: int) -> tuple[Totals, list[tuple[int, LoggedRequest]]]:
+        return self.usage(), self._watcher.end_block(number)
+
+    @_on_database
+    def scans(self) -> CallList:
+        return deepcopy(self._watcher.scans)
+
+    @_on_database
+    def forget_scans(self) -> None:
+        self._watcher.scans = CallList()
 
     @_on_database
     def stray_faults(self) -> list[str]:

@@ -8,16 +8,23 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from thermodynamo.testing import pytest_options
+
 if TYPE_CHECKING:
     from thermodynamo.testing.database import Database
 
 _INTERCEPTION = "thermodynamo.testing.interception"
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    pytest_options.add_options(parser)
+
+
 def pytest_configure(config: pytest.Config) -> None:
     from thermodynamo.testing.processes import earlier_forks
 
     earlier_forks.install()  # It refuses nothing unless a test is intercepting.
+    pytest_options.apply_options(config)
     config.addinivalue_line(
         "markers",
         "dynamo(settings, capacity, tables, variables, passthrough, config): "
@@ -29,11 +36,13 @@ def pytest_configure(config: pytest.Config) -> None:
 def _thermodynamo_first(request: pytest.FixtureRequest) -> Iterator[None]:
     """Starts the database before all other fixtures, which might otherwise call AWS.
 
-    If a wider interception's database will outlast the test, the test's faults and changes to
-    the settings must not.
+    If a wider interception's database will outlast the test, the test's faults, scans and
+    changes to the settings must not.
     """
     interception = sys.modules.get(_INTERCEPTION)
     wider = interception and interception.current_database()
+    if wider:
+        wider._service.forget_scans()
     with (
         wider._ending_new_faults() if wider else nullcontext(),
         wider._restoring_settings() if wider else nullcontext(),

@@ -1,14 +1,21 @@
-"""Counts the units and throttles of a block of code, by table and index."""
+"""The requests of a block of code, and its units and throttles by table and index."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
+from thermodynamo.api.control.requests import describe_request
 from thermodynamo.capacity.table import Throttle
 from thermodynamo.engine.engine import Engine
+from thermodynamo.engine.requests.logged import LoggedRequest
 from thermodynamo.engine.requests.record import RequestRecord
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.errors import NotFoundError, ThermodynamoError
+from thermodynamo.testing.request_checks import CallList, fail_if_any
+
+_NOT_YET = "Usage is known only after its `with` block has ended."
 
 _Place = tuple[str, str | None]  # A table, and one of its global indexes or None.
 
@@ -77,14 +84,18 @@ class Usage:
 
     def __init__(self) -> None:
         self._places: Totals | None = None
+        self._logged: list[tuple[int, LoggedRequest]] | None = None
 
-    def settle(self, before: Totals, after: Totals) -> None:
+    def settle(
+        self, before: Totals, after: Totals, logged: list[tuple[int, LoggedRequest]]
+    ) -> None:
+        self._logged = logged
         self._places = {place: after[place] - before.get(place, Units()) for place in after}
 
     @property
     def _totals(self) -> Totals:
         if self._places is None:
-            raise ThermodynamoError("Usage is known only after its `with` block has ended.")
+            raise ThermodynamoError(_NOT_YET)
         return self._places
 
     def __getitem__(self, name: str | tuple[str, str]) -> Units:
@@ -107,6 +118,33 @@ class Usage:
     @property
     def throttled(self) -> int:
         return sum(units.throttled for units in self._totals.values())
+
+    @cached_property
+    def requests(self) -> list[dict[str, Any]]:
+        """All the block's requests, oldest first, each as `GET /_thermo/requests` gives it."""
+        if self._logged is None:
+            raise ThermodynamoError(_NOT_YET)
+        return [describe_request(*each) for each in self._logged]
+
+    def assert_no_scans(self) -> None:
+        """Fails if the block made a Scan, or a PartiQL SELECT that ran as one."""
+        __tracebackhide__ = True
+        fail_if_any(CallList(each for each in self.requests if each["scan"]))
+
+    def assert_at_most(self, *, read: float | None = None, write: float | None = None) -> None:
+        """Fails if the block consumed more read or write units than this, indexes included."""
+        __tracebackhide__ = True
+        if read is None and write is None:
+            raise ThermodynamoError("Give assert_at_most a budget: read=, write= or both.")
+        lines = []
+        for access, used, budget in (("read", self.read, read), ("write", self.write, write)):
+            if budget is not None and not used <= budget:
+                lines.append(
+                    f"Consumed {used:,.10g} {access} units, over the budget of {budget:,}:"
+                )
+                lines += CallList(r for r in self.requests if r[f"{access}_units"]).lines()
+        if lines:
+            raise AssertionError("\n".join(lines))
 
     def __repr__(self) -> str:
         parts = (

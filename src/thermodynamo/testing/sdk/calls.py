@@ -31,6 +31,7 @@ from thermodynamo.testing.hooks import Method, hook, optional
 from thermodynamo.testing.local_service import LocalService, open_services
 from thermodynamo.testing.other_services import moto_bridge, rules
 from thermodynamo.testing.sdk import signing
+from thermodynamo.testing.sdk.call_sites import call_site
 from thermodynamo.testing.sdk.routes import HOST, URL, Elsewhere, route_call, route_request
 from thermodynamo.wire.messages import MAX_BODY_BYTES, Request, api_error, too_large
 
@@ -204,7 +205,8 @@ def _respond(service: LocalService, endpoint: Any, request: Any, response_class:
     if len(body) > MAX_BODY_BYTES:
         reply = api_error(too_large())
     else:
-        reply = service.call(Request(request.method.encode(), path.encode(), headers, body))
+        sent = Request(request.method.encode(), path.encode(), headers, body)
+        reply = service.call(sent, call_site())
     if delay_s := reply.delay_us / SECOND_US:
         timeout_s = vars(endpoint).get("read_timeout_s", inf)
         service.wait(min(delay_s, timeout_s))

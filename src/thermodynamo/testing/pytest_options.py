@@ -1,0 +1,63 @@
+"""pytest's `--dynamo-capacity`, `--dynamo-set` and `--dynamo-record`, and their ini options."""
+
+from pathlib import Path
+
+import pytest
+
+from thermodynamo.errors import ThermodynamoError
+from thermodynamo.testing import run_options
+
+_CAPACITY = "off never throttles and never queues, but still counts."
+_SET = "A model setting for every database, as NAME=VALUE. Give as many as you need."
+_RECORD = "Record each request's shape, keys and cost in this file, for `thermodynamo profile`."
+
+
+def add_options(parser: pytest.Parser) -> None:
+    group = parser.getgroup("thermodynamo")
+    group.addoption("--dynamo-capacity", choices=["real", "off"], help=_CAPACITY)
+    group.addoption("--dynamo-set", action="append", default=[], metavar="NAME=VALUE", help=_SET)
+    group.addoption("--dynamo-record", metavar="FILE", help=_RECORD)
+    parser.addini("dynamo_capacity", _CAPACITY)
+    parser.addini("dynamo_set", _SET, type="linelist")
+    parser.addini("dynamo_record", _RECORD)
+
+
+def apply_options(config: pytest.Config) -> None:
+    """Puts the options in force until the run ends. The command line wins over the ini file."""
+    capacity = config.getoption("dynamo_capacity") or config.getini("dynamo_capacity") or "real"
+    if capacity not in ("real", "off"):
+        raise pytest.UsageError(f"dynamo_capacity is real or off, not {capacity!r}.")
+    outer = run_options.current  # One run of pytest may start another in its process.
+    config.add_cleanup(lambda: setattr(run_options, "current", outer))
+    run_options.current = run_options.RunOptions(capacity, _settings(config), config.rootpath)
+    if path := _recording_path(config):
+        from thermodynamo.testing.pytest_recording import RecordingPlugin
+
+        config.pluginmanager.register(RecordingPlugin(path), "thermodynamo-recording")
+
+
+def _settings(config: pytest.Config) -> dict[str, str]:
+    settings = {}
+    for text in (*config.getini("dynamo_set"), *config.getoption("dynamo_set")):
+        name, equals, value = text.partition("=")
+        if not equals:
+            raise pytest.UsageError(f"--dynamo-set and dynamo_set take NAME=VALUE, not {text!r}.")
+        settings[name.strip()] = value
+    if settings:
+        from thermodynamo.capacity.settings import read_settings
+
+        try:
+            read_settings(settings)
+        except ThermodynamoError as error:
+            raise pytest.UsageError(str(error)) from None
+    return settings
+
+
+def _recording_path(config: pytest.Config) -> Path | None:
+    if config.getoption("collectonly"):  # As editors do unasked. It must not replace a recording.
+        return None
+    if given := config.getoption("dynamo_record"):
+        return config.invocation_params.dir / Path(given).expanduser()
+    if given := config.getini("dynamo_record"):
+        return config.rootpath / Path(given).expanduser()
+    return None
