@@ -7,7 +7,7 @@ minute's use is foreseen from the last step's, and the step ends before the firs
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from math import inf
 from operator import mul
@@ -23,6 +23,7 @@ from thermodynamo.capacity.use import Use
 from thermodynamo.forecast.flows.admission import StepDemand
 from thermodynamo.forecast.flows.senders import Pace, Sender, TrafficSender
 from thermodynamo.forecast.flows.spread import Span
+from thermodynamo.forecast.outcome.swings import done_by, together
 from thermodynamo.forecast.workload.rates import Rate
 from thermodynamo.forecast.workload.scenario import Traffic
 from thermodynamo.forecast.world import Swing
@@ -239,3 +240,43 @@ class LongSteps:
             sender.source.name: Swing(seconds, around_mean(asked), around_mean(passed))
             for sender, asked, passed in zip(self._senders, offered, accepted, strict=True)
         }
+
+
+def units_after(
+    span: Span,
+    claims: Claims,
+    use: Use,
+    paces: Mapping[Sender, Pace | None],
+    swings: Mapping[str, Swing],
+    resource: Resource,
+    access: Access,
+    times_us: Sequence[int],
+) -> list[float]:
+    """The units that a table's or an index's reads or writes consumed after each time."""
+    seconds = (span[1] - span[0]) / SECOND_US
+    total = use.get(resource.lanes[access], 0) * seconds
+    units = [(s, d.accepted() * d.units) for s, d in claims.get((resource, access), ())] + [
+        (sender, demand.accepted() * feed.units)
+        for (_, kind), pairs in claims.items()
+        if kind == access
+        for sender, demand in pairs
+        for feed in demand.feeds
+        if feed.backlog.index is resource
+    ]
+    sent = sum(each for _, each in units)
+    if sent and swings:
+        swing = together([(each, swings[sender.source.name]) for sender, each in units])
+        times_s = [(each - units[0][0].origin_us) / SECOND_US for each in times_us]
+        return [total * (1 - done) for done in done_by(swing.seconds, swing.accepted, times_s)]
+    tilt = sum(
+        each / sent * _tilt(sender, paces[sender], seconds) for sender, each in units if each
+    )
+    parts = ((each - span[0]) / (span[1] - span[0]) for each in times_us)
+    return [total * (1 - part) * (1 + tilt * part) for part in parts]
+
+
+def _tilt(sender: Sender, pace: Pace | None, seconds: float) -> float:
+    """On a ramp, the share by which what is accepted at the step's end is above its mean."""
+    if pace is None or not pace.slope or sender.shares.accepted < 0.99:
+        return 0
+    return pace.slope * seconds / 2 / (pace.after(seconds / 2) or 1)

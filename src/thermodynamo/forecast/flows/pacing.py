@@ -24,8 +24,7 @@ from thermodynamo.capacity.scaling.lookahead import (
 )
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.capacity.use import Use
-from thermodynamo.forecast.flows.long_steps import Claims, LongSteps
-from thermodynamo.forecast.flows.minutes import units_after
+from thermodynamo.forecast.flows.long_steps import Claims, LongSteps, units_after
 from thermodynamo.forecast.flows.senders import Pace, Sender, Shares
 from thermodynamo.forecast.flows.spread import Span
 from thermodynamo.forecast.world import Swing
