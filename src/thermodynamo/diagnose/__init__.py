@@ -1,0 +1,1 @@
+"""Explains a real table from what AWS shows of it."""
