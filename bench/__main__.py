@@ -9,6 +9,7 @@ from bench import (
     growth,
     in_process,
     model,
+    request_log,
     simulator,
     soak,
     start,
@@ -18,6 +19,7 @@ from bench import (
 _PARTS = {
     "dashboard": lambda options: dashboard.run(options.rounds),
     "model": lambda options: model.run(options.rounds),
+    "request-log": lambda options: request_log.run(options.seconds, options.rounds),
     "in-process": lambda options: in_process.run(options.rounds),
     "simulator": lambda options: simulator.run(options.rounds),
     "check": lambda options: check.run(options.items, options.rounds),

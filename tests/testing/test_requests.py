@@ -3,6 +3,7 @@
 import multiprocessing
 import re
 import sys
+from collections import deque
 
 import pytest
 
@@ -27,7 +28,7 @@ def here():
 def test_a_scan_fails_with_its_file_and_line_though_the_log_has_dropped_it(
     dynamo, client, monkeypatch
 ):
-    monkeypatch.setattr(log, "MAX_REQUESTS", 2)
+    monkeypatch.setattr(dynamo._service.db.requests, "_kept", deque(maxlen=2))
     with dynamo.usage() as used:
         _, scan = client.scan(TableName="orders", IndexName="by_status"), here()
         for n in range(2):

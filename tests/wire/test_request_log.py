@@ -140,20 +140,19 @@ def get(db, pk, **members):
     execute(db._service.db, "DynamoDB_20120810.GetItem", body, db._service.now_us())
 
 
-def test_following_the_log_gives_each_request_once_and_counts_those_missed(db, monkeypatch):
-    monkeypatch.setattr(log, "MAX_REQUESTS", 300)
-    for n in range(398):
+def test_following_the_log_gives_each_request_once_and_counts_those_missed(db):
+    for n in range(2098):
         get(db, str(n))
     first = logged(db, after=0)
     second = logged(db, after=first["next"])
-    assert (first["missed"], second["missed"], second["next"]) == (100, 0, 400)
-    assert [each["id"] for each in first["requests"] + second["requests"]] == [*range(101, 401)]
-    assert [each["id"] for each in logged(db)["requests"]] == [*range(201, 401)]
+    assert (first["missed"], second["missed"], second["next"]) == (100, 0, 500)
+    assert [each["id"] for each in first["requests"] + second["requests"]] == [*range(101, 501)]
+    assert [each["id"] for each in logged(db)["requests"]] == [*range(1901, 2101)]
     assert logged(db, after=9999) == first
 
 
 def test_the_log_is_bounded_in_bytes(db, monkeypatch):
-    monkeypatch.setattr(log, "MAX_BYTES", 100_000)
+    monkeypatch.setattr(log, "MAX_LARGE_BYTES", 100_000)
     get(db, "a", AttributesToGet=["a"])
     tracemalloc.start()
     for n in range(300):

@@ -39,6 +39,7 @@ class Engine(Context):
         self.reload()
 
     def reload(self) -> None:
+        self.requests.forget_shapes()
         self.catalog = Catalog(self.store, self.settings, self.history)
         self.timeline = self.catalog.timeline
         self.schedule = Schedule(self.catalog)

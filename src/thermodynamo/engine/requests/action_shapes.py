@@ -51,15 +51,9 @@ class ActionShapes:
         """The shape, and about how many bytes it takes."""
         kind = type(asked)
         getter = self._getters.get(kind) or self._getters.setdefault(kind, _getter(kind))
-        names = getattr(asked, "expression_attribute_names", None)
-        key: Any = (
-            kind,
-            (index or table).space,
-            reach,
-            consistent,
-            getter(asked),
-            names and tuple(names.items()),
-        )
+        key: Any = kind, (index or table).space, reach, consistent, getter(asked)
+        if names := getattr(asked, "expression_attribute_names", None):
+            key = (*key, *names, *names.values())
         try:
             return self._known[key]
         except TypeError:  # A legacy parameter has no hash, so its values never enter the cache.

@@ -9,8 +9,10 @@ from thermodynamo.engine.requests.logged import LoggedRequest
 from thermodynamo.engine.requests.record import RequestRecord
 from thermodynamo.engine.requests.summary import summarize
 
-MAX_REQUESTS = 5000
-MAX_BYTES = 16 * 1024 * 1024
+MAX_REQUESTS = 2000
+# The count bounds the bytes of small requests, so only the few large ones need adding up.
+_SMALL_BYTES = 2048
+MAX_LARGE_BYTES = 8 * 1024 * 1024
 
 
 class RequestLog:
@@ -22,16 +24,15 @@ class RequestLog:
         # Each is given every request as it is logged, with its record, and so misses none.
         self.followers: list[Callable[[LoggedRequest, RequestRecord], None]] = []
         self._shapes = ActionShapes()
-        self._kept: deque[tuple[LoggedRequest, int]] = deque()  # Each with its size.
-        self._kept_bytes = 0
+        self._kept: deque[LoggedRequest] = deque(maxlen=MAX_REQUESTS)
+        self._large: deque[tuple[int, int]] = deque()  # The id and the bytes of each.
+        self._large_bytes = 0
         self._relayed: dict[int, int] = {}  # By router, the number of its latest request.
 
     def add(self, record: RequestRecord) -> None:
         if record.operation:  # An unknown one has no name but what the caller made up.
-            sized = summarize(record, self._shapes)
-            logged = sized[0]
-            logged.call_site = self.call_site
-            self._keep(sized)
+            logged, size_bytes = summarize(record, self._shapes, self.call_site)
+            self._keep(logged, size_bytes)
             for follower in self.followers:
                 follower(logged, record)
 
@@ -39,16 +40,23 @@ class RequestLog:
         """Logs a request that a fleet's router answered, once, however often it is replayed."""
         if number > self._relayed.get(router, 0):
             self._relayed[router] = number
-            self._keep((logged, size_bytes))
+            self._keep(logged, size_bytes)
 
-    def _keep(self, sized: tuple[LoggedRequest, int]) -> None:
-        kept = self._kept
-        kept.append(sized)
+    def _keep(self, logged: LoggedRequest, size_bytes: int) -> None:
+        self._kept.append(logged)
         self.last_id += 1
-        kept_bytes = self._kept_bytes + sized[1]
-        while len(kept) > MAX_REQUESTS or kept_bytes > MAX_BYTES:
-            kept_bytes -= kept.popleft()[1]
-        self._kept_bytes = kept_bytes
+        if size_bytes > _SMALL_BYTES:
+            self._count_large(size_bytes)
+
+    def _count_large(self, size_bytes: int) -> None:
+        """Drops the oldest requests until the large ones fit in their share of the bytes."""
+        self._large.append((self.last_id, size_bytes))
+        self._large_bytes += size_bytes
+        while self._large_bytes > MAX_LARGE_BYTES:
+            request_id, dropped_bytes = self._large.popleft()
+            self._large_bytes -= dropped_bytes
+            for _ in range(self.first_id, request_id + 1):
+                self._kept.popleft()
 
     @property
     def first_id(self) -> int:
@@ -58,10 +66,12 @@ class RequestLog:
     def after(self, request_id: int) -> Iterator[tuple[int, LoggedRequest]]:
         """Those that are kept and came after this one, oldest first, each with its id."""
         skipped = max(0, request_id + 1 - self.first_id)
-        later = islice(self._kept, skipped, None)
-        return enumerate((logged for logged, _ in later), self.first_id + skipped)
+        return enumerate(islice(self._kept, skipped, None), self.first_id + skipped)
+
+    def forget_shapes(self) -> None:
+        """Call it when the catalog is loaded again, and a space may become another table's."""
+        self._shapes = ActionShapes()
 
     def clear(self) -> None:
         """Forgets the requests. Their ids are not used again."""
         self._kept.clear()
-        self._kept_bytes = 0

@@ -19,7 +19,7 @@ from thermodynamo.engine.requests.record import InjectedError, RequestRecord
 _OBJECT_BYTES = 200  # About what a request, an action or an index write takes, without its key.
 
 
-def summarize(record: RequestRecord, shapes: ActionShapes) -> tuple[LoggedRequest, int]:
+def summarize(record: RequestRecord, shapes: ActionShapes, call_site: str | None = None) -> tuple[LoggedRequest, int]:
     """The request, and about how many bytes it takes. Its first actions are `record.writes`."""
     asked, parts = record.request, record.parts
     actions: list[ItemAction] = []
@@ -28,24 +28,25 @@ def summarize(record: RequestRecord, shapes: ActionShapes) -> tuple[LoggedReques
         table, old, new, throttles = change.table, change.old, change.new, change.throttles
         part = parts[table, change.key] if parts else asked
         shape, shape_bytes = shapes.find(part, table, None, "write", False)
-        row = change.key.row
+        row = change.key[1]
         action = ItemAction(shape, row, change.units, not throttles)
         if throttles:
             action.throttle = str(throttles[0].reason)
-        if old:
+        if old is not None:
             action.old_bytes = old.size_bytes
-        if new:
+        if new is not None:
             action.new_bytes = new.size_bytes
-        action.condition_failed = not change.condition_held
+        if not change.condition_held:
+            action.condition_failed = True
         size_bytes += shape_bytes + len(row)
         for entry in change.entries:
-            index, row = entry.index.definition, entry.key.row
+            index, row = entry.index.definition, entry.key[1]
             action.index_writes += (
                 IndexWrite(index.name, index.local, index.key, row, entry.units, entry.size_bytes),
             )
             size_bytes += _OBJECT_BYTES + len(row)
         actions.append(action)
-    if parts or record.operation == "GetItem":
+    if record.reads and (parts or record.operation == "GetItem"):
         for read in record.reads:
             table, row, charged = read.table, read.key[1] or b"", read.charged
             part = parts[table, read.key] if parts else asked
@@ -57,7 +58,7 @@ def summarize(record: RequestRecord, shapes: ActionShapes) -> tuple[LoggedReques
     elif record.reads:
         size_bytes += _add_pages(record, shapes, actions)
 
-    logged = LoggedRequest(record.time_us, record.operation, actions)
+    logged = LoggedRequest(record.time_us, record.operation, actions, None, None, (), None, call_site)
     if record.error or record.fault_ids or record.injected or not actions:
         size_bytes += _add_failures(record, shapes, logged)
     return logged, size_bytes
