@@ -9,7 +9,6 @@ import pytest
 
 from tests.support.every_request import create_orders, key
 from thermodynamo import ThermodynamoError
-from thermodynamo.engine.requests import log
 from thermodynamo.recording.reader import Recording
 
 

@@ -19,7 +19,9 @@ from thermodynamo.engine.requests.record import InjectedError, RequestRecord
 _OBJECT_BYTES = 200  # About what a request, an action or an index write takes, without its key.
 
 
-def summarize(record: RequestRecord, shapes: ActionShapes, call_site: str | None = None) -> tuple[LoggedRequest, int]:
+def summarize(
+    record: RequestRecord, shapes: ActionShapes, call_site: str | None = None
+) -> tuple[LoggedRequest, int]:
     """The request, and about how many bytes it takes. Its first actions are `record.writes`."""
     asked, parts = record.request, record.parts
     actions: list[ItemAction] = []
@@ -47,10 +49,13 @@ def summarize(record: RequestRecord, shapes: ActionShapes, call_site: str | None
             size_bytes += _OBJECT_BYTES + len(row)
         actions.append(action)
     if record.reads and (parts or record.operation == "GetItem"):
+        latest = None
         for read in record.reads:
             table, row, charged = read.table, read.key[1] or b"", read.charged
             part = parts[table, read.key] if parts else asked
-            shape, shape_bytes = shapes.find(part, table, None, "read", read.consistent)
+            if part is not latest:  # A batch's keys on one table share a part.
+                latest = part
+                shape, shape_bytes = shapes.find(part, table, None, "read", read.consistent)
             throttle = str(read.throttles[0].reason) if read.throttles else None
             items = read.items if charged else 0
             actions.append(ItemAction(shape, row, read.units, charged, throttle, items, items))
@@ -58,7 +63,9 @@ def summarize(record: RequestRecord, shapes: ActionShapes, call_site: str | None
     elif record.reads:
         size_bytes += _add_pages(record, shapes, actions)
 
-    logged = LoggedRequest(record.time_us, record.operation, actions, None, None, (), None, call_site)
+    logged = LoggedRequest(
+        record.time_us, record.operation, actions, None, None, (), None, call_site
+    )
     if record.error or record.fault_ids or record.injected or not actions:
         size_bytes += _add_failures(record, shapes, logged)
     return logged, size_bytes
