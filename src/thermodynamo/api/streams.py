@@ -1,6 +1,8 @@
-"""DynamoDB Streams. A stream has one shard, and a record's sequence number begins with its time."""
+"""DynamoDB Streams. A record's sequence number begins with its time."""
 
 import re
+from collections.abc import Iterator
+from itertools import islice
 from operator import attrgetter
 from typing import Annotated, Literal
 
@@ -15,8 +17,15 @@ from thermodynamo.api.times import Timestamp, is_future, timestamp, to_us
 from thermodynamo.engine import streams
 from thermodynamo.engine.arns import REGION, stream_arn
 from thermodynamo.engine.engine import Engine
+from thermodynamo.engine.harsh.dice import Behavior
 from thermodynamo.engine.items.pages import fill_page
-from thermodynamo.engine.tables.records import STAMP_BYTES, StreamRecord, first_stamp, stamp_time_us
+from thermodynamo.engine.tables.records import (
+    STAMP_BYTES,
+    ShardRecord,
+    StreamRecord,
+    first_stamp,
+    stamp_time_us,
+)
 from thermodynamo.items.errors import (
     ExpiredIteratorException,
     ResourceNotFoundException,
@@ -25,16 +34,17 @@ from thermodynamo.items.errors import (
     invalid_parameter,
 )
 from thermodynamo.quantities.durations import SECOND_US
-from thermodynamo.store import Row
+from thermodynamo.store import Row, Transaction
 
 _MAX_LISTED = 100
 _MAX_RECORDS = 1000
+_MAX_PASSED_OVER = 10_000  # The most of other shards' records that one GetRecords looks through.
 _NO_STREAM = "Stream does not exist"  # Observed: how the calls on iterators put it.
 _ShardId = Annotated[str, Meta(min_length=28, max_length=65), VALUELESS]
 _Limit = Annotated[int, Meta(ge=1, le=_MAX_LISTED), VALUELESS]
 _STREAM_ARN = re.compile(r"arn(?::[^:]*){4}:table/([^/]+)/stream/([^/]+)")
-# The stream, the first sequence number to read, and when the iterator was given out.
-_ITERATOR = re.compile(r"([^|]+)\|([0-9]{1,38})\|([0-9]{1,20})")
+# The stream, the first sequence number to read, when the iterator was given out, and the shard.
+_ITERATOR = re.compile(r"([^|]+)\|([0-9]{1,38})\|([0-9]{1,20})(?:\|([0-9]{1,20}))?")
 
 
 class ListStreams(Shape, kw_only=True):
@@ -109,47 +119,75 @@ def _start_of_listing(request: ListStreams) -> tuple[str, str]:
 
 def describe_stream(db: Engine, request: DescribeStream, now_us: int) -> Response:
     stream = find_stream(db, request.stream_arn, now_us)
-    numbers = {"StartingSequenceNumber": str(int.from_bytes(stream.opened))}
-    if stream.closed is not None:
-        # Observed: a shard ends at its last record, or with none where it starts.
-        last = db.store.run(lambda txn: list(txn.scan(stream.space, reverse=True, limit=1)))
-        numbers["EndingSequenceNumber"] = str(int.from_bytes(last[0][0] if last else stream.opened))
-    shard_id = _shard_id(stream)
-    # The only filter asks for a shard's children, and ours has none.
-    listed = request.shard_filter is None and shard_id > (request.exclusive_start_shard_id or "")
+    shards = _shards(db, stream, now_us)
+    found = [
+        shard
+        for shard in shards
+        if shard.id(stream.space) > (request.exclusive_start_shard_id or "")
+        and (request.shard_filter is None or shard.parent == request.shard_filter.shard_id)
+    ]
+    listed = found[: request.limit or _MAX_LISTED]
+    if db.harsh and len(shards) > 1:
+        db.harsh.dice.met[Behavior.SHARDS] += 1
+        listed = listed[: db.harsh.page_length(stream.table_name, len(listed))]
     description = {
         **_identity(stream),
         "StreamStatus": "ENABLED" if stream.closed is None else "DISABLED",
         "StreamViewType": stream.view_type,
         "CreationRequestDateTime": timestamp(stamp_time_us(stream.opened)),
         "KeySchema": key_schema(stream.key),
-        "Shards": [{"ShardId": shard_id, "SequenceNumberRange": numbers}] if listed else [],
+        "Shards": [_describe_shard(db, stream, shard) for shard in listed],
     }
+    if len(listed) < len(found):
+        description["LastEvaluatedShardId"] = listed[-1].id(stream.space)
     return {"StreamDescription": description}
+
+
+def _shards(db: Engine, stream: StreamRecord, now_us: int) -> list[ShardRecord]:
+    """A stream's shards, after the rollovers that are due under `--harsh`."""
+    table = db.catalog.tables.get(stream.table_name)
+    if db.harsh and table and table.stream is stream:
+        db.harsh.rollover.run(db.catalog, table, now_us)
+    return streams.shards_of(stream)
+
+
+def _describe_shard(db: Engine, stream: StreamRecord, shard: ShardRecord) -> Response:
+    def last_stamp(txn: Transaction) -> bytes:
+        """Observed: a shard ends at its last record, or with none where it starts."""
+        rows = txn.scan(stream.space, shard.opened, shard.closed, reverse=True)
+        return next((r[0] for r in rows if streams.is_in_shard(stream, shard, r)), shard.opened)
+
+    numbers = {"StartingSequenceNumber": str(int.from_bytes(shard.opened))}
+    if shard.closed is not None:
+        numbers["EndingSequenceNumber"] = str(int.from_bytes(db.store.run(last_stamp)))
+    parent = {"ParentShardId": shard.parent} if shard.parent else {}
+    return {"ShardId": shard.id(stream.space), "SequenceNumberRange": numbers, **parent}
 
 
 def get_shard_iterator(db: Engine, request: GetShardIterator, now_us: int) -> Response:
     kind = request.shard_iterator_type
     _check_position(request, now_us)
     stream = find_stream(db, request.stream_arn, now_us, _NO_STREAM)
-    if request.shard_id != _shard_id(stream):
-        raise ResourceNotFoundException("Requested resource not found: Shard does not exist")
+    shards = _shards(db, stream, now_us)
+    shard = next((each for each in shards if each.id(stream.space) == request.shard_id), None)
+    if shard is None:
+        raise _no_shard()
     if request.sequence_number is not None and not kind.endswith("SEQUENCE_NUMBER"):
         raise _not_for_this_type("SequenceNumber")
 
     horizon = int.from_bytes(_horizon(now_us))
     latest = now_us << 64 | db.timeline.sequence + 1
     if request.sequence_number is not None:
-        position = _sequence_number(stream, request.sequence_number, latest)
-        # Our shard never rolls over, so its starting number stands for the oldest that is left.
-        if position < horizon and position != int.from_bytes(stream.opened):
+        position = _sequence_number(shard, request.sequence_number, latest)
+        # A shard may never roll over, so its starting number stands for the oldest that is left.
+        if position < horizon and position != int.from_bytes(shard.opened):
             raise _trimmed()
         position = max(horizon, position + (kind == "AFTER_SEQUENCE_NUMBER"))
     elif request.timestamp is not None:
         position = max(horizon, to_us(request.timestamp) << 64)
     else:
         position = latest if kind == "LATEST" else horizon
-    return {"ShardIterator": _iterator(stream, position, now_us)}
+    return {"ShardIterator": _iterator(stream, shard, position, now_us)}
 
 
 def _check_position(request: GetShardIterator, now_us: int) -> None:
@@ -174,10 +212,10 @@ def _not_for_this_type(member: str) -> ValidationException:
     return invalid_parameter(f"{member} should not be passed for this iterator type")
 
 
-def _sequence_number(stream: StreamRecord, text: str, latest: int) -> int:
-    last = latest if stream.closed is None else int.from_bytes(stream.closed)
+def _sequence_number(shard: ShardRecord, text: str, latest: int) -> int:
+    last = latest if shard.closed is None else int.from_bytes(shard.closed)
     if not (
-        text.isascii() and text.isdigit() and int.from_bytes(stream.opened) <= int(text) <= last
+        text.isascii() and text.isdigit() and int.from_bytes(shard.opened) <= int(text) <= last
     ):
         raise ValidationException("Invalid SequenceNumber for the shard")
     return int(text)
@@ -196,18 +234,46 @@ def get_records(db: Engine, request: GetRecords, now_us: int) -> Response:
             "Iterator expired. The iterator was created further in the past than the tolerated "
             f"delay of {streams.ITERATOR_LIFE_US // 1000} milliseconds."
         )
-    start = position.to_bytes(STAMP_BYTES)
-    rows, _ = db.store.run(lambda txn: fill_page(txn.scan(stream.space, start, limit=limit)))
+    shards = _shards(db, stream, now_us)
+    shard = next((each for each in shards if each.number == int(parts[4] or 0)), None)
+    if shard is None:
+        raise _no_shard()
+    start = max(position.to_bytes(STAMP_BYTES), shard.opened)
+    rows, last_read = db.store.run(lambda txn: _read_shard(txn, stream, shard, start, limit))
     if rows and rows[0][0] < _horizon(now_us):
         raise _trimmed()
+    if db.harsh and rows:
+        # Documented: it may take several calls to reach the part of a shard that has records.
+        name = stream.table_name
+        rows = rows[: 0 if db.harsh.empties_page(name) else db.harsh.page_length(name, len(rows))]
+        last_read = rows[-1][0] if rows else None
     response: Response = {"Records": [stream_record(stream, row) for row in rows]}
-    position = int.from_bytes(rows[-1][0]) + 1 if rows else position
-    after = position.to_bytes(STAMP_BYTES)
-    if stream.closed is None or db.store.run(
-        lambda txn: any(txn.scan(stream.space, after, limit=1))
+    position = int.from_bytes(last_read) + 1 if last_read else position
+    after = max(position.to_bytes(STAMP_BYTES), shard.opened)
+    if shard.closed is None or db.store.run(
+        lambda txn: any(txn.scan(stream.space, after, max(after, shard.closed or b""), limit=1))
     ):
-        response["NextShardIterator"] = _iterator(stream, position, now_us)
+        response["NextShardIterator"] = _iterator(stream, shard, position, now_us)
     return response
+
+
+def _read_shard(
+    txn: Transaction, stream: StreamRecord, shard: ShardRecord, start: bytes, limit: int
+) -> tuple[list[Row], bytes | None]:
+    """A page of a shard's rows, and the stamp of the last of the stream's that it looked at."""
+    last_read = None
+
+    def own_rows() -> Iterator[Row]:
+        nonlocal last_read
+        stop = shard.closed and max(start, shard.closed)
+        most = limit + _MAX_PASSED_OVER * bool(stream.shards)
+        for row in txn.scan(stream.space, start, stop, limit=most):
+            last_read = row[0]
+            if streams.is_in_shard(stream, shard, row):
+                yield row
+
+    rows, _ = fill_page(islice(own_rows(), limit))
+    return rows, last_read
 
 
 def stream_record(stream: StreamRecord, row: Row) -> Response:
@@ -238,12 +304,13 @@ def _identity(stream: StreamRecord) -> Response:
     return {"StreamArn": arn, "StreamLabel": stream.label, "TableName": stream.table_name}
 
 
-def _shard_id(stream: StreamRecord) -> str:
-    return f"shardId-{stamp_time_us(stream.opened) // 1000:020}-{stream.space:08x}"
+def _iterator(stream: StreamRecord, shard: ShardRecord, position: int, now_us: int) -> str:
+    number = f"|{shard.number}" if shard.number else ""
+    return f"{stream_arn(stream.table_name, stream.label)}|{position}|{now_us}{number}"
 
 
-def _iterator(stream: StreamRecord, position: int, now_us: int) -> str:
-    return f"{stream_arn(stream.table_name, stream.label)}|{position}|{now_us}"
+def _no_shard() -> ResourceNotFoundException:
+    return ResourceNotFoundException("Requested resource not found: Shard does not exist")
 
 
 def _horizon(now_us: int) -> bytes:

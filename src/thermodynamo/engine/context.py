@@ -1,6 +1,6 @@
 """What the code that reads and writes items needs of a database."""
 
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.engine.catalog.catalog import Catalog
@@ -9,6 +9,9 @@ from thermodynamo.engine.metrics.history import MetricHistory
 from thermodynamo.engine.requests.record import ItemChange, RequestRecord
 from thermodynamo.engine.tables.records import TimelineRecord
 from thermodynamo.store import Store, Transaction
+
+if TYPE_CHECKING:  # Only a harsh database pays for the import.
+    from thermodynamo.engine.harsh.harsh import Harsh
 
 
 class Relay(Protocol):
@@ -31,4 +34,5 @@ class Context:
     schedule: Schedule
     history: MetricHistory
     record: RequestRecord  # Of the request under way.
+    harsh: "Harsh | None" = None  # Set only under `--harsh`.
     relay: Relay | None = None  # Set only in a router of a fleet.

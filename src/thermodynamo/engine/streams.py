@@ -1,13 +1,14 @@
 """A table's stream: its changes, in the order of their stamps, for 24 hours (documented)."""
 
-from msgspec import Raw, Struct, json
+from msgspec import Raw, Struct, json, structs
 
 from thermodynamo.engine.catalog.catalog import Catalog
 from thermodynamo.engine.indexes.index_entries import Version
-from thermodynamo.engine.tables.records import StreamRecord, first_stamp, stamp_time_us
+from thermodynamo.engine.tables.records import ShardRecord, StreamRecord, first_stamp, stamp_time_us
+from thermodynamo.items.keys import encode_key
 from thermodynamo.items.values import Item, check_item
 from thermodynamo.quantities.durations import DAY_US, SECOND_US
-from thermodynamo.store import Store, Transaction, delete_before
+from thermodynamo.store import Row, Store, Transaction, delete_before
 
 RETENTION_US = DAY_US
 ITERATOR_LIFE_US = 15 * 60 * SECOND_US
@@ -47,6 +48,23 @@ def append(
 def images(event: StreamEvent) -> dict[str, Raw]:
     named = (("OldImage", event.old_image), ("NewImage", event.new_image))
     return {name: image for name, image in named if image != _ABSENT}
+
+
+def shards_of(stream: StreamRecord) -> list[ShardRecord]:
+    """A stream's shards, oldest first. Unless `--harsh` has divided it, one has all its records."""
+    shards = stream.shards or [ShardRecord(0, b"", None, stream.opened)]
+    if stream.closed is None:
+        return shards
+    return [structs.replace(each, closed=each.closed or stream.closed) for each in shards]
+
+
+def is_in_shard(stream: StreamRecord, shard: ShardRecord, row: Row) -> bool:
+    """Whether one of a stream's rows belongs to a shard. All shards' rows are stored together."""
+    if row[0] < shard.opened or (shard.closed is not None and row[0] > shard.closed):
+        return False
+    if not shard.start and shard.stop is None:
+        return True
+    return shard.holds(encode_key(stream.key, json.decode(row[1], type=StreamEvent).keys).row)
 
 
 def is_gone(stream: StreamRecord, now_us: int) -> bool:

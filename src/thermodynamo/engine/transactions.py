@@ -89,7 +89,7 @@ def write_all(
     `condition_reason` words a failed condition, given the action's position.
     """
     sound = [each for each in actions if isinstance(each, Write)]
-    if token and (len(sound) < len(actions) or db.faults.active):
+    if token and (len(sound) < len(actions) or db.faults.active or db.harsh):
         # Either could cancel it before the token is looked up with the writes, below.
         is_repeat = db.store.run(lambda txn: tokens.was_applied(txn, token, now_us))
         if is_repeat:
@@ -99,7 +99,7 @@ def write_all(
     _check_distinct([(each.table, each.key) for each in sound])
     # Transactions that all lock their items in one order cannot deadlock.
     locking_order = sorted(range(len(sound)), key=lambda n: (sound[n].table.space, sound[n].key))
-    if db.faults.active:
+    if db.faults.active or db.harsh:
         _inject_faults(db, [(each.table, each.key) for each in sound], WRITE)
 
     def body(txn: Transaction) -> list[ItemChange | ApiError] | None:
@@ -160,6 +160,8 @@ def _inject_faults(db: Engine, targets: list[ItemRef], access: Access) -> None:
     errors = inject_per_item(
         db.faults, db.record, [rules.FaultTarget(*each) for each in targets], access
     )
+    if db.harsh and not errors:
+        errors = db.harsh.conflicts.of_transaction(db.record, targets, access == WRITE)
     if errors:
         reasons = [_NO_REASON] * len(targets)
         for position, error in errors.items():
@@ -201,7 +203,7 @@ def read_all(db: Engine, actions: Sequence[ItemRef | ApiError], now_us: int) -> 
     _cancel_for_errors(actions)
     targets = [action for action in actions if not isinstance(action, ApiError)]
     _check_distinct(targets)
-    if db.faults.active:
+    if db.faults.active or db.harsh:
         _inject_faults(db, targets, READ)
     rows, reads = _fetch(db, targets)
     reasons = [_read_reason(db, read, now_us) for read in reads]

@@ -85,7 +85,8 @@ class TransactionCanceledException(ApiError):
 
 
 class TransactionConflictException(ApiError):
-    pass
+    def __init__(self) -> None:
+        super().__init__("Transaction is ongoing for the item")
 
 
 class IdempotentParameterMismatchException(ApiError):

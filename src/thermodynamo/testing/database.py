@@ -19,6 +19,7 @@ from thermodynamo.engine.requests import notices
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.quantities.durations import SECOND_US, parse_duration_us
 from thermodynamo.testing import routing, run_options
+from thermodynamo.testing.harsh import attach_dice, choose_dice
 from thermodynamo.testing.local_service import LocalService
 from thermodynamo.testing.other_services import keys, rules
 from thermodynamo.testing.processes import earlier_forks
@@ -107,7 +108,10 @@ class Database:
         capacity: Literal["real", "off"] | None = None,
         tables: _File | Iterable[_File] = (),
         variables: Mapping[str, str] | None = None,
+        harsh: bool | Iterable[str] | None = None,
+        seed: int | None = None,
     ) -> None:
+        dice = choose_dice(harsh, seed)
         if capacity not in ("real", "off", None):
             raise ThermodynamoError(f'capacity is "real" or "off", not {capacity!r}.')
         enforced = (capacity or run_options.current.capacity) == "real"
@@ -115,6 +119,8 @@ class Database:
         with routing.lock:
             _hook_sdks()
         self._service = LocalService(read_settings(settings, enforced=enforced))
+        if dice:
+            attach_dice(self._service.db, dice)
         self._handlers = Handlers(self._service)
         self._cleanup = ExitStack()
         self.clock = VirtualClock(self._service, self._handlers)

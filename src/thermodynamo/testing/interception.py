@@ -102,6 +102,7 @@ def for_fixture(options: dict[str, Any]) -> Iterator[Database]:
     """The `dynamo` fixture's database: an outer interception's, if the options allow it."""
     wider = current_database()
     given = {name for name, value in database_options(options).items() if value}
+    given |= options.keys() & {"harsh", "seed"}  # For these, False and 0 are choices too.
 
     def joins(db: Database) -> bool:
         return not given or (given <= {"tables", "variables"} and bool(db._service.streams()))

@@ -24,7 +24,7 @@ from thermodynamo.errors import NotFoundError, ThermodynamoError
 from thermodynamo.quantities.durations import SECOND_US, format_duration
 from thermodynamo.quantities.numbers import counted
 from thermodynamo.store.memory import MemoryStore
-from thermodynamo.testing import run_options
+from thermodynamo.testing import harsh, run_options
 from thermodynamo.testing.request_checks import CallList, RequestWatcher
 from thermodynamo.testing.usage import Totals, UsageCounter, throttling
 from thermodynamo.wire.messages import Reply, Request, SendReply, SlowReply
@@ -205,4 +205,4 @@ class LocalService(Service):
                         f"{table.name}/{index.name} is behind by {entries} "
                         f"and {lag}{', and is paused' if backlog.paused else ''}"
                     )
-        return lines + self.stray_faults()
+        return lines + self.stray_faults() + harsh.report(self.db)

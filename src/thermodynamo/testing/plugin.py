@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
-from thermodynamo.testing import pytest_options
+from thermodynamo.testing import pytest_harsh, pytest_options
 
 if TYPE_CHECKING:
     from thermodynamo.testing.database import Database
@@ -18,6 +18,7 @@ _INTERCEPTION = "thermodynamo.testing.interception"
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     pytest_options.add_options(parser)
+    pytest_harsh.add_options(parser)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -25,9 +26,10 @@ def pytest_configure(config: pytest.Config) -> None:
 
     earlier_forks.install()  # It refuses nothing unless a test is intercepting.
     pytest_options.apply_options(config)
+    pytest_harsh.apply_options(config)
     config.addinivalue_line(
         "markers",
-        "dynamo(settings, capacity, tables, variables, passthrough, config): "
+        "dynamo(settings, capacity, tables, variables, harsh, seed, passthrough, config): "
         "run on a Thermodynamo database",
     )
 

@@ -75,8 +75,11 @@ class Dispatcher:
     ) -> Finding | None:
         """Records an invocation's outcome. A runaway function is stopped, with a finding."""
         db, trigger = self._db, invocation.trigger
-        expired = trigger.expired
+        expired, failures = trigger.expired, trigger.failures
         trigger.settle(invocation.batch, result, error, now_us)
+        succeeded = (expired, failures) == (trigger.expired, trigger.failures)
+        if db.harsh and succeeded and db.harsh.repeats(trigger.table):
+            trigger.position = invocation.batch.numbers[0]
         if trigger.expired != expired:
             self._report_expiry(trigger)
         self._idle_from = self._next_number(now_us)

@@ -1,12 +1,13 @@
 """A function's subscription to a table's stream: what Lambda calls an event source mapping."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Literal
 
 from thermodynamo.api.streams import stream_record
 from thermodynamo.engine.arns import stream_arn
 from thermodynamo.engine.engine import Engine
-from thermodynamo.engine.streams import RETENTION_US
+from thermodynamo.engine.streams import RETENTION_US, is_in_shard, shards_of
 from thermodynamo.engine.tables.records import STAMP_BYTES, StreamRecord, first_stamp
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.quantities.durations import MINUTE_US, SECOND_US
@@ -94,7 +95,7 @@ class Trigger:
         stop = self._batch_ends[-1].to_bytes(STAMP_BYTES) if retried else None
         for stream in self._streams(db):
             if rows := self._rows(db, stream, first, stop):
-                return RecordBatch(stream, rows)
+                return RecordBatch(stream, _of_one_shard(stream, rows) if db.harsh else rows)
         return None
 
     def skip_expired(self, db: Engine, now_us: int) -> int:
@@ -164,6 +165,12 @@ class Trigger:
 def oldest_stamp(now_us: int) -> bytes:
     """The lowest sequence number still within a stream's 24 hours of retention."""
     return first_stamp(now_us - RETENTION_US)
+
+
+def _of_one_shard(stream: StreamRecord, rows: list[Row]) -> list[Row]:
+    """The rows before the first of another shard. Documented: a batch comes from one shard."""
+    shard = next(each for each in shards_of(stream) if is_in_shard(stream, each, rows[0]))
+    return list(takewhile(lambda row: is_in_shard(stream, shard, row), rows))
 
 
 def _before_first_failure(result: object, numbers: list[int]) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 
-from thermodynamo.api.control import settings
+from thermodynamo.api.control import harsh, settings
 from thermodynamo.capacity.state import State, backfill_state, table_state
 from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.indexes import index_queue
@@ -65,6 +65,7 @@ def reset(db: Engine) -> None:
             registry.drop(arn)
     db.store.run(lambda txn: txn.delete_range(TOKEN_SPACE))
     db.faults.clear()
+    harsh.restart(db)
     settings.use(db, db.first_settings)
     db.history.clear()
     db.requests.clear()

@@ -52,6 +52,8 @@ _DEFAULT_FOLDER = Path(".thermodynamo")
     help="manual moves only when told. Every clock can be advanced.",
 )
 @set_option
+@click.option("--harsh", is_flag=True, help="Do all that AWS is allowed to do to a caller.")
+@click.option("--seed", type=int, help="Repeat a run of --harsh.  [default: a new one]")
 @click.option(
     "--tables",
     "templates",
@@ -120,6 +122,8 @@ def serve(
     capacity: str,
     clock: str,
     assignments: dict[str, str],
+    harsh: bool,
+    seed: int | None,
     templates: tuple[Path, ...],
     variables: dict[str, str],
     seeds: tuple[str, ...],
@@ -140,6 +144,7 @@ def serve(
     from thermodynamo.capacity.settings import read_settings
     from thermodynamo.cli.server import stores
     from thermodynamo.cli.server.access import choose_policy
+    from thermodynamo.cli.server.harsh import choose_dice
     from thermodynamo.clock import mode_of, parse_speed
     from thermodynamo.wire.transport import server
 
@@ -150,6 +155,7 @@ def serve(
         assignments = {"control.delays": "real", **assignments}
     settings = read_settings(assignments, enforced=capacity == "real")
     speed = parse_speed(clock)
+    dice = choose_dice(harsh, seed, store)
     if types is not None and not seeds:
         raise ThermodynamoError("--types is for a CSV file. Give one with --seed-items.")
     declared = []
@@ -177,6 +183,10 @@ def serve(
 
     def prepare(db: "Engine", now_us: int) -> None:
         nonlocal is_prepared
+        if dice:
+            from thermodynamo.api.control.harsh import turn_on
+
+            turn_on(db, dice)
         if poster:
             poster.attach(db, now_us)
         if not is_prepared:
@@ -192,7 +202,8 @@ def serve(
         where = "PostgreSQL" if store is not None else folder or "memory"
         greeting = (
             f"Thermodynamo {__version__} is serving {server.url_of(listener)} "
-            f"(data in {where}, capacity {capacity}, clock {mode_of(speed)})"
+            f"(data in {where}, capacity {capacity}, clock {mode_of(speed)}"
+            + (f", harsh with --seed {dice.seed})" if dice else ")")
         )
         greet, how = partial(click.echo, greeting), (sync == "on", settings, speed, prepare)
         if store is None:

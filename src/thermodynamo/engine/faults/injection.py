@@ -51,8 +51,7 @@ def inject_per_item(
     if error == rules.SERVER_ERROR:
         raise InternalServerError("Internal server error")
     if error == rules.CONFLICT:
-        conflict = TransactionConflictException("Transaction is ongoing for the item")
-        return dict.fromkeys(positions, conflict)
+        return dict.fromkeys(positions, TransactionConflictException())
     failed = zip(positions, record.injected, strict=True)
     return {n: _pose_as_throttle(injected, targets[n], access) for n, injected in failed}
 

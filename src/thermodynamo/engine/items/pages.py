@@ -49,13 +49,20 @@ def read_page(db: Context, reading: RangeRead, now_us: int) -> Page:
     table, index, keys = reading.table, reading.index, reading.range
     resource = index.resource if isinstance(index, GlobalIndex) else table.resource
     consistent, reverse, limit = reading.consistent, reading.reverse, reading.limit
+    stale = None if index or consistent else table.stale
+    if db.harsh and not (consistent or stale or _needs_table(reading)):
+        stale = db.harsh.lag.view(index or table, keys.start, keys.stop, now_us)
 
     def body(txn: Transaction) -> tuple[list[Row], int, list[Row] | None]:
-        if table.stale and index is None and not consistent:
-            found = table.stale.scan(txn, keys.start, keys.stop, reverse, limit, now_us)
+        nonlocal limit
+        if stale:
+            found = stale.scan(txn, keys.start, keys.stop, reverse, limit, now_us)
         else:
             found = txn.scan((index or table).space, keys.start, keys.stop, reverse, limit)
         rows, size = fill_page(found)
+        if db.harsh and rows and (length := _harsh_length(db, reading, rows)):
+            limit = length
+            rows, size = fill_page(iter(rows[:length]))
         return _fetch_items(txn, table, rows) if _needs_table(reading) else (rows, size, None)
 
     if db.relay and resource is not table.resource:
@@ -107,6 +114,26 @@ def fill_page(found: Iterator[Row]) -> tuple[list[Row], int]:
         if size_bytes >= MAX_PAGE_BYTES:
             break
     return rows, size_bytes
+
+
+def _harsh_length(db: Context, reading: RangeRead, rows: list[Row]) -> int | None:
+    """How many rows a page stops after under `--harsh`, if it stops as though at a limit.
+
+    Documented: a page is empty if its filter drops all that it read, and a page may give a
+    LastEvaluatedKey although nothing follows. One that reads nothing never gives one here.
+    """
+    harsh, name = db.harsh, reading.table.name
+    assert harsh is not None
+    dropped = 0
+    while reading.filter and dropped < len(rows):
+        if _present(reading, [rows[dropped]], False):
+            break
+        dropped += 1
+    if 0 < dropped < len(rows) and harsh.empties_page(name):
+        return dropped
+    if (length := harsh.page_length(name, len(rows))) < len(rows):
+        return length
+    return length if length != reading.limit and harsh.empties_page(name) else None
 
 
 def _needs_table(reading: RangeRead) -> bool:

@@ -51,6 +51,8 @@ def item_read(table: Table, key: RowKey, row: Row | None, consistent: bool) -> P
 def read_item(db: Context, table: Table, key: RowKey, consistent: bool, now_us: int) -> Row | None:
     """An item's row, if it has one. The read is admitted and charged for."""
     stale = None if consistent else table.stale
+    if db.harsh and not (consistent or stale):
+        stale = db.harsh.lag.view(table, key.row, key.row + b"\x00", now_us)
     row = db.store.run(
         lambda txn: stale.get(txn, key.row, now_us) if stale else txn.get(table.space, key.row)
     )

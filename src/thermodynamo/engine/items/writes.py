@@ -47,6 +47,9 @@ def perform(db: Context, write: Write, now_us: int) -> ItemChange:
     Observed: either is charged for, by the size of the stored item.
     """
 
+    if db.harsh:
+        db.harsh.conflicts.check_write(db.record, write.table, write.key)
+
     def body(txn: Transaction) -> ItemChange:
         change = plan(txn, write)
         admit(db, change)
@@ -144,6 +147,8 @@ def apply(
     table, row, old, new = change.table, change.key.row, change.old, change.new
     if new is old:
         return
+    if db.harsh and change.units:  # What is free, such as seed data, shows at once.
+        db.harsh.lag.before_write(txn, table, row, now_us)
     if new is None:
         txn.delete(table.space, row)
     else:
@@ -191,6 +196,8 @@ def _apply_entry(db: Context, txn: Transaction, entry: EntryWrite, now_us: int) 
             added = index_queue.replace_entry(txn, index.space, row, entry.body, entry.size_bytes)
             entry.added_items, entry.added_bytes = added
             return
+    if db.harsh and entry.units:
+        db.harsh.lag.before_write(txn, index, row, now_us)
     index_queue.write_entry(txn, index.space, row, entry.body, entry.size_bytes)
 
 
@@ -204,6 +211,8 @@ def charge(db: Context, change: ItemChange, now_us: int) -> None:
         if table.stale:
             row = change.key.row
             table.stale.note(row, (row, old.body, old.size_bytes) if old else None, now_us)
+        if db.harsh:
+            db.harsh.rollover.run(db.catalog, table, now_us, change.key.row)
         if new and table.record.ttl:
             ttl.expect(table, ttl.expires_us(new.item, table.record.ttl.attribute), now_us)
             db.schedule.expect(table, table.ttl_due_us)

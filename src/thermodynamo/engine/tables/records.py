@@ -111,6 +111,25 @@ class TableRecord(Struct):
     replicas: tuple[str | None, ...] = ()
 
 
+class ShardRecord(Struct, frozen=True):
+    """The part of a stream that has the changes to a range of rows, between two stamps."""
+
+    number: int
+    start: bytes
+    stop: bytes | None
+    opened: bytes
+    closed: bytes | None = None
+    parent: str | None = None  # Its id, which outlasts it.
+
+    def id(self, stream_space: int) -> str:
+        """Its ShardId. A later shard's sorts after an earlier one's."""
+        opened_ms = stamp_time_us(self.opened) // 1000
+        return f"shardId-{opened_ms:020}-{stream_space + (self.number << 12):08x}"
+
+    def holds(self, row: bytes) -> bool:
+        return self.start <= row and (self.stop is None or row < self.stop)
+
+
 class StreamRecord(Struct):
     """A stream outlives its table, so it has a record of its own."""
 
@@ -122,6 +141,7 @@ class StreamRecord(Struct):
     opened: bytes  # A stamp before all its records.
     closed: bytes | None = None  # A stamp after all its records.
     attached: TagsAndPolicy = field(default_factory=TagsAndPolicy, name="labels")
+    shards: list[ShardRecord] = []  # Oldest first. Empty unless it has been served with `--harsh`.
 
 
 class BackupRecord(Struct):

@@ -1,4 +1,4 @@
-"""Under `reads.stale_for`, a table as it was a moment ago, for eventually consistent reads."""
+"""A table or an index as it was a moment ago, for reads under `reads.stale_for` or `--harsh`."""
 
 from bisect import bisect_left, insort
 from collections import deque
@@ -19,13 +19,19 @@ class StaleRows:
         self._replaced: dict[bytes, deque[Row | None]] = {}
         self._keys: list[bytes] = []  # Of `_replaced`, in order.
 
-    def note(self, key: bytes, old: Row | None, now_us: int) -> None:
+    def note(self, key: bytes, old: Row | None, now_us: int, extra_us: int = 0) -> None:
+        """Keeps the row that a write replaced: for `extra_us` longer, and behind earlier writes."""
         self._catch_up(now_us)
-        self._writes.append((now_us, key))
+        self._writes.append((now_us + extra_us, key))
         if key not in self._replaced:
             self._replaced[key] = deque()
             insort(self._keys, key)
         self._replaced[key].append(old)
+
+    def hides_writes(self, start: bytes, stop: bytes | None, now_us: int) -> bool:
+        self._catch_up(now_us)
+        first = bisect_left(self._keys, start)
+        return first < len(self._keys) and (stop is None or self._keys[first] < stop)
 
     def get(self, txn: Transaction, key: bytes, now_us: int) -> Row | None:
         self._catch_up(now_us)

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import msgspec
 
 from thermodynamo import __version__
-from thermodynamo.api.control import control
+from thermodynamo.api.control import control, harsh
 from thermodynamo.api.control.overview import overview
 from thermodynamo.clock import Clock
 from thermodynamo.dashboard import assets
@@ -55,6 +55,8 @@ def _route(db: Engine, clock: Clock, request: Request, steps: list[str], now_us:
             return setting_calls.answer(db, method, request.body)
         case "GET", "_thermo", "requests":
             return request_calls.answer(db, request.path)
+        case "GET", "_thermo", "harsh":
+            return harsh.describe(db)
         case "GET", "_thermo", "tables":
             return {"tables": sorted(db.catalog.tables)}
         case "GET", "_thermo", "tables", table:

@@ -91,6 +91,8 @@ def batch_get_item(db: Engine, request: BatchGetItem, now_us: int) -> Response:
         aimed = [FaultTarget(table, key) for _, _, table, key in reads]
         injected = inject_per_item(db.faults, db.record, aimed, READ)
 
+    skipped = db.harsh.unprocessed("BatchGetItem", len(reads)) if db.harsh else ()
+
     found: dict[str, list[Any]] = {name: [] for name in asked}
     left: dict[str, list[Item]] = {}
     done: list[str] = []
@@ -100,6 +102,7 @@ def batch_get_item(db: Engine, request: BatchGetItem, now_us: int) -> Response:
         partition = table.resource.partitions.find(row_key.row)
         if (
             position in injected
+            or position in skipped
             or read_bytes[partition] > _MAX_PARTITION_BYTES
             or read_bytes.total() + MAX_ITEM_BYTES > _MAX_RESPONSE_BYTES
         ):
@@ -117,6 +120,9 @@ def batch_get_item(db: Engine, request: BatchGetItem, now_us: int) -> Response:
             found[name].append(present(row, projections[name]))
     if throttle and not done:
         raise throttle
+    if db.harsh:
+        for items in found.values():
+            db.harsh.reorder(items)
     unprocessed = {name: structs.replace(asked[name], keys=keys) for name, keys in left.items()}
     response = {"Responses": found, "UnprocessedKeys": unprocessed}
     return response | capacity_of_tables(db.record, done, request.return_consumed_capacity)
@@ -149,11 +155,13 @@ def batch_write_item(db: Engine, request: BatchWriteItem, now_us: int) -> Respon
         aimed = [FaultTarget(each.table, each.key) for each in writes]
         injected = inject_per_item(db.faults, db.record, aimed, WRITE)
 
+    skipped = db.harsh.unprocessed("BatchWriteItem", len(writes)) if db.harsh else ()
+
     left: dict[str, list[WriteRequest]] = {}
     done: list[str] = []
     throttle = next(iter(injected.values()), None)
     for position, ((name, each, _), write) in enumerate(zip(checked, writes, strict=True)):
-        if position in injected:
+        if position in injected or position in skipped:
             left.setdefault(name, []).append(each)
             continue
         try:
