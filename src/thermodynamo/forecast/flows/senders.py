@@ -15,7 +15,7 @@ from thermodynamo.forecast.flows.admission import StepDemand
 from thermodynamo.forecast.flows.chain import Chain
 from thermodynamo.forecast.flows.observed_spread import ObservedSpread
 from thermodynamo.forecast.flows.retries import Retries, Setbacks
-from thermodynamo.forecast.flows.solving import passing_at_random
+from thermodynamo.forecast.flows.solving import fitting_in_batch, passing_at_random
 from thermodynamo.forecast.flows.spread import SortKeys, Span, Spread, ValueSpread, collection_of
 from thermodynamo.forecast.flows.workers import Workers
 from thermodynamo.forecast.workload.footprint import Footprint
@@ -252,9 +252,9 @@ class TrafficSender(Sender):
                 if earned >= demand.units:
                     continue
                 given = bucket.depth / NANO + earned
-                asked = self._batch * (1 if bucket in shared else items / total)
-                throttle = Throttle(resource, partition, access, bucket.cause)
-                demand.hold(partition, ceil(given / demand.units) / asked, throttle)
+                room, part = ceil(given / demand.units), 1 if bucket in shared else items / total
+                share = fitting_in_batch(self._batch, part, room)
+                demand.hold(partition, share, Throttle(resource, partition, access, bucket.cause))
 
     def receive(self, demand: StepDemand, span: Span) -> float:
         tally, accepted = self.tally, demand.accepted()

@@ -1,6 +1,7 @@
 """Finds where an increasing function of a chance meets a limit."""
 
 from collections.abc import Callable
+from math import comb
 
 _TOLERANCE = 1e-4
 _MOST_ROUNDS = 60
@@ -37,6 +38,22 @@ def in_batch(chance: float, size: int) -> float:
     if size == 1 or not 0 < chance < 1:
         return chance
     return chance * (1 - chance**size) / (1 - chance) / size
+
+
+def fitting_in_batch(size: int, part: float, room: int) -> float:
+    """The share that pass of a batch's items for one bucket, which has room for so many at once.
+
+    Each of the batch's `size` items goes to that bucket with the chance `part`.
+    """
+    if room >= size or part <= 0:
+        return 1.0
+    part = min(1.0, part)
+    left_over = sum(
+        (count - room) * comb(size, count) * part**count * (1 - part) ** (size - count)
+        for count in range(room + 1, size + 1)
+    )
+    lost = left_over / (size * part)
+    return 1 - lost if lost > 1e-4 else 1.0  # Less than this would only make a false alarm.
 
 
 def passing_at_random(load: float, room: float) -> float:
