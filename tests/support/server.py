@@ -26,7 +26,7 @@ class Refused(Exception):
 
 
 def target(operation):
-    if "Metric" in operation:
+    if "Metric" in operation or "InsightRule" in operation:
         return f"GraniteServiceVersion20100801.{operation}"
     if ("Scal" in operation and "Replica" not in operation) or "Scheduled" in operation:
         return f"AnyScaleFrontendService.{operation}"

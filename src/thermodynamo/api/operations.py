@@ -35,6 +35,8 @@ _DYNAMODB = {
     "dynamodb.partiql.batch": "BatchExecuteStatement",
     "dynamodb.partiql.statement": "ExecuteStatement",
     "dynamodb.partiql.transaction": "ExecuteTransaction",
+    "dynamodb.tables.contributor_insights": "DescribeContributorInsights ListContributorInsights "
+    "UpdateContributorInsights",
     "dynamodb.tables.create_table": "CreateTable",
     "dynamodb.tables.policies": "DeleteResourcePolicy GetResourcePolicy PutResourcePolicy",
     "dynamodb.tables.tables": "DeleteTable DescribeLimits DescribeTable ListTables",
@@ -54,6 +56,7 @@ _AUTO_SCALING = {
 }
 _CLOUDWATCH = {
     "cloudwatch.statistics": "GetMetricStatistics ListMetrics",
+    "cloudwatch.insight_rules": "DescribeInsightRules GetInsightRuleReport",
     "cloudwatch.metric_data": "GetMetricData",
 }
 CLOUDWATCH_SERVICE = "GraniteServiceVersion20100801"

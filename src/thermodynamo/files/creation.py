@@ -58,6 +58,9 @@ def _calls(table: DeclaredTable, stream_label: str | None) -> Iterator[_Call]:
         recovery = {"PointInTimeRecoveryEnabled": True, "RecoveryPeriodInDays": days}
         request = {**name, "PointInTimeRecoverySpecification": recovery}
         yield "DynamoDB_20120810.UpdateContinuousBackups", request
+    for index, mode in table.insights.items():
+        switch = {"ContributorInsightsAction": "ENABLE", "ContributorInsightsMode": mode}
+        yield "DynamoDB_20120810.UpdateContributorInsights", {**name, "IndexName": index, **switch}
     if stream_label:
         stream = {"ResourceArn": stream_arn(table.name, stream_label)}
         if table.stream_policy:

@@ -16,6 +16,7 @@ class DeclaredTable(Struct, kw_only=True):
     request: dict[str, Any]
     stream_policy: str | None = None  # The resource policy of its stream, as JSON.
     stream_tags: list[dict[str, str]] = []
+    insights: dict[str | None, str] = {}  # Contributor Insights' mode, by index. None is the table.
     has_sample: bool = False  # Whether `path` also holds items for it, as a Workbench model may.
     path: Path
     lines: dict[str | None, int] = {}  # Where the table, and each index, is declared.

@@ -66,6 +66,14 @@ class MetricSample(_Entry, tag="Sample"):
     value: float
 
 
+class KeySample(_Entry):
+    """A count of a key, for one of Contributor Insights' rules."""
+
+    rule: str
+    key: tuple[str, ...]
+    value: float
+
+
 class Answered(_Entry):
     """A request that a router answered, for the leader's log of requests."""
 
@@ -75,7 +83,7 @@ class Answered(_Entry):
     size_bytes: int
 
 
-JournalEntry = Written | Unwritten | ReadAsked | ReadCharged | MetricSample | Answered
+JournalEntry = Written | Unwritten | ReadAsked | ReadCharged | MetricSample | KeySample | Answered
 
 encode = msgpack.Encoder().encode
 decode = msgpack.Decoder(list[JournalEntry]).decode

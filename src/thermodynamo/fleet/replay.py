@@ -17,6 +17,7 @@ from thermodynamo.engine.tables.table import GlobalIndex, Table
 from thermodynamo.fleet.journal_entries import (
     Answered,
     JournalEntry,
+    KeySample,
     LimitMet,
     MetricSample,
     ReadAsked,
@@ -36,6 +37,8 @@ def replay(db: Engine, journal: Iterable[JournalEntry]) -> None:
         now_us = max(now_us, entry.time_us)
         if isinstance(entry, MetricSample):
             db.history.add(entry.key, entry.value, now_us)
+        elif isinstance(entry, KeySample):
+            db.history.add_key(entry.rule, entry.key, entry.value, now_us)
         elif isinstance(entry, Answered):
             db.requests.add_relayed(entry.router, entry.number, entry.logged, entry.size_bytes)
         elif table := tables.get(entry.space):

@@ -21,6 +21,7 @@ from thermodynamo.fleet import calls, journal
 from thermodynamo.fleet.journal_entries import (
     Answered,
     JournalEntry,
+    KeySample,
     LimitMet,
     MetricSample,
     ReadAsked,
@@ -48,6 +49,9 @@ class Reporter(MetricHistory):
 
     def add(self, key: MetricKey, value: float, now_us: int) -> None:
         self.gathered.append(MetricSample(now_us, key, value))
+
+    def add_key(self, rule: str, key: tuple[str, ...], value: float, now_us: int) -> None:
+        self.gathered.append(KeySample(now_us, rule, key, value))
 
     def send(self) -> None:
         """Adds the gathered entries to the journal. Do not hold the engine's lock: it may wait."""

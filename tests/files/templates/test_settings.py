@@ -213,7 +213,7 @@ def test_a_scenario_keeps_cooldowns_and_scheduled_actions(tmp_path):
 
 @pytest.mark.parametrize(("files", "note"), [
     ({"t.json": stack({"KinesisStreamSpecification": {"StreamArn": {"Ref": "Far"}}})}, "Kinesis"),
-    ({"t.json": stack({"ContributorInsightsSpecification": {"Enabled": True}})}, "Contributor Insights"),
+    ({"t.json": stack({"ContributorInsightsSpecification": {"Enabled": True}})}, None),
     ({"t.json": stack({"ContributorInsightsSpecification": {"Enabled": False}})}, None),
     ({"t.json": stack({"ImportSourceSpecification": {"InputFormat": "CSV"}})}, "starts empty"),
     ({"t.json": stack({"OnDemandThroughput": {"MaxReadRequestUnits": 5}})}, "maximum is ignored"),
@@ -234,7 +234,7 @@ def test_what_is_left_out_of_a_stack_gets_a_note(read, files, note):
     ('import_table { input_format = "CSV" }', "", "starts empty"),
     ('restore_source_name = "old"', "", "starts empty"),
     ("turbo = true", "", "'turbo', on line 3 of main.tf"),
-    ("", '"aws_dynamodb_contributor_insights" "a" { table_name = "steady" }', "Contributor Insights"),
+    ("", '"aws_dynamodb_contributor_insights" "a" {\ntable_name = "steady"\nindex_name = "gone"\n}', "no such index"),
     ("", '"aws_dynamodb_kinesis_streaming_destination" "a" { table_name = "steady" }', "Kinesis"),
     ("", '"aws_dynamodb_table_replica" "a" { global_table_arn = aws_dynamodb_table.t.arn }', "an unknown region"),
     ("", '"aws_dynamodb_table_item" "a" { table_name = "steady" }', "'aws_dynamodb_table_item' are left out"),
@@ -244,6 +244,12 @@ def test_what_is_left_out_of_terraform_gets_a_note(read, inside, beside, note):
         beside and f"resource {beside}"
     )
     assert note in " ".join(read({"main.tf": text})[0].notes)
+
+
+def test_terraform_turns_on_contributor_insights(read):
+    insights = '"aws_dynamodb_contributor_insights" "a" {\ntable_name = "steady"\nmode = "THROTTLED_KEYS"\n}'
+    (table,) = read({"main.tf": f"{FULL_TERRAFORM}resource {insights}"})
+    assert table.insights == {None: "THROTTLED_KEYS"}
 
 
 @pytest.mark.parametrize(("shape", "kind"), [

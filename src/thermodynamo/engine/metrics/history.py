@@ -5,6 +5,7 @@ from collections.abc import Callable
 from thermodynamo.engine.metrics import names
 from thermodynamo.engine.metrics.names import MetricKey
 from thermodynamo.engine.metrics.series import CountSeries, LevelSeries, Summary
+from thermodynamo.engine.metrics.top_keys import KeyValues, TopKeys
 from thermodynamo.quantities.durations import DAY_US, MINUTE_US, SECOND_US
 
 RETENTION_US = 15 * DAY_US  # Documented: AWS keeps one-minute data this long.
@@ -21,6 +22,7 @@ class MetricHistory:
     def clear(self) -> None:
         self.counts: dict[MetricKey, CountSeries] = {}
         self.levels: dict[MetricKey, LevelSeries] = {}
+        self.top_keys = TopKeys()
         self._deleted: dict[tuple[str, str], None] = {}  # Tables and indexes, oldest first.
         self._first_minute = 0
         self._trimmed_minute = 0
@@ -30,6 +32,10 @@ class MetricHistory:
             self.counts[key].add(now_us, value)
         except KeyError:
             self.counts[key] = CountSeries(now_us, value)
+
+    def add_key(self, rule: str, key: KeyValues, value: float, now_us: int) -> None:
+        """Counts a key for one of Contributor Insights' rules."""
+        self.top_keys.add(rule, key, value, now_us)
 
     def set_levels(self, table: str, index: str, values: dict[str, float], now_us: int) -> None:
         """Samples the gauges of a table or an index. Any that `values` leaves out has ended."""

@@ -5,6 +5,7 @@ from thermodynamo.capacity.reasons import Cause
 from thermodynamo.engine.metrics import names
 from thermodynamo.engine.metrics.history import MetricHistory
 from thermodynamo.engine.metrics.names import MetricKey
+from thermodynamo.engine.requests.contributors import add_contributors
 from thermodynamo.engine.requests.record import RequestRecord
 from thermodynamo.items.errors import ConditionalCheckFailedException, Throttled
 
@@ -19,13 +20,18 @@ def add_samples(history: MetricHistory, record: RequestRecord) -> bool:
     now_us, succeeded = record.time_us, record.error is None
     units: dict[MetricKey, float] = {}
     troubled = not succeeded or record.fault_ids != ()
+    has_insights = False
     for read in record.reads:
+        if read.table.record.insights:
+            has_insights = True
         if read.charged:
             key = (_READ_UNITS, read.table.name, read.resource.index_name or "", "")
             units[key] = units.get(key, 0) + read.units if units else read.units
         else:
             troubled = True
     for change in record.writes:
+        if change.table.record.insights:
+            has_insights = True
         if change.throttles:
             troubled = True
             continue
@@ -40,6 +46,8 @@ def add_samples(history: MetricHistory, record: RequestRecord) -> bool:
             troubled = troubled or entry.queued
         if not change.condition_held and "Transact" not in record.operation:
             history.add((names.CONDITION_FAILED, table, "", ""), 1, now_us)
+    if has_insights:
+        add_contributors(history, record)
 
     passed: tuple[str, ...] = ()
     for key, amount in units.items():

@@ -81,6 +81,14 @@ class PointInTimeRecord(Struct):
     days: int
 
 
+class InsightsRecord(Struct):
+    """Contributor Insights of a table or a global index, while it is on."""
+
+    changed_us: int
+    throttled_us: int  # When its rules for throttled keys were made.
+    accessed_us: int | None = None  # When those for accessed keys were. None if it has none.
+
+
 class RestoreRecord(Struct):
     """What a table was restored from."""
 
@@ -106,6 +114,7 @@ class TableRecord(Struct):
     ttl_changed_us: int | None = field(default=None, name="expiry_changed_us")
     recovery: PointInTimeRecord | None = None
     restore: RestoreRecord | None = None
+    insights: dict[str, InsightsRecord] = {}  # By global index. The table's own is under "".
     # Where its template says that it lives on AWS. Here it has one copy, in one region.
     region: str | None = None
     replicas: tuple[str | None, ...] = ()

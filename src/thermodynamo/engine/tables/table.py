@@ -115,6 +115,7 @@ class Table:
         del self.indexes[index.name], self.partitions_sampled[index.name]
         self.model.remove_index(index.name, now_us)
         self.logged.discard(index.name)
+        self.record.insights.pop(index.name, None)
 
     def readable_index(self, name: str) -> LocalIndex | GlobalIndex:
         index = self.indexes.get(name)

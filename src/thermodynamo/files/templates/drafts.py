@@ -32,6 +32,8 @@ class Draft:
     replicas: list[Any] = field(default_factory=list)  # Regions, of which any may be unknown.
     # The items and bytes that DescribeTable reported, by index. None is the table.
     contents: dict[str | None, tuple[int, int]] = field(default_factory=dict)
+    # Contributor Insights that is declared apart from the table, as in Terraform, by index.
+    insights: dict[str | None, Block] = field(default_factory=dict)
     is_deployed: bool = False  # Whether AWS described it, and so filled in its defaults.
     has_sample: bool = False
 

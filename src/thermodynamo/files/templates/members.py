@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from thermodynamo.files.mistakes import quoted
 from thermodynamo.files.templates.values import Block, as_text, is_scalar
 
-INSIGHTS = "Contributor Insights is left out, as it is not supported."
 KINESIS = "Its Kinesis stream is left out, as it is not supported."
 IMPORT = "Its import from S3 is left out, so it starts empty."
 RESTORE = "Its restore from another table or a backup is left out, so it starts empty."
@@ -53,7 +52,8 @@ _CAPACITY = "ProvisionedThroughput OnDemandThroughput WarmThroughput"
 _READS = "ReadProvisionedThroughputSettings ReadOnDemandThroughputSettings"
 _WRITES = "WriteProvisionedThroughputSettings WriteOnDemandThroughputSettings WarmThroughput"
 PER_REPLICA = (
-    "PointInTimeRecoverySpecification TableClass DeletionProtectionEnabled ResourcePolicy Tags"
+    "PointInTimeRecoverySpecification TableClass DeletionProtectionEnabled ResourcePolicy Tags "
+    "ContributorInsightsSpecification"
 )
 _OPTIONS = f"{PER_REPLICA} SSESpecification"
 _SCHEMA = (
@@ -88,7 +88,7 @@ AWS = Members(
         "SampleDataFormats ProvisionedCapacitySettings",
         "GlobalSecondaryIndexes": f"{_INDEX} {_CAPACITY} {_READS} {_WRITES} IndexStatus "
         "Backfilling KeyAttributes ProvisionedCapacitySettings ProvisionedThroughputOverride "
-        "OnDemandThroughputOverride",
+        "OnDemandThroughputOverride ContributorInsightsSpecification",
         "LocalSecondaryIndexes": _INDEX,
         "Projection": "ProjectionType NonKeyAttributes",
         "PrimaryKey": "Name Type",
@@ -98,6 +98,7 @@ AWS = Members(
         "WarmThroughput": "ReadUnitsPerSecond WriteUnitsPerSecond Status",
         "StreamSpecification": "StreamEnabled StreamViewType ResourcePolicy Tags",
         "ReplicaStreamSpecification": "ResourcePolicy Tags",
+        "ContributorInsightsSpecification": "Enabled Mode",
         "TimeToLiveSpecification": "Enabled AttributeName",
         "PointInTimeRecoverySpecification": "PointInTimeRecoveryEnabled RecoveryPeriodInDays",
         "SSESpecification": "Enabled SSEEnabled SSEType KMSMasterKeyId",
@@ -121,7 +122,6 @@ AWS = Members(
         "ProvisionedCapacitySettings": "ProvisionedThroughput AutoScalingRead AutoScalingWrite",
     },
     left_out={
-        "ContributorInsightsSpecification": INSIGHTS,
         "KinesisStreamSpecification": KINESIS,
         "ImportSourceSpecification": IMPORT,
         "MultiRegionConsistency": CONSISTENCY,

@@ -16,6 +16,7 @@ from thermodynamo.files.templates.values import (
 )
 
 _VIEWS = ("KEYS_ONLY", "NEW_IMAGE", "OLD_IMAGE", "NEW_AND_OLD_IMAGES")
+_MODES = ("ACCESSED_AND_THROTTLED_KEYS", "THROTTLED_KEYS")
 _MOST_RECOVERY_DAYS = 35
 
 
@@ -23,6 +24,7 @@ def add_options(table: DeclaredTable, draft: Draft, notes: list[str]) -> None:
     for add in (_stream, _class, _protection, _ttl, _recovery, _encryption, _policy, _tags):
         with unless_unknown(notes):
             add(table, draft.properties)
+    _insights(table, draft, notes)
     if table.stream_policy or "ResourcePolicy" in table.request:
         notes.append("Its resource policy is stored, but not enforced.")
     regions = [each if isinstance(each, str) else None for each in draft.replicas]
@@ -32,6 +34,18 @@ def add_options(table: DeclaredTable, draft: Draft, notes: list[str]) -> None:
     if replicas:
         where = ", ".join(quoted(each) if each else "an unknown region" for each in replicas)
         notes.append(f"Replication to {where} counts in costs, but no replica is made.")
+
+
+def _insights(table: DeclaredTable, draft: Draft, notes: list[str]) -> None:
+    indexes = draft.properties.blocks("GlobalSecondaryIndexes")
+    owners = {None: draft.properties} | {each.required("IndexName"): each for each in indexes}
+    if strays := [str(index) for index in draft.insights if index not in owners]:
+        notes.append(f"Contributor Insights is left out for {quoted(strays[0])}: no such index.")
+    for index, owner in owners.items():
+        with unless_unknown(notes):
+            given = draft.insights.get(index) or owner.block("ContributorInsightsSpecification")
+            if given.switch("Enabled"):
+                table.insights[index] = given.choice("Mode", *_MODES, default=_MODES[0])
 
 
 def _stream(table: DeclaredTable, given: Block) -> None:

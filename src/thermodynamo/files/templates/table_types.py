@@ -64,7 +64,9 @@ def localize(draft: Draft, region: Any) -> None:
     local = {each.text("IndexName"): each for each in replica.blocks("GlobalSecondaryIndexes")}
     for index in table.blocks("GlobalSecondaryIndexes"):
         name = index.required("IndexName")
-        _localize_capacity(draft, name, index, local.get(name, Block(index.place)))
+        own = local.get(name, Block(index.place))
+        _localize_capacity(draft, name, index, own)
+        index.take(own, **{member: member for member in PER_REPLICA.split() if member in own})
 
 
 def _localize_capacity(draft: Draft, index: str | None, shared: Block, replica: Block) -> None:

@@ -73,6 +73,10 @@ def _stays_off_aws(endpoint: Any, url: str) -> bool:
 
 
 def _is_about_tables(endpoint: Any, operation: str, params: dict[str, Any]) -> bool:
+    if endpoint.service_name == "cloudwatch" and operation == "DescribeInsightRules":
+        return not moto_bridge.is_running()  # Then there are no rules but the tables'.
+    if endpoint.service_name == "cloudwatch" and operation == "GetInsightRuleReport":
+        return str(params.get("RuleName")).startswith("DynamoDBContributorInsights-")
     if endpoint.service_name == "cloudwatch":
         return operation in _METRIC_READS and (
             not moto_bridge.is_running()  # Then it has no metrics.

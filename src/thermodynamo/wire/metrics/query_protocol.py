@@ -29,10 +29,10 @@ def _boolean(text: str) -> bool:
 # A form holds only text, so the members that are anything else are known by name.
 _READERS: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(("StartTime", "EndTime"), _seconds),
-    **dict.fromkeys(("Period", "MaxDatapoints"), int),
+    **dict.fromkeys(("Period", "MaxDatapoints", "MaxContributorCount", "MaxResults"), int),
     **dict.fromkeys(("ReturnData", "IncludeLinkedAccounts"), _boolean),
     **dict.fromkeys(
-        ("Dimensions", "Statistics", "ExtendedStatistics", "MetricDataQueries"),
+        ("Dimensions", "Statistics", "ExtendedStatistics", "MetricDataQueries", "Metrics"),
         lambda text: text or [],
     ),
 }

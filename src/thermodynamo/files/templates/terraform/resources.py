@@ -111,6 +111,11 @@ def _add_tag(draft: Draft, given: Block) -> None:
     draft.properties["Tags"] = {**known, given.required("key"): given.get("value")}
 
 
+def _add_insights(draft: Draft, given: Block) -> None:
+    switch = given.like([("Enabled", True)]).take(given, Mode="mode")
+    draft.insights[given.text("index_name") or None] = switch
+
+
 def _note(note: str, draft: Draft, given: Block) -> None:
     draft.notes.append(note)
 
@@ -122,7 +127,7 @@ _ADDITIONS: dict[str, tuple[str, Callable[[Draft, Block], None]]] = {
     "aws_dynamodb_table_replica": ("global_table_arn", _add_replica),
     "aws_dynamodb_resource_policy": ("resource_arn", _add_policy),
     "aws_dynamodb_tag": ("resource_arn", _add_tag),
-    "aws_dynamodb_contributor_insights": ("table_name", partial(_note, members.INSIGHTS)),
+    "aws_dynamodb_contributor_insights": ("table_name", _add_insights),
     "aws_dynamodb_kinesis_streaming_destination": ("table_name", partial(_note, members.KINESIS)),
 }
 
