@@ -27,6 +27,7 @@ _COMMANDS = {
     "fault": "control.fault",
     "simulate": "predict.simulate",
     "check": "predict.check",
+    "collect": "aws.collect",
     "export": "data.transfer",
     "import": "data.transfer",
     "recover": "data.recover",

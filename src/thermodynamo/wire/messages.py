@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 
 DYNAMODB_JSON = b"application/x-amz-json-1.0"
 CONTROL_PREFIX = b"/_thermo/"
+# On DescribeTable's reply: the database's own time, in microseconds since 1970. `Date` can't carry
+# that, as SDKs sign by it.
+TIME_HEADER = b"x-thermodynamo-time"
 MAX_BODY_BYTES = 16 * 1024 * 1024
 
 

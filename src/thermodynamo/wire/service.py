@@ -14,6 +14,7 @@ from thermodynamo.items.errors import ApiError, InternalServerError
 from thermodynamo.wire.messages import (
     CONTROL_PREFIX,
     MAX_BODY_BYTES,
+    TIME_HEADER,
     Reply,
     Request,
     SendReply,
@@ -115,6 +116,8 @@ class Service:
         record = execute(self.db, target.decode("latin-1"), request.body, now_us)
         reply = api_error(record.error) if record.error else Reply(200, _encode(record.response))
         reply.delay_us = record.delay_us
+        if record.operation == "DescribeTable":
+            reply.headers = b"%b: %d\r\n" % (TIME_HEADER, now_us)
         return reply
 
     def recover(self, error: StoreError) -> None:

@@ -10,30 +10,24 @@ from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.collected import descriptions
 from thermodynamo.files.collected.keys import read_keys
 from thermodynamo.files.collected.metrics import MetricReplies
-from thermodynamo.files.collected.replies import HEADER, SavedReply, read_replies
+from thermodynamo.files.collected.replies import (
+    FORMAT,
+    HEADER,
+    Collection,
+    SavedReply,
+    read_replies,
+)
 from thermodynamo.files.collected.series import MetricSeries
 from thermodynamo.files.collected.table import CollectedTable, Gap, MetricName
 from thermodynamo.quantities.durations import MINUTE_US
 
-FORMAT = 1
+_PUBLISHED_WITHIN_US = 5 * MINUTE_US  # Observed: metrics are a few minutes late.
 _METRIC_CALLS = ("GetMetricData", "GetMetricStatistics")
 _SCALING_CALLS = ("DescribeScalableTargets", "DescribeScalingPolicies")
 
 
-class _Collection(Struct, rename="pascal"):
-    """What `collect` notes of its own run."""
-
-    format: int
-    time: str
-    since: str
-    until: str
-    replies: int  # How many follow it, by which a file that lost its last lines is known.
-    keys_masked: bool = False
-    gaps: list[Gap] = []
-
-
 class _Header(Struct):
-    Collected: _Collection
+    Collected: Collection
 
 
 def read_collected(paths: Sequence[Path]) -> CollectedTable:
@@ -51,19 +45,26 @@ def read_collected(paths: Sequence[Path]) -> CollectedTable:
     latest_us = _latest_end_us(series) if starts_us else None
     if runs and series:
         starts_us = [reply.time_us(run.since) for reply, run in runs]
-        latest_us = max(reply.time_us(run.until) for reply, run in runs)
+        latest_us = _end_us(series, latest_us, max(r.time_us(run.until) for r, run in runs))
 
     gaps = [gap for _, run in runs for gap in run.gaps] + metrics.gaps
     answered = {each.call for each in replies} | {gap.call for gap in gaps}
     needed = [] if declared.description.on_demand else list(_SCALING_CALLS)
     needed += [] if answered.intersection(_METRIC_CALLS) else ["GetMetricData"]
     gaps += [Gap(call, "Its output was not given.") for call in needed if call not in answered]
+    if series:
+        measured = {metric.index for metric in series}
+        gaps += [
+            Gap("GetMetricData", f"There are no metrics of {name or 'the table itself'}.")
+            for name in declared.description.resources
+            if name not in measured
+        ]
     return CollectedTable(
         declared=declared,
         statuses=descriptions.statuses(table, described),
         created_us=descriptions.time_in(table, "CreationDateTime", described),
         taken_us=max((reply.time_us(run.time) for reply, run in runs), default=latest_us),
-        start_us=min(starts_us, default=None),
+        start_us=min(*starts_us, latest_us - MINUTE_US) if latest_us else None,
         end_us=latest_us,
         metrics=series,
         activities=descriptions.activities(table, replies),
@@ -81,6 +82,19 @@ def _latest_end_us(metrics: dict[MetricName, MetricSeries]) -> int:
         for metric, each in metrics.items()
         if each
     )
+
+
+def _end_us(metrics: dict[MetricName, MetricSeries], latest_us: int | None, until_us: int) -> int:
+    """When collected metrics end. A minute that was under way would pass for a fall in traffic, so
+    it counts only if throttling began in it. So would those that CloudWatch had yet to publish.
+    """
+    end_us = until_us // MINUTE_US * MINUTE_US
+    events = [each for m, each in metrics.items() if m.name in names.THROTTLE_EVENTS.values()]
+    if any(each.total(end_us) and not each.total(end_us - MINUTE_US, end_us) for each in events):
+        return end_us + MINUTE_US
+    if latest_us is not None and end_us - _PUBLISHED_WITHIN_US <= latest_us < end_us:
+        return latest_us
+    return end_us
 
 
 def _files(paths: Sequence[Path]) -> list[Path]:

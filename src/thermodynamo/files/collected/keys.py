@@ -40,18 +40,21 @@ def read_keys(
     replies: Sequence[SavedReply], table: TableDescription, notes: list[str]
 ) -> dict[KeyRule, tuple[ReportedKey, ...]]:
     found: dict[KeyRule, dict[tuple[str, ...], dict[int, dict[int, float]]]] = {}
+    times: dict[str | float, int] = {}  # Every key has much the same ones.
     for reply in replies:
         if reply.call != "GetInsightRuleReport":
             continue
         report = reply.read(_Report)
         by_key = found.setdefault(_rule(reply, report, table, notes), {})
+        printed = {point.timestamp for each in report.contributors for point in each.datapoints}
+        times |= {time: reply.time_us(time) for time in printed.difference(times)}
         given = {
             tuple(each.keys): {
-                reply.time_us(point.timestamp): point.approximate_value for point in each.datapoints
+                times[point.timestamp]: point.approximate_value for point in each.datapoints
             }
             for each in report.contributors
         }
-        times_us = [time_us for points in given.values() for time_us in points]
+        times_us = [times[time] for time in printed]
         spacing_us = gcd(*(time_us - times_us[0] for time_us in times_us))
         period_us = (report.period or 0) * SECOND_US or spacing_us or MINUTE_US
         for key, points in given.items():

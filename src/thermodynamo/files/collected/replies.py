@@ -9,6 +9,7 @@ import msgspec
 
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.cli_output import json_values, printed_time_us
+from thermodynamo.files.collected.table import Gap
 from thermodynamo.files.mistakes import mistake, quoted, read_at_most
 from thermodynamo.files.templates.values import FileLine
 from thermodynamo.quantities.sizes import format_size
@@ -16,6 +17,7 @@ from thermodynamo.quantities.sizes import format_size
 T = TypeVar("T")
 
 HEADER = "Collected"  # The member in which `collect` says what it asked for, and when.
+FORMAT = 1
 MOST_BYTES = 256 * 1024**2
 # Each call, by a member that only its reply has.
 CALLS = {
@@ -33,6 +35,18 @@ CALLS = {
     "ContributorInsightsStatus": "DescribeContributorInsights",
     "Contributors": "GetInsightRuleReport",
 }
+
+
+class Collection(msgspec.Struct, rename="pascal"):
+    """What `collect` notes of its own run."""
+
+    format: int
+    time: str
+    since: str
+    until: str
+    replies: int  # How many follow it, by which a file that lost its last lines is known.
+    keys_masked: bool = False
+    gaps: list[Gap] = []
 
 
 class SavedReply(NamedTuple):
