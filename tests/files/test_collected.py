@@ -18,6 +18,7 @@ INDEX = {"IndexName": "by_status", "Projection": {"ProjectionType": "ALL"}, **KE
 TABLE = {
     "Table": {
         "TableName": "orders",
+        "CreationDateTime": START_S,
         "AttributeDefinitions": [{"AttributeName": "id", "AttributeType": "S"}],
         "GlobalSecondaryIndexes": [INDEX],
         **KEY,
@@ -58,9 +59,11 @@ def test_cloudwatchs_own_labels_are_read_in_any_encoding(read, encoding):
         writes=statistics(WRITES, {5: 600, 0: 300, 10: 0}),
         by_status=statistics(WRITES, {0: 30, 5: 60}),
         events=data("by_status WriteThrottleEvents", {5: 7}),
+        throttled_batch_get_item=statistics("ThrottledRequests", {5: 3}),
     )
     assert table.metric(WRITES).per_second(START_US, table.end_us, 5 * MINUTE_US) == [1, 2, 0]
     assert table.metric(WRITES, "by_status").total() == 90
+    assert table.metric("ThrottledRequests", None, "BatchGetItem").total() == 3
     events = table.metric("WriteThrottleEvents", "by_status")
     assert list(events) == [(START_US + 5 * MINUTE_US, 5 * MINUTE_US, 7)]
     assert sum("does not say whose it is" in note for note in table.notes) == 2
@@ -123,6 +126,7 @@ HEADER = {"Collected": {"Format": 1, "Time": at(0), "Since": at(0), "Until": at(
     ([HEADER, TABLE], "cut off: it has 1 of its 2 replies"),
     (data(WRITES, {0: 1}, "PartialData"), "cut off: its last page"),
     (data(f"users {WRITES} Sum 60", {0: 1}), "another table"),
+    (data(WRITES, {-9000: 1}), "ends before orders was created"),
     (data(f"users/by_status {WRITES} Sum 60", {0: 1}), "another table"),
     ({"Table": TABLE["Table"] | {"TableName": "users"}}, "another table"),
     ({"Contributors": [], "RuleName": "DynamoDBContributorInsights-PKC-users-1"}, "another table"),
@@ -134,7 +138,7 @@ HEADER = {"Collected": {"Format": 1, "Time": at(0), "Since": at(0), "Until": at(
     ("", "empty"),
     ("DATAPOINTS\t1.0", "--output json"),
     ({"Items": []}, "neither a file from"),
-], ids=range(15))  # fmt: skip
+], ids=range(16))  # fmt: skip
 def test_bad_files_get_their_name_and_cause(read, content, cause):
     with pytest.raises(ThermodynamoError, match=r"z\.json:\d+: ") as raised:
         read(z=content)

@@ -87,6 +87,8 @@ def collect(
         raise ThermodynamoError(f"{wrong[0]!r} is not an index's name.")
     if policy + commands + (output is not None) != 1:
         raise ThermodynamoError("Give one of --output FILE, --policy and --commands.")
+    if indexes and not commands:
+        raise ThermodynamoError("--index is only for --commands. Every index is collected.")
     if commands and mask_keys:
         raise ThermodynamoError("The AWS CLI can't mask keys. Leave out --mask-keys or --commands.")
     window.check_times(since, until)

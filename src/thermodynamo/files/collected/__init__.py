@@ -36,7 +36,8 @@ def read_collected(paths: Sequence[Path]) -> CollectedTable:
     replies = [reply for path in _files(paths) for reply in _read_file(path, metrics)]
     described, table = descriptions.table_block(replies)
     declared = descriptions.declared_table(table, replies)
-    series = metrics.of_table(declared.description)
+    created_us = descriptions.time_in(table, "CreationDateTime", described)
+    series = metrics.of_table(declared.description, created_us)
     notes = metrics.notes
     keys = read_keys(replies, declared.description, notes)
 
@@ -50,8 +51,9 @@ def read_collected(paths: Sequence[Path]) -> CollectedTable:
     gaps = [gap for _, run in runs for gap in run.gaps] + metrics.gaps
     answered = {each.call for each in replies} | {gap.call for gap in gaps}
     needed = [] if declared.description.on_demand else list(_SCALING_CALLS)
-    needed += [] if answered.intersection(_METRIC_CALLS) else ["GetMetricData"]
     gaps += [Gap(call, "Its output was not given.") for call in needed if call not in answered]
+    if not series and all(gap.call not in _METRIC_CALLS for gap in gaps):
+        gaps.append(Gap("GetMetricData", "No metrics were given."))
     if series:
         measured = {metric.index for metric in series}
         gaps += [
@@ -62,7 +64,7 @@ def read_collected(paths: Sequence[Path]) -> CollectedTable:
     return CollectedTable(
         declared=declared,
         statuses=descriptions.statuses(table, described),
-        created_us=descriptions.time_in(table, "CreationDateTime", described),
+        created_us=created_us,
         taken_us=max((reply.time_us(run.time) for reply, run in runs), default=latest_us),
         start_us=min(*starts_us, latest_us - MINUTE_US) if latest_us else None,
         end_us=latest_us,

@@ -26,14 +26,15 @@ _COUNTS = (
 )
 _CAPACITIES = (*names.PROVISIONED.values(), *names.MAXIMUM.values())
 _OF_TABLE = (names.CONDITION_FAILED, names.CONFLICT, names.EXPIRED_ITEMS)
-_BY_OPERATION = {
+BY_OPERATION = {
     names.THROTTLED_REQUESTS: OPERATIONS,
     names.LATENCY: OPERATIONS,
     names.RETURNED_ITEMS: ("Query", "Scan"),
 }
+NOT_OF_INDEXES = (*_OF_TABLE, *BY_OPERATION)
 # The statistics that mean something for each metric. The first is the one to fetch.
 USABLE_STATISTICS: dict[str, tuple[str, ...]] = {
-    **dict.fromkeys((*_COUNTS, *_OF_TABLE, *_BY_OPERATION), ("Sum",)),
+    **dict.fromkeys((*_COUNTS, *NOT_OF_INDEXES), ("Sum",)),
     **dict.fromkeys(_CAPACITIES, ("Average", "Maximum", "Minimum")),
     names.BACKFILL_PROGRESS: ("Maximum", "Average", "Minimum"),
     names.LATENCY: ("SampleCount",),  # Which is the number of calls that succeeded.
@@ -46,7 +47,7 @@ def wanted_metrics(indexes: Collection[str]) -> Iterator[MetricName]:
     for index in (None, *indexes):
         own = _OF_TABLE if index is None else (names.BACKFILL_PROGRESS,)
         yield from (MetricName(name, index) for name in (*_COUNTS, *_CAPACITIES, *own))
-    for name, operations in _BY_OPERATION.items():
+    for name, operations in BY_OPERATION.items():
         yield from (MetricName(name, None, operation) for operation in operations)
 
 
@@ -80,8 +81,8 @@ def read_label(text: str) -> Label | None:
             period_s = int(word)
         else:
             owners.append(word)
-    if words[at] in _BY_OPERATION and owners and owners[-1] in OPERATIONS:
+    if words[at] in BY_OPERATION and owners and owners[-1] in OPERATIONS:
         operation = owners.pop()
-    elif words[at] in _BY_OPERATION and owners and owners[0] in OPERATIONS:
+    elif words[at] in BY_OPERATION and owners and owners[0] in OPERATIONS:
         operation = owners.pop(0)
     return Label(words[at], owners, operation, statistic, period_s)

@@ -11,12 +11,18 @@ from msgspec import Meta, Struct
 from thermodynamo.api.cloudwatch.shapes import STATISTICS
 from thermodynamo.capacity.description import TableDescription
 from thermodynamo.engine.metrics import names
-from thermodynamo.files.collected.labels import USABLE_STATISTICS, Label, read_label
+from thermodynamo.files.collected.labels import (
+    BY_OPERATION,
+    NOT_OF_INDEXES,
+    USABLE_STATISTICS,
+    Label,
+    read_label,
+)
 from thermodynamo.files.collected.replies import SavedReply
 from thermodynamo.files.collected.series import MetricSeries
 from thermodynamo.files.collected.table import Gap, MetricName
 from thermodynamo.files.mistakes import quoted
-from thermodynamo.quantities.durations import MINUTE_US, SECOND_US, format_time
+from thermodynamo.quantities.durations import DAY_US, MINUTE_US, SECOND_US, format_time
 
 Amount = Annotated[float, Meta(ge=0, le=1e30)]
 _POINTS_THAT_SHOW_A_PERIOD = 8
@@ -95,7 +101,9 @@ class MetricReplies:
         part.values += values
         part.is_complete |= result.status_code == "Complete"
 
-    def of_table(self, table: TableDescription) -> dict[MetricName, MetricSeries]:
+    def of_table(
+        self, table: TableDescription, created_us: int | None
+    ) -> dict[MetricName, MetricSeries]:
         by_metric: dict[MetricName, list[_Part]] = {}
         finished = {(part.text, part.id) for part in self._parts.values() if part.is_complete}
         for part in self._parts.values():
@@ -104,7 +112,8 @@ class MetricReplies:
                     f"{quoted(part.text)} is cut off: its last page is PartialData. Add the "
                     "remaining pages, or fetch it without --max-items and --no-paginate."
                 )
-            metric = MetricName(part.label.name, self._index(part, table), part.label.operation)
+            _check_since_creation(part, table.name, created_us)
+            metric = MetricName(part.label.name, self._index(part, table), _operation(part))
             by_metric.setdefault(metric, []).append(part)
         usual_us = self._usual_period_us()
         return {metric: _joined(parts, usual_us) for metric, parts in by_metric.items()}
@@ -120,9 +129,9 @@ class MetricReplies:
         if owners:
             raise part.reply.mistake(
                 f"{quoted(part.text)} is a metric of another table, or of an index that "
-                f"{table.name} does not have. Give the files of one table."
+                f"{table.name} does not have, or its label has other words. {_ADVICE}"
             )
-        if part.label.owners or not indexes:
+        if part.label.owners or not indexes or part.label.name in NOT_OF_INDEXES:
             return None
         index = index_named_in(f"{part.id} {part.reply.place.path.stem}", table)
         self.notes.append(
@@ -152,6 +161,22 @@ def index_named_in(text: str, table: TableDescription) -> str | None:
     named = [name for name in table.resources if name and words(name) in words(text)]
     named = [name for name in named if words(text).count(words(name)) > (name in table.name)]
     return max(named, key=len, default=None)
+
+
+def _operation(part: _Part) -> str | None:
+    """The operation that a series' label, or else its Id or its file's name, has in it."""
+    text = re.sub("[^a-z]", "", f"{part.id}{part.reply.place.path.stem}".lower())
+    named = [name for name in BY_OPERATION.get(part.label.name, ()) if name.lower() in text]
+    return part.label.operation or max(named, key=len, default=None)
+
+
+def _check_since_creation(part: _Part, table: str, created_us: int | None) -> None:
+    """Raises for a series that ended before the table was made. A period may be a day long."""
+    if created_us and part.times_us and max(part.times_us) + DAY_US < created_us:
+        raise part.reply.mistake(
+            f"{quoted(part.text)} is a metric of another table: it ends before {table} was "
+            f"created, at {format_time(created_us)}."
+        )
 
 
 def _as_results(reply: SavedReply) -> Iterator[_Result]:
@@ -201,5 +226,6 @@ def _check_one_owner(part: _Part, earlier: dict[int, float]) -> None:
         if seen.setdefault(time_us, value) != value:
             raise part.reply.mistake(
                 f"{part.text} has two values for {format_time(time_us)}, so one may be an "
-                f"index's or another table's. Put the index's name in its file's name. {_ADVICE}"
+                f"index's or another table's. Put an index's or operation's name in its file's "
+                f"name. {_ADVICE}"
             )

@@ -95,6 +95,8 @@ def _fill(element: Element, value: object) -> None:
     elif isinstance(value, list):
         for member in value:
             _fill(SubElement(element, "member"), member)
+    elif isinstance(value, bool):
+        element.text = str(value).lower()
     elif isinstance(value, datetime):
         element.text = f"{value:%Y-%m-%dT%H:%M:%SZ}"
     else:
