@@ -1,5 +1,6 @@
 """Writes what was checked as a scenario file, to go on with in `simulate`."""
 
+import os
 from collections import Counter
 from math import ceil
 from pathlib import Path
@@ -11,6 +12,7 @@ from thermodynamo.capacity.access import WRITE
 from thermodynamo.check.assessment import Assessment
 from thermodynamo.check.traffic import sample_traffic, with_entry_sizes
 from thermodynamo.errors import ThermodynamoError
+from thermodynamo.files.mistakes import read_at_most
 from thermodynamo.files.scenarios.writing import scenario_document
 from thermodynamo.forecast.workload import limits
 from thermodynamo.forecast.workload.scenario import Scenario, Traffic
@@ -33,16 +35,19 @@ def save_scenario(path: Path, assessments: list[Assessment]) -> None:
         )
     document = scenario_document(scenario_of(assessments))
     text = _HEADING + yaml.safe_dump(document, sort_keys=False, default_flow_style=None, width=100)
+    check_replaceable(path, _STAMP, "check")
     try:
-        if path.is_file() and path.stat().st_size:
-            with path.open("rb") as existing:
-                if existing.read(len(_STAMP)) != _STAMP.encode():
-                    raise ThermodynamoError(
-                        f"{path} exists, and is not a scenario that check wrote. Name another file."
-                    )
         path.write_text(text, "utf-8")
     except OSError as error:
         raise ThermodynamoError(f"Cannot write the scenario to {path}: {error.strerror}.") from None
+
+
+def check_replaceable(path: Path, stamp: str, command: str) -> None:
+    """Refuses a file with content, unless it begins as the scenarios that `command` writes do."""
+    if os.path.isfile(path) and read_at_most(path, len(stamp)) not in (b"", stamp.encode()):
+        raise ThermodynamoError(
+            f"{path} exists, and is not a scenario that {command} wrote. Name another file."
+        )
 
 
 def scenario_of(assessments: list[Assessment]) -> Scenario:

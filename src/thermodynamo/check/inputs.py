@@ -45,7 +45,7 @@ def assess(
         for text in sorted(given, key=lambda each: "=" in each):  # A table's own rate wins.
             place, equals, rate = text.rpartition("=")
             name, slash, index = place.partition("/")
-            per_s = _per_second(f"--{access}s", rate)
+            per_s = read_rate(f"--{access}s", rate)
             if slash and access == WRITE:
                 raise ThermodynamoError(
                     f"An index is written through its table, so give --writes {name}=RATE."
@@ -88,7 +88,7 @@ def _item_file(text: str, tables: Collection[str]) -> tuple[str, Path]:
     return next(iter(tables)), Path(text)
 
 
-def _per_second(option: str, text: str) -> float:
+def read_rate(option: str, text: str) -> float:
     amount, slash, unit = text.partition("/")
     count = parse_number(amount.strip())
     seconds = UNIT_SECONDS.get(unit.strip().lower()) if slash else 1

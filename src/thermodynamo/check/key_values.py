@@ -30,7 +30,7 @@ def _values(limit: Limit, rate: float) -> dict[str, ValueSpec]:
     if sort and worst and len(worst.key) > len(limit.key.partition):
         counts = Counter("+".join(row.sort) for row in profile.rows.in_order())
         common = {text: n / counts.total() for text, n in counts.most_common(_MOST_NAMED)}
-        values[sort[0]] = _weights(common, len(counts))
+        values[sort[0]] = value_weights(common, len(counts))
     elif sort and worst and (worst.period or worst.obstacle == "increasing-sort-key"):
         # All of a scenario's sort keys rise or none do, so a key keeps only what is stuck.
         stuck = {_text(each.key): each.share for each in limit.crowds.stuck}
@@ -38,14 +38,15 @@ def _values(limit: Limit, rate: float) -> dict[str, ValueSpec]:
         values[sort[0]], distinct = Increasing(), len(shares) + _MOST_OTHERS
     if crowds[0].period and crowds[0].share == 1:
         return values | {partition: Runs(max(1, round(PERIOD_SECONDS[crowds[0].period] * rate)))}
-    return values | {partition: _weights(shares, distinct)}
+    return values | {partition: value_weights(shares, distinct)}
 
 
 def _text(key: Item) -> str:
     return "+".join(texts_of(key))
 
 
-def _weights(shares: dict[str, float], distinct: int) -> Weights:
+def value_weights(shares: dict[str, float], distinct: int) -> Weights:
+    """These values with their shares, and what is left spread over the rest of `distinct`."""
     rest = round(1 - sum(shares.values()), 4)
     others = max(1, min(_MOST_OTHERS, distinct - len(shares))) if rest > 0 else 0
     shares = {f"other-{n + 1}": rest / others for n in range(others)} | shares

@@ -28,6 +28,7 @@ _COMMANDS = {
     "simulate": "predict.simulate",
     "check": "predict.check",
     "collect": "aws.collect",
+    "profile": "predict.profile",
     "export": "data.transfer",
     "import": "data.transfer",
     "recover": "data.recover",

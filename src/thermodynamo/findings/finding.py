@@ -30,6 +30,12 @@ CODES = (
     "consumer-lag",
     "lsi-size",
     "projection-cost",
+    "scan",
+    "dearer",
+    "wasteful-filter",
+    "get-per-row",
+    "large-rewrite",
+    "unread-index",
     "unresolved",
 )
 

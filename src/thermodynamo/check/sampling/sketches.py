@@ -37,10 +37,11 @@ class _Held(Tally, Generic[_T], kw_only=True, gc=False):
 class Heaviest(Generic[_T]):
     """The keys that take the most write units, by lossy counting.
 
-    A tally is never too high, and is too low by at most 2/HELD of all the units.
+    A tally is never too high, and is too low by at most 2/`most` of all the units.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, most: int = HELD) -> None:
+        self._most = most
         self._held: dict[int, _Held[_T]] = {}  # By the key's hash.
         self._floor = 0.0
 
@@ -48,7 +49,7 @@ class Heaviest(Generic[_T]):
         if tally := self._held.get(hashed := hash(key)):
             tally.add(write_units, read_units, size_bytes)
             return
-        if len(self._held) >= HELD:
+        if len(self._held) >= self._most:
             self._drop_lighter_half()
         self._held[hashed] = _Held(
             1, write_units, read_units, size_bytes, key=key, missed=self._floor
@@ -61,8 +62,14 @@ class Heaviest(Generic[_T]):
 
     def _drop_lighter_half(self) -> None:
         held = self._held
-        self._floor = floor = sorted([e.write_units + e.missed for e in held.values()])[HELD // 2]
+        weights = sorted([each.write_units + each.missed for each in held.values()])
+        self._floor = floor = weights[self._most // 2]
         self._held = {h: each for h, each in held.items() if each.write_units + each.missed > floor}
+
+    @property
+    def has_dropped(self) -> bool:
+        """Whether there were more keys than it holds."""
+        return self._floor > 0
 
     def ranked(self) -> list[tuple[_T, Tally]]:
         return [(e.key, e) for e in sorted(self._held.values(), key=lambda e: -e.write_units)]

@@ -1,0 +1,27 @@
+"""The words about findings that `check` and `profile` share."""
+
+from typing import Any
+
+from thermodynamo.cli.predict.workflows import LEVELS
+from thermodynamo.quantities.numbers import counted
+
+Json = dict[str, Any]
+
+
+def fix_sentence(fix: Json) -> str:
+    return ": ".join(filter(None, (". ".join(fix["changes"]), fix["effect"]))) + "."
+
+
+def finding_title(finding: Json) -> str:
+    return f"{finding['code']} in {'/'.join(filter(None, (finding['table'], finding['index'])))}"
+
+
+def unmatched(result: Json) -> list[str]:
+    return [f"--ignore {each} matches no finding." for each in result["unmatched_ignores"]]
+
+
+def finding_counts(result: Json) -> str:
+    severities = [finding["severity"] for finding in result["findings"]]
+    counts = [counted(severities.count(each), each) for each in LEVELS if each in severities]
+    counts += [f"{len(result['accepted']):,} accepted"] if result["accepted"] else []
+    return ", ".join(counts) or "no findings"

@@ -1,0 +1,1 @@
+"""A recording's access patterns: what each costs, what is wasteful, and what breaks first."""

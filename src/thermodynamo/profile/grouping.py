@@ -1,0 +1,216 @@
+"""Reads a recording as a stream, and groups its requests into access patterns."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import Struct
+
+from thermodynamo.capacity.description import TableDescription
+from thermodynamo.engine.requests.logged import ItemAction, LoggedRequest
+from thermodynamo.errors import ThermodynamoError
+from thermodynamo.items import key_bytes
+from thermodynamo.items.definitions import KeySchema, ScalarType, TableDefinition
+from thermodynamo.profile.pattern import KeyPart, Pattern, PatternId
+from thermodynamo.profile.row_gets import RowGetFinder, RowGets
+from thermodynamo.profile.templates import ANY, common_name, template_of
+from thermodynamo.quantities.durations import SECOND_US
+from thermodynamo.recording.blocks import Origin, RecordedTable
+from thermodynamo.recording.reader import Recording
+
+_MOST_PATTERNS = 2000
+_MOST_TEMPLATES = 60  # Of one attribute. With more, some of its labels must be values.
+_MOST_REREAD = 200_000  # In all, the requests that may be read again with coarser templates.
+
+Attribute = tuple[str, str]  # A table's name, and that of one of its key attributes.
+_KeyValue = tuple[str, ScalarType, str, bytes]  # An attribute, its type, its value and its bytes.
+
+
+class _Stretch(Struct):
+    """The calls of one test, or of a server."""
+
+    first_us: int
+    last_us: int
+    moments: int = 1
+    calls: int = 0
+
+    def duration_us(self, latency_us: int) -> float:
+        """The last calls get the mean gap too. If the clock stood still, each takes a latency."""
+        if self.moments == 1:
+            return self.calls * latency_us
+        return (self.last_us - self.first_us) * self.moments / (self.moments - 1)
+
+
+class _TooManyTemplates(Exception):
+    """An attribute's templates were made coarser, so the recording is to be read again."""
+
+
+class RecordedTraffic:
+    """What a recording's calls came to. Fixtures only show which keys and indexes are used."""
+
+    def __init__(self, path: Path, coarseness: Counter[Attribute], reread: int) -> None:
+        self.path = path
+        self.patterns: dict[PatternId, Pattern] = {}
+        self.tables: dict[str, TableDescription] = {}  # As most of the calls found each.
+        self.requests = self.calls = self.fixture_calls = self.rejected_calls = 0
+        self.warning: str | None = None
+        self.read_indexes: set[tuple[str, str | None]] = set()
+        self.row_gets: dict[tuple[Pattern, Pattern], RowGets] = {}
+        # For each template, its only value in the whole recording, or None if it has several.
+        self.only_values: dict[Attribute, dict[str, str | None]] = defaultdict(dict)
+        self._coarseness, self._may_reread = coarseness, reread
+        self._stretches: dict[Origin, _Stretch] = {}
+        self._finder = RowGetFinder()
+        self._current: dict[tuple[int, str], TableDescription] = {}  # By database and name.
+
+    def seconds(self, latency_us: int) -> float:
+        """How long its calls took. Tests count as if they ran one after another."""
+        return sum(each.duration_us(latency_us) for each in self._stretches.values()) / SECOND_US
+
+    @property
+    def has_tests(self) -> bool:
+        return any(origin.test for origin in self._stretches)
+
+    def read(self) -> None:
+        recording = Recording(self.path)
+        uses: Counter[TableDefinition] = Counter()
+        latest: dict[TableDefinition, TableDescription] = {}
+        for block in recording.blocks():
+            if isinstance(block, RecordedTable):
+                self._current[block.database, block.description.name] = block.description
+                continue
+            origin = block.origin
+            for request in block.requests:
+                self._add(origin, request)
+            names = Counter(a.shape.table for each in block.requests for a in each.actions)
+            for name, count in () if origin.in_fixture else names.items():
+                table = self._table(origin.database, name)
+                uses[table.definition] += count
+                latest[table.definition] = table
+        for definition, _ in uses.most_common():
+            self.tables.setdefault(common_name(definition.name), latest[definition])
+        self.warning, self.row_gets = recording.warning, self._finder.finish()
+
+    def _table(self, database: int, name: str) -> TableDescription:
+        if (database, name) not in self._current:
+            raise ThermodynamoError(f"{self.path} does not describe {name}. Record it again.")
+        return self._current[database, name]
+
+    def _add(self, origin: Origin, request: LoggedRequest) -> None:
+        self.requests += 1
+        reached: dict[Pattern, None] = {}
+        for action in request.actions:
+            table = common_name(action.shape.table)
+            if action.shape.index:
+                self.read_indexes.add((table, action.shape.index))
+            if origin.in_fixture:
+                for value in _key_values(action.shape.schema, action.row):
+                    self._template(table, value)
+            elif action.charged:
+                reached[self._add_action(origin.database, table, request, action)] = None
+        if not reached:
+            if request.actions:
+                self.fixture_calls += origin.in_fixture
+                self.rejected_calls += not origin.in_fixture
+            return
+        self.calls += 1
+        for pattern in reached:
+            pattern.add_call(1 / len(reached), request.call_site)
+        now_us = request.time_us
+        if (stretch := self._stretches.get(origin)) is None:
+            stretch = self._stretches[origin] = _Stretch(now_us, now_us)
+        elif now_us > stretch.last_us:
+            stretch.last_us, stretch.moments = now_us, stretch.moments + 1
+        stretch.calls += 1
+
+    def _add_action(
+        self, database: int, table: str, request: LoggedRequest, action: ItemAction
+    ) -> Pattern:
+        shape = action.shape
+        values = list(_key_values(shape.schema, action.row))
+        operators, filter_text, is_page = ["=", "="], None, shape.kind in ("query", "scan")
+        if is_page:
+            del values[1:]  # The sort key in a query's row is that of an item that it found.
+            if action.sort_conditions:
+                values.append(_asked_sort_key(action))
+                operators[1] = action.sort_conditions[-1].operator
+            expressions = dict(shape.expressions)
+            filter_text = expressions.get("filter") or expressions.get("statement")
+        templates = [self._template(table, value) for value in values]
+        key = tuple(map(KeyPart, [value[0] for value in values], operators, templates))
+        named = PatternId(request.operation, shape.kind, table, shape.index, key, filter_text)
+        pattern = self.patterns.get(named) or self._new_pattern(
+            named, self._table(database, shape.table)
+        )
+        pattern.add_action(action)
+        for (name, kind, text, encoded), template in zip(values, templates, strict=True):
+            pattern.tally(name, template, kind).add(text, encoded, action.units)
+        for entry in action.index_writes:
+            for value in _key_values(entry.schema, entry.row):
+                name, kind, text, encoded = value
+                if name not in (values[0][0], values[-1][0]):
+                    tally = pattern.tally(name, self._template(table, value), kind)
+                    tally.add(text, encoded, entry.units)
+        if is_page:
+            self._finder.add_page(database, pattern, action)
+        elif shape.kind == "get" and request.operation in ("GetItem", "ExecuteStatement"):
+            self._finder.add_get(database, pattern, action.row, request.call_site)
+        return pattern
+
+    def _new_pattern(self, named: PatternId, table: TableDescription) -> Pattern:
+        if len(self.patterns) >= _MOST_PATTERNS:
+            raise ThermodynamoError(
+                f"{self.path} has more than {_MOST_PATTERNS:,} access patterns. Record a part of "
+                "the application at a time."
+            )
+        pattern = self.patterns[named] = Pattern(named, table)
+        return pattern
+
+    def _template(self, table: str, value: _KeyValue) -> str:
+        name, kind, text, _ = value
+        attribute = table, name
+        known = self.only_values[attribute]
+        template = template_of(text, self._coarseness.get(attribute, 0)) if kind == "S" else ANY
+        if template not in known and len(known) >= _MOST_TEMPLATES:
+            if self.requests <= self._may_reread:
+                self._coarseness[attribute] += 1
+                raise _TooManyTemplates
+            template = ANY
+        if known.setdefault(template, text) != text:
+            known[template] = None
+        return template
+
+
+def read_traffic(path: Path) -> RecordedTraffic:
+    coarseness: Counter[Attribute] = Counter()
+    reread = _MOST_REREAD
+    while True:
+        traffic = RecordedTraffic(path, coarseness, reread)
+        try:
+            traffic.read()
+        except _TooManyTemplates:
+            reread -= traffic.requests
+        else:
+            return traffic
+
+
+def _key_values(schema: KeySchema, row: bytes) -> Iterator[_KeyValue]:
+    """A row's partition key and then any sort key. One of several attributes becomes a string."""
+    end = key_bytes.HASH_BYTES
+    for part in (schema.partition, schema.sort):
+        if not part or end >= len(row):
+            return
+        name, kind, start = part[0].name, part[0].type, end
+        text, end = key_bytes.decode(kind, row, start)
+        for attribute in part[1:]:
+            more, end = key_bytes.decode(attribute.type, row, end)
+            name, kind, text = f"{name}+{attribute.name}", "S", f"{text}#{more}"
+        yield name, kind, text, row[start:end]
+
+
+def _asked_sort_key(action: ItemAction) -> _KeyValue:
+    """The value, or the lower bound, in a Query's condition on its sort key."""
+    sort = action.shape.schema.sort
+    text = "#".join(text for each in action.sort_conditions for text in each.values[0].values())
+    kind = sort[0].type if len(sort) == 1 else "S"
+    return "+".join(each.name for each in sort), kind, text, text.encode()
