@@ -29,6 +29,7 @@ _COMMANDS = {
     "check": "predict.check",
     "collect": "aws.collect",
     "profile": "predict.profile",
+    "diagnose": "predict.diagnose",
     "export": "data.transfer",
     "import": "data.transfer",
     "recover": "data.recover",

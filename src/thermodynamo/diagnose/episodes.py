@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Literal
 
 from thermodynamo.capacity.access import READ, WRITE, Access
@@ -12,7 +11,7 @@ from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.throughput import ON_DEMAND_WARM_UNITS, Throughput
 from thermodynamo.diagnose.history import LaneHistory, TableHistory
-from thermodynamo.quantities.durations import MINUTE_US
+from thermodynamo.quantities.durations import MINUTE_US, SECOND_US
 
 Limit = Literal[
     "capacity",
@@ -66,6 +65,18 @@ def partition_cap(access: Access, settings: Settings, consistent: bool = True) -
     return Resource(None, Throughput(), settings, 0).partition_cap(access, consistent)
 
 
+def grown_to(history: TableHistory, lane: LaneHistory, minute: int, settings: Settings) -> float:
+    """The units a second that an on-demand table or index had the partitions for in that minute.
+
+    Documented: twice its earlier peak. Warm throughput that no peak here explains was there before.
+    """
+    earlier, scale = minute - settings.on_demand_growth_us // MINUTE_US - 2, settings.limits_scale
+    peak = lane.peaks[max(0, earlier)] if earlier > 0 or not lane.throttled[0] else 0
+    warm = history.table.resources[lane.index].throughput.of(lane.access).warm * scale
+    had_before = warm if _AT_LIMIT * warm > 2 * lane.peaks[-1] else 0
+    return max(ON_DEMAND_WARM_UNITS[lane.access] * scale, 2 * peak, had_before)
+
+
 def runs_of(minutes: Sequence[int]) -> list[list[int]]:
     """Divides minutes, which are in order, wherever there is a pause between them."""
     runs: list[list[int]] = []
@@ -93,7 +104,7 @@ class _LaneEpisodes:
     def __init__(self, history: TableHistory, lane: LaneHistory, settings: Settings) -> None:
         self._history, self._lane, self._settings = history, lane, settings
         self._cap = partition_cap(lane.access, settings)
-        self._peaks = list(accumulate(lane.consumed, max))
+        self._read_cap = partition_cap(READ, settings)
         self._on_demand = history.table.on_demand
 
     def episodes(self) -> Iterator[ThrottlingEpisode]:
@@ -132,7 +143,8 @@ class _LaneEpisodes:
         if cause is Cause.MAX_ON_DEMAND:
             return "on-demand-maximum"
         if cause is Cause.KEY_RANGE:
-            if self._on_demand and not has_key and consumed >= _AT_LIMIT * self._grown_to(minute):
+            grown = grown_to(self._history, lane, minute, self._settings)
+            if self._on_demand and not has_key and consumed >= _AT_LIMIT * grown:
                 return "on-demand-growth"
             # Capacity that is short comes with few partitions, whose caps may be met before it is.
             if self._on_demand or has_key or not at_capacity:
@@ -148,15 +160,6 @@ class _LaneEpisodes:
         if at_capacity or not (self._lane.is_measured or self._on_demand):
             return Cause.MAX_ON_DEMAND if self._on_demand else Cause.PROVISIONED
         return Cause.ACCOUNT if consumed >= _AT_LIMIT * quota else Cause.KEY_RANGE
-
-    def _grown_to(self, minute: int) -> float:
-        """The units that an on-demand table had partitions for then. Documented: twice its peak."""
-        lane, scale = self._lane, self._settings.limits_scale
-        earlier = max(0, minute - self._settings.on_demand_growth_us // MINUTE_US - 2)
-        warm = self._history.table.resources[lane.index].throughput.of(lane.access).warm * scale
-        had_before = warm if _AT_LIMIT * warm > 2 * self._peaks[-1] else 0
-        peak = self._peaks[earlier] if earlier or not lane.throttled[0] else 0
-        return max(ON_DEMAND_WARM_UNITS[lane.access] * scale, 2 * peak, had_before)
 
     def _is_scaling(self, run: list[int], limits: dict[int, Limit]) -> bool:
         """Whether auto scaling was raising capacity that was short, and had room to."""
@@ -177,7 +180,7 @@ class _LaneEpisodes:
         history, lane = self._history, self._lane
         span = (history.time_us(run[0]), history.time_us(run[-1] + 1))
         # Documented: Insights counts a write unit as three, so a partition's cap is that of reads.
-        busy = history.total([partition_cap(READ, self._settings)] * (run[-1] + 1), run)
+        busy = self._read_cap * len(run) * MINUTE_US / SECOND_US
         for rule, keys in history.collected.keys.items():
             if rule.index == lane.index and keys:
                 top = max(keys, key=lambda each: each.series.total(*span))

@@ -3,7 +3,8 @@
 from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cached_property
+from itertools import accumulate, pairwise
 from math import inf
 from typing import NamedTuple
 
@@ -43,6 +44,11 @@ class LaneHistory:
     scaling: Scaling | None
     units_each: float  # What a request is taken to cost, from the mean size of an item.
 
+    @cached_property
+    def peaks(self) -> Sequence[float]:
+        """The most that it had consumed, up to each minute."""
+        return array("d", accumulate(self.consumed, max))
+
 
 class _Level(NamedTuple):
     time_us: int
@@ -66,6 +72,7 @@ class TableHistory:
             for index in self.table.resources
             for access in ACCESSES
         }
+        self._asked: dict[LaneName, Sequence[float]] = {}
         self.conflicts = self.rates(collected.metric(names.CONFLICT))
 
     @property
@@ -88,14 +95,18 @@ class TableHistory:
         """What some rates add up to in those minutes."""
         return sum(rates[m] * (self.time_us(m + 1) - self.time_us(m)) for m in minutes) / SECOND_US
 
-    def asked(self, index: str | None, access: Access) -> list[float]:
+    def asked(self, index: str | None, access: Access) -> Sequence[float]:
         """The most units a second that can have been wanted, as every retry counts as a request.
 
         An index's writes are left to follow the table's, so for those it gives what was consumed.
         """
-        lane = self.lanes[index, access]
-        if index and access == WRITE:
-            return list(lane.consumed)
+        if (index, access) not in self._asked:
+            self._asked[index, access] = self._demand(self.lanes[index, access])
+        return self._asked[index, access]
+
+    def _demand(self, lane: LaneHistory) -> Sequence[float]:
+        if (access := lane.access) == WRITE and lane.index:
+            return lane.consumed
         pushing = self.lanes.values() if access == WRITE else [lane]
         # A write that meets several limits is counted on each.
         throttled = zip(*(each.throttled for each in pushing if each.access == access), strict=True)

@@ -20,7 +20,6 @@ from thermodynamo.quantities.durations import MINUTE_US
 _FEWEST_KEYS = 1_000_000
 _NOTICEABLE = 0.2  # Of an index's peak: writes beyond its usual share get a stream of their own.
 _NEXT_TO_NOTHING = 0.001  # A write in a scenario must cost its table something.
-_MOST_QUOTAS = 2  # Demand beyond this many times the quota changes nothing but a count of errors.
 
 _Units = dict[str | None, float]
 
@@ -72,6 +71,11 @@ def collected_scenario(
     )
 
 
+def most_demand(settings: Settings) -> float:
+    """More units a second than this would change nothing but a count of errors."""
+    return 2 * settings.quota_table_units * settings.limits_scale
+
+
 def index_share(history: TableHistory, index: str, minutes: Sequence[int]) -> float:
     """An index's write units for each of the table's, in those minutes or else in all."""
     table, own = (history.lanes[each, WRITE].consumed for each in (None, index))
@@ -118,7 +122,7 @@ class _Streams:
         """A stream for each hot key, and one for all the others."""
         history, settings = self._history, self._settings
         consumed = history.lanes[index, access].consumed
-        most = _MOST_QUOTAS * settings.quota_table_units * settings.limits_scale
+        most = most_demand(settings)
         rest = [
             min(max(most, had), had + (asked - had) * self._throttled_share) / units[index]
             for had, asked in zip(consumed, history.asked(index, access), strict=True)

@@ -27,6 +27,7 @@ CODES = (
     "on-demand-ramp",
     "index-backlog",
     "table-capacity",
+    "transaction-conflicts",
     "consumer-lag",
     "lsi-size",
     "projection-cost",
@@ -36,6 +37,8 @@ CODES = (
     "get-per-row",
     "large-rewrite",
     "unread-index",
+    "unused-index",
+    "unused-capacity",
     "unresolved",
 )
 

@@ -28,7 +28,7 @@ def advise(problem: Problem, trial: Trial) -> Finding:
     try:
         if load.when == "now" and not isinstance(problem, Overdrawn) and not (lag and lag.paused):
             outlook = trial.outlook(problem.index, problem.access)
-        fixes = list(_fixes(problem, trial))
+        fixes = [each.fix for each in played_fixes(problem, trial)]
     except ThermodynamoError:
         caveat = " It would grow too many partitions for its fixes to be forecast."
     if lag and load.when == "lately":  # With no traffic, it catches up as soon as waiting says.
@@ -54,7 +54,8 @@ def _finding(problem: Problem, said: str, fixes: list[Fix]) -> Finding:
     )
 
 
-def _fixes(problem: Problem, trial: Trial) -> Iterator[Fix]:
+def played_fixes(problem: Problem, trial: Trial) -> Iterator[effects.PlayedFix]:
+    """The fixes that a forecast finds to help."""
     if isinstance(problem, IndexBacklog):
         yield from backlog_fixes(problem, trial)
     elif isinstance(problem, Overdrawn):

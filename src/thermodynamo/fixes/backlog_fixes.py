@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from thermodynamo.capacity.access import WRITE
-from thermodynamo.findings.finding import Fix
 from thermodynamo.findings.problems import IndexBacklog
 from thermodynamo.fixes import effects
 from thermodynamo.fixes.backlog_raises import SOON_S, backlog_raises
@@ -18,7 +17,7 @@ _BEARABLE_S = 15 * 60
 _DRASTIC = 0.5  # A restore must also take at most this share of their time.
 
 
-def backlog_fixes(problem: IndexBacklog, trial: Trial) -> Iterator[Fix]:
+def backlog_fixes(problem: IndexBacklog, trial: Trial) -> Iterator[effects.PlayedFix]:
     """`trial` starts from the table as it was with that backlog."""
     lag, index, where = problem.lag, problem.name, (problem.table, problem.index)
     resumed: Changes = (ResumeIndex(*where),) if lag.paused else ()

@@ -1,6 +1,7 @@
 """Words the effect that a forecast found for a fix, and gives the fix its form in JSON."""
 
 from math import ceil
+from typing import NamedTuple
 
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.findings.finding import Fix, fix
@@ -13,7 +14,7 @@ from thermodynamo.fixes.capacity_changes import (
 )
 from thermodynamo.fixes.change import ScenarioChange
 from thermodynamo.fixes.pricing import Price
-from thermodynamo.fixes.proposals import Proposal
+from thermodynamo.fixes.proposals import Changes, Proposal
 from thermodynamo.fixes.search.redesigns import CACHE_S
 from thermodynamo.fixes.trial import Effect, Trial
 from thermodynamo.quantities.durations import rough_duration
@@ -48,7 +49,14 @@ _FURTHER_ACTIONS = dict(zip(_FURTHER, ("raise-capacity", "raise-maximum", "pre-w
 _FULL_SIZE = {"pre-warm": "warm throughput", "raise-quota": "the quota"}
 
 
-def rate_fix(problem: Problem, proposal: Proposal, effect: Effect, trial: Trial) -> Fix:
+class PlayedFix(NamedTuple):
+    """A fix, and the changes that were played for it."""
+
+    fix: Fix
+    changes: Changes = ()
+
+
+def rate_fix(problem: Problem, proposal: Proposal, effect: Effect, trial: Trial) -> PlayedFix:
     """A fix after which so many requests a second pass."""
     action, settings = proposal.action, trial.scenario.settings
     per_second = effect.wanted if effect.is_complete else effect.per_second
@@ -101,7 +109,7 @@ def _on_capacity(problem: Problem, action: str, change: SetCapacity, trial: Tria
 
 def drain_fix(
     problem: IndexBacklog, proposal: Proposal, seconds: float, trial: Trial, *, capped: bool = False
-) -> Fix:
+) -> PlayedFix:
     """A fix after which a backlog empties. `capped` is whether more capacity would not help."""
     when = f"in {rough_duration(seconds)}" if seconds else "at once"
     said = _DRAINS.get(proposal.action, "clears the backlog {}, with no more writes").format(when)
@@ -114,10 +122,10 @@ def drain_fix(
     return _fix(problem, proposal, said, trial, seconds=ceil(seconds))
 
 
-def overdrawn_fix(problem: Problem) -> Fix:
+def overdrawn_fix(problem: Problem) -> PlayedFix:
     seconds = problem.load.overdrawn_s
     said = f"it takes {problem.access}s again in {rough_duration(seconds)}"
-    return fix("wait", said, seconds=ceil(seconds), **Price().members())
+    return PlayedFix(fix("wait", said, seconds=ceil(seconds), **Price().members()))
 
 
 def _is_further(change: ScenarioChange, proposal: Proposal, problem: Problem) -> bool:
@@ -127,7 +135,9 @@ def _is_further(change: ScenarioChange, proposal: Proposal, problem: Problem) ->
     return type(change) in _FURTHER and change is not proposal.changes[0]
 
 
-def _fix(problem: Problem, proposal: Proposal, said: str, trial: Trial, **figures: object) -> Fix:
+def _fix(
+    problem: Problem, proposal: Proposal, said: str, trial: Trial, **figures: object
+) -> PlayedFix:
     members: dict[str, object] = {}
     also: list[dict[str, object]] = []
     for change in proposal.changes:
@@ -142,4 +152,5 @@ def _fix(problem: Problem, proposal: Proposal, said: str, trial: Trial, **figure
     if proposal.changes:
         result, mark, remarks = said.partition(";")
         said = f"{result}, {price.spelled()}{mark}{remarks}"
-    return fix(proposal.action, said, **members, **figures, **price.members())
+    made = fix(proposal.action, said, **members, **figures, **price.members())
+    return PlayedFix(made, proposal.changes)

@@ -28,6 +28,9 @@ _ACTIONS = {
     "read-eventually": "Read with eventual consistency",
     "slow-down": "Slow the scan down",
     "skip-own-writes": "Make the function skip the records that it caused",
+    "stop-function": "Stop the function",
+    "lower-capacity": "Lower capacity to {units}",
+    "spread-transactions": "Keep transactions off shared items",
     "wait": "Wait",
     "resume": "Run `thermodynamo index resume {table} {index}`",
     "drain": "Run `thermodynamo index drain {table} {index}`",
@@ -52,14 +55,14 @@ def _lines(answer: dict[str, Any]) -> Iterator[str]:
         yield "\n" + click.style(heading, COLOURS[finding["severity"]], bold=True)
         yield wrapped(finding["message"], "  ")
         for number, fix in enumerate(finding["fixes"], 1):
-            yield wrapped(f"{_spelled_action(finding, fix)}: {fix['effect']}.", f"  {number}. ")
+            yield wrapped(f"{spelled_action(finding, fix)}: {fix['effect']}.", f"  {number}. ")
     if not any(finding["severity"] == "error" for finding in answer["findings"]):
         yield "\nHeadroom, in units a second:"
         for each in answer["headroom"]:
             yield wrapped(_headroom(each["index"] or answer["table"], each), "  ")
 
 
-def _spelled_action(finding: dict[str, Any], fix: dict[str, Any]) -> str:
+def spelled_action(finding: dict[str, Any], fix: dict[str, Any]) -> str:
     name = finding["index"] or finding["table"]
     lanes = {
         "table_read": ("read", finding["table"]),

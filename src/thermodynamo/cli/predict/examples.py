@@ -31,3 +31,10 @@ def summary(example: Path) -> str:
     lines = takewhile(lambda line: line.startswith("#"), example.read_text("utf-8").splitlines())
     sentence, stop, _ = " ".join(line.lstrip("# ") for line in lines).partition(". ")
     return sentence + stop.strip()
+
+
+def find_collected(given: Path) -> Path:
+    """The file at a path or, if there is none, what AWS would show of the example of that name."""
+    example = None if os.path.lexists(given) else examples().get(example_name(given) or "")
+    seen = example and example.with_suffix(".collected.jsonl")
+    return seen if seen and seen.exists() else given

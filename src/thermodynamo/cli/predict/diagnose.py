@@ -1,0 +1,91 @@
+"""`thermodynamo diagnose`. It imports the model late, so that other commands start quickly."""
+
+import json
+import os
+from pathlib import Path
+
+import click
+
+from thermodynamo.cli.options import json_option, set_option
+from thermodynamo.cli.predict.examples import find_collected
+from thermodynamo.cli.terminal.progress import progress_bar
+from thermodynamo.cli.terminal.text import printable
+from thermodynamo.errors import ThermodynamoError
+
+_HAS_ERROR = 1
+_PATH = click.Path(path_type=Path, readable=False)
+
+
+@click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=_PATH)
+@click.option(
+    "--report",
+    type=_PATH,
+    metavar="OUT.html",
+    help="Also replay the trouble, and write the simulator's report of it.",
+)
+@click.option(
+    "--emit-scenario",
+    type=_PATH,
+    metavar="OUT.yaml",
+    help="Also write the trouble as a scenario, to which each fix's patch applies.",
+)
+@click.option("--verbose", is_flag=True, help="Also show every episode, estimate and assumption.")
+@json_option
+@set_option
+def diagnose(
+    files: tuple[Path, ...],
+    report: Path | None,
+    emit_scenario: Path | None,
+    verbose: bool,
+    as_json: bool,
+    assignments: dict[str, str],
+) -> int:
+    """Explain a real table, from what AWS shows of it.
+
+    FILE is what `thermodynamo collect` saved, or the AWS CLI's own output in any mix of files and
+    folders. To try it, give `invisible-process`. It calls nothing and changes nothing. The exit
+    status is 1 if trouble is under way.
+    """
+    from thermodynamo.capacity.settings import read_settings
+    from thermodynamo.cli.predict.diagnose_view import text_lines
+    from thermodynamo.diagnose.diagnosis import Diagnosis
+    from thermodynamo.diagnose.emitting import add_outcomes, scenario_file
+    from thermodynamo.files.collected import read_collected
+    from thermodynamo.simulate.report.destination import check_destination, save
+
+    settings = read_settings({"control.delays": "real", **assignments})  # As in `simulate`.
+    paths = [find_collected(each) for each in files]
+    inputs = [each for path in paths for each in (path.glob("*.json") if path.is_dir() else [path])]
+    for path, noun in ((report, "report"), (emit_scenario, "scenario")):
+        if path is not None:
+            check_destination(path, inputs, noun)
+    if report and emit_scenario and os.path.realpath(report) == os.path.realpath(emit_scenario):
+        raise click.UsageError("--emit-scenario and --report need different files.")
+    with progress_bar("Diagnosing") as on_progress:
+        found = Diagnosis(read_collected(paths), settings, on_progress=on_progress)
+    totals, written = {}, []
+    if destination := emit_scenario or report:
+        if found.incident is None:
+            raise ThermodynamoError(
+                "A scenario or a report needs the table's metrics, and these files have none. "
+                "Save them with `thermodynamo collect`."
+            )
+        file = scenario_file(found.incident.scenario, destination)
+        if emit_scenario:
+            save(emit_scenario, file.data.decode(), "scenario")
+            written.append(f"The scenario is in {printable(str(emit_scenario))}")
+        if emit_scenario and as_json:
+            with progress_bar("Playing the patches") as on_progress:
+                fixes = (fix for each in found.findings for fix in each.fixes)
+                totals = {"outcome": add_outcomes(fixes, file, on_progress)}
+        if report:
+            from thermodynamo.diagnose.report import report_page
+
+            with progress_bar("Replaying") as on_progress:
+                save(report, report_page(found, file, printable, on_progress))
+            written.append(f"The report is in {printable(str(report))}")
+    answer = found.as_json() | totals
+    lines = [json.dumps(answer)] if as_json else [*text_lines(answer, verbose), *written]
+    click.echo("\n".join(lines))
+    return _HAS_ERROR if any(each.severity == "error" for each in found.findings) else 0

@@ -1,0 +1,130 @@
+"""Trouble that shows in the shape of the traffic: a runaway function, and conflicts."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from statistics import median
+from typing import NamedTuple
+
+from thermodynamo.capacity.access import WRITE
+from thermodynamo.diagnose.episodes import LATEST_MINUTES, runs_of
+from thermodynamo.diagnose.finding import Diagnosed
+from thermodynamo.diagnose.history import TableHistory
+from thermodynamo.findings.finding import fix
+from thermodynamo.quantities.durations import format_time
+from thermodynamo.quantities.numbers import counted, figure
+
+_SURGE = 30  # Times the usual writes.
+_LEAST_UNITS = 500  # A second. A smaller surge is not worth an alarm.
+# A step in traffic, with retries on top, multiplies the attempts for fewer minutes than this.
+_GROWING_MINUTES, _GROWTH = 6, 1.3
+# An SDK makes ten or eleven attempts, so retries do not explain this many times the quota.
+_BEYOND_RETRIES = 12
+_CONFLICT_SHARE, _LEAST_CONFLICTS = 0.02, 0.1  # Of the writes; and a second.
+
+
+class Runaway(NamedTuple):
+    finding: Diagnosed
+    usual_units_per_s: float
+
+
+def _span(history: TableHistory, run: list[int]) -> tuple[str, str | None]:
+    since, until = (format_time(history.time_us(each)) for each in (run[0], run[-1] + 1))
+    return since, None if run[-1] >= history.minutes - LATEST_MINUTES else until
+
+
+def find_runaway(history: TableHistory, quota: float, is_throttling: bool) -> Runaway | None:
+    """The latest surge of writes that kept multiplying, or that no set of clients would send."""
+    asked = history.asked(None, WRITE)
+    if not any(asked):
+        return None
+    usual = median(sorted(asked)[: max(1, len(asked) // 25)])
+    least = max(_LEAST_UNITS, _SURGE * usual)
+    for run in reversed(runs_of([m for m, units in enumerate(asked) if units > least])):
+        lead = asked[max(0, run[0] - 3 * _GROWING_MINUTES) : run[-1] + 1]
+        peak, growing = max(lead), _growing_minutes(lead)
+        before = median(asked[max(0, run[0] - 60) : run[0]] or [usual])
+        if peak < _SURGE * before:
+            continue
+        if growing >= _GROWING_MINUTES or peak > _BEYOND_RETRIES * quota:
+            return Runaway(_runaway(history, run, (before, peak), growing, is_throttling), before)
+    return None
+
+
+def _growing_minutes(rates: Sequence[float]) -> int:
+    """The most minutes in a row in which a rate multiplied."""
+    most = count = 0
+    for before, after in pairwise(rates):
+        count = count + 1 if before and after >= _GROWTH * before else 0
+        most = max(most, count)
+    return most
+
+
+def _runaway(
+    history: TableHistory,
+    run: list[int],
+    rates: tuple[float, float],
+    growing: int,
+    is_throttling: bool,
+) -> Diagnosed:
+    (since, until), name = _span(history, run), history.table.name
+    evidence = [
+        f"Attempted writes went from {figure(rates[0])} to {figure(rates[1])} units a second."
+    ]
+    if growing >= _GROWING_MINUTES:
+        evidence.append(f"They multiplied in each of {growing} minutes in a row.")
+    when = f"From {since} to {until}" if until else f"Since {since}"
+    return Diagnosed(
+        code="runaway-function",
+        severity="error" if is_throttling and not until else "warning",
+        table=name,
+        access=WRITE,
+        since=since,
+        until=until,
+        message=f"{when} the writes to {name} {'looked' if until else 'look'} like a function "
+        "that invokes itself, or is triggered by its own writes.",
+        evidence=evidence,
+        alternative={
+            "code": "table-capacity",
+            "message": "A large load that was meant would look the same. Lambda's Invocations and "
+            "ConcurrentExecutions for that time would tell.",
+        },
+        fixes=[],
+    )
+
+
+def conflict_findings(history: TableHistory) -> Iterator[Diagnosed]:
+    """One for the conflicts that are under way, and one for all those that are over."""
+    lane = history.lanes[None, WRITE]
+    minutes = [
+        minute
+        for minute, rate in enumerate(history.conflicts)
+        if rate >= max(_LEAST_CONFLICTS, _CONFLICT_SHARE * lane.consumed[minute] / lane.units_each)
+    ]
+    for under_way in (True, False):
+        runs = [run for run in runs_of(minutes) if (_span(history, run)[1] is None) == under_way]
+        if not runs:
+            continue
+        counts = [round(history.total(history.conflicts, run)) for run in runs]
+        since, until = _span(history, runs[-1])
+        when = f"most lately from {since} to {until}" if until else f"since {since}"
+        units = sum(history.total(lane.consumed, run) for run in runs)
+        effect = "not played, since CloudWatch does not say which items; more capacity won't help"
+        yield Diagnosed(
+            code="transaction-conflicts",
+            severity="error" if under_way else "warning",
+            table=history.table.name,
+            access=WRITE,
+            since=since,
+            until=until,
+            message=f"{counted(sum(counts), 'write')} to {history.table.name} failed on an item "
+            f"that a transaction held, {when}. SDKs do not retry those.",
+            evidence=[
+                f"CloudWatch counts TransactionConflict {sum(counts):,}, while the table consumed "
+                f"{counted(units, 'write unit')}."
+            ],
+            episodes=[
+                dict(zip(("since", "until", "conflicts"), (*_span(history, run), n), strict=True))
+                for run, n in zip(runs, counts, strict=True)
+            ],
+            fixes=[fix("spread-transactions", effect)],
+        )
