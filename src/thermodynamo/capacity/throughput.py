@@ -13,7 +13,7 @@ from thermodynamo.quantities.durations import DAY_US, MINUTE_US
 
 FREE_DECREASES = 4
 DECREASE_INTERVAL_US = 60 * MINUTE_US
-_SWITCHES_A_DAY = 4
+SWITCHES_A_DAY = 4
 ON_DEMAND_WARM_UNITS: dict[Access, int] = {
     READ: ON_DEMAND_PARTITIONS * READ_CAP_UNITS,
     WRITE: ON_DEMAND_PARTITIONS * WRITE_CAP_UNITS,
@@ -89,12 +89,12 @@ class ThroughputHistory(Struct, array_like=True):
 
     def may_become_on_demand(self, now_us: int) -> bool:
         """Documented: four times in 24 hours."""
-        return sum(now_us - time_us < DAY_US for time_us in self.switches_us) < _SWITCHES_A_DAY
+        return sum(now_us - time_us < DAY_US for time_us in self.switches_us) < SWITCHES_A_DAY
 
     def note(self, before: Throughput, after: Throughput, now_us: int) -> None:
         if after.on_demand and not before.on_demand:
             self.on_demand_since_us = now_us
-            self.switches_us = [*self.switches_us, now_us][-_SWITCHES_A_DAY:]
+            self.switches_us = [*self.switches_us, now_us][-SWITCHES_A_DAY:]
         if lowers(after, before):
             self.last_increase_us = now_us
         if lowers(before, after):

@@ -53,7 +53,8 @@ def charged_once_usd(outcome: Outcome) -> float:
 
 
 def settled_monthly_usd(outcome: Outcome) -> float:
-    """For a month of one table as a forecast left it. Its traffic must have measured `units`."""
+    """A month's cost of reads and writes at the forecast's final capacity or, on demand, at its
+    final rates. On demand, traffic with no measured `units` counts as free."""
     ((name, table),) = outcome.scenario.tables.items()
     governors = outcome.models[name].governors
     if not table.on_demand:

@@ -87,7 +87,7 @@ def _by_space(keys: Iterable[tuple[int, bytes]]) -> Keys:
 
 
 def _contents(store: Store, tables: list[TableRecord]) -> dict[int, str]:
-    """What is in each space that holds neither a table's items nor what follows from them."""
+    """A label for each space that holds a stream, a backup or point-in-time recovery's log."""
     streams = Registry(store, STREAMS_SPACE, StreamRecord).by_arn.values()
     saved = Registry(store, BACKUPS_SPACE, BackupRecord).by_arn.values()
     return {

@@ -57,7 +57,8 @@ def _paid_us(
 
 
 def _only_shared_bind(shared: list[Bucket], queues: list[PartitionQueue], from_us: int) -> bool:
-    """A bucket that holds and earns no less than another, and pays no more, is never the wait."""
+    """Whether only the limits that all partitions share slow this backlog, and never one
+    partition's own. That is so if each of those holds and earns no less than a shared one."""
     if not shared:
         return False
     slowest, first_us = min(shared, key=lambda b: b.rate), all_ready_us(shared, from_us)

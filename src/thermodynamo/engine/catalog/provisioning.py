@@ -3,7 +3,12 @@
 from datetime import UTC, datetime
 
 from thermodynamo.capacity.scaling import quotas
-from thermodynamo.capacity.throughput import DECREASE_INTERVAL_US, FREE_DECREASES, Throughput
+from thermodynamo.capacity.throughput import (
+    DECREASE_INTERVAL_US,
+    FREE_DECREASES,
+    SWITCHES_A_DAY,
+    Throughput,
+)
 from thermodynamo.engine.catalog.catalog import Catalog
 from thermodynamo.engine.catalog.lifecycle import in_use
 from thermodynamo.engine.catalog.stored_rows import StoredRows
@@ -30,8 +35,8 @@ def check_change(
                 raise in_use(f"Index is being updated. Table: {table.name} Index: {name}")
             case quotas.NoSwitchLeft():
                 raise LimitExceededException(
-                    "Subscriber limit exceeded: Update to PayPerRequest mode is limited to 4 times "
-                    "in 24 hours."
+                    "Subscriber limit exceeded: Update to PayPerRequest mode is limited to "
+                    f"{SWITCHES_A_DAY} times in 24 hours."
                 )
             case quotas.NoDecreaseLeft(today, last_us, next_us):
                 raise LimitExceededException(
