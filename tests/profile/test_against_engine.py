@@ -5,6 +5,9 @@ import pytest
 from tests.support import applications as apps
 from tests.support.engine import Engine
 from tests.support.load import play
+from thermodynamo.capacity.settings import read_settings
+from thermodynamo.forecast.run import forecast
+from thermodynamo.profile.scenario import read_recorded_scenario
 
 RECORDED_RATE = 2
 # Small partitions, early splits and little burst, so that a table soon is as it will stay.
@@ -42,3 +45,13 @@ def test_the_engine_begins_to_throttle_for_good_within_a_tenth_of_the_ceiling(
     rate = ceiling["times"] * RECORDED_RATE
     assert not throttles_for_good(application, 0.91 * rate, settling_s)
     assert throttles_for_good(application, 1.09 * rate, settling_s)
+
+
+@pytest.mark.parametrize("application", [apps.Shop, apps.Tickets, apps.Flags, apps.Chat, apps.Feed])
+def test_the_forecast_has_the_same_ceiling(tmp_path, application):
+    path = application.record(tmp_path / "run")
+    times = apps.profiled(path)["ceiling"]["times"]
+    for share in (0.95, 1.05):
+        _, scenario = read_recorded_scenario(path, read_settings({}), share * times)
+        failing = sum(each.failed for each in forecast(scenario).last_rates.values())
+        assert (failing > 1) == (share > 1)

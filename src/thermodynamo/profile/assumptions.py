@@ -120,14 +120,14 @@ def _judge(
         return False, f"it names {'an' if many[0] in 'aeio' else 'a'} {many}"
     if few:
         return True, f"the word {few} suggests a fixed set"
+    in_table = attribute in pattern.table.key_names()
+    if not in_table and len(texts) <= _FEW_VALUES and all(map(_PLAIN_WORDS.fullmatch, texts)):
+        return True, "an index key of a few plain words suggests a fixed set"
     if len(texts) == 1:
         is_word = not re.search("[0-9]", texts[0])
         if tally.uses >= _TELLING_USES or (is_word and (only or "<date>" in texts[0])):
             return True, "every call had this value"
         return False, "its one value looks like an example"
-    in_table = attribute in pattern.table.key_names()
-    if not in_table and len(texts) <= _FEW_VALUES and all(map(_PLAIN_WORDS.fullmatch, texts)):
-        return True, "an index key of a few plain words suggests a fixed set"
     return False, f"it had {counted(len(texts), 'value')}"
 
 

@@ -9,6 +9,7 @@ from thermodynamo.profile.pattern import Pattern
 
 _LEAST_ROWS = 3
 _TELLING_ROWS = 5  # Fewer rows may match the number of gets by chance.
+_TELLING_TIMES = 3
 _MOST_ROWS = 20_000
 _NEARLY_ALL = 0.8
 
@@ -74,5 +75,6 @@ class RowGetFinder:
         return {
             pair: found
             for pair, found in self._found.items()
-            if found.is_sure and 2 * found.times >= self._listings[pair[0]]
+            if (found.is_sure or found.times >= _TELLING_TIMES)
+            and 2 * found.times >= self._listings[pair[0]]
         }

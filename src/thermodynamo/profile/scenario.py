@@ -105,7 +105,12 @@ def _traffic(it: PatternLoad, table: TableDescription, load: RecordedLoad, scale
         values[keys[0][1]] = Zipf(round(1 / share) if share else _MANY)
     for partition, *sort in keys:
         is_dated = any(each.growth == "dated" for each in it.keys.get(partition, ()))
-        if sort and is_dated and values.get(sort[0]) == Unique():
+        if (
+            pattern.access != READ
+            and sort
+            and is_dated
+            and values.get(sort[0]) in (Unique(), Zipf(_MANY))
+        ):
             values[sort[0]] = Increasing()  # No split outlasts the date.
     return Traffic(
         name=it.name,

@@ -119,7 +119,7 @@ def _assumption(key: Json) -> str:
     what, shares = _GROWTH[key["assumed"]], key["shares"]
     if key["count"]:
         what = counted(key["count"], "value")
-    elif list(shares) == [key["template"]]:
+    elif key["assumed"] == "fixed" and list(shares) == [key["template"]]:
         what = "one value"
     elif shares and key["assumed"] != "dated":
         top = list(shares.items())[:_SHOWN_SITES]
