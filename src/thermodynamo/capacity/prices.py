@@ -6,13 +6,19 @@ from typing import NamedTuple
 
 from msgspec import Struct, structs
 
-from thermodynamo.capacity.access import READ, Access
+from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.capacity.description import INFREQUENT_ACCESS, TableDescription
 
 GB = 1024**3
 MONTH_S = 730 * 3600
 ROW_OVERHEAD_BYTES = 100  # Documented: billed for each item and each index entry.
 DEFAULT_REGION = "us-east-1"
+RESERVED_BLOCK_UNITS = 100  # Documented: reserved capacity is sold in these.
+# For one block in us-east-1, by years of the term: the upfront payment, and that for each hour.
+_RESERVED_USD = {
+    READ: {1: (30, 0.0025), 3: (36, 0.0016)},
+    WRITE: {1: (150, 0.0128), 3: (180, 0.0081)},
+}
 
 
 class _Regional(NamedTuple):
@@ -91,6 +97,14 @@ class Prices(Struct, frozen=True, kw_only=True):
     def provisioned_usd(self, access: Access, units: float, seconds: float) -> float:
         hour = self.read_unit_hour if access == READ else self.write_unit_hour
         return units * hour * seconds / 3600
+
+    def reserved_usd(self, access: Access, units: int, years: int) -> tuple[float, float]:
+        """The upfront payment, and a month's cost with its share of that. Assumed: they are in
+        proportion to the price of provisioned capacity, in other regions too."""
+        blocks = self.provisioned_usd(access, units / RESERVED_BLOCK_UNITS, 1)
+        blocks /= Prices().provisioned_usd(access, 1, 1)
+        upfront, hourly = _RESERVED_USD[access][years]
+        return blocks * upfront, blocks * (upfront / (12 * years) + hourly * MONTH_S / 3600)
 
     def prewarming_usd(self, access: Access, units: float) -> float:
         """Documented: raising warm throughput is charged once. Assumed: as an hour of each unit."""

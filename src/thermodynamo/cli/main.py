@@ -27,6 +27,7 @@ _COMMANDS = {
     "fault": "control.fault",
     "simulate": "predict.simulate",
     "check": "predict.check",
+    "plan": "predict.plan",
     "collect": "aws.collect",
     "profile": "predict.profile",
     "diagnose": "predict.diagnose",

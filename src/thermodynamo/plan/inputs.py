@@ -1,0 +1,112 @@
+"""Opens what there is to plan for, a scenario, a collected table or a recording, as a scenario."""
+
+import csv
+import io
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+import yaml
+
+from thermodynamo.capacity.settings import Settings, read_settings
+from thermodynamo.files.scenarios.patches import ScenarioFile
+from thermodynamo.files.scenarios.writing import scenario_document
+from thermodynamo.forecast.workload.rates import Rate
+from thermodynamo.forecast.workload.scenario import Scenario
+from thermodynamo.items.definitions import TableDefinition
+from thermodynamo.quantities.durations import MINUTE_US, date_of
+from thermodynamo.recording.reader import is_recording
+from thermodynamo.simulate.report.destination import save
+
+_HEAD_BYTES = 4096
+
+
+class Opened(NamedTuple):
+    file: ScenarioFile  # That patches apply to.
+    scenario: Scenario
+    definitions: dict[str, TableDefinition]  # By table, with the key types that a file leaves out.
+    notes: list[str]
+
+
+def kind_of(path: Path) -> str:
+    """`collected`, `recording` or `scenario`. A file that cannot be read is left to the last."""
+    if path.is_dir():
+        return "collected"
+    try:
+        if not path.is_file():  # A pipe can be read only once.
+            return "scenario"
+        if is_recording(path):
+            return "recording"
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            head = file.read(_HEAD_BYTES).lstrip()
+    except OSError:
+        return "scenario"
+    # AWS's members begin with a capital, and a scenario's keys never do.
+    return (
+        "collected" if head.lstrip('{[" \r\n\t')[:1].isupper() and head[0] in "{[" else "scenario"
+    )
+
+
+def rates_path(scenario_path: Path) -> Path:
+    """Where a collected table's minutes are written, as they would not fit in its scenario."""
+    return scenario_path.with_name(f"{scenario_path.stem}.rates.csv")
+
+
+def open_input(path: Path, emitted: Path, overrides: Mapping[str, str]) -> Opened:
+    """Anything but a scenario is first written as one, to `emitted`."""
+    kind = kind_of(path)
+    if kind == "scenario":
+        file, scenario = ScenarioFile.open(path, overrides)
+        return Opened(file, scenario, {n: t.definition for n, t in scenario.tables.items()}, [])
+    settings = read_settings({"control.delays": "real", **overrides})  # As in `simulate`.
+    write = _write_recorded if kind == "recording" else _write_collected
+    definitions, notes = write(path, emitted, settings)
+    return Opened(*ScenarioFile.open(emitted), definitions, notes)
+
+
+def _write_recorded(
+    path: Path, emitted: Path, settings: Settings
+) -> tuple[dict[str, TableDefinition], list[str]]:
+    from thermodynamo.profile.load import RecordedLoad
+    from thermodynamo.profile.scenario import scenario_file
+
+    load = RecordedLoad(path, settings)
+    save(emitted, scenario_file(load, 1)[0].data.decode(), "scenario")
+    note = (
+        "The traffic is the recording's mean rate, held steady, on tables that start empty. "
+        "`thermodynamo profile` shows what is assumed of its keys."
+    )
+    return {table.name: table.definition for _, table in load.running()}, [note]
+
+
+def _write_collected(
+    path: Path, emitted: Path, settings: Settings
+) -> tuple[dict[str, TableDefinition], list[str]]:
+    from thermodynamo.diagnose.history import TableHistory
+    from thermodynamo.diagnose.workload import collected_scenario
+    from thermodynamo.files.collected import read_collected
+
+    scenario = collected_scenario(TableHistory(read_collected([path])), settings)
+    document = scenario_document(scenario)
+    rates = {name: each.rate for name, each in scenario.traffic.items()}
+    if scenario.duration_us > MINUTE_US and rates:
+        save(rates_path(emitted), _minutes_csv(scenario, rates), "rates")
+        for name in rates:
+            spelling = {"csv": rates_path(emitted).name, "column": name, "values": "rate"}
+            document["traffic"][name]["rate"] = spelling
+    save(emitted, yaml.safe_dump(document, sort_keys=False, default_flow_style=None), "scenario")
+    note = (
+        "Demand is what CloudWatch shows as consumed or throttled, retries included. Its minutes "
+        "hide shorter spikes, and it shows a hot key only while that throttles."
+    )
+    return {name: each.definition for name, each in scenario.tables.items()}, [note]
+
+
+def _minutes_csv(scenario: Scenario, rates: Mapping[str, Rate]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["time", *rates])
+    for time_us in range(0, scenario.duration_us, MINUTE_US):
+        date = date_of(scenario.start_us + time_us).isoformat()
+        writer.writerow([date, *(f"{each.at(time_us)[0]:.6f}" for each in rates.values())])
+    return text.getvalue()

@@ -1,0 +1,94 @@
+"""Plays a configuration whole, as `simulate` would, at the planned traffic or a multiple of it."""
+
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from thermodynamo.capacity.description import TableDescription
+from thermodynamo.capacity.reasons import Cause
+from thermodynamo.errors import ThermodynamoError
+from thermodynamo.files.scenarios.patches import ScenarioFile
+from thermodynamo.files.scenarios.writing import Json
+from thermodynamo.findings.finding import Finding
+from thermodynamo.findings.problems import IndexBacklog
+from thermodynamo.fixes.advice import simulated_findings
+from thermodynamo.fixes.search.replay import Replay
+from thermodynamo.forecast.run import forecast
+from thermodynamo.forecast.workload.scenario import Scenario
+from thermodynamo.plan.choices import Choice, Lane, capacity_patch, configured
+from thermodynamo.plan.demand import scaled
+from thermodynamo.plan.reserving import Reservation, reservations
+
+
+class Played(Struct, frozen=True, kw_only=True):
+    """What one forecast of a configuration came to."""
+
+    patch: Json
+    tables: dict[str, TableDescription]
+    outcome: dict[str, float]  # As a fix's.
+    lost: int  # The items that traffic gave up on, and that functions left unwritten.
+    behind: bool  # Whether an index fell far enough behind for a finding.
+    monthly_usd: float
+    once_usd: float  # For pre-warming.
+    reserved: list[Reservation]
+    findings: list[Finding]
+    # The limits that throttled, or held an index back, and that more capacity could lift.
+    shortages: set[tuple[str, Lane, Cause]]
+    steps: int  # A measure of the work that it took, which is the same on any machine.
+
+
+class Player(NamedTuple):
+    """It pickles, so that a worker process can have it."""
+
+    scenario: Scenario
+    file: ScenarioFile  # That the scenario was read from.
+    scale: float
+
+    def play(self, choices: dict[str, Choice] | None, times: float = 1) -> Played | str:
+        """Plays some choices, or today's configuration. Returns why not, if that is refused."""
+        try:
+            return self._play(choices, times)
+        except ThermodynamoError as error:
+            return str(error)
+
+    def _play(self, choices: dict[str, Choice] | None, times: float) -> Played:
+        after = scaled(self.scenario, self.scale)
+        after = after if choices is None else configured(after, choices)
+        patch = capacity_patch(self.scenario, after, self.file.document)
+        if patch:
+            after = self.file.read(patch)
+        shares: list[float] = []
+        reserves = times == 1 and not all(each.on_demand for each in after.tables.values())
+        outcome = forecast(scaled(after, times), timeline=reserves, on_progress=shares.append)
+        replay = Replay(outcome)
+        return Played(
+            patch=patch,
+            tables=after.tables,
+            outcome=replay.totals(),
+            lost=sum(replay.harm(name).lost for name in after.tables),
+            behind=any(isinstance(each, IndexBacklog) for each in replay.problems),
+            monthly_usd=outcome.costs.month_usd,
+            once_usd=round(outcome.cost_parts_usd["dynamodb"].get("prewarming", 0), 2),
+            reserved=reservations(outcome) if reserves else [],
+            findings=[finding for _, finding in simulated_findings(replay)],
+            shortages=_shortages(replay),
+            steps=len(shares),
+        )
+
+
+def _shortages(replay: Replay) -> set[tuple[str, Lane, Cause]]:
+    behind = {
+        (each.table, each.index) for each in replay.problems if isinstance(each, IndexBacklog)
+    }
+    found = set()
+    for table, evidence in replay.outcome.evidence.items():
+        for seen in evidence:
+            for access, load in seen.loads.items():
+                causes = set(load.failing)
+                if access == "write" and (table, seen.index) in behind and not causes:
+                    causes = {Cause.PROVISIONED if load.shortage else Cause.KEY_RANGE}
+                    causes = {Cause.KEY_RANGE} if load.peak.supply.on_demand else causes
+                if load.hottest:  # More partitions don't help one key.
+                    causes.discard(Cause.KEY_RANGE)
+                found |= {(table, (seen.index, access), cause) for cause in causes}
+    return found

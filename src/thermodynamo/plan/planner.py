@@ -1,0 +1,193 @@
+"""Searches for configurations, plays each whole, mends those that fall short, and ranks them."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import sqrt
+from operator import call
+from typing import Any, NamedTuple
+
+from msgspec import Struct, to_builtins
+
+from thermodynamo.errors import ThermodynamoError
+from thermodynamo.plan.candidates import RAISES, Candidates, Choices
+from thermodynamo.plan.demand import scaled
+from thermodynamo.plan.options import Played, Player
+from thermodynamo.simulate.workers import Workers
+
+_MOST_TIMES = 4.0  # Headroom is not looked for beyond this multiple of the traffic.
+_MOST_PROBES = 5
+_PROBING_STEPS = 3000  # Of all the forecasts that narrow down one option's headroom.
+_SEARCHED, _PLAYED = 0.35, 0.95  # The shares of the progress bar at which these stages end.
+
+_Run = Callable[[Sequence[Callable[[], Any]], float], list[Any]]
+
+
+class Goal(NamedTuple):
+    max_failed: float = 0  # Items.
+    headroom: float = 0.2
+
+    def is_met_by(self, played: Played | str) -> bool:
+        return isinstance(played, Played) and played.lost <= self.max_failed and not played.behind
+
+
+class Option(Struct):
+    choices: Choices | None  # None is today's configuration.
+    played: Played
+    stressed: Played | str  # With the headroom's traffic as well, or why that can't be played.
+    headroom: float | None = None  # The most that it was seen to bear. None if there is none.
+    too_much: float | None = None  # The least that it was seen not to.
+
+    def as_json(self) -> dict[str, Any]:
+        played = self.played
+        return {
+            "patch": played.patch,
+            "outcome": played.outcome,
+            "monthly_cost_usd": played.monthly_usd,
+            "one_time_cost_usd": played.once_usd,
+            "headroom": self.headroom,
+            "headroom_below": self.too_much,
+            "reserved": to_builtins(played.reserved),
+        }
+
+
+class CapacityPlan(NamedTuple):
+    goal: Goal
+    today: Option
+    options: list[Option]  # Those that lose no more than allowed first, the cheapest first.
+
+    @property
+    def holds(self) -> bool:
+        """Whether the best option meets the goal, at the planned traffic and with the headroom."""
+        best = self.options[0]
+        return self.goal.is_met_by(best.played) and self.goal.is_met_by(best.stressed)
+
+    @property
+    def obstacle(self) -> Played:
+        """The forecast whose findings say why the best option is not enough."""
+        best = self.options[0]
+        stressed = best.stressed if isinstance(best.stressed, Played) else best.played
+        return stressed if self.goal.is_met_by(best.played) else best.played
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "options": [each.as_json() for each in self.options],
+            "today": self.today.as_json(),
+            "holds": self.holds,
+            "findings": [] if self.holds else to_builtins(self.obstacle.findings),
+        }
+
+
+def plan(
+    player: Player,
+    goal: Goal,
+    processes: int = 1,
+    on_progress: Callable[[float], None] = lambda share: None,
+) -> CapacityPlan:
+    candidates = Candidates(scaled(player.scenario, player.scale), goal.headroom)
+    reached = 0.0
+    with Workers[Callable[[], Any], Any](call, processes) as workers:
+
+        def run(jobs: Sequence[Callable[[], Any]], until: float) -> list[Any]:
+            nonlocal reached
+            results: list[Any] = []
+            began = reached
+            for result in workers.results(jobs):
+                results.append(result)
+                on_progress(reached := began + (until - began) * len(results) / len(jobs))
+            return results
+
+        plays = _plays(player, goal, None)
+        results = run([*plays, *candidates.searches(goal.max_failed)], _SEARCHED)
+        if isinstance(results[0], str):
+            raise ThermodynamoError(results[0])
+        today = Option(None, results[0], results[len(plays) - 1])
+        found = _settled(candidates, candidates.ranked(results[len(plays) :]), player, goal, run)
+        options = _ranked(today, found, goal)
+        shown = [today, *(each for each in options if each is not today)]
+        jobs = [partial(_headroom, player, goal, each) for each in shown]
+        for option, bounds in zip(shown, run(jobs, 1), strict=True):
+            option.headroom, option.too_much = bounds
+    return CapacityPlan(goal, today, options)
+
+
+def _plays(player: Player, goal: Goal, choices: Choices | None) -> list[Callable[[], Any]]:
+    return [partial(player.play, choices, times) for times in dict.fromkeys([1, 1 + goal.headroom])]
+
+
+def _settled(
+    candidates: Candidates, first: list[Choices], player: Player, goal: Goal, run: _Run
+) -> list[Option]:
+    """Plays each candidate, and repairs it until it meets the goal or no repair helps."""
+    best: dict[int, Option] = {}
+    trying = dict(enumerate(first))
+    for attempt, times in enumerate([*RAISES, 1]):
+        jobs = [job for choices in trying.values() for job in _plays(player, goal, choices)]
+        results = run(jobs, _PLAYED - 0.1 / (attempt + 1))
+        each = len(jobs) // len(trying)
+        for position, (number, choices) in enumerate(list(trying.items())):
+            played, stressed = results[position * each], results[(position + 1) * each - 1]
+            del trying[number]
+            if isinstance(played, str):
+                continue
+            option = Option(choices, played, stressed)
+            if number not in best or _shortfall(option, goal) < _shortfall(best[number], goal):
+                best[number] = option
+            short = [
+                p for p in (played, stressed) if isinstance(p, Played) and not goal.is_met_by(p)
+            ]
+            if short and (repaired := candidates.repaired(choices, short[0], times)) != choices:
+                trying[number] = repaired
+        if not trying:
+            break
+    return list(best.values())
+
+
+def _shortfall(option: Option, goal: Goal) -> tuple[tuple[float, bool], ...]:
+    """How far it is from the goal, at the planned traffic and then with the headroom."""
+    return tuple(
+        (max(0, each.lost - goal.max_failed), each.behind)
+        if isinstance(each, Played)
+        else (float("inf"), True)
+        for each in (option.played, option.stressed)
+    )
+
+
+def _ranked(today: Option, found: list[Option], goal: Goal) -> list[Option]:
+    """Those that meet the goal, or else the nearest. Today's is among them if it is the best."""
+
+    def is_safe(option: Option) -> bool:
+        return goal.is_met_by(option.played) and goal.is_met_by(option.stressed)
+
+    def order(option: Option) -> tuple[float, float, float]:
+        played = option.played
+        # Losses that are alike to two digits are the same losses.
+        excess = float(f"{max(0, played.lost - goal.max_failed):.2g}")
+        return excess, played.monthly_usd, played.once_usd
+
+    options = sorted(filter(is_safe, found), key=order)
+    if is_safe(today) and not (options and order(options[0]) < order(today)):
+        options = [today, *(each for each in options if each.played.patch != today.played.patch)]
+    if options:
+        return options
+    nearest = sorted(found, key=order)
+    return nearest if nearest and order(nearest[0]) < order(today) else [today, *nearest]
+
+
+def _headroom(player: Player, goal: Goal, option: Option) -> tuple[float | None, float | None]:
+    """The most extra traffic that an option bears, and the least that it does not, as shares.
+
+    Each is seen in a forecast, so a long run is tried only with the headroom that was asked for.
+    """
+    if not goal.is_met_by(option.played):
+        return None, 0
+    if scaled(player.scenario, 2) == player.scenario:  # It has no rate to multiply.
+        return None, None
+    asked = 1 + goal.headroom
+    low, high = (asked, None) if goal.is_met_by(option.stressed) else (1.0, asked)
+    for _ in range(min(_MOST_PROBES, _PROBING_STEPS // option.played.steps)):
+        times = round(sqrt(low * high), 2) if high else min(_MOST_TIMES, round(low * 1.8, 2))
+        if times <= low or times == high:
+            break
+        borne = goal.is_met_by(player.play(option.choices, times))
+        low, high = (times, high) if borne else (low, times)
+    return round(low - 1, 4), high and round(high - 1, 4)
