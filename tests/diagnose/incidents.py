@@ -92,7 +92,7 @@ class _Maker:
             "put" if is_write else "get",
             rate,
             self.values(indexes=is_write, **values),
-            retries=random.choice(["none", "boto3", "js-v3"]),
+            retries=random.choice(["none", "boto3", "js-v3", "js-v2"]),
             until=f"{self.began + self.lasts}s",
             **{"from": f"{self.began}s"},
         )
@@ -209,6 +209,13 @@ class _Maker:
     def runaway_function(self):
         self.provide(self.usual)
         self.after, self.lasts = 0, self.random.randint(10, 30) * 60
+        if self.random.random() < 0.5:  # A stream's trigger, whose writes each trigger several.
+            growth, quota = self.random.uniform(1.5, 3), 40_000 / self.each
+            rates = {f"{self.began + 60 * n}s": min(quota, 5 * growth**n) for n in range(40)}
+            ramp = {time: f"{rate:.1f}/s" for time, rate in rates.items()}
+            self.lasts = self.random.randint(25, 35) * 60
+            self.send("trigger", "put", {"ramp": ramp}, self.values())
+            return "runaway-function"
         self.model["lambda.recursion_limit"] = "off"
         self.functions["importer"] = {
             "table": "things",

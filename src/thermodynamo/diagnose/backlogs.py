@@ -86,10 +86,10 @@ class _Estimator:
         pushing = {minute for each in self._episodes for minute in each.minutes} - stalled
         full = {m for m in pushing if m - 1 in pushing and m + 1 in pushing}
         last = history.minutes - 1
-        least = replay(history, lane, lane.most, settings, full=full).queued
+        least = replay(history, lane, settings, worse=False, full=full).queued
         if {last - 1, last} <= pushing and lane.consumed[last] >= lane.consumed[last - 1]:
             full.add(last)
-        most = replay(history, lane, lane.least, settings, full=full).queued
+        most = replay(history, lane, settings, worse=True, full=full).queued
         # Capacity does not explain a hot key, or pushing back with nothing queued.
         unexplained = [
             each
@@ -98,7 +98,7 @@ class _Estimator:
         ]
         if unexplained:
             slowed = self._slowed(unexplained)
-            slower = replay(history, lane, lane.least, settings, full=full, slowed=slowed).queued
+            slower = replay(history, lane, settings, worse=True, full=full, slowed=slowed).queued
             if slower[-1] > most[-1] or any(each.under_way for each in unexplained):
                 found.pace, most = "one-key", slower
         found.low, found.high = least[-1] * (1 - _MARGIN), most[-1] * (1 + _MARGIN)

@@ -50,7 +50,8 @@ class Diagnosis:
         self._ways_out = WaysOut(fitted, self.incident)
         self._unplayed = _MOST_PLAYED if with_fixes else 0
         self._with_fixes = with_fixes
-        found = [*map(self._of_backlog, backlogs.values()), *self._of_episodes()]
+        self._behind = {name: self._of_backlog(each) for name, each in backlogs.items()}
+        found = [*self._behind.values(), *self._of_episodes(), *self._of_overloads()]
         found += [*self._of_runaway(), *conflict_findings(history)]
         found += waste_findings(history, self.incident) if self.incident else ()
         # What goes on comes before what is over.
@@ -79,11 +80,14 @@ class Diagnosis:
                 words = wording.EpisodeWords(history, [episode], self._settings)
                 finding.evidence[:0] = list(words.evidence())[: 1 + (episode.limit == "backlog")]
                 finding.episodes = _listed(words, [episode])
+        ahead = ""
         if self._with_fixes:
             with suppress(ThermodynamoError):  # It has too many partitions to be forecast.
                 finding.fixes, seconds = self._ways_out.of_backlog(estimate)
                 finding.estimates["seconds_to_clear"] = widened(*seconds)
-        finding.message = wording.backlog_message(history, estimate, finding.estimates)
+                if estimate.low and estimate.stalled_since is None:
+                    ahead = wording.catching_up(self._ways_out.outlook(estimate.index))
+        finding.message = wording.backlog_message(history, estimate, finding.estimates) + ahead
         return finding
 
     def _of_episodes(self) -> Iterator[Diagnosed]:
@@ -114,7 +118,9 @@ class Diagnosis:
         served = history.total(lane.consumed, worst.minutes) / lane.units_each
         is_slight = words.throttled(worst) < _SLIGHT * served
         estimates = {"partitions": widened(*self._fitted.partitions(lane.index))}
-        if not (lane.index and lane.access == WRITE):
+        if lane.index in self._behind and lane.access == WRITE and worst.under_way:
+            estimates |= self._behind[lane.index].estimates
+        elif not (lane.index and lane.access == WRITE):
             asked = history.asked(lane.index, lane.access)[minute]
             estimates["demand_units_per_second"] = widened(lane.consumed[minute], asked)
         return Diagnosed(
@@ -136,7 +142,8 @@ class Diagnosis:
         )
 
     def _add_fixes(self, finding: Diagnosed, episode: ThrottlingEpisode) -> None:
-        finding.fixes, ends_in_s = self._ways_out.of_episode(episode)
+        finding.fixes, outlook = self._ways_out.of_episode(episode)
+        ends_in_s = outlook.recovers_in_s
         if finding.fixes:
             finding.evidence.append(
                 "The fixes take every throttled request for demand. If many are retries, less "
@@ -155,10 +162,39 @@ class Diagnosis:
         elif ends_in_s:
             finding.message += f" DynamoDB fixes this by itself within {rough_duration(ends_in_s)}."
 
+    def _of_overloads(self) -> Iterator[Diagnosed]:
+        """What consumes more than its capacity now, and has yet to throttle."""
+        history, last = self._history, self._history.minutes - 1
+        if last < 0 or not self._with_fixes or any(each.under_way for each in self._episodes):
+            return
+        for lane in history.lanes.values():
+            if min(lane.consumed[-2:]) <= lane.most[last]:
+                continue
+            coming = ThrottlingEpisode(lane, "capacity", [last], under_way=True)
+            with suppress(ThermodynamoError):
+                fixes, outlook = self._ways_out.of_episode(coming)
+                is_behind = lane.index in self._behind and lane.access == WRITE
+                if outlook.throttles_in_s is None and not (is_behind and not outlook.recovers_in_s):
+                    continue
+                yield Diagnosed(
+                    code=coming.code,
+                    severity="warning",
+                    table=history.table.name,
+                    index=lane.index,
+                    access=lane.access,
+                    limit=coming.limit,
+                    message=wording.overload_message(history, lane, outlook.throttles_in_s),
+                    evidence=["It was above its capacity in each of the last two minutes."],
+                    estimates={
+                        "burst_units": widened(*self._fitted.bursts[lane.index, lane.access])
+                    }
+                    | (self._behind[lane.index or ""].estimates if is_behind else {}),
+                    fixes=fixes,
+                )
+
     def _of_runaway(self) -> Iterator[Diagnosed]:
-        quota = self._settings.quota_table_units * self._settings.limits_scale
         throttling = any(e.under_way and e.lane.access == WRITE for e in self._episodes)
-        if found := find_runaway(self._history, quota, throttling):
+        if found := find_runaway(self._history, throttling):
             if found.finding.until is None and self._with_fixes:
                 with suppress(ThermodynamoError):
                     found.finding.fixes = self._ways_out.of_runaway(found.usual_units_per_s)

@@ -28,6 +28,7 @@ from thermodynamo.quantities.durations import MINUTE_US
 Range = tuple[float, float]
 
 _HOT_KEY = collection_of("hot")
+_UNSEEN_S = 30  # Spikes within a minute may have spent this much more of the burst.
 _TRICKLE = 1e-9  # Too little to cost anything.
 
 
@@ -45,9 +46,9 @@ class FittedTable:
         self.bursts: dict[LaneName, Range] = {}
         for name, lane in history.lanes.items():
             if history.minutes and lane.is_measured and lane.most[-1] < inf:
-                ends = [replay(history, lane, each, settings) for each in (lane.least, lane.most)]
+                ends = [replay(history, lane, settings, worse=each) for each in (True, False)]
                 low, high = sorted(each.burst_units for each in ends)
-                self.bursts[name] = (0.9 * low, high)
+                self.bursts[name] = (max(0, low - _UNSEEN_S * lane.least[-1]), high)
         self.settings = _fitted_settings(settings, list(backlogs.values()))
         self.table = _warmed(history, self.settings)
         self.model = self._model(worse=True)

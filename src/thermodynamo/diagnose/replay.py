@@ -16,7 +16,8 @@ from thermodynamo.diagnose.history import LaneHistory, TableHistory
 from thermodynamo.quantities.durations import SECOND_US
 
 _LEAD_MINUTES = 90  # Burst is taken to be full after this long within capacity.
-_AT_CAPACITY = 0.9
+_MOST_THROTTLED = 0.8
+_MOST_UNITS = 10**6  # More would take too many partitions to model.
 
 
 class Replayed(NamedTuple):
@@ -27,50 +28,94 @@ class Replayed(NamedTuple):
 def replay(
     history: TableHistory,
     lane: LaneHistory,
-    capacity: Sequence[float],
     settings: Settings,
     *,
+    worse: bool,
     full: Container[int] = (),
     slowed: Mapping[int, float] = {},
 ) -> Replayed:
-    """`capacity` is the lane's least or its most.
+    """Plays the `worse` of what the metrics allow, with the least capacity, or else the better.
 
     Observed: an index's consumed units count when an entry is accepted, so what its buckets cannot
     pay for is queued. In the `full` minutes its buffer stayed full, so the queue keeps its length.
     In the `slowed` ones it applied at most so many units a second, whatever its capacity.
     """
-    access, is_fed = lane.access, bool(lane.index) and lane.access == WRITE
-    settings = replace(settings, adaptive_enabled=True)
-    resource: Resource | None = None
-    queued, queue = [0.0] * history.minutes, 0.0
+    capacity, is_fed = lane.least if worse else lane.most, bool(lane.index and lane.access == WRITE)
     borrows = is_fed and settings.index_reads_base_table
     lent = history.lanes[None, READ].least if borrows else [inf] * history.minutes
+    supply = _Supply(lane, replace(settings, adaptive_enabled=True))
+    queued, queue = [0.0] * history.minutes, 0.0
     for minute, matters in enumerate(_near_overload(lane, capacity, lent)):
         if not (queue or matters or minute in slowed):
             continue
-        span = (history.time_us(minute), history.time_us(minute + 1))
-        seconds = (span[1] - span[0]) / SECOND_US
-        buckets: tuple[Bucket, ...] = ()
-        if capacity[minute] < inf:
-            units = max(1, round(capacity[minute]))
-            throughput = Throughput.provisioned(1, 1).changed(access, provisioned=units)
-            resource = resource or Resource(lane.index, throughput, settings, span[0])
-            if resource.capacity(access) != units:
-                resource.set_throughput(throughput, span[0])
-            if lent[minute] < inf:
-                resource.borrow(lent[minute] / len(history.indexes), span[0])
-            buckets = resource.shared_limits(access)
-        room = min([slowed.get(minute, inf) * seconds, *(b.units_between(*span) for b in buckets)])
-        waiting = queue + lane.consumed[minute] * seconds
-        applied = min(waiting, room)
-        if minute in full and lane.consumed[minute] >= _AT_CAPACITY * lane.least[minute]:
-            applied = room if buckets else applied  # Its burst is gone, wherever it went.
-        elif minute not in full and is_fed:
-            queue = waiting - applied
-        for bucket in buckets:
-            bucket.spend(int(applied * NANO), span[0])
+        from_us, to_us = history.time_us(minute), history.time_us(minute + 1)
+        buckets = supply.buckets(capacity[minute], lent[minute], len(history.indexes), from_us)
+        used = lane.consumed[minute]
+        is_spent = lane.throttled[minute] and 0.9 * lane.least[minute] <= used
+        is_spent = is_spent and used <= 1.02 * lane.most[minute]
+        for until_us, rate in _parts(history, lane, minute) if worse else [(to_us, used)]:
+            seconds = (until_us - from_us) / SECOND_US
+            rooms = [each.units_between(from_us, until_us) for each in buckets]
+            waiting = queue + rate * seconds
+            applied = min(waiting, slowed.get(minute, inf) * seconds, *rooms)
+            if is_fed and minute not in full:
+                queue = waiting - applied
+            for bucket, room in zip(buckets, rooms, strict=True):
+                bucket.spend(int((room if is_spent else applied) * NANO), from_us)
+            from_us = until_us
         queued[minute] = queue
-    return Replayed(queued, burst_units(resource, access, history.end_us) if resource else 0)
+    return Replayed(queued, supply.burst_units(history.end_us))
+
+
+class _Supply:
+    """The model of one table or index, given the capacity of each minute in turn."""
+
+    def __init__(self, lane: LaneHistory, settings: Settings) -> None:
+        self._lane, self._settings = lane, settings
+        self._resource: Resource | None = None
+
+    def buckets(self, units: float, lent: float, indexes: int, now_us: int) -> tuple[Bucket, ...]:
+        """`lent` is the table's read units, if its `indexes` live on them."""
+        if units == inf:
+            return ()
+        access, whole = self._lane.access, max(1, min(round(units), _MOST_UNITS))
+        if self._resource is None or self._resource.capacity(access) != whole:
+            throughput = Throughput.provisioned(1, 1).changed(access, provisioned=whole)
+            self._resource = self._resource or Resource(None, throughput, self._settings, now_us)
+            self._resource.set_throughput(throughput, now_us)
+        if lent < inf and self._resource.borrowed_units_per_s != lent / indexes:
+            self._resource.borrow(lent / indexes, now_us)
+        return self._resource.shared_limits(access)
+
+    def burst_units(self, now_us: int) -> float:
+        return burst_units(self._resource, self._lane.access, now_us) if self._resource else 0
+
+
+def _parts(history: TableHistory, lane: LaneHistory, minute: int) -> list[tuple[int, float]]:
+    """When each part of a minute ends, and its rate.
+
+    Where an overload begins, the minute's mean hides that the first part was quiet, and so earned
+    nothing for a bucket that was full already. That part is found from the rates on each side.
+    """
+    from_us, to_us = history.time_us(minute), history.time_us(minute + 1)
+    whole = [(to_us, lane.consumed[minute])]
+    if not 0 < minute < history.minutes - 1 or lane.throttled[minute - 1]:
+        return whole
+    before, used, after = lane.consumed[minute - 1 : minute + 2]
+    capacity = lane.least[minute]
+    if before >= min(capacity, used) or max(used, after) <= capacity:
+        return whole
+    # In the minute that throttling began, the full rate passed only until it did.
+    for began, passed in ((minute, used), (minute + 1, after)):
+        first, then = (*lane.throttled[began : began + 2], 0)[:2]
+        if first and then:
+            share = min(_MOST_THROTTLED, first / then)
+            after = max(after, (passed - capacity * share) / (1 - share))
+            break
+    if after <= used:
+        return whole
+    quiet = (after - used) / (after - before)
+    return [(from_us + round(quiet * (to_us - from_us)), before), (to_us, after)]
 
 
 def _near_overload(

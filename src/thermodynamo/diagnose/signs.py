@@ -17,8 +17,9 @@ _SURGE = 30  # Times the usual writes.
 _LEAST_UNITS = 500  # A second. A smaller surge is not worth an alarm.
 # A step in traffic, with retries on top, multiplies the attempts for fewer minutes than this.
 _GROWING_MINUTES, _GROWTH = 6, 1.3
-# An SDK makes ten or eleven attempts, so retries do not explain this many times the quota.
-_BEYOND_RETRIES = 12
+# Attempts for each write that passes. An SDK makes about ten, so the first is beyond any likely
+# overload. The second is enough if they went on rising, as when Lambda retries its invocations.
+_STORM, _RISING_STORM = 100, 30
 _CONFLICT_SHARE, _LEAST_CONFLICTS = 0.02, 0.1  # Of the writes; and a second.
 
 
@@ -32,9 +33,9 @@ def _span(history: TableHistory, run: list[int]) -> tuple[str, str | None]:
     return since, None if run[-1] >= history.minutes - LATEST_MINUTES else until
 
 
-def find_runaway(history: TableHistory, quota: float, is_throttling: bool) -> Runaway | None:
-    """The latest surge of writes that kept multiplying, or that no set of clients would send."""
-    asked = history.asked(None, WRITE)
+def find_runaway(history: TableHistory, is_throttling: bool) -> Runaway | None:
+    """The latest surge of writes that kept multiplying, or that throttling did not slow down."""
+    asked, consumed = history.asked(None, WRITE), history.lanes[None, WRITE].consumed
     if not any(asked):
         return None
     usual = median(sorted(asked)[: max(1, len(asked) // 25)])
@@ -43,10 +44,18 @@ def find_runaway(history: TableHistory, quota: float, is_throttling: bool) -> Ru
         lead = asked[max(0, run[0] - 3 * _GROWING_MINUTES) : run[-1] + 1]
         peak, growing = max(lead), _growing_minutes(lead)
         before = median(asked[max(0, run[0] - 60) : run[0]] or [usual])
-        if peak < _SURGE * before:
-            continue
-        if growing >= _GROWING_MINUTES or peak > _BEYOND_RETRIES * quota:
-            return Runaway(_runaway(history, run, (before, peak), growing, is_throttling), before)
+        held = [asked[m] for m in run if asked[m] > 2 * consumed[m]]
+        rose = bool(held[2:]) and max(held[2:]) >= _GROWTH * held[1]
+        tries = median([asked[m] / consumed[m] for m in run if consumed[m]] or [0])
+        is_storm = tries >= (_RISING_STORM if rose else _STORM)
+        if peak >= _SURGE * before and (is_storm or growing >= _GROWING_MINUTES):
+            evidence = [
+                f"Attempted writes went from {figure(before)} to {figure(peak)} units a second.",
+                f"About {figure(tries)} were attempted for each that passed, without let-up."
+                if is_storm
+                else f"They multiplied in each of {growing} minutes in a row.",
+            ]
+            return Runaway(_runaway(history, run, evidence, is_throttling), before)
     return None
 
 
@@ -60,18 +69,9 @@ def _growing_minutes(rates: Sequence[float]) -> int:
 
 
 def _runaway(
-    history: TableHistory,
-    run: list[int],
-    rates: tuple[float, float],
-    growing: int,
-    is_throttling: bool,
+    history: TableHistory, run: list[int], evidence: list[str], is_throttling: bool
 ) -> Diagnosed:
     (since, until), name = _span(history, run), history.table.name
-    evidence = [
-        f"Attempted writes went from {figure(rates[0])} to {figure(rates[1])} units a second."
-    ]
-    if growing >= _GROWING_MINUTES:
-        evidence.append(f"They multiplied in each of {growing} minutes in a row.")
     when = f"From {since} to {until}" if until else f"Since {since}"
     return Diagnosed(
         code="runaway-function",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from math import ceil, inf
-from statistics import fmean
+from statistics import fmean, median
 
 from thermodynamo.capacity.access import READ, WRITE
 from thermodynamo.diagnose.commands import aws_commands
@@ -14,7 +14,7 @@ from thermodynamo.fixes.capacity_changes import SetCapacity
 from thermodynamo.fixes.change import ScenarioChange
 from thermodynamo.fixes.index_changes import RemoveIndex
 from thermodynamo.fixes.pricing import Price, monthly_cost
-from thermodynamo.quantities.durations import rough_duration
+from thermodynamo.quantities.durations import SECOND_US, rough_duration
 from thermodynamo.quantities.numbers import counted, dollars, figure
 
 _FEWEST_MINUTES = 3 * 60  # To say anything.
@@ -41,7 +41,7 @@ def waste_findings(history: TableHistory, incident: Incident) -> Iterator[Diagno
 
 
 def _span(history: TableHistory) -> str:
-    return rough_duration((history.end_us - history.start_us) / 1e6)
+    return rough_duration((history.end_us - history.start_us) / SECOND_US)
 
 
 def _fix(
@@ -56,7 +56,7 @@ def _fix(
         return []
     price, (command,) = Price(-usd), aws_commands(history.table, [change], WRITE)
     members = {**change.members(), **price.members()}
-    said = said.format(price.spelled())
+    said = said.format(f"{dollars(usd)} less a month")
     return [fix(action, said, **members, command=command, patch=incident.patch([change]))]
 
 
@@ -65,21 +65,19 @@ def _unused_index(history: TableHistory, index: str, incident: Incident) -> Diag
     usd = monthly_cost(table, WRITE, fmean(writes.consumed)).on_demand
     if not table.on_demand:
         lanes = (writes, history.lanes[index, READ])
-        means = ((each.access, fmean(n for n in each.least if n < inf)) for each in lanes)
-        usd = sum(monthly_cost(table, *each).provisioned for each in means)
-    said = "{}, and its storage; first make sure that no rarer job reads it"
+        usual = ((each.access, median(n for n in each.least if n < inf)) for each in lanes)
+        usd = sum(monthly_cost(table, *each).provisioned for each in usual)
+    said = "costs {}, and frees its storage; first make sure that no rarer job reads it"
     change = RemoveIndex(table.name, index)
     return Diagnosed(
-        code="unused-index",
+        code="unread-index",
         severity="note",
         table=table.name,
         index=index,
         message=f"Nothing has read {index} in {_span(history)}. It costs {dollars(usd)} a month, "
         "storage aside, and can throttle the table's writes.",
         evidence=[f"Its ConsumedReadCapacityUnits is 0 in all {history.minutes:,} minutes."],
-        fixes=_fix(
-            history, incident, "delete-index", f"the table does as well {said}", change, usd
-        ),
+        fixes=_fix(history, incident, "delete-index", said, change, usd),
     )
 
 
@@ -98,7 +96,7 @@ def _unused_capacity(
     usd = monthly_cost(table, access, has - enough).provisioned
     if usd < _LEAST_USD:
         return None
-    said = f"keeps {_ROOM:g} times its busiest minute, {{}}; a minute hides shorter spikes"
+    said = f"keeps {_ROOM:g} times its busiest minute, for {{}}; a minute hides shorter spikes"
     change = SetCapacity(table.name, lane.index, access, enough)
     return Diagnosed(
         code="unused-capacity",

@@ -36,8 +36,8 @@ class WaysOut:
         self._fitted, self._incident = fitted, incident
         self._present = fitted.trial()
 
-    def of_episode(self, episode: ThrottlingEpisode) -> tuple[list[Fix], float | None]:
-        """Its fixes, and the seconds until it ends by itself, or None if it never does.
+    def of_episode(self, episode: ThrottlingEpisode) -> tuple[list[Fix], problems.Outlook]:
+        """Its fixes, and what happens with none.
 
         For an episode that is over, the table as it is now is asked for the same again.
         """
@@ -48,7 +48,7 @@ class WaysOut:
             for each in self._played(problem, trial)
             if episode.under_way or each["action"] != "wait"
         ]
-        return fixes, trial.outlook(problem.index, problem.access).recovers_in_s
+        return fixes, trial.outlook(problem.index, problem.access)
 
     def of_backlog(self, estimate: BacklogEstimate) -> tuple[list[Fix], tuple[float, float]]:
         """Its fixes, and the least and the most seconds that it lasts with no more writes."""
@@ -60,6 +60,10 @@ class WaysOut:
         soonest_s = fitted.trial(worse=False).drain_s(index) if estimate.low else 0
         latest_s = trial.drain_s(index)
         return self._played(problem, trial), (min(soonest_s, latest_s), latest_s)
+
+    def outlook(self, index: str) -> problems.Outlook:
+        """For an index's writes, under the present traffic."""
+        return self._present.outlook(index, WRITE)
 
     def of_runaway(self, usual_units_per_s: float) -> list[Fix]:
         effect = self._fitted.trial(writes=usual_units_per_s).effect(None, WRITE)
@@ -130,6 +134,8 @@ class WaysOut:
 
     def _completed(self, made: Fix, changes: tuple[ScenarioChange, ...], access: Access) -> Fix:
         table = self._fitted.table
+        if made["action"] == "restore":
+            made["effect"] += "; AWS may take hours, and callers must move to the new table"
         if made["action"] == "restore" and table.recovery_days is None:
             made["effect"] += "; it needs point-in-time recovery, which these files do not show on"
         if commands := aws_commands(table, changes, access):

@@ -7,8 +7,9 @@ from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.diagnose.backlogs import BacklogEstimate
 from thermodynamo.diagnose.episodes import ThrottlingEpisode, grown_to, partition_cap
-from thermodynamo.diagnose.history import TableHistory
+from thermodynamo.diagnose.history import LaneHistory, TableHistory
 from thermodynamo.engine.metrics import names
+from thermodynamo.findings.problems import Outlook
 from thermodynamo.findings.wording import spelled_key
 from thermodynamo.items.values import Item
 from thermodynamo.quantities.durations import format_time, rough_duration
@@ -20,6 +21,8 @@ _INSIGHTS = "Contributor Insights would tell: one key far ahead of the rest is a
 
 def spelled_range(ends: Sequence[float], spell: Callable[[float], str] = figure) -> str:
     low, high = map(spell, ends)
+    if low.endswith(" million") and high.endswith(" million") and low != high:
+        low = low.removesuffix(" million")
     return high if low == high else f"{low} to {high}" if ends[0] else f"up to {high}"
 
 
@@ -195,7 +198,8 @@ def backlog_message(
 ) -> str:
     index, entries = estimate.index, spelled_range(estimates["backlog_entries"], many)
     units = history.table.resources[index].throughput.write.provisioned
-    takes = f"at its {counted(units, 'write unit')} " if units else ""
+    is_limit = units and (estimate.pace == "capacity" or units < partition_cap(WRITE, Settings()))
+    takes = f"at its {counted(units, 'write unit')} " if units and is_limit else ""
     clears = spelled_range(estimates.get("seconds_to_clear", (0, 0)), long_time)
     clears = f" With no more writes, that takes {clears} {takes}to clear."
     if "seconds_to_clear" not in estimates:
@@ -214,6 +218,23 @@ def backlog_message(
         f"{index} {blocks} the table's writes, while reads go on. It has {entries} entries "
         f"waiting.{clears}"
     )
+
+
+def catching_up(outlook: Outlook) -> str:
+    if outlook.catches_up_in_s is None:
+        return " Under the present traffic it never catches up."
+    return f" Under the present traffic it catches up within {long_time(outlook.catches_up_in_s)}."
+
+
+def overload_message(history: TableHistory, lane: LaneHistory, throttles_in_s: float | None) -> str:
+    said = (
+        f"{lane.index or history.table.name} is asked for "
+        f"{counted(lane.consumed[-1], f'{lane.access} unit')} a second, and has "
+        f"{figure(lane.most[-1])}."
+    )
+    if throttles_in_s is None:
+        return said
+    return f"{said} It may throttle {lane.access}s as soon as {long_time(throttles_in_s)} from now."
 
 
 def backlog_alternative(estimate: BacklogEstimate) -> dict[str, str] | None:

@@ -37,7 +37,6 @@ CODES = (
     "get-per-row",
     "large-rewrite",
     "unread-index",
-    "unused-index",
     "unused-capacity",
     "unresolved",
 )

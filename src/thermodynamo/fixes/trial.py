@@ -8,6 +8,7 @@ from thermodynamo.capacity.ceiling import ceiling
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.findings.problems import Outlook
 from thermodynamo.fixes.change import NO_MODELS, Models, ScenarioChange, changed
+from thermodynamo.fixes.index_changes import RestoreTable
 from thermodynamo.fixes.pricing import Price, charged_once_usd, settled_monthly_usd
 from thermodynamo.fixes.probes import SAME_RATE, Draining, Look, Settling
 from thermodynamo.fixes.traffic_changes import StopWrites
@@ -137,6 +138,10 @@ class Trial:
         """Against doing nothing, once the table has settled under its present traffic."""
         before, after = self._settle(())[1], self._settle(changes)[1]
         monthly_usd = settled_monthly_usd(after) - settled_monthly_usd(before)
+        if any(isinstance(each, RestoreTable) for each in changes):  # It is billed when it is done.
+            done_us = self.scenario.settings.control_restore_us + SECOND_US
+            idle = replace(self.scenario, duration_us=done_us, traffic={})
+            after = play(idle, *changes, models=self._models)
         return Price(monthly_usd, charged_once_usd(after))
 
     def asked_units(self, index: str | None, access: Access) -> float:

@@ -75,15 +75,18 @@ def diagnose(
         if emit_scenario:
             save(emit_scenario, file.data.decode(), "scenario")
             written.append(f"The scenario is in {printable(str(emit_scenario))}")
-        if emit_scenario and as_json:
+        if report or as_json:
             with progress_bar("Playing the patches") as on_progress:
                 fixes = (fix for each in found.findings for fix in each.fixes)
                 totals = {"outcome": add_outcomes(fixes, file, on_progress)}
         if report:
-            from thermodynamo.diagnose.report import report_page
+            from thermodynamo.cli.control.explain import spelled_action
+            from thermodynamo.diagnose.report import replayed
+            from thermodynamo.simulate.report.page import render_page
 
             with progress_bar("Replaying") as on_progress:
-                save(report, report_page(found, file, printable, on_progress))
+                summary = replayed(found.findings, file, spelled_action, on_progress)
+            save(report, render_page(summary, printable))
             written.append(f"The report is in {printable(str(report))}")
     answer = found.as_json() | totals
     lines = [json.dumps(answer)] if as_json else [*text_lines(answer, verbose), *written]

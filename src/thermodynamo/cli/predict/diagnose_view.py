@@ -46,7 +46,7 @@ def _finding(finding: _Json, verbose: bool) -> Iterator[str]:
     for number, fix in enumerate(finding["fixes"], 1):
         yield wrapped(f"{spelled_action(finding, fix)}: {fix['effect']}.", f"  {number}. ")
         if "command" in fix:
-            yield f"       {printable(fix['command'])}"
+            yield "       " + printable(fix["command"]).replace(" && aws ", " &&\n       aws ")
     if finding["evidence"]:
         yield "  Evidence:"
     for each in finding["evidence"]:
