@@ -39,6 +39,40 @@ def test_consistent_reads_are_current_and_others_at_most_a_second_old(db):
             assert set.intersection(*lately) <= set(names(found)) <= set.union(*lately)
 
 
+def test_a_local_index_is_stale_only_for_eventually_consistent_reads(db):
+    client = db.client()
+    schema = [
+        [{"AttributeName": "id", "KeyType": "HASH"}, {"AttributeName": each, "KeyType": "RANGE"}]
+        for each in ("at", "rank")
+    ]
+    client.create_table(
+        **ON,
+        KeySchema=schema[0],
+        AttributeDefinitions=[
+            {"AttributeName": n, "AttributeType": "S"} for n in ("id", "at", "rank")
+        ],
+        BillingMode="PAY_PER_REQUEST",
+        LocalSecondaryIndexes=[
+            {
+                "IndexName": "ranked",
+                "KeySchema": schema[1],
+                "Projection": {"ProjectionType": "KEYS_ONLY"},
+            }
+        ],
+    )
+    query = ON | {"IndexName": "ranked", "KeyConditionExpression": "id = :a"}
+    query["ExpressionAttributeValues"] = {":a": {"S": "a"}}
+    stale = 0
+    for at in "12345":
+        put(client, "a", at=at, rank=at)
+        db.clock.advance(1)
+        client.delete_item(**ON, Key=key("a") | {"at": {"S": at}})
+        stale += len(read_all(client.query, **query))
+        assert read_all(client.query, **query, Select="ALL_ATTRIBUTES") == []
+        assert read_all(client.query, **query, ConsistentRead=True) == []
+    assert stale
+
+
 def test_a_page_with_no_filter_has_an_item_if_any_is_left(db):
     client = table(db, 5)
     for limit in (1, 1, 1, 2, 3, 100):

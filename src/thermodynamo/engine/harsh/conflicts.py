@@ -7,6 +7,7 @@ write conflicts only with a write transaction. So code that makes none never mee
 from collections import OrderedDict
 from collections.abc import Sequence
 
+from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.engine.harsh.dice import Behavior, Dice
 from thermodynamo.engine.requests.record import InjectedError, RequestRecord
 from thermodynamo.engine.tables.table import Table
@@ -33,14 +34,14 @@ class Conflicts:
         if not self._happens(record, items[0][0]):
             return {}
         position = self._dice.below(Behavior.CONFLICTS, len(items))
-        return {position: _conflict(record, items[position][0])}
+        return {position: _conflict(record, *items[position], WRITE if writes else READ)}
 
     def check_write(self, record: RequestRecord, table: Table, key: RowKey) -> None:
         """May raise a conflict. Documented: BatchWriteItem has no such error."""
         self._forget(record.time_us)
         contested = (table.space, key.row) in self._contested_us
         if contested and record.operation != "BatchWriteItem" and self._happens(record, table):
-            raise _conflict(record, table)
+            raise _conflict(record, table, key, WRITE)
 
     def _happens(self, record: RequestRecord, table: Table) -> bool:
         return self._dice.happens(Behavior.CONFLICTS, f"{record.operation} {table.name}")
@@ -51,7 +52,8 @@ class Conflicts:
             contested.popitem(last=False)
 
 
-def _conflict(record: RequestRecord, table: Table) -> ApiError:
+def _conflict(record: RequestRecord, table: Table, key: RowKey, access: Access) -> ApiError:
     error = TransactionConflictException()
-    record.injected = [*record.injected, InjectedError(type(error).__name__, table.name)]
+    injected = InjectedError(type(error).__name__, table.name, item=(table, None, key, access))
+    record.injected = [*record.injected, injected]
     return error

@@ -19,7 +19,7 @@ def add_samples(history: MetricHistory, record: RequestRecord) -> bool:
     """
     now_us, succeeded = record.time_us, record.error is None
     units: dict[MetricKey, float] = {}
-    troubled = not succeeded or record.fault_ids != ()
+    troubled = not succeeded or record.fault_ids != () or record.injected != ()
     has_insights = False
     for read in record.reads:
         if read.table.record.insights:
