@@ -150,3 +150,16 @@ def test_a_hot_key_is_found_among_many_in_bounded_memory(monkeypatch):
     minutes = dict(history.read("rule", 0, 10))
     assert list(minutes) == [6, 7, 8, 9]
     assert {counts["hot",] for counts in minutes.values()} == {100}
+
+
+def test_a_query_that_finds_nothing_counts_only_for_its_partition_key(server, client):
+    client.create_table(**DEFINITION)
+    switch(server, TABLE)
+    values = {":id": {"S": "none"}}
+    page = client.query(
+        **TABLE, KeyConditionExpression="id = :id", ExpressionAttributeValues=values
+    )
+    assert page["Items"] == []
+    named = rules(server)
+    assert list(totals(server, named["PKC"])) == [("none",)]
+    assert totals(server, named["SKC"]) == {}

@@ -27,7 +27,9 @@ def add_contributors(history: MetricHistory, record: RequestRecord) -> None:
     for read in record.reads:
         # A local index shares the table's partition key, but not its sort key.
         is_local = read.index is not None and read.index.definition.local
-        key = (read.key[0], None) if is_local else read.key
+        # A Query that read no rows has only the start of its range, which need not be a key.
+        is_empty = record.operation == "Query" and not read.items
+        key = (read.key[0], None) if is_local or is_empty else read.key
         if read.throttles:
             add(read.table, read.resource.index_name, key, 1, True)
         elif read.charged:
