@@ -8,7 +8,7 @@ import pytest
 from tests.support.applications import Shop, Tickets, profiled, recorded
 from tests.support.load import play, put
 from tests.support.requests import index, table
-from thermodynamo.profile.templates import common_name, template_of
+from thermodynamo.patterns.templates import common_name, template_of
 
 ID = "3f2b8c1e-9a4d-4e6f-8b7a-1c2d3e4f5a6b"
 

@@ -16,9 +16,9 @@ from thermodynamo.check.sampling.crowds import least_share
 from thermodynamo.check.sampling.times import are_real, find_time
 from thermodynamo.findings.wording import key_value
 from thermodynamo.items.definitions import ScalarType
+from thermodynamo.patterns.templates import FEW_WORDS, described, is_literal, labels_of
 from thermodynamo.profile.key_tally import HELD_VALUES, KeyTally
 from thermodynamo.profile.pattern import Pattern
-from thermodynamo.profile.templates import FEW_WORDS, described, is_literal, labels_of
 from thermodynamo.quantities.numbers import counted
 
 Growth = Literal["fixed", "many", "rising", "dated"]

@@ -1,7 +1,6 @@
 """Reads a recording as a stream, and groups its requests into access patterns."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
 from pathlib import Path
 
 from msgspec import Struct
@@ -9,21 +8,24 @@ from msgspec import Struct
 from thermodynamo.capacity.description import TableDescription
 from thermodynamo.engine.requests.logged import ItemAction, LoggedRequest
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.items import key_bytes
-from thermodynamo.items.definitions import KeySchema, ScalarType, TableDefinition
-from thermodynamo.profile.pattern import KeyPart, Pattern, PatternId
+from thermodynamo.items.definitions import TableDefinition
+from thermodynamo.patterns.identity import (
+    Attribute,
+    KeyTemplates,
+    PatternId,
+    TooManyTemplates,
+    identify,
+    key_values,
+)
+from thermodynamo.patterns.templates import common_name
+from thermodynamo.profile.pattern import Pattern
 from thermodynamo.profile.row_gets import RowGetFinder, RowGets
-from thermodynamo.profile.templates import ANY, common_name, template_of
 from thermodynamo.quantities.durations import SECOND_US
 from thermodynamo.recording.blocks import Origin, RecordedTable
 from thermodynamo.recording.reader import Recording
 
 _MOST_PATTERNS = 2000
-_MOST_TEMPLATES = 60  # Of one attribute. With more, some of its labels must be values.
 _MOST_REREAD = 200_000  # In all, the requests that may be read again with coarser templates.
-
-Attribute = tuple[str, str]  # A table's name, and that of one of its key attributes.
-_KeyValue = tuple[str, ScalarType, str, bytes]  # An attribute, its type, its value and its bytes.
 
 
 class _Stretch(Struct):
@@ -41,10 +43,6 @@ class _Stretch(Struct):
         return (self.last_us - self.first_us) * self.moments / (self.moments - 1)
 
 
-class _TooManyTemplates(Exception):
-    """An attribute's templates were made coarser, so the recording is to be read again."""
-
-
 class RecordedTraffic:
     """What a recording's calls came to. Fixtures only show which keys and indexes are used."""
 
@@ -56,9 +54,8 @@ class RecordedTraffic:
         self.warning: str | None = None
         self.read_indexes: set[tuple[str, str | None]] = set()
         self.row_gets: dict[tuple[Pattern, Pattern], RowGets] = {}
-        # For each template, its only value in the whole recording, or None if it has several.
-        self.only_values: dict[Attribute, dict[str, str | None]] = defaultdict(dict)
-        self._coarseness, self._may_reread = coarseness, reread
+        self.templates = KeyTemplates(coarseness)
+        self._may_reread = reread
         self._stretches: dict[Origin, _Stretch] = {}
         self._finder = RowGetFinder()
         self._current: dict[tuple[int, str], TableDescription] = {}  # By database and name.
@@ -98,14 +95,15 @@ class RecordedTraffic:
 
     def _add(self, origin: Origin, request: LoggedRequest) -> None:
         self.requests += 1
+        self.templates.may_start_again = self.requests <= self._may_reread
         reached: dict[Pattern, None] = {}
         for action in request.actions:
             table = common_name(action.shape.table)
             if action.shape.index:
                 self.read_indexes.add((table, action.shape.index))
             if origin.in_fixture:
-                for value in _key_values(action.shape.schema, action.row):
-                    self._template(table, value)
+                for value in key_values(action.shape.schema, action.row):
+                    self.templates.of(table, value)
             elif action.charged:
                 reached[self._add_action(origin.database, table, request, action)] = None
         if not reached:
@@ -127,31 +125,20 @@ class RecordedTraffic:
         self, database: int, table: str, request: LoggedRequest, action: ItemAction
     ) -> Pattern:
         shape = action.shape
-        values = list(_key_values(shape.schema, action.row))
-        operators, filter_text, is_page = ["=", "="], None, shape.kind in ("query", "scan")
-        if is_page:
-            del values[1:]  # The sort key in a query's row is that of an item that it found.
-            if action.sort_conditions:
-                values.append(_asked_sort_key(action))
-                operators[1] = action.sort_conditions[-1].operator
-            expressions = dict(shape.expressions)
-            filter_text = expressions.get("filter") or expressions.get("statement")
-        templates = [self._template(table, value) for value in values]
-        key = tuple(map(KeyPart, [value[0] for value in values], operators, templates))
-        named = PatternId(request.operation, shape.kind, table, shape.index, key, filter_text)
+        named, values = identify(request.operation, table, action, self.templates)
         pattern = self.patterns.get(named) or self._new_pattern(
             named, self._table(database, shape.table)
         )
         pattern.add_action(action)
-        for (name, kind, text, encoded), template in zip(values, templates, strict=True):
-            pattern.tally(name, template, kind).add(text, encoded, action.units)
+        for (name, kind, text, encoded), part in zip(values, named.key, strict=True):
+            pattern.tally(name, part.template, kind).add(text, encoded, action.units)
         for entry in action.index_writes:
-            for value in _key_values(entry.schema, entry.row):
+            for value in key_values(entry.schema, entry.row):
                 name, kind, text, encoded = value
                 if name not in (values[0][0], values[-1][0]):
-                    tally = pattern.tally(name, self._template(table, value), kind)
+                    tally = pattern.tally(name, self.templates.of(table, value), kind)
                     tally.add(text, encoded, entry.units)
-        if is_page:
+        if shape.kind in ("query", "scan"):
             self._finder.add_page(database, pattern, action)
         elif shape.kind == "get" and request.operation in ("GetItem", "ExecuteStatement"):
             self._finder.add_get(database, pattern, action.row, request.call_site)
@@ -166,20 +153,6 @@ class RecordedTraffic:
         pattern = self.patterns[named] = Pattern(named, table)
         return pattern
 
-    def _template(self, table: str, value: _KeyValue) -> str:
-        name, kind, text, _ = value
-        attribute = table, name
-        known = self.only_values[attribute]
-        template = template_of(text, self._coarseness.get(attribute, 0)) if kind == "S" else ANY
-        if template not in known and len(known) >= _MOST_TEMPLATES:
-            if self.requests <= self._may_reread:
-                self._coarseness[attribute] += 1
-                raise _TooManyTemplates
-            template = ANY
-        if known.setdefault(template, text) != text:
-            known[template] = None
-        return template
-
 
 def read_traffic(path: Path) -> RecordedTraffic:
     coarseness: Counter[Attribute] = Counter()
@@ -188,29 +161,7 @@ def read_traffic(path: Path) -> RecordedTraffic:
         traffic = RecordedTraffic(path, coarseness, reread)
         try:
             traffic.read()
-        except _TooManyTemplates:
+        except TooManyTemplates:
             reread -= traffic.requests
         else:
             return traffic
-
-
-def _key_values(schema: KeySchema, row: bytes) -> Iterator[_KeyValue]:
-    """A row's partition key and then any sort key. One of several attributes becomes a string."""
-    end = key_bytes.HASH_BYTES
-    for part in (schema.partition, schema.sort):
-        if not part or end >= len(row):
-            return
-        name, kind, start = part[0].name, part[0].type, end
-        text, end = key_bytes.decode(kind, row, start)
-        for attribute in part[1:]:
-            more, end = key_bytes.decode(attribute.type, row, end)
-            name, kind, text = f"{name}+{attribute.name}", "S", f"{text}#{more}"
-        yield name, kind, text, row[start:end]
-
-
-def _asked_sort_key(action: ItemAction) -> _KeyValue:
-    """The value, or the lower bound, in a Query's condition on its sort key."""
-    sort = action.shape.schema.sort
-    text = "#".join(text for each in action.sort_conditions for text in each.values[0].values())
-    kind = sort[0].type if len(sort) == 1 else "S"
-    return "+".join(each.name for each in sort), kind, text, text.encode()

@@ -15,7 +15,7 @@ from thermodynamo.files.mistakes import quoted, unknown
 from thermodynamo.forecast.workload import limits
 from thermodynamo.profile.assumptions import KeyAssumption, assume
 from thermodynamo.profile.grouping import RecordedTraffic, read_traffic
-from thermodynamo.profile.pattern import KeyPart, Pattern
+from thermodynamo.profile.pattern import Pattern
 
 _NAME_CHARACTERS = 60
 
@@ -35,7 +35,8 @@ class PatternLoad(Struct, eq=False):
     @property
     def key(self) -> str | None:
         """Such as `pk = "USER#<id>" AND begins_with(sk, "ORDER#")`. A scan has none."""
-        return " AND ".join(map(self._condition, self.pattern.id.key)) or None
+        parts = self.pattern.id.key
+        return " AND ".join(p.condition(self.keys[p.attribute][0].spelled()) for p in parts) or None
 
     @property
     def title(self) -> str:
@@ -43,12 +44,6 @@ class PatternLoad(Struct, eq=False):
         place = f"{it.table}/{it.index}" if it.index else it.table
         kind = "" if it.operation.lower().startswith(it.kind) else f"({it.kind})"
         return " ".join(filter(None, (it.operation, kind, place, self.key)))
-
-    def _condition(self, part: KeyPart) -> str:
-        value = self.keys[part.attribute][0].spelled()
-        if part.operator == "begins_with":
-            return f"begins_with({part.attribute}, {value})"
-        return f"{part.attribute} {part.operator} {value}" + " AND ?" * (part.operator == "BETWEEN")
 
 
 class RecordedLoad:
@@ -130,7 +125,7 @@ class RecordedLoad:
 def _assumed(pattern: Pattern, traffic: RecordedTraffic) -> dict[str, list[KeyAssumption]]:
     return {
         name: [
-            assume(pattern, name, each, traffic.only_values[pattern.id.table, name][each])
+            assume(pattern, name, each, traffic.templates.only_values[pattern.id.table, name][each])
             for each in tallies
         ]
         for name, tallies in pattern.keys.items()

@@ -8,30 +8,14 @@ from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.prices import Prices
 from thermodynamo.capacity.units import READ_UNIT_BYTES, WRITE_UNIT_BYTES, read_units
-from thermodynamo.engine.requests.logged import READ_KINDS, ActionKind, ItemAction
+from thermodynamo.engine.requests.logged import READ_KINDS, ItemAction
 from thermodynamo.items.definitions import ScalarType
+from thermodynamo.patterns.identity import PatternId
 from thermodynamo.profile.key_tally import KeyTally
 
 _MOST_CALL_SITES = 20
 _LARGE_BYTES = 4 * WRITE_UNIT_BYTES
 _SMALL_CHANGE = 0.1
-
-
-class KeyPart(Struct, frozen=True, gc=False):
-    """What a pattern asks of its partition key, or of its sort key."""
-
-    attribute: str  # Those of a key with several are joined by `+`.
-    operator: str
-    template: str
-
-
-class PatternId(Struct, frozen=True, gc=False):
-    operation: str
-    kind: ActionKind
-    table: str
-    index: str | None
-    key: tuple[KeyPart, ...]
-    filter: str | None  # Of a Query or a Scan, or else the statement of a SELECT that runs as one.
 
 
 class Rewrites(Struct):
