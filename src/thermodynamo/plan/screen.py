@@ -28,12 +28,13 @@ class Task(NamedTuple):
     times: float = 1  # Capacity must bear this multiple of them, which auto scaling does not see.
     may_lose: float = 0  # Units.
     may_queue: float = 0  # Units.
+    lasting: int = 1  # The least capacity to end with, so that it is not left living on burst.
 
 
 def screen(
     resource: ResourceDescription, tasks: Mapping[Access, Task], settings: Settings, start_us: int
 ) -> dict[Access, float] | None:
-    """The mean units provisioned for each task, or None if one loses more than it may."""
+    """The mean units provisioned for each task, or None if one is not borne."""
     trial = _Trial(resource, settings, start_us)
     runs = {access: trial.run(access, task) for access, task in tasks.items()}
     # Reads and writes share a budget of decreases, so their changes are made in order of time.
@@ -112,7 +113,8 @@ class _Trial:
                 if decision[1] > capacity or due_us >= scaler.blocked_us:
                     due_us += self._splitting_us(access, decision[1])
                     scaler.pending = Activity(None, None, decision[1], "", now_us, due_us)
-        self.means[access] = unit_us / (end_us - start_us)
+        if capacity >= task.lasting:
+            self.means[access] = unit_us / (end_us - start_us)
 
     def _run_schedules(self, access: Access, scaler: Scaler, capacity: int, now_us: int) -> None:
         scaler.run_schedules(now_us)

@@ -85,11 +85,14 @@ class Search:
         for access, (units, items) in demand.items():
             surges = Surges(units, start_us)
             self._windows[access] = tuple(surges.windows)
+            times, lost = (1 + headroom) * _TOLERANCE, may_fail[access] / (items or 1)
+            lasting = fmean(units[-_LAST_MINUTES:]) * (times - lost) / 60
             self._tasks[access] = Task(
                 surges.at_any_hour() if headroom else units,
-                (1 + headroom) * _TOLERANCE,
-                may_fail[access] * sum(units) / (items or 1),
+                times,
+                lost * sum(units),
                 buffer_units / 2 if is_index and access == WRITE else 0,
+                min(self._most, ceil(lasting)),
             )
         self._tried: dict[object, float] = {}
         self._best = Provisions({}, inf)
@@ -121,13 +124,12 @@ class Search:
         return screen(resource, tasks, self._settings, self._start_us)
 
     def _least_fixed(self, access: Access) -> int:
-        """The least that bears the demand, and could go on bearing it after the run has ended."""
+        """The least that bears the demand, and is no less than the mean that it must serve."""
         task = self._tasks[access]
-        kept = max(0, 1 - task.may_lose / (sum(task.units) or 1))
-        lasting = max(fmean(task.units), fmean(task.units[-_LAST_MINUTES:])) * kept
+        mean = (sum(task.units) * task.times - task.may_lose) / len(task.units)
         low, high = (
-            max(1, min(self._most, ceil(units * task.times / 60)))
-            for units in (lasting, max(task.units))
+            max(1, task.lasting, min(self._most, ceil(units / 60)))
+            for units in (mean, max(task.units) * task.times)
         )
         return _least(
             low, high, 1.003, lambda n: bool(self._screen({access: Provision(n, n)}, [access]))
