@@ -87,12 +87,12 @@ def scores(seeds, **options):
 
 
 def test_the_cause_and_the_backlog_are_found():
-    shares = {
-        n: right / total for n, (right, total) in scores(range(SEEDS), with_fixes=False).items()
+    wrong = {
+        n: total - right for n, (right, total) in scores(range(SEEDS), with_fixes=False).items()
     }
-    assert shares["first_finding"] >= 0.95
-    assert shares["healthy_without_error"] == 1
-    assert min(shares.values()) >= 0.9
+    assert wrong.pop("healthy_without_error") == 0
+    assert wrong.pop("first_finding") <= 0.05 * SEEDS
+    assert max(wrong.values()) <= 1 + 0.02 * SEEDS
 
 
 if __name__ == "__main__":

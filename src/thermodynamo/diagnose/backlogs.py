@@ -18,6 +18,7 @@ _MARGIN = 0.1  # Each way, for what a minute's sums hide.
 _NOTICEABLE_S = 5  # A backlog that an index applies sooner than this is none.
 _USUAL_MINUTES = 180
 _DENSE = 0.9  # An index with an entry for this share of the items, or of the writes, is not sparse.
+_LEAST_BUFFER = 0.2  # A full buffer is taken to hold at least this share of its assumed size.
 _LEAST_GAP = 1000
 _USUAL_BUFFER = Settings().index_buffer_units or 0
 
@@ -84,10 +85,16 @@ class _Estimator:
         history, lane, found, settings = self._history, self._lane, self._found, self._settings
         stalled = {minute for each in self._stalls for minute in each.minutes}
         pushing = {minute for each in self._episodes for minute in each.minutes} - stalled
-        full = {m for m in pushing if m - 1 in pushing and m + 1 in pushing}
+        # While it still has burst, the queue's length shows only when that runs out.
+        steady = {m for m in pushing if lane.consumed[m] <= (1 + _MARGIN / 5) * lane.most[m]}
+        full = {m for m in steady if m - 1 in pushing and m + 1 in pushing}
         last = history.minutes - 1
         least = replay(history, lane, settings, worse=False, full=full).queued
-        if {last - 1, last} <= pushing and lane.consumed[last] >= lane.consumed[last - 1]:
+        if (
+            last in steady
+            and last - 1 in pushing
+            and lane.consumed[last] >= lane.consumed[last - 1]
+        ):
             full.add(last)
         most = replay(history, lane, settings, worse=True, full=full).queued
         # Capacity does not explain a hot key, or pushing back with nothing queued.
@@ -102,6 +109,8 @@ class _Estimator:
             if slower[-1] > most[-1] or any(each.under_way for each in unexplained):
                 found.pace, most = "one-key", slower
         found.low, found.high = least[-1] * (1 - _MARGIN), most[-1] * (1 + _MARGIN)
+        if found.high:  # A bucket's last second, and the moment when an overload began, are unseen.
+            found.high += 2 * min(self._cap, lane.least[-1])
         found.began = self._beginning(most)
         found.longest = max(most[found.began :])
         accepted = history.total(lane.consumed, range(found.began, history.minutes))
@@ -197,7 +206,7 @@ class _Estimator:
         if is_full and lane.consumed[-1] >= _DENSE * max(lane.consumed[-2:]):
             spare = 0 if found.pace != "capacity" else lane.most[-1] - lane.consumed[-1]
             drained = max(0, spare) * MINUTE_US / SECOND_US if spare < inf else 0
-            found.low = max(found.low, min(assumed, found.high) / 2 - drained)
+            found.low = max(found.low, _LEAST_BUFFER * min(assumed, found.high) - drained)
         found.low = min(found.low, found.high)
 
     def _by_counts_alone(self) -> BacklogEstimate | None:

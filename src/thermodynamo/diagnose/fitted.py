@@ -120,7 +120,15 @@ class FittedTable:
             tables={self.table.name: self.table},
             traffic={each.name: each for each in traffic if each.rate.points[0][1]},
         )
-        return Trial(scenario, {self.table.name: self.model if worse else self._model(worse=False)})
+        model = self.model if worse else self._model(worse=False)
+        if past and past.limit == "scaling-lag" and past.lane.scaling:  # It will scale in again.
+            lane, model = past.lane, model.fork()
+            had = max(lane.least[past.minutes[0]], past.lane.scaling.minimum)
+            resource = model.governors[lane.index].resource
+            units = round(min(had, resource.capacity(lane.access)))
+            lowered = resource.throughput.changed(lane.access, provisioned=units)
+            resource.set_throughput(lowered, scenario.start_us)
+        return Trial(scenario, {self.table.name: model})
 
     def _demand(
         self, index: str | None, access: Access, past: ThrottlingEpisode | None

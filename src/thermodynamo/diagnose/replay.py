@@ -16,7 +16,7 @@ from thermodynamo.diagnose.history import LaneHistory, TableHistory
 from thermodynamo.quantities.durations import SECOND_US
 
 _LEAD_MINUTES = 90  # Burst is taken to be full after this long within capacity.
-_MOST_THROTTLED = 0.8
+_MOST_THROTTLED, _MOST_QUIET = 0.8, 0.98  # Shares of a minute.
 _MOST_UNITS = 10**6  # More would take too many partitions to model.
 
 
@@ -51,13 +51,17 @@ def replay(
         from_us, to_us = history.time_us(minute), history.time_us(minute + 1)
         buckets = supply.buckets(capacity[minute], lent[minute], len(history.indexes), from_us)
         used = lane.consumed[minute]
-        is_spent = lane.throttled[minute] and 0.9 * lane.least[minute] <= used
-        is_spent = is_spent and used <= 1.02 * lane.most[minute]
-        for until_us, rate in _parts(history, lane, minute) if worse else [(to_us, used)]:
+        is_spent = lane.throttled[minute] and 0.9 <= used / capacity[minute] <= 1.02
+        pace, parts = slowed.get(minute, inf), [(to_us, used)]
+        if quiet := worse and _quiet_share(lane, minute, min(pace, capacity[minute])):
+            before = lane.consumed[minute - 1]
+            rest = (to_us, (used - before * quiet) / (1 - quiet))
+            parts = [(from_us + round(quiet * (to_us - from_us)), before), rest]
+        for until_us, rate in parts:
             seconds = (until_us - from_us) / SECOND_US
             rooms = [each.units_between(from_us, until_us) for each in buckets]
             waiting = queue + rate * seconds
-            applied = min(waiting, slowed.get(minute, inf) * seconds, *rooms)
+            applied = min(waiting, pace * seconds, *rooms)
             if is_fed and minute not in full:
                 queue = waiting - applied
             for bucket, room in zip(buckets, rooms, strict=True):
@@ -91,31 +95,23 @@ class _Supply:
         return burst_units(self._resource, self._lane.access, now_us) if self._resource else 0
 
 
-def _parts(history: TableHistory, lane: LaneHistory, minute: int) -> list[tuple[int, float]]:
-    """When each part of a minute ends, and its rate.
+def _quiet_share(lane: LaneHistory, minute: int, pace: float) -> float:
+    """How much of a minute had passed, at most, when writes rose above the `pace` that is served.
 
-    Where an overload begins, the minute's mean hides that the first part was quiet, and so earned
-    nothing for a bucket that was full already. That part is found from the rates on each side.
+    The minute's mean hides that this part earned nothing, as the buckets were full already.
     """
-    from_us, to_us = history.time_us(minute), history.time_us(minute + 1)
-    whole = [(to_us, lane.consumed[minute])]
-    if not 0 < minute < history.minutes - 1 or lane.throttled[minute - 1]:
-        return whole
+    if not 0 < minute < len(lane.consumed) - 1 or lane.throttled[minute - 1]:
+        return 0
     before, used, after = lane.consumed[minute - 1 : minute + 2]
-    capacity = lane.least[minute]
-    if before >= min(capacity, used) or max(used, after) <= capacity:
-        return whole
-    # In the minute that throttling began, the full rate passed only until it did.
-    for began, passed in ((minute, used), (minute + 1, after)):
-        first, then = (*lane.throttled[began : began + 2], 0)[:2]
-        if first and then:
-            share = min(_MOST_THROTTLED, first / then)
-            after = max(after, (passed - capacity * share) / (1 - share))
-            break
-    if after <= used:
-        return whole
-    quiet = (after - used) / (after - before)
-    return [(from_us + round(quiet * (to_us - from_us)), before), (to_us, after)]
+    throttled, next_throttled, later = (*lane.throttled[minute : minute + 3], 0)[:3]
+    rate = after + next_throttled * lane.units_each  # With retries, which overstate it.
+    if not throttled and 0 < next_throttled < _MOST_THROTTLED * later:
+        held = next_throttled / later  # The full rate passed in the rest of that minute.
+        rate = min(rate, (after - pace * held) / (1 - held))
+    if before >= min(pace, used) or rate <= max(pace, used):
+        return 0
+    held = min(1, throttled / next_throttled) if next_throttled else 0
+    return min(_MOST_QUIET, max(0, (rate - used - (rate - pace) * held) / (rate - before)))
 
 
 def _near_overload(

@@ -13,14 +13,14 @@ from thermodynamo.findings.finding import fix
 from thermodynamo.quantities.durations import format_time
 from thermodynamo.quantities.numbers import counted, figure
 
-_SURGE = 30  # Times the usual writes.
+_SURGE = 10  # Times the usual writes.
 _LEAST_UNITS = 500  # A second. A smaller surge is not worth an alarm.
-# A step in traffic, with retries on top, multiplies the attempts for fewer minutes than this.
-_GROWING_MINUTES, _GROWTH = 6, 1.3
+# A step or a ramp, with retries on top, gathers speed for fewer minutes than this.
+_GROWING_MINUTES, _GROWTH, _LEAST_RISE = 5, 1.3, 0.05
 # Attempts for each write that passes. An SDK makes about ten, so the first is beyond any likely
 # overload. The second is enough if they went on rising, as when Lambda retries its invocations.
 _STORM, _RISING_STORM = 100, 30
-_CONFLICT_SHARE, _LEAST_CONFLICTS = 0.02, 0.1  # Of the writes; and a second.
+_CONFLICT_SHARE, _LEAST_CONFLICTS = 0.002, 0.1  # Of the writes; and a second.
 
 
 class Runaway(NamedTuple):
@@ -41,7 +41,7 @@ def find_runaway(history: TableHistory, is_throttling: bool) -> Runaway | None:
     usual = median(sorted(asked)[: max(1, len(asked) // 25)])
     least = max(_LEAST_UNITS, _SURGE * usual)
     for run in reversed(runs_of([m for m, units in enumerate(asked) if units > least])):
-        lead = asked[max(0, run[0] - 3 * _GROWING_MINUTES) : run[-1] + 1]
+        lead = asked[max(0, run[0] - 4 * _GROWING_MINUTES) : run[-1] + 1]
         peak, growing = max(lead), _growing_minutes(lead)
         before = median(asked[max(0, run[0] - 60) : run[0]] or [usual])
         held = [asked[m] for m in run if asked[m] > 2 * consumed[m]]
@@ -60,11 +60,15 @@ def find_runaway(history: TableHistory, is_throttling: bool) -> Runaway | None:
 
 
 def _growing_minutes(rates: Sequence[float]) -> int:
-    """The most minutes in a row in which a rate multiplied."""
+    """The most minutes in a row in which a rate rose, each time by more than the last."""
     most = count = 0
+    last_rise = 0.0
     for before, after in pairwise(rates):
-        count = count + 1 if before and after >= _GROWTH * before else 0
-        most = max(most, count)
+        rise = after - before
+        count = (
+            0 if rise <= _LEAST_RISE * before else count + 1 if rise >= _GROWTH * last_rise else 1
+        )
+        most, last_rise = max(most, count), rise
     return most
 
 
