@@ -13,6 +13,7 @@ test: .venv/.dev
 # The forecast against the engine, on many more seeds than `make test` tries.
 sweep: .venv/.dev
 	SEEDS=$(or $(SEEDS),60) $(BIN)/pytest -n auto tests/check/test_against_engine.py tests/check/test_history.py \
+		tests/profile/test_random_applications.py \
 		tests/forecast/test_agreement.py tests/forecast/test_forks.py tests/forecast/test_shared_items.py \
 		tests/forecast/test_callers.py tests/forecast/test_consumers.py \
 		tests/forecast/test_migrations.py tests/explain/test_predictions.py tests/fixes/test_random_fixes.py

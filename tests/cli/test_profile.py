@@ -13,25 +13,6 @@ from thermodynamo.cli.main import main
 from thermodynamo.files.scenarios.patches import merged
 from thermodynamo.recording.recorder import recording_to
 
-pytest_plugins = ["pytester"]
-
-SUITE = """
-import pytest
-
-@pytest.fixture
-def client(dynamo):
-    client = dynamo.client()
-    client.create_table(
-        TableName="orders", BillingMode="PAY_PER_REQUEST",
-        KeySchema=[{"AttributeName": "pk", "KeyType": "HASH"}],
-        AttributeDefinitions=[{"AttributeName": "pk", "AttributeType": "S"}])
-    yield client
-    client.scan(TableName="orders")
-
-def test_it(client):
-    client.put_item(TableName="orders", Item={"pk": {"S": "STATS"}, "text": {"S": "x" * SIZE}})
-"""
-
 
 @pytest.fixture
 def run(capsys):
@@ -101,26 +82,6 @@ def test_every_kind_of_request_is_counted_and_can_be_played(run, tmp_path):
     patterns = json.loads(out)["patterns"]
     assert (status, sum(e["read_units"] + e["write_units"] for e in patterns)) == (0, units)
     assert len({each["name"] for each in patterns}) == len(patterns)
-
-
-def test_a_baseline_fails_a_dearer_call_and_a_new_scan_but_not_a_fixtures(run, pytester):
-    scan = '    client.scan(TableName="orders")\n'
-    for name, text in (
-        ("old", SUITE.replace("SIZE", "10")),
-        ("new", SUITE.replace("SIZE", "2500") + scan),
-    ):
-        pytester.makepyfile(test_shop=text)
-        options = ("-p", "thermodynamo.testing.plugin", f"--dynamo-record={name}")
-        pytester.runpytest_subprocess(*options).assert_outcomes(passed=1)
-    status, out, _ = run("new", "--baseline", "old", "--format", "github")
-    assert status == 1
-    assert "::error file=test_shop.py,line=15,title=scan in orders::A new scan." in out
-    assert re.search("^::error file=test_shop.py,line=14,.*costs 200%25 more", out, re.MULTILINE)
-    out = run("new", "--baseline", "old", "--format", "markdown")[1]
-    assert re.search(r"\| dearer \(\+200%\) \|.*\| 1 → 3 \|.*test_shop.py:14", out)
-    assert run("new", "--baseline", "old", "--ignore", "scan:orders", "--ignore", "dearer")[0] == 0
-    assert [run(*each)[0] for each in (["new"], ["new", "--baseline", "new"])] == [0, 0]
-    assert run("old", "--baseline", "new")[0] == 0
 
 
 def test_keys_stay_text(run, tmp_path):

@@ -5,7 +5,7 @@ from uuid import UUID
 
 import pytest
 
-from tests.support.applications import Shop, Tickets, profiled, recorded
+from tests.support.applications import Shop, Tickets, Uploads, profiled, recorded
 from tests.support.load import play, put
 from tests.support.requests import index, table
 from thermodynamo.patterns.templates import common_name, template_of
@@ -103,6 +103,8 @@ def test_binary_keys_and_an_inverted_index(tmp_path):
         (Shop, ["STATS=many"], 40_000 / 4),
         (Shop, ['pk = "STATS"=4'], 4000 / 2),
         (Shop, ["STATS=many", "USER#<id>=1", "ORDER#=rising"], 1000 / 2),
+        (Uploads, [], 40_000 / 80),
+        (Uploads, ["sk=rising"], 1000 / 80),
         (Tickets, [], 1000 / (4 * 0.8)),
         (Tickets, ["status=many"], 40_000 / 4),
         (Tickets, ["created=many"], 40_000 / 4),

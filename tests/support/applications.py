@@ -46,8 +46,9 @@ class Application:
             self.engine.call(operation, TableName="orders", **request)
 
     def user(self):
-        users = self.random.choice(TEST_USERS)
-        return f"u{self.random.randrange(10**6)}" if self.in_production else users
+        if self.in_production:
+            return f"u{self.random.randrange(10**6)}"
+        return self.random.choice(TEST_USERS)
 
     def uuid(self):
         return str(UUID(int=self.random.getrandbits(128), version=4))

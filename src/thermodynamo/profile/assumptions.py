@@ -105,10 +105,12 @@ def _judge(
 ) -> tuple[bool, str]:
     """Whether production has just these values, and why that is thought."""
     tally, texts = pattern.keys[attribute][template], list(values)
-    names = [_last_word(each) for each in (*labels_of(template), attribute)]
-    many = next((each for each in names if each in _MANY_WORDS), None)
-    few = next((each for each in names if each in FEW_WORDS), None)
-    if is_literal(template) and (few or names[-1] not in _MANY_WORDS):
+    name, labels = _last_word(attribute), list(map(_last_word, labels_of(template)))
+    few = next((each for each in (*labels, name) if each in FEW_WORDS), None)
+    # `STATS#USER#1` is a user's, but `COUNTER#daily` in `order_id` is no order.
+    nouns = [] if name in FEW_WORDS else labels if few else [*labels, name]
+    many = next((each for each in nouns if each in _MANY_WORDS), None)
+    if is_literal(template) and (few or name not in _MANY_WORDS):
         return True, "it is a constant"
     if not tally.is_complete:
         return False, f"it had over {HELD_VALUES} values"

@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from thermodynamo.capacity.description import TableDescription
 from thermodynamo.engine.requests.logged import ItemAction, LoggedRequest
@@ -72,9 +73,13 @@ class RecordedTraffic:
         recording = Recording(self.path)
         uses: Counter[TableDefinition] = Counter()
         latest: dict[TableDefinition, TableDescription] = {}
+        alike: dict[str, TableDescription] = {}
         for block in recording.blocks():
             if isinstance(block, RecordedTable):
-                self._current[block.database, block.description.name] = block.description
+                table = _as_designed(block.description)
+                # Each test describes its tables anew, so equal descriptions are kept once.
+                table = alike.setdefault(repr(table), table)
+                self._current[block.database, block.description.name] = table
                 continue
             origin = block.origin
             for request in block.requests:
@@ -85,7 +90,7 @@ class RecordedTraffic:
                 uses[table.definition] += count
                 latest[table.definition] = table
         for definition, _ in uses.most_common():
-            self.tables.setdefault(common_name(definition.name), latest[definition])
+            self.tables.setdefault(definition.name, latest[definition])
         self.warning, self.row_gets = recording.warning, self._finder.finish()
 
     def _table(self, database: int, name: str) -> TableDescription:
@@ -165,3 +170,13 @@ def read_traffic(path: Path) -> RecordedTraffic:
             reread -= traffic.requests
         else:
             return traffic
+
+
+def _as_designed(table: TableDescription) -> TableDescription:
+    """The table without what belongs to one run: its items, and any random part of its name."""
+    return replace(
+        table,
+        definition=replace(table.definition, name=common_name(table.name)),
+        resources={n: replace(each, items=0, size_bytes=0) for n, each in table.resources.items()},
+        local_contents={},
+    )

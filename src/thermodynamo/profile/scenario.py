@@ -1,6 +1,6 @@
 """A recording as a scenario, for `--scale`, `simulate` and `plan`."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 
 import yaml
@@ -23,6 +23,7 @@ from thermodynamo.forecast.workload.scenario import (
     Traffic,
     Unique,
     ValueSpec,
+    Weights,
     Zipf,
 )
 from thermodynamo.profile.assumptions import KeyAssumption
@@ -60,30 +61,17 @@ def scenario_file(load: RecordedLoad, scale: float) -> tuple[ScenarioFile, Scena
 
 
 def _scenario(load: RecordedLoad, scale: float) -> Scenario:
-    streams = [_traffic(it, table, load, scale) for it, table in load.running()]
-    if not streams:
+    by_table: dict[str, list[Traffic]] = defaultdict(list)
+    for it, table in load.running():
+        by_table[table.name].append(_traffic(it, table, load, scale))
+    if not by_table:
         raise ThermodynamoError(f"{load.traffic.path} has no calls to make a scenario of.")
-    crowded = Counter(each.table for each in streams)
-    alike: dict[str, list[Traffic]] = defaultdict(list)
-    for each in streams:
-        is_crowded = crowded[each.table] > limits.SOURCES_OF_A_TABLE
-        likeness = (each.table, each.operation, each.index, each.consistent, each.values)
-        alike[repr(likeness) if is_crowded else each.name].append(each)
     return Scenario(
         name=load.traffic.path.stem,
         duration_us=_DURATION_US,
         settings=load.settings,
-        tables={name: _emptied(name, load.traffic.tables[name]) for name in crowded},
-        traffic={group[0].name: _joined(group) for group in alike.values()},
-    )
-
-
-def _emptied(name: str, table: TableDescription) -> TableDescription:
-    return replace(
-        table,
-        definition=replace(table.definition, name=name),
-        resources={n: replace(each, items=0, size_bytes=0) for n, each in table.resources.items()},
-        local_contents={},
+        tables={name: load.traffic.tables[name] for name in by_table},
+        traffic={each.name: each for streams in by_table.values() for each in _few_enough(streams)},
     )
 
 
@@ -98,11 +86,12 @@ def _traffic(it: PatternLoad, table: TableDescription, load: RecordedLoad, scale
     ) / pattern.actions
     indexes = [asked.index] if pattern.access == READ else [None, *pattern.index_units]
     keys = [table.key_names(each) for each in indexes if each is None or each in table.indexes]
-    is_new = 2 * pattern.new_items > pattern.actions
+    # Keys that never repeat are quicker to play, but each write to one adds an item.
+    is_new = pattern.access == READ or 2 * pattern.new_items > pattern.actions
     values = {name: _values(it.keys[name], is_new) for k in keys for name in k if name in it.keys}
     if operation == "query" and len(keys[0]) > 1:
         share = unsplit_share(it, load)
-        values[keys[0][1]] = Zipf(round(1 / share) if share else _MANY)
+        values[keys[0][1]] = Zipf(round(1 / share)) if share else Unique()
     for partition, *sort in keys:
         is_dated = any(each.growth == "dated" for each in it.keys.get(partition, ()))
         if (
@@ -137,11 +126,35 @@ def _values(assumed: list[KeyAssumption], is_new: bool) -> ValueSpec:
     return value_weights(shares, _MANY)
 
 
+def _few_enough(streams: list[Traffic]) -> list[Traffic]:
+    """One table's streams. Past a scenario's limit, those that can least heat a key are joined."""
+    if len(streams) <= limits.SOURCES_OF_A_TABLE:
+        return streams
+    ranked = sorted(streams, key=lambda each: -_hottest_units_per_s(each))
+    kept = limits.SOURCES_OF_A_TABLE - len({(e.operation, e.index) for e in streams})
+    alike: dict[tuple[str, str | None], list[Traffic]] = defaultdict(list)
+    for each in ranked[kept:]:
+        alike[each.operation, each.index].append(each)
+    return ranked[:kept] + [_joined(each) for each in alike.values()]
+
+
+def _hottest_units_per_s(stream: Traffic) -> float:
+    shares = (each.shares[0][1] for each in stream.values.values() if isinstance(each, Weights))
+    per_s = stream.rate.constant_at(0) or 0
+    return per_s * sum((stream.units or {}).values()) * max(shares, default=0)
+
+
 def _joined(streams: list[Traffic]) -> Traffic:
-    """Streams that differ only in their rates and units, as one."""
+    """Streams of one operation as one, with all their units, spread over many keys."""
     rates = [each.rate.constant_at(0) or 0 for each in streams]
     units: dict[str | None, float] = defaultdict(float)
     for stream, rate in zip(streams, rates, strict=True):
         for index, each in (stream.units or {}).items():
             units[index] += each * rate / sum(rates)
-    return replace(streams[0], units=dict(units), rate=Rate.steps([(0, sum(rates))]))
+    return replace(
+        streams[0],
+        name=f"{streams[0].name}.and-others",
+        values={name: Zipf(_MANY) for each in streams for name in each.values},
+        units=dict(units),
+        rate=Rate.steps([(0, sum(rates))]),
+    )

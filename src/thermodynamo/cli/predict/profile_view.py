@@ -84,7 +84,7 @@ def verdict(result: Json, verbose: bool = False) -> list[str]:
     for each in later if verbose else hot[:1] or later[:1]:
         said.append(f"Later, at {_reach(each)}, comes {_cause(each)}.")
     if "scale" in result:
-        said.append(f"At {figure(result['scale'])} times: {result['verdict']['headline']}")
+        said.append(f"With --scale {figure(result['scale'])}: {result['verdict']['headline']}")
     return said
 
 
