@@ -7,7 +7,8 @@ from tests.support.engine import Engine
 from tests.support.load import play
 from thermodynamo.capacity.settings import read_settings
 from thermodynamo.forecast.run import forecast
-from thermodynamo.profile.scenario import read_recorded_scenario
+from thermodynamo.profile.load import RecordedLoad
+from thermodynamo.profile.scenario import scenario_file
 
 RECORDED_RATE = 2
 # Small partitions, early splits and little burst, so that a table soon is as it will stay.
@@ -52,6 +53,6 @@ def test_the_forecast_has_the_same_ceiling(tmp_path, application):
     path = application.record(tmp_path / "run")
     times = apps.profiled(path)["ceiling"]["times"]
     for share in (0.95, 1.05):
-        _, scenario = read_recorded_scenario(path, read_settings({}), share * times)
+        _, scenario = scenario_file(RecordedLoad(path, read_settings({})), share * times)
         failing = sum(each.failed for each in forecast(scenario).last_rates.values())
         assert (failing > 1) == (share > 1)

@@ -9,7 +9,8 @@ from tests.support.applications import profiled, recorded
 from tests.support.requests import index, item, table, values
 from thermodynamo.capacity.settings import read_settings
 from thermodynamo.forecast.run import forecast
-from thermodynamo.profile.scenario import read_recorded_scenario
+from thermodynamo.profile.load import RecordedLoad
+from thermodynamo.profile.scenario import scenario_file
 
 TEXTS = [
     "STATS",
@@ -71,7 +72,7 @@ def test_units_are_kept(tmp_path, seed):
             consumed += engine.call(operation, **request)["ConsumedCapacity"]["CapacityUnits"]
     patterns = profiled(tmp_path / "run")["patterns"]
     assert sum(each["read_units"] + each["write_units"] for each in patterns) == consumed
-    _, scenario = read_recorded_scenario(tmp_path / "run", read_settings({}))
+    _, scenario = scenario_file(RecordedLoad(tmp_path / "run", read_settings({})), 1)
     per_s = sum(e.rate.constant_at(0) * sum(e.units.values()) for e in scenario.traffic.values())
     assert per_s == pytest.approx(consumed / 100, rel=1e-3)
     assert forecast(scenario).failed == 0

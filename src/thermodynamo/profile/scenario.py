@@ -1,14 +1,12 @@
 """A recording as a scenario, for `--scale`, `simulate` and `plan`."""
 
 from collections import defaultdict
-from pathlib import Path
 
 import yaml
 from msgspec.structs import replace
 
 from thermodynamo.capacity.access import READ
 from thermodynamo.capacity.description import TableDescription
-from thermodynamo.capacity.settings import Settings
 from thermodynamo.check.key_values import value_weights
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.scenarios.operations import most_item_bytes
@@ -39,13 +37,6 @@ _HEADING = f"""\
 """
 _DURATION_US = 120 * MINUTE_US
 _MANY = 1_000_000  # The values of a key that stands for many.
-
-
-def read_recorded_scenario(
-    path: Path, settings: Settings, scale: float = 1
-) -> tuple[ScenarioFile, Scenario]:
-    """A recording's traffic at `scale` times its rate, as `ScenarioFile.open` gives a file's."""
-    return scenario_file(RecordedLoad(path, settings), scale)
 
 
 def scenario_file(load: RecordedLoad, scale: float) -> tuple[ScenarioFile, Scenario]:
