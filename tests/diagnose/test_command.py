@@ -70,6 +70,14 @@ def test_an_episode_is_an_error_only_while_it_is_under_way(diagnose):
     assert answer["summary"].startswith("orders is healthy now")
 
 
+def test_a_table_above_the_usual_quota_shows_that_it_has_a_higher_one(diagnose, tmp_path, capsys):
+    diagnose({"read": 5, "write": 39999}, "20/s", duration="5m")
+    seen = tmp_path / "seen.json"
+    seen.write_text(seen.read_text().replace("39999", "90000"))
+    assert main(["diagnose", str(seen), "--json", "--emit-scenario", str(tmp_path / "s.yaml")]) == 0
+    assert json.loads(capsys.readouterr().out)["fitted_settings"]["quota.table_units"] == 90000
+
+
 def test_each_episode_is_listed(diagnose):
     rate = {"0s": "400/s", "5m": "20/s", "20m": "300/s", "30m": "20/s"}
     (finding,) = diagnose({"read": 5, "write": 50}, rate, "--json")[1]["findings"]

@@ -44,6 +44,16 @@ def test_it_needs_no_throttle_reasons(tmp_path, capsys):
     assert first["estimates"]["backlog_entries"][0] > 45e6
 
 
+def test_without_the_indexs_metrics_it_says_that_an_index_is_the_cause(tmp_path, capsys):
+    text = BUNDLED.read_text().replace(
+        "records/by_batch WriteThrottleEvents", "records PutItem ThrottledRequests"
+    )
+    (tmp_path / "table.json").write_text("".join(without(text, lambda label: "/" in label)))
+    first = diagnose(capsys, tmp_path / "table.json")[1]["findings"][0]
+    assert (first["index"], first["severity"]) == ("by_batch", "error")
+    assert "whose metrics are missing" in first["message"]
+
+
 def description_alone(tmp_path, **index):
     table = json.loads(BUNDLED.read_text().splitlines()[0])["Table"]
     table |= {"ItemCount": 56_000_000, "TableSizeBytes": 28 * 10**9}

@@ -14,12 +14,11 @@ from thermodynamo.diagnose.backlogs import BacklogEstimate, estimate_backlog
 from thermodynamo.diagnose.episodes import ThrottlingEpisode, find_episodes
 from thermodynamo.diagnose.finding import Diagnosed, widened
 from thermodynamo.diagnose.fitted import FittedTable
-from thermodynamo.diagnose.history import TableHistory
+from thermodynamo.diagnose.history import TableHistory, with_own_quotas
 from thermodynamo.diagnose.incident import Incident
-from thermodynamo.diagnose.signs import conflict_findings, find_runaway
+from thermodynamo.diagnose.signs import conflict_findings, find_runaway, unseen_index_findings
 from thermodynamo.diagnose.waste import waste_findings
 from thermodynamo.diagnose.ways_out import WaysOut
-from thermodynamo.engine.metrics import names
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.collected.table import CollectedTable
 from thermodynamo.findings.finding import rank
@@ -39,7 +38,8 @@ class Diagnosis:
         on_progress: Callable[[float], None] = lambda share: None,
     ) -> None:
         self._history = history = TableHistory(collected)
-        self._settings, self._on_progress = settings, on_progress
+        self._given, self._on_progress = settings, on_progress
+        self._settings = settings = with_own_quotas(history, settings)
         on_progress(0.15)
         self._episodes = episodes = find_episodes(history, settings)
         estimates = (estimate_backlog(history, n, episodes, settings) for n in history.indexes)
@@ -52,7 +52,7 @@ class Diagnosis:
         self._with_fixes = with_fixes
         self._behind = {name: self._of_backlog(each) for name, each in backlogs.items()}
         found = [*self._behind.values(), *self._of_episodes(), *self._of_overloads()]
-        found += [*self._of_runaway(), *conflict_findings(history)]
+        found += [*self._of_runaway(), *conflict_findings(history), *unseen_index_findings(history)]
         found += waste_findings(history, self.incident) if self.incident else ()
         # What goes on comes before what is over.
         self.findings = sorted(found, key=lambda e: (rank(e)[0], e.until is not None, rank(e)[1]))
@@ -210,7 +210,7 @@ class Diagnosis:
             because = f", because of its index {' and '.join(pushing)}" if pushing else ""
             return f"{name} is throttling {accesses}{because}."
         if any(each.severity == "error" for each in self.findings):
-            return f"{name} is failing writes."
+            return f"Requests to {name} are failing."
         warnings = [each for each in self.findings if each.severity == "warning"]
         if warnings and all(each.until for each in warnings):
             return (
@@ -218,17 +218,16 @@ class Diagnosis:
             )
         if warnings:
             return f"{name} needs attention."
-        fetched = {each.name for each in history.collected.metrics}
-        by_cause = (name for each in names.EVENTS_BY_CAUSE.values() for name in each.values())
-        if not history.minutes or fetched.isdisjoint([*names.THROTTLE_EVENTS.values(), *by_cause]):
-            return f"Nothing here shows trouble in {name}, but its throttle metrics are missing."
+        seen = {lane.index for lane in history.lanes.values() if lane.has_throttles}
+        if unseen := [index or name for index in history.table.resources if index not in seen]:
+            return f"No trouble shows, but throttle metrics are missing for {', '.join(unseen)}."
         span = rough_duration((history.end_us - history.start_us) / SECOND_US)
         throttled = "next to nothing" if self._episodes else "nothing"
         return f"{name} is healthy. It throttled {throttled} in {span}."
 
     def as_json(self) -> dict[str, Any]:
         history, fitted = self._history, self._fitted
-        given, used = (describe_settings(each) for each in (self._settings, fitted.settings))
+        given, used = (describe_settings(each) for each in (self._given, fitted.settings))
         return {
             "table": history.table.name,
             "since": format_time(history.start_us) if history.minutes else None,

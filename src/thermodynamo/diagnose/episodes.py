@@ -109,7 +109,8 @@ class _LaneEpisodes:
 
     def episodes(self) -> Iterator[ThrottlingEpisode]:
         lane = self._lane
-        for run in runs_of([minute for minute, rate in enumerate(lane.throttled) if rate]):
+        minutes = [minute for minute, rate in enumerate(lane.throttled) if rate]
+        for run in runs_of([minute for minute in minutes if not self._is_an_indexs(minute)]):
             key = self._hot_key(run)
             limits = {minute: self._limit(minute, key is not None) for minute in run}
             if not self._is_scaling(run, limits):
@@ -127,6 +128,16 @@ class _LaneEpisodes:
                 named = key if limit == "hot-key" else None
                 now = under_way and limit == main
                 yield ThrottlingEpisode(lane, limit, sorted(minutes), now, named)
+
+    def _is_an_indexs(self, minute: int) -> bool:
+        """Whether the table only shows, with no reason of its own, what an index throttled."""
+        history, lane = self._history, self._lane
+        if lane.index or any(each[minute] for each in lane.by_cause.values()):
+            return False
+        if lane.consumed[minute] >= _AT_LIMIT * lane.least[minute]:
+            return False
+        of_indexes = (history.lanes[name, lane.access].throttled for name in history.indexes)
+        return sum(each[minute] for each in of_indexes) >= _AT_LIMIT * lane.throttled[minute]
 
     def _limit(self, minute: int, has_key: bool) -> Limit:
         lane = self._lane

@@ -8,9 +8,12 @@ from itertools import accumulate, pairwise
 from math import inf
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from thermodynamo.capacity.access import ACCESSES, READ, WRITE, Access
 from thermodynamo.capacity.description import Scaling, TableDescription
 from thermodynamo.capacity.reasons import Cause
+from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.units import WRITE_UNIT_BYTES, read_units, write_units
 from thermodynamo.engine.metrics import names
 from thermodynamo.files.collected.series import MetricSeries
@@ -20,6 +23,7 @@ from thermodynamo.quantities.durations import MINUTE_US, SECOND_US
 
 LaneName = tuple[str | None, Access]  # A global index, or None for the table, and an access.
 
+_READS = ("GetItem", "BatchGetItem", "Query", "Scan", "TransactGetItems")
 _DELAY_US = 10 * MINUTE_US  # Observed: CloudWatch's points come a few minutes late.
 _UNDATED_US = 1_767_225_600 * SECOND_US  # The time of a description that has no date.
 
@@ -34,6 +38,7 @@ class LaneHistory:
     index: str | None
     access: Access
     is_measured: bool  # Whether its consumed units were fetched.
+    has_throttles: bool  # Whether its throttle events were.
     consumed: Sequence[float]
     throttled: Sequence[float]
     by_cause: dict[Cause, Sequence[float]]  # Only the causes that CloudWatch counted.
@@ -91,6 +96,16 @@ class TableHistory:
             rates[-1] *= MINUTE_US / (self.end_us - self.time_us(self.minutes - 1))
         return rates
 
+    def throttled_requests(self, access: Access) -> Sequence[float]:
+        """Calls a second that were throttled whole, by the table or by any index."""
+        rates = [
+            self.rates(series)
+            for metric, series in self.collected.metrics.items()
+            if metric.name == names.THROTTLED_REQUESTS
+            if (metric.operation in _READS) == (access == READ)
+        ]
+        return array("d", map(sum, zip([0.0] * self.minutes, *rates, strict=True)))
+
     def total(self, rates: Sequence[float], minutes: Sequence[int]) -> float:
         """What some rates add up to in those minutes."""
         return sum(rates[m] * (self.time_us(m + 1) - self.time_us(m)) for m in minutes) / SECOND_US
@@ -125,11 +140,16 @@ class TableHistory:
         throttled = self.rates(collected.metric(names.THROTTLE_EVENTS[access], index))
         if by_cause:
             throttled = array("d", map(max, throttled, *by_cause.values()))
+        events = (names.THROTTLE_EVENTS, *names.EVENTS_BY_CAUSE.values())
+        has_throttles = any(MetricName(each[access], index) in collected.metrics for each in events)
+        if not (has_throttles or index):
+            throttled = self.throttled_requests(access)
         size = item_bytes(self.table, index)
         return LaneHistory(
             index,
             access,
             MetricName(names.CONSUMED[access], index) in collected.metrics,
+            has_throttles,
             self.rates(collected.metric(names.CONSUMED[access], index)),
             throttled,
             by_cause,
@@ -190,6 +210,28 @@ class TableHistory:
             levels.append(_Level(changed_us, units, is_change=True))
         levels.append(_Level(max(self.end_us, collected.taken_us or 0), units, is_change=False))
         return sorted(levels)
+
+
+def with_own_quotas(history: TableHistory, settings: Settings) -> Settings:
+    """The settings, with quotas as high as the table shows that its account's must be."""
+    had = {name: history.table.resources[name[0]].throughput.of(name[1]) for name in history.lanes}
+    # A rested table may pass its quota for a moment, and an index accepts more than it serves.
+    served = [
+        lane.peaks[-1] / settings.limits_scale
+        for lane in history.lanes.values()
+        if history.minutes and not (lane.index and lane.access == WRITE)
+    ]
+    table_units = max(
+        settings.quota_table_units,
+        *(each.provisioned or 0 for each in had.values()),
+        *(round(each) for each in served if each > 1.05 * settings.quota_table_units),
+    )
+    totals = (
+        sum(each.provisioned or 0 for name, each in had.items() if name[1] == access)
+        for access in ACCESSES
+    )
+    account_units = max(settings.quota_account_units, *totals)
+    return replace(settings, quota_table_units=table_units, quota_account_units=account_units)
 
 
 def item_bytes(table: TableDescription, index: str | None = None) -> int:

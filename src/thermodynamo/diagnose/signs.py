@@ -1,11 +1,12 @@
-"""Trouble that shows in the shape of the traffic: a runaway function, and conflicts."""
+"""Trouble that shows in the shape of the traffic: a runaway function, conflicts, and throttles
+that nothing accounts for."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
-from thermodynamo.capacity.access import WRITE
+from thermodynamo.capacity.access import ACCESSES, WRITE
 from thermodynamo.diagnose.episodes import LATEST_MINUTES, runs_of
 from thermodynamo.diagnose.finding import Diagnosed
 from thermodynamo.diagnose.history import TableHistory
@@ -44,8 +45,12 @@ def find_runaway(history: TableHistory, is_throttling: bool) -> Runaway | None:
         lead = asked[max(0, run[0] - 4 * _GROWING_MINUTES) : run[-1] + 1]
         peak, growing = max(lead), _growing_minutes(lead)
         before = median(asked[max(0, run[0] - 60) : run[0]] or [usual])
-        held = [asked[m] for m in run if asked[m] > 2 * consumed[m]]
-        rose = bool(held[2:]) and max(held[2:]) >= _GROWTH * held[1]
+        held = [m for m in run if asked[m] > 2 * consumed[m]]
+        # Attempts also rise when fewer pass, which says nothing.
+        rose = any(
+            asked[m] >= _GROWTH * asked[held[1]] and consumed[m] >= consumed[held[1]]
+            for m in held[2:]
+        )
         tries = median([asked[m] / consumed[m] for m in run if consumed[m]] or [0])
         is_storm = tries >= (_RISING_STORM if rose else _STORM)
         if peak >= _SURGE * before and (is_storm or growing >= _GROWING_MINUTES):
@@ -94,6 +99,35 @@ def _runaway(
         },
         fixes=[],
     )
+
+
+def unseen_index_findings(history: TableHistory) -> Iterator[Diagnosed]:
+    """Requests that were throttled when no limit of the table was, if an index was not saved."""
+    unseen = [name for name in history.indexes if not history.lanes[name, WRITE].has_throttles]
+    for access in ACCESSES if unseen else ():
+        requests = history.throttled_requests(access)
+        events = [each.throttled for each in history.lanes.values() if each.access == access]
+        minutes = [m for m, rate in enumerate(requests) if rate and not any(e[m] for e in events)]
+        if not minutes:
+            continue
+        since, until = _span(history, runs_of(minutes)[-1])
+        yield Diagnosed(
+            code="index-capacity",
+            severity="warning" if until else "error",
+            table=history.table.name,
+            index=None if unseen[1:] else unseen[0],
+            access=access,
+            since=since,
+            until=until,
+            message=f"{counted(history.total(requests, minutes), access)} were throttled by no "
+            f"limit of the table, so by {' or '.join(unseen)}, whose metrics are missing.",
+            evidence=["CloudWatch counts ThrottledRequests, but no throttle event on the table."],
+            alternative={
+                "code": "index-hot-key",
+                "message": "The index's own metrics would tell. `thermodynamo collect` saves them.",
+            },
+            fixes=[],
+        )
 
 
 def conflict_findings(history: TableHistory) -> Iterator[Diagnosed]:

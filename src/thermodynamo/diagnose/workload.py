@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.diagnose.episodes import ThrottlingEpisode, find_episodes, partition_cap
-from thermodynamo.diagnose.history import TableHistory, item_bytes
+from thermodynamo.diagnose.history import TableHistory, item_bytes, with_own_quotas
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.scenarios.tables import ITEM_BYTES
 from thermodynamo.forecast.workload import limits
@@ -53,6 +53,7 @@ def collected_scenario(
             f"There are no metrics of {history.table.name}, so its traffic is not known. Save "
             "them with `thermodynamo collect`."
         )
+    settings = with_own_quotas(history, settings)
     streams = _Streams(history, settings, throttled_share)
     stride = -(-len(minutes) // most_points)
     traffic = [
