@@ -129,6 +129,12 @@ def test_a_key_that_leaves_too_little_headroom_is_named(run):
     assert found["findings"][0]["key"] == {"id": {"S": "id-1"}}
 
 
+def test_a_quota_that_is_in_the_way_is_named(run):
+    status, out, _ = run("plan", saved(shop("900/s")), "--set", "quota.table_units=500")
+    assert (status, out[:21]) == (1, "No capacity is enough")
+    assert "quota is 500 units" in out
+
+
 def test_the_text_has_the_verdict_and_both_templates(run):
     status, out, _ = run("plan", saved(shop()), "--verbose")
     assert (status, out.partition(":")[0]) == (0, "Fixed capacity")

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +19,9 @@ from thermodynamo.quantities.durations import MINUTE_US, date_of
 from thermodynamo.recording.reader import is_recording
 from thermodynamo.simulate.report.destination import save
 
-_HEAD_BYTES = 4096
+_HEAD_BYTES = 256
+# JSON whose first member begins with a capital, as AWS's do and a scenario's keys never do.
+_AWS_JSON = re.compile(rb'\W*[{\[]\W*"\W*[A-Z]')
 
 
 class Opened(NamedTuple):
@@ -37,14 +40,10 @@ def kind_of(path: Path) -> str:
             return "scenario"
         if is_recording(path):
             return "recording"
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            head = file.read(_HEAD_BYTES).lstrip()
+        with path.open("rb") as file:
+            return "collected" if _AWS_JSON.match(file.read(_HEAD_BYTES)) else "scenario"
     except OSError:
         return "scenario"
-    # AWS's members begin with a capital, and a scenario's keys never do.
-    return (
-        "collected" if head.lstrip('{[" \r\n\t')[:1].isupper() and head[0] in "{[" else "scenario"
-    )
 
 
 def rates_path(scenario_path: Path) -> Path:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.errors import ThermodynamoError
@@ -32,7 +33,7 @@ class Played(Struct, frozen=True, kw_only=True):
     once_usd: float  # For pre-warming.
     reserved: list[Reservation]
     findings: list[Finding]
-    # The limits that throttled, or held an index back, and that more capacity could lift.
+    # The limits that failed requests or held an index back, but for those that one key met.
     shortages: set[tuple[str, Lane, Cause]]
     steps: int  # A measure of the work that it took, which is the same on any machine.
 
@@ -80,14 +81,16 @@ def _shortages(replay: Replay) -> set[tuple[str, Lane, Cause]]:
     behind = {
         (each.table, each.index) for each in replay.problems if isinstance(each, IndexBacklog)
     }
-    found = set()
+    found, quota = set(), replay.scenario.settings.quota_table_units
     for table, evidence in replay.outcome.evidence.items():
         for seen in evidence:
             for access, load in seen.loads.items():
                 causes = set(load.failing)
-                if access == "write" and (table, seen.index) in behind and not causes:
-                    causes = {Cause.PROVISIONED if load.shortage else Cause.KEY_RANGE}
-                    causes = {Cause.KEY_RANGE} if load.peak.supply.on_demand else causes
+                if access == WRITE and (table, seen.index) in behind and not causes:
+                    lacked_units = load.shortage and not load.peak.supply.on_demand
+                    causes = {Cause.PROVISIONED if lacked_units else Cause.KEY_RANGE}
+                if Cause.PROVISIONED in causes and load.peak.supply.capacity >= quota:
+                    causes = causes - {Cause.PROVISIONED} | {Cause.ACCOUNT}
                 if load.hottest:  # More partitions don't help one key.
                     causes.discard(Cause.KEY_RANGE)
                 found |= {(table, (seen.index, access), cause) for cause in causes}

@@ -18,6 +18,7 @@ _MOST_TIMES = 4.0  # Headroom is not looked for beyond this multiple of the traf
 _MOST_PROBES = 5
 _PROBING_STEPS = 3000  # Of all the forecasts that narrow down one option's headroom.
 _SEARCHED, _PLAYED = 0.35, 0.95  # The shares of the progress bar at which these stages end.
+_MENDING = 0.1  # The share that is kept for playing repaired options again.
 
 _Run = Callable[[Sequence[Callable[[], Any]], float], list[Any]]
 
@@ -96,12 +97,12 @@ def plan(
                 on_progress(reached := began + (until - began) * len(results) / len(jobs))
             return results
 
-        plays = _plays(player, goal, None)
-        results = run([*plays, *candidates.searches(goal.max_failed)], _SEARCHED)
-        if isinstance(results[0], str):
-            raise ThermodynamoError(results[0])
-        today = Option(None, results[0], results[len(plays) - 1])
-        found = _settled(candidates, candidates.ranked(results[len(plays) :]), player, goal, run)
+        searches = list(candidates.searches(goal.max_failed))
+        results = run([*searches, *_plays(player, goal, None)], _SEARCHED)
+        today = Option(None, results[len(searches)], results[-1])
+        if isinstance(refusal := results[len(searches)], str):
+            raise ThermodynamoError(refusal)
+        found = _settled(candidates, candidates.ranked(results[: len(searches)]), player, goal, run)
         options = _ranked(today, found, goal)
         shown = [today, *(each for each in options if each is not today)]
         jobs = [partial(_headroom, player, goal, each) for each in shown]
@@ -122,7 +123,7 @@ def _settled(
     trying = dict(enumerate(first))
     for attempt, times in enumerate([*RAISES, 1]):
         jobs = [job for choices in trying.values() for job in _plays(player, goal, choices)]
-        results = run(jobs, _PLAYED - 0.1 / (attempt + 1))
+        results = run(jobs, _PLAYED - _MENDING / (attempt + 1))
         each = len(jobs) // len(trying)
         for position, (number, choices) in enumerate(list(trying.items())):
             played, stressed = results[position * each], results[(position + 1) * each - 1]

@@ -57,6 +57,9 @@ def _summary(plan: CapacityPlan, opened: Opened, verbose: bool) -> Iterator[str]
         findings = [each for each in plan.obstacle.findings if each.severity != "note"]
         for each in findings[: None if verbose else _MOST_FINDINGS]:
             yield f"  {each.table}{f'/{each.index}' if each.index else ''}: {each.message}"
+        if any(cause is Cause.ACCOUNT for *_, cause in plan.obstacle.shortages):
+            quota = opened.scenario.settings.quota_table_units
+            yield f"A table's quota is {quota:,} units. If yours is more: --set quota.table_units=N"
         yield "`thermodynamo simulate` tries changes to the keys and to the application."
     rows = [("", "A month", "Lost", "Headroom"), _row("Today", plan.today)]
     rows += [_row(f"{number}.", each) for number, each in enumerate(plan.options, 1)]
