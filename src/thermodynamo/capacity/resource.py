@@ -114,6 +114,11 @@ class Resource:
         now_us: int,
     ) -> None:
         """Heats a partition and a key, whether or not the units are accepted. A Scan has no key."""
+        self.changed.add(partition)
+        if self.asleep:
+            self.asleep, self.woken_us, self.outbox.rescheduled = False, now_us, True
+        if not units:  # A free write, such as a TTL delete, is not traffic.
+            return
         partition.lanes[access].demand.add(units, now_us)
         if collection is not None:
             self.lanes[access].hot_keys.add(collection, units, now_us)
@@ -122,9 +127,6 @@ class Resource:
             partition.sample.add(spot, collection, units / self._caps[access])
         else:
             partition.sample.scanned += units / self._caps[access]
-        self.changed.add(partition)
-        if self.asleep:
-            self.asleep, self.woken_us, self.outbox.rescheduled = False, now_us, True
 
     def count_rows(
         self, partition: Partition, items: int, size_bytes: int, now_us: int | None = None
