@@ -131,7 +131,7 @@ def overdrawn_fix(problem: Problem) -> PlayedFix:
 def _is_further(change: ScenarioChange, proposal: Proposal, problem: Problem) -> bool:
     """Whether a fix's own members have no place for it, so that it goes under `also`."""
     if type(change) is SetCapacity:
-        return change.index != problem.index
+        return change.index != problem.index or proposal.action == "pre-warm"
     return type(change) in _FURTHER and change is not proposal.changes[0]
 
 
