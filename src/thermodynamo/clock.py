@@ -23,6 +23,11 @@ def parse_speed(text: str) -> int:
     return int(spelled[:-1])
 
 
+def stopwatch_s() -> float:
+    """Seconds from an arbitrary start, for timing work."""
+    return time.perf_counter()
+
+
 def real_time_s() -> float:
     """The machine's own time, which signatures and Date headers use, whatever `--clock` says."""
     return time.time()

@@ -1,53 +1,13 @@
 """The dashboard in Chromium, against a real server."""
 
 import re
-from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.dashboard import OPTIONS, banner, button, card, put, refresh
 from tests.support.requests import index, item, table
-from tests.support.server import Refused, Server
-
-OPTIONS = ("--in-memory", "--clock", "manual")
-SETTINGS = ("index.buffer_units=20", "burst.seconds=0", "quota.table_units=10000000")
-
-
-@pytest.fixture(scope="module")
-def _running():
-    with closing(Server(*OPTIONS, *(f"--set={each}" for each in SETTINGS))) as server:
-        yield server
-
-
-@pytest.fixture
-def server(_running):
-    _running.control("POST", "reset")
-    return _running
-
-
-@pytest.fixture
-def orders(server):
-    server.call("CreateTable", **table(units=(5, 500), gsi=[index("by_status", "status", (5, 1))]))
-    return server
-
-
-def put(server, numbers):
-    for number in numbers:
-        server.call("PutItem", TableName="orders", Item=item(id=str(number), status="NEW"))
-
-
-def refresh(page):
-    """As when the tab is shown again."""
-    with page.expect_response(re.compile("/overview")):
-        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
-
-
-def card(page, name):
-    return page.get_by_role("region", name=name, exact=True)
-
-
-def banner(page):
-    return page.locator(".banner")
+from tests.support.server import Refused
 
 
 def test_a_backlog_grows_blocks_writes_and_is_drained(page, orders):
@@ -172,9 +132,12 @@ def test_from_no_tables_to_hundreds(page, server):
     for number in range(200):
         server.call("CreateTable", **table(name=f"table-{number}"))
     refresh(page)
-    expect(page.get_by_role("navigation")).to_contain_text("and 188 more")
+    links = page.get_by_role("navigation", name="Tables").get_by_role("link")
+    expect(links).to_have_count(12)
+    page.get_by_role("button", name="Show all 200").click()
+    expect(links).to_have_count(200)
     page.get_by_role("searchbox").fill("E-177")
-    page.get_by_role("link").click()
+    links.click()
     expect(banner(page)).to_contain_text("table-177 is healthy")
 
 
@@ -183,8 +146,12 @@ def test_it_asks_less_of_a_slow_server_and_nothing_while_hidden(page, orders):
     expect(card(page, "Findings")).to_contain_text("as of")
     page.clock.pause_at(page.evaluate("Date.now() / 1000 + 60"))
 
-    # Each answer now takes a second of the page's time.
-    page.route("**/overview/*", lambda route: (page.clock.run_for(1000), route.continue_()))
+    def slowly(route):
+        response = route.fetch()
+        assert re.fullmatch(r"work;dur=[\d.]+", response.headers["server-timing"])
+        route.fulfill(response=response, headers={"Server-Timing": "work;dur=1000"})
+
+    page.route("**/overview/*", slowly)
     for number in (1, 2):
         put(orders, [number])
         refresh(page)
@@ -219,9 +186,9 @@ def test_it_says_when_the_server_is_gone_and_carries_on_when_it_is_back(page, er
     second = start_server(*OPTIONS, "--port", first.port)
     page.clock.fast_forward("01:00")
     expect(page.locator("main")).to_contain_text("No tables yet")
-    second.call("CreateTable", **table(name="again"))
+    second.call("CreateTable", **table())
     refresh(page)
-    expect(banner(page)).to_contain_text("again is healthy")
+    expect(banner(page)).to_contain_text("orders is healthy")
     page.close()
     errors[:] = [each for each in errors if "net::ERR_" not in each]
 
@@ -235,3 +202,69 @@ def test_a_table_that_lives_on_burst_needs_attention(page, start_server):
     page.goto(server.url)
     expect(banner(page)).to_contain_text("orders needs attention")
     expect(card(page, "Table orders")).to_contain_text("Needs attention")
+    page.close()  # Before its server stops.
+
+
+def test_a_deleted_table_is_said_to_be_gone_until_it_comes_back(page, errors, orders):
+    orders.call("CreateTable", **table(name="another"))
+    orders.control("POST", "settings", **{"control.delays": "real"})
+    page.goto(f"{orders.url}/#/orders")
+    expect(banner(page)).to_contain_text("orders is healthy")
+    for step, headline in (
+        (lambda: orders.call("DeleteTable", TableName="orders"), "is being deleted"),
+        (lambda: orders.advance(600), "is gone"),
+        (lambda: orders.call("CreateTable", **table()), "is being created"),
+        (lambda: orders.advance(600), "is healthy"),
+    ):
+        step()
+        refresh(page)
+        expect(banner(page)).to_contain_text(f"orders {headline}")
+        expect(page.get_by_role("link", name="another")).to_be_visible()
+    errors[:] = [each for each in errors if "404" not in each]  # Findings, asked for as it went.
+
+
+def test_a_table_with_faults_is_not_healthy(page, orders):
+    orders.control("POST", "faults", table="other", error="InternalServerError")
+    orders.control(
+        "POST", "faults", table="orders", operation="PutItem", error="InternalServerError"
+    )
+    with pytest.raises(Refused):
+        put(orders, [1])
+    page.goto(orders.url)
+    expect(banner(page)).to_contain_text("gives InternalServerError to PutItem requests, 1 time")
+    expect(card(page, "Findings")).to_contain_text("No findings about its capacity")
+    button(page, "Clear faults").click()
+    expect(banner(page)).to_contain_text("orders is healthy")
+    assert [each["table"] for each in orders.control("GET", "faults")["faults"]] == ["other"]
+
+
+def test_the_maximum_of_an_on_demand_table_is_set_and_removed(page, server):
+    server.call("CreateTable", **table(OnDemandThroughput={"MaxWriteRequestUnits": 5}))
+    page.goto(server.url)
+    for typed, said, maximum in (("70", "70", 70), ("0", "unlimited", None)):
+        page.get_by_label("Max writes/s").fill(typed)
+        button(page, "Set maximum").click()
+        expect(page.get_by_role("status")).to_contain_text(f"maximum of orders to {said} write")
+        assert server.state()["write"]["maximum"] == maximum
+
+
+def test_the_index_in_trouble_comes_first_and_a_double_click_acts_once(page, server):
+    gsi = [index(f"by_{name}", name) for name in "abcdef"]
+    server.call("CreateTable", **table(gsi=gsi))
+    server.control("POST", "tables/orders/indexes/by_f/pause")
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.goto(server.url)
+    expect(card(page, "Index by_f").get_by_role("heading", name="Backlog")).to_be_in_viewport()
+
+    before_s = server.control("GET", "overview")["seconds"]
+    page.get_by_role("button", name="1 hour").dblclick()
+    # The second click comes once the button has become Pause.
+    button(page, "Resume").click()
+    expect(card(page, "Index by_f")).to_contain_text("Up to date")
+    card(page, "Index by_f").get_by_role("button", name="Pause").dispatch_event(
+        "click", {"detail": 2}
+    )
+    refresh(page)
+    expect(page.locator(".cards > *").first).to_have_attribute("aria-label", "Index by_f")
+    assert not server.state()["indexes"]["by_f"]["backlog"]["paused"]
+    assert server.control("GET", "overview")["seconds"] == pytest.approx(before_s + 3600, abs=0.1)

@@ -50,3 +50,17 @@ def test_the_overview_puts_the_worst_table_first(start_server):
     assert overview["table"] == server.state("blocked")
     assert server.control("GET", "overview/paused")["table"] == server.state("paused")
     assert server.control("GET", "overview/gone")["table"]["name"] == "blocked"
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        ("tables/orders/history?minutes=1441", b"minutes is from 1 to 1440"),
+        ("requests?only=slow", b"only is one of throttled, failed, scans"),
+        ("patterns?index=a", b"takes table, not 'index'"),
+    ],
+)
+def test_a_bad_parameter_is_named(server, call, cause):
+    response, body = server.http("GET", f"/_thermo/{call}")
+    assert response.status == 400
+    assert cause in body

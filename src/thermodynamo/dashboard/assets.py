@@ -3,6 +3,8 @@
 from functools import cache
 from pathlib import Path
 
+_PAGE = Path(__file__).with_name("page")
+UPLOT = _PAGE / "uplot"  # The chart library, which the simulator's report uses too.
 _TYPES = {
     ".html": b"text/html; charset=utf-8",
     ".css": b"text/css; charset=utf-8",
@@ -24,15 +26,15 @@ def find(steps: list[str]) -> tuple[bytes, bytes] | None:
     match steps:
         case [""]:
             return _files()["index.html"]
-        case ["_thermo", "page", name]:
-            return _files().get(name)
+        case ["_thermo", "page", *names]:
+            return _files().get("/".join(names))
     return None
 
 
 @cache
 def _files() -> dict[str, tuple[bytes, bytes]]:
     return {
-        path.name: (path.read_bytes(), _TYPES[path.suffix])
-        for path in Path(__file__).with_name("page").iterdir()
+        path.relative_to(_PAGE).as_posix(): (path.read_bytes(), _TYPES[path.suffix])
+        for path in _PAGE.rglob("*")
         if path.suffix in _TYPES
     }

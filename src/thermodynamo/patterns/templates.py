@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from thermodynamo.findings.wording import key_value
+
 ANY = "<id>"
 # Words for things of which an application has a few, however much it is used.
 FEW_WORDS = frozenset(
@@ -68,6 +70,11 @@ def _labelled(typed: str, coarseness: int) -> str:
             parts[position] = prefix + (value if _PLACEHOLDER.fullmatch(value) else ANY)
         wants_label = not is_label
     return "".join(parts)
+
+
+def spelled(kind: str, text: str) -> str:
+    """A template or a value of a key attribute of this type, as it stands in an expression."""
+    return text if kind != "S" and "<" in text else key_value({kind: text})
 
 
 def is_literal(template: str) -> bool:

@@ -14,9 +14,8 @@ from msgspec.structs import replace
 from thermodynamo.capacity.access import WRITE
 from thermodynamo.check.sampling.crowds import least_share
 from thermodynamo.check.sampling.times import are_real, find_time
-from thermodynamo.findings.wording import key_value
 from thermodynamo.items.definitions import ScalarType
-from thermodynamo.patterns.templates import FEW_WORDS, described, is_literal, labels_of
+from thermodynamo.patterns.templates import FEW_WORDS, described, is_literal, labels_of, spelled
 from thermodynamo.profile.key_tally import HELD_VALUES, KeyTally
 from thermodynamo.profile.pattern import Pattern
 from thermodynamo.quantities.numbers import counted
@@ -55,8 +54,7 @@ class KeyAssumption(Struct, frozen=True, kw_only=True):
 
     def spelled(self, text: str | None = None) -> str:
         """Its template, or one of its values, as it would stand in an expression."""
-        text = self.template if text is None else text
-        return text if self.kind != "S" and "<" in text else key_value({self.kind: text})
+        return spelled(self.kind, self.template if text is None else text)
 
     def corrected(self, given: str | int) -> "KeyAssumption":
         """As `--keys` says: many, fixed, rising, or a number of values."""

@@ -9,11 +9,23 @@ from thermodynamo.api.control import control
 from thermodynamo.capacity.access import ACCESSES
 from thermodynamo.capacity.partitions.heat import AVERAGE_WINDOW_S, PEAK_WINDOW_S
 from thermodynamo.capacity.state import State, may_be_on_burst
+from thermodynamo.engine.catalog.lifecycle import table_status
 from thermodynamo.engine.engine import Engine
+from thermodynamo.engine.faults.rules import ON_NO_TABLE, Fault
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.quantities.durations import SECOND_US
 
-_WORST_FIRST = ("blocked", "throttling", "paused", "behind", "strained", "ok")
+_WORST_FIRST = (
+    "blocked",
+    "throttling",
+    "faulted",
+    "paused",
+    "behind",
+    "strained",
+    "creating",
+    "deleting",
+    "ok",
+)
 
 Warned = Callable[[Table, int], bool]  # Whether a table has a finding that is more than a note.
 
@@ -21,7 +33,7 @@ Warned = Callable[[Table, int], bool]  # Whether a table has a finding that is m
 def overview(db: Engine, wanted: str | None, warned: Warned, now_us: int) -> State:
     """If the table wanted is not there, the one in the worst condition takes its place."""
     ranked = sorted(
-        (_WORST_FIRST.index(_condition(table, warned, now_us)), name)
+        (_WORST_FIRST.index(_condition(db, table, warned, now_us)), name)
         for name, table in db.catalog.tables.items()
     )
     shown = wanted if wanted in db.catalog.tables else ranked[0][1] if ranked else None
@@ -29,10 +41,36 @@ def overview(db: Engine, wanted: str | None, warned: Warned, now_us: int) -> Sta
         "seconds": now_us / SECOND_US,
         "tables": [{"name": name, "condition": _WORST_FIRST[rank]} for rank, name in ranked],
         "table": control.state(db, shown, now_us) if shown else None,
+        "schema": _schema(db.catalog.tables[shown], now_us) if shown else None,
+        "faults": [each.describe() for each in _faults_on(db, shown)] if shown else [],
+        "last_request": db.requests.last_id,
     }
 
 
-def _condition(table: Table, warned: Warned, now_us: int) -> str:
+def _schema(table: Table, now_us: int) -> State:
+    record = table.record
+    return {
+        "status": table_status(table, now_us),
+        "key": table.key,
+        "indexes": table.definition.indexes,
+        "ttl": record.ttl and record.ttl.attribute,
+        "stream": table.stream and table.stream.view_type,
+        "recovery_days": record.recovery and record.recovery.days,
+        "deletion_protection": record.protected,
+    }
+
+
+def _faults_on(db: Engine, table_name: str) -> list[Fault]:
+    return [
+        fault
+        for fault in db.faults.active
+        if fault.table in (None, table_name) and fault.operation not in ON_NO_TABLE
+    ]
+
+
+def _condition(db: Engine, table: Table, warned: Warned, now_us: int) -> str:
+    if (status := table_status(table, now_us)) in ("CREATING", "DELETING"):
+        return status.lower()
     model = table.model
     backlogs = model.backlogs.values()
     if any(each.is_throttling(now_us) for each in backlogs):
@@ -42,6 +80,8 @@ def _condition(table: Table, warned: Warned, now_us: int) -> str:
     )
     if now_us - throttled_us < AVERAGE_WINDOW_S * SECOND_US:
         return "throttling"
+    if _faults_on(db, table.name):
+        return "faulted"
     if any(each.paused for each in backlogs):
         return "paused"
     if any(each.entries for each in backlogs):

@@ -14,7 +14,7 @@ by_status. Time runs {speed} times as fast, and partitions have a hundredth of D
   After 8 s   the backlog fills its buffer, and writes to the table are throttled.
   After 20 s  the partition splits. That helps until the index has spent its burst.
 
-Drain the index for quick relief, or give it 40 write units for a cure. Ctrl-C stops the demo."""
+Press Apply beside the recommended fix, at any time, and watch it recover. Ctrl-C stops the demo."""
 
 
 @click.command(context_settings={"show_default": True})

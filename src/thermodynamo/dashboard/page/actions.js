@@ -1,24 +1,29 @@
-// What each control does. Each returns a sentence that says what came of it.
+// What each control does. Each returns a sentence that says what came of it, or nothing.
 
-import { post, RequestError, updateTable } from "./server.js";
-import { counted, duration } from "./text.js";
+import { setUnits } from "./capacity.js";
+import { applyFix } from "./fixes.js";
+import { post, remove, RequestError, steerIndex } from "./server.js";
+import { ITEM_ACTIONS } from "./tabs/item_actions.js";
+import { counted, duration, figure } from "./text.js";
 
-const steer = (verb, { table, index }) => post(["tables", table.name, "indexes", index, verb]);
+const UNITS = { provisioned: "capacity", maximum: "maximum", warm: "warm throughput" };
 
 export const ACTIONS = {
-  async pause(target) {
-    await steer("pause", target);
-    return `Paused ${target.index}.`;
+  ...ITEM_ACTIONS,
+
+  async pause({ table, index }) {
+    await steerIndex(table.name, index, "pause");
+    return `Paused ${index}.`;
   },
 
-  async resume(target) {
-    await steer("resume", target);
-    return `Resumed ${target.index}.`;
+  async resume({ table, index }) {
+    await steerIndex(table.name, index, "resume");
+    return `Resumed ${index}.`;
   },
 
-  async drain(target) {
-    const { applied } = await steer("drain", target);
-    return `Applied ${counted(applied, "entry", "entries")} to ${target.index}.`;
+  async drain({ table, index }) {
+    const { applied } = await steerIndex(table.name, index, "drain");
+    return `Applied ${counted(applied, "entry", "entries")} to ${index}.`;
   },
 
   async advance({ control }) {
@@ -28,28 +33,31 @@ export const ACTIONS = {
   },
 
   async capacity({ control: form, table, index }) {
-    const [read, write] = ["read", "write"].map((name) => form.elements[name].valueAsNumber || undefined);
-    if (!read && !write) throw new RequestError("Type the write units, the read units or both.");
-    const change = capacityChange(index ? table.indexes[index] : table, read, write);
-    await updateTable({
-      TableName: table.name,
-      ...(index ? { GlobalSecondaryIndexUpdates: [{ Update: { IndexName: index, ...change } }] } : change),
-    });
+    const typed = ["write", "read"]
+      .map((access) => [access, form.elements[access].valueAsNumber])
+      .filter(([, units]) => !Number.isNaN(units));
+    if (!typed.length) throw new RequestError("Type the write units, the read units or both.");
+    const { kind } = form.dataset;
+    await setUnits(table, [{ kind, index, ...Object.fromEntries(typed) }]);
     form.reset();
-    return `Changed the capacity of ${index ?? table.name}.`;
+    const amounts = typed.map(([access, units]) => `${units ? figure(units) : "unlimited"} ${access} units`);
+    return `Set the ${UNITS[kind]} of ${index ?? table.name} to ${amounts.join(" and ")}.`;
   },
 
-  refresh: async () => null,
-};
+  async fix({ control, table, known }) {
+    const said = await applyFix(table, JSON.parse(control.value));
+    if (said) known.found = null;
+    return said;
+  },
 
-function capacityChange(state, read, write) {
-  if (state.billing_mode !== "PROVISIONED") {
-    return { WarmThroughput: { ReadUnitsPerSecond: read, WriteUnitsPerSecond: write } };
-  }
-  return {
-    ProvisionedThroughput: {
-      ReadCapacityUnits: read ?? state.read.capacity,
-      WriteCapacityUnits: write ?? state.write.capacity,
-    },
-  };
-}
+  async clearFaults({ known: { overview } }) {
+    for (const { id } of overview.faults) await remove(["faults", id]);
+    return `Cleared ${counted(overview.faults.length, "fault")}.`;
+  },
+
+  toggle({ control, known: { choices } }) {
+    choices[control.value] = !choices[control.value];
+  },
+
+  refresh() {},
+};

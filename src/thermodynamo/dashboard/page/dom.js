@@ -50,12 +50,13 @@ function patch(node, model) {
     return node;
   }
   for (const name of node.getAttributeNames()) {
-    // Whether a disclosure is open is the reader's choice.
+    // Whether a disclosure or a dialog is open is the reader's choice.
     if (name !== "open" && !model.hasAttribute(name)) node.removeAttribute(name);
   }
   for (const { name, value } of model.attributes) {
     if (node.getAttribute(name) !== value) node.setAttribute(name, value);
   }
-  patchChildren(node, model);
+  // A custom element, such as a chart, draws its own children.
+  if (!node.localName.includes("-")) patchChildren(node, model);
   return node;
 }

@@ -2,21 +2,27 @@
 
 import { ACTIONS } from "./actions.js";
 import { update } from "./dom.js";
-import { History } from "./history.js";
+import { followTable } from "./overview/panels.js";
 import { Poller } from "./poller.js";
-import { getFindings, getOverview, RequestError } from "./server.js";
+import { address, readAddress, TABS } from "./routes.js";
+import { get, getFindings, RequestError } from "./server.js";
+import { conditionOf } from "./verdict.js";
 import { title, view } from "./view.js";
 
 const NOTICE_MS = { good: 4000, bad: 15_000 };
 
 const page = document.getElementById("page");
 const known = {
+  route: readAddress(),
   overview: null,
+  table: null, // The state of the table in `route`, if it exists.
   failure: null,
-  found: null,
-  histories: new Map(), // By index name, or null for the table.
+  found: null, // The outcome of asking for findings.
+  fetched: null, // The outcome of the open tab's own `ask`.
+  recent: new Map(), // By index name, or null for the table, in the order of their cards.
+  items: {}, // The item browser's state.
+  choices: {}, // What the reader has chosen, by the name of the control.
   notice: null,
-  filter: "",
   waitMs: 0,
 };
 
@@ -25,16 +31,15 @@ function draw() {
   document.title = title(known);
 }
 
-const wantedTable = () => location.hash.match(/^#\/([\w.-]{3,255})$/)?.slice(1) ?? [];
-
-// Between them, these two keep the server busy for at most 3% of the time.
+// Between them, these three keep the server busy for at most 4% of the time.
 const overviews = new Poller({
   leastMs: 1000,
   share: 0.02,
-  ask: () => getOverview(wantedTable()),
+  ask: () => get(known.route.table ? ["overview", known.route.table] : ["overview"]),
   show({ answer, error }) {
     const hasReturned = known.failure && answer;
     Object.assign(known, { failure: error, waitMs: overviews.waitMs });
+    if (error?.status === 401) overviews.stop(); // Or the browser would ask for a key every second.
     if (answer) take(answer);
     if (hasReturned) findings.now();
     draw();
@@ -44,35 +49,42 @@ const overviews = new Poller({
 const findings = new Poller({
   leastMs: 2000,
   share: 0.01,
-  async ask() {
-    const table = known.overview?.table;
-    return table && !known.failure ? getFindings(table.name) : null;
-  },
+  ask: async () => (known.table && !known.failure ? getFindings(known.table.name) : null),
   show(outcome) {
     if (outcome.answer || outcome.error instanceof RequestError) known.found = { ...outcome, at: outcome.answer?.now ?? known.overview.now };
     draw();
   },
 });
 
-const conditionOf = (overview) => overview?.tables.find(({ name }) => name === overview.table?.name)?.condition;
+const tabData = new Poller({
+  leastMs: 1000,
+  share: 0.01,
+  ask: async () => known.overview && !known.failure && TABS[known.route.tab].ask?.(known),
+  show(outcome) {
+    if (!outcome.answer && !(outcome.error instanceof RequestError)) return;
+    known.fetched = outcome;
+    draw();
+  },
+});
 
 function take(overview) {
-  const { table, seconds } = overview;
-  const isAnother = table?.name !== known.overview?.table?.name;
-  const hasChanged = conditionOf(overview) !== conditionOf(known.overview);
-  known.overview = overview;
+  const { route } = known;
+  // Naming it in the address keeps the page on it, even when another table gets worse.
+  if (!route.table && overview.table) {
+    route.table = overview.table.name;
+    history.replaceState(null, "", address(route));
+  }
+  const table = overview.table?.name === route.table ? overview.table : null;
+  const isAnother = !known.overview || table?.name !== known.table?.name;
+  const before = conditionOf(known);
+  Object.assign(known, { overview, table });
   if (isAnother) {
-    known.found = null;
-    known.histories.clear();
+    Object.assign(known, { found: null, fetched: null, recent: new Map(), items: {} });
+    tabData.now();
   }
   // Findings take a forecast, so they are asked for less often, but must not lag the banner.
-  if (isAnother || hasChanged) findings.now();
-  if (!table) return;
-  // Naming it in the address keeps the page on it, even when another table gets worse.
-  if (wantedTable()[0] !== table.name) history.replaceState(null, "", `#/${table.name}`);
-  const states = [[null, table], ...Object.entries(table.indexes)];
-  known.histories = new Map(states.map(([name]) => [name, known.histories.get(name) ?? new History()]));
-  for (const [name, state] of states) known.histories.get(name).add(state, seconds);
+  if (isAnother || conditionOf(known) !== before) findings.now();
+  if (table) known.recent = followTable(known.recent, table, overview.seconds);
 }
 
 let noticeTimer;
@@ -84,30 +96,48 @@ function tell(tone, words) {
   draw();
 }
 
+const busy = new WeakSet(); // The controls whose action is under way.
+
 async function act(control) {
+  if (busy.has(control)) return;
+  busy.add(control);
   const index = control.closest("[data-index]")?.dataset.index;
   try {
-    tell("good", await ACTIONS[control.dataset.action]({ control, table: known.overview.table, index }));
+    tell("good", await ACTIONS[control.dataset.action]({ control, known, table: known.table, index }));
   } catch (error) {
     tell("bad", error instanceof RequestError ? error.message : "The server did not answer.");
   }
-  overviews.now();
-  findings.now();
+  busy.delete(control);
+  page.querySelector("dialog:not([open])")?.showModal();
+  for (const poller of [overviews, findings, tabData]) poller.now();
 }
 
-page.addEventListener("click", ({ target }) => {
-  if (target.matches("button[data-action]")) act(target);
+page.addEventListener("click", (event) => {
+  const { target, detail: clicks } = event;
+  if (!target.matches("button")) return;
+  // The second click of a double click would repeat the first, or land on what took its place.
+  if (clicks > 1) event.preventDefault();
+  else if (target.dataset.action) act(target);
 });
 page.addEventListener("submit", (event) => {
   event.preventDefault();
   act(event.target);
 });
 page.addEventListener("input", ({ target }) => {
-  if (target.name !== "filter") return;
-  known.filter = target.value.trim().toLowerCase();
+  const { choice } = target.dataset;
+  if (!choice) return;
+  known.choices[choice] = target.value;
   draw();
+  tabData.now();
 });
-addEventListener("hashchange", () => overviews.now());
+page.addEventListener("close", () => (ACTIONS.closeItem({ known }), draw()), { capture: true });
+addEventListener("hashchange", () => {
+  Object.assign(known, { route: readAddress(), fetched: null });
+  // Another table is drawn once its state has come.
+  if (known.route.table === known.table?.name) draw();
+  overviews.now();
+  tabData.now();
+});
 
 draw();
 overviews.now();

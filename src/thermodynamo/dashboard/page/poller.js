@@ -1,5 +1,7 @@
 // Polls the server, and slows down if the answers take much of its time.
 
+import { costMs } from "./server.js";
+
 export class Poller {
   #timer;
   #busy = false;
@@ -14,19 +16,22 @@ export class Poller {
     document.addEventListener("visibilitychange", () => this.now());
   }
 
+  /** It asks no more until `now` is called. */
+  stop() {
+    clearTimeout(this.#timer);
+  }
+
   /** An answer that is on its way is dropped, as it is from before whatever prompted this. */
   async now() {
     clearTimeout(this.#timer);
     this.#again = this.#busy;
     if (this.#busy || document.hidden) return;
     this.#busy = true;
-    const startMs = performance.now();
     const outcome = await this.ask().then((answer) => ({ answer }), (error) => ({ error }));
     this.#busy = false;
     if (this.#again) return this.now();
-    // A server that has gone silent is not one that we are keeping busy.
-    const tookMs = outcome.error ? 0 : performance.now() - startMs;
-    // One slow answer may only have waited behind other work, so it takes two to slow down.
+    const tookMs = costMs(outcome.answer);
+    // One slow answer may only have loaded some code for the first time, so it takes two to slow down.
     this.waitMs = Math.max(this.leastMs, Math.min(tookMs, this.#lastTookMs) / this.share);
     this.#lastTookMs = tookMs;
     this.#timer = setTimeout(() => this.now(), this.waitMs);

@@ -3,34 +3,52 @@
 const PATIENCE_MS = 10_000;
 
 /** A request that the server or the page rejects. Any other error means that no answer came. */
-export class RequestError extends Error {}
+export class RequestError extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+const costs = new WeakMap();
+
+/** The milliseconds that the server spent on an answer. The wait for it would count others' work too. */
+export const costMs = (answer) => costs.get(answer) ?? 0;
 
 async function send(path, options) {
   // The page's own address may hold a key, and fetch refuses an address that does.
   const response = await fetch(location.origin + path, { cache: "no-store", ...options });
   const answer = await response.json();
-  if (!response.ok) throw new RequestError(answer.error ?? answer.message ?? answer.Message);
+  if (!response.ok) throw new RequestError(answer.error ?? answer.message ?? answer.Message, response.status);
+  costs.set(answer, Number(response.headers.get("Server-Timing")?.split("dur=")[1] ?? 0));
   return answer;
 }
 
 const control = (steps) => `/_thermo/${steps.map(encodeURIComponent).join("/")}`;
 
-/** `table` is a list of one name, or of none for the table in the worst condition. */
-export const getOverview = (table) =>
-  send(control(["overview", ...table]), { signal: AbortSignal.timeout(PATIENCE_MS) });
+/** Parameters that are empty are left out. */
+export function get(steps, parameters = {}) {
+  const query = String(new URLSearchParams(Object.entries(parameters).filter(([, value]) => value)));
+  return send(control(steps) + (query && `?${query}`), { signal: AbortSignal.timeout(PATIENCE_MS) });
+}
 
+/** A forecast may take longer than other answers. */
 export const getFindings = (table) => send(control(["tables", table, "findings"]));
 
 export const post = (steps, body = {}) =>
   send(control(steps), { method: "POST", body: JSON.stringify(body) });
 
-/** Through DynamoDB's own API, so that its rules on changes hold. */
-export const updateTable = (request) =>
+export const remove = (steps) => send(control(steps), { method: "DELETE" });
+
+export const steerIndex = (table, index, verb) => post(["tables", table, "indexes", index, verb]);
+
+const caller = (service) => (operation, request) =>
   send("/", {
     method: "POST",
-    headers: {
-      "Content-Type": "application/x-amz-json-1.0",
-      "X-Amz-Target": "DynamoDB_20120810.UpdateTable",
-    },
+    headers: { "Content-Type": "application/x-amz-json-1.0", "X-Amz-Target": `${service}.${operation}` },
     body: JSON.stringify(request),
   });
+
+export const callDynamoDb = caller("DynamoDB_20120810");
+
+export const callScaling = caller("AnyScaleFrontendService");

@@ -3,7 +3,15 @@
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const SMALL = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
 const DURATION_UNITS = [["d", 86400], ["h", 3600], ["m", 60], ["s", 1]];
-const KEY_CHARACTERS = 120;
+const MOST_CHARACTERS = 120;
+
+export const TYPES = { S: "string", N: "number", B: "binary" };
+
+/** What a browser would hide or act on, such as a mark that reverses the text. */
+export const HIDDEN = /[\p{C}\p{Zl}\p{Zp}]/gu;
+
+/** A code such as "hot-key", as words. */
+export const spoken = (code) => code[0].toUpperCase() + code.slice(1).replace(/[-_]/g, " ");
 
 export const figure = (value) => (value >= 10 ? WHOLE : SMALL).format(value);
 
@@ -31,15 +39,25 @@ export function duration(seconds) {
   return shown.map((part) => part.join("")).join(" ") || "0s";
 }
 
-/** Spells out what a browser would hide or act on, such as a mark that reverses the text. */
-export const printable = (text) =>
-  text.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (each) => `\\u{${each.codePointAt(0).toString(16)}}`);
+/** Spells out the characters that are HIDDEN. */
+export const printable = (text) => text.replace(HIDDEN, (each) => `\\u{${each.codePointAt(0).toString(16)}}`);
 
-export function keyText(key) {
-  const parts = Object.entries(key).map(([name, value]) => `${name}=${valueText(value)}`);
-  const characters = [...parts.join(", ")];
-  const cut = characters.length > KEY_CHARACTERS ? "…" : "";
-  return printable(characters.slice(0, KEY_CHARACTERS).join("")) + cut;
+export function clipped(text) {
+  const characters = [...text.slice(0, 2 * MOST_CHARACTERS + 1)];
+  return characters.length > MOST_CHARACTERS ? `${characters.slice(0, MOST_CHARACTERS).join("")}…` : text;
 }
 
-const valueText = (value) => ("S" in value ? JSON.stringify(value.S) : (value.N ?? `base64:${value.B}`));
+export const keyText = (key) =>
+  printable(clipped(Object.entries(key).map(([name, value]) => `${name}=${valueText(value)}`).join(", ")));
+
+/** An attribute value, much as PartiQL writes it. */
+export function valueText(value) {
+  const [[type, content]] = Object.entries(value);
+  if (type === "S") return JSON.stringify(content);
+  if (type === "B") return `base64:${content}`;
+  if (type === "NULL") return "null";
+  if (type === "L") return `[${content.map(valueText).join(", ")}]`;
+  if (type === "M") return `{${Object.entries(content).map(([name, each]) => `${name}: ${valueText(each)}`).join(", ")}}`;
+  if (Array.isArray(content)) return `<<${content.map((each) => valueText({ [type[0]]: each })).join(", ")}>>`;
+  return String(content);
+}

@@ -1,17 +1,25 @@
 // What is wrong, in a word and in a sentence. A sign and the words say all that the colour does.
 
 import { el } from "./dom.js";
-import { counted, duration, percent } from "./text.js";
+import { recommendation } from "./fixes.js";
+import { counted, duration, figure, percent } from "./text.js";
 
+const MOST_FAULTS = 3;
 const SIGNS = { bad: "✕", warn: "▲", good: "✓", plain: "•" };
 const CONDITIONS = {
   blocked: ["bad", "Writes blocked"],
   throttling: ["bad", "Throttling"],
+  faulted: ["bad", "Faults set"],
   paused: ["warn", "Index paused"],
   behind: ["warn", "Index behind"],
   strained: ["warn", "Needs attention"],
+  creating: ["plain", "Being created"],
+  deleting: ["warn", "Being deleted"],
   ok: ["good", "Healthy"],
 };
+
+/** The condition of the table that is shown, if there is one. */
+export const conditionOf = ({ overview, table }) => overview?.tables.find(({ name }) => name === table?.name)?.condition;
 
 const sign = (tone) => el("span.sign", { "aria-hidden": true }, SIGNS[tone]);
 
@@ -33,36 +41,53 @@ export function indexCondition(index) {
 }
 
 /** Only the headline is announced, as the detail changes with each refresh. */
-export const banner = (tone, headline, detail) =>
+export const banner = (tone, headline, detail, offer) =>
   el(`section.banner.${tone}`, { "data-key": "banner" },
     sign(tone),
-    el("div", {}, el("h2", { "aria-live": "polite" }, headline), el("p", {}, detail)));
+    el("div", {}, el("h2", { "aria-live": "polite" }, headline), el("p", {}, detail)), offer);
 
-export function verdict(table, condition, enforced) {
-  const [tone] = CONDITIONS[condition];
+export function verdict(known) {
+  const { table, overview, found } = known;
+  const condition = conditionOf(known);
+  const offer = condition === "faulted"
+    ? el("div.offer", {}, el("button.primary", { "data-action": "clearFaults" }, "Clear faults"))
+    : !["ok", "deleting"].includes(condition) && recommendation(found?.answer?.findings ?? []);
+  return banner(CONDITIONS[condition][0], ...headlineAndDetail(table, condition, overview), offer);
+}
+
+function faultText({ id, error, latency, operation, key, share, struck }) {
+  const what = [error, latency > 0 && `${figure(latency)}s of latency`].filter(Boolean).join(" and ");
+  const whom = `${share === null ? "" : `${percent(share)} of `}${operation ?? "its"} requests${key ? " for one key" : ""}`;
+  return `Fault ${id} gives ${what} to ${whom}, ${counted(struck, "time")} so far.`;
+}
+
+function headlineAndDetail(table, condition, { capacity, faults }) {
   const indexes = Object.values(table.indexes);
+  if (condition === "creating") return [`${table.name} is being created`, "It takes no reads or writes until it is active."];
+  if (condition === "deleting") return [`${table.name} is being deleted`, "It will soon be gone, with all its items."];
+  if (condition === "faulted") return [`Requests to ${table.name} meet injected faults`, faults.slice(0, MOST_FAULTS).map(faultText).join(" ")];
   if (condition === "blocked") {
     const index = indexes.find(blocks);
     const state = index.backlog.paused ? "is paused" : "is too far behind";
-    return banner(tone, `Writes to ${table.name} are blocked: index ${index.name} ${state}`, backlogText(index));
+    return [`Writes to ${table.name} are blocked: index ${index.name} ${state}`, backlogText(index)];
   }
   if (condition === "throttling") {
     const accesses = ["write", "read"].filter((access) => [table, ...indexes].some((each) => each[access].throttling));
     const what = accesses.map((access) => `${access}s`).join(" and ");
-    return banner(tone, `${table.name} is throttling ${what}`, "Requests were throttled in the last 10 seconds.");
+    return [`${table.name} is throttling ${what}`, "Requests were throttled in the last 10 seconds."];
   }
   if (condition === "strained") {
-    return banner(tone, `${table.name} needs attention`, "It is asked for more than it can keep giving. The findings say why.");
+    return [`${table.name} needs attention`, "It is asked for more than it can keep giving. The findings say why."];
   }
   if (condition === "ok") {
-    const detail = enforced
+    const detail = capacity === "real"
       ? "It is taking requests, and no index has a backlog."
       : "This server runs with --capacity off, so it counts but never throttles or queues.";
-    return banner(tone, `${table.name} is healthy`, detail);
+    return [`${table.name} is healthy`, detail];
   }
   const index = indexes.find(({ backlog }) => (condition === "paused" ? backlog.paused : backlog.entries));
   const outlook = index.backlog.pushing_back ? `and the next write to ${table.name} will be throttled` : `but ${table.name} still takes writes`;
-  return banner(tone, `Index ${index.name} is ${condition}, ${outlook}`, backlogText(index));
+  return [`Index ${index.name} is ${condition}, ${outlook}`, backlogText(index)];
 }
 
 function backlogText({ backlog }) {

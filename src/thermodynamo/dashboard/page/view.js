@@ -1,36 +1,49 @@
 // Draws the whole page from its state.
 
-import { card } from "./card.js";
 import { el } from "./dom.js";
+import { address, TABS } from "./routes.js";
 import { RequestError } from "./server.js";
-import { events, findings } from "./story.js";
-import { counted, duration, figure, printable, time } from "./text.js";
-import { banner, conditionBadge, conditionWords, verdict } from "./verdict.js";
+import { counted, duration, figure, printable, spoken, time } from "./text.js";
+import { banner, conditionBadge, conditionOf, conditionWords, verdict } from "./verdict.js";
 
 const MOST_LINKS = 12;
 const ADVANCES = [["1 minute", "+1m", 60], ["10 minutes", "+10m", 600], ["1 hour", "+1h", 3600]];
 const SLOW_MS = 3000;
 
-const conditionOf = ({ tables, table }) => tables.find(({ name }) => name === table.name).condition;
-
-export function title({ overview, failure }) {
-  if (failure) return "No answer · Thermodynamo";
-  if (!overview?.table) return "Thermodynamo";
-  return `${overview.table.name}: ${conditionWords(conditionOf(overview))} · Thermodynamo`;
+export function title(known) {
+  const { overview, failure, table, route } = known;
+  if (failure) return `${failure instanceof RequestError ? "Refused" : "No answer"} · Thermodynamo`;
+  if (table) return `${table.name}: ${conditionWords(conditionOf(known))} · Thermodynamo`;
+  return overview && route.table ? `${route.table}: Gone · Thermodynamo` : "Thermodynamo";
 }
 
 export function view(known) {
-  const { overview, failure, notice } = known;
+  const { overview, failure, notice, table, route } = known;
   return [
     masthead(known),
-    overview?.tables.length > 1 && tableLinks(overview, known.filter),
+    overview?.tables.length > (table ? 1 : 0) && tableLinks(known),
     el(failure ? "main.stale" : "main", {},
-      failure ? silence(known) : overview?.table && verdict(overview.table, conditionOf(overview), overview.capacity === "real"),
-      overview && (overview.table ? panels(known) : welcome())),
+      failure ? trouble(known) : table ? verdict(known) : overview && route.table && gone(route.table),
+      overview && [tabLinks(known), content(known)]),
     el("div.notice", { role: "status" },
       notice && el(`p.${notice.tone}`, {}, printable(notice.words))),
   ];
 }
+
+function content(known) {
+  const tab = TABS[known.route.tab];
+  if (known.table || tab.aboutRequests) return tab.view(known);
+  return !known.overview.tables.length && welcome(known.overview);
+}
+
+const tabLinks = ({ route, table }) =>
+  el("nav.tabs", { "aria-label": "Views" },
+    Object.keys(TABS)
+      .filter((tab) => table || tab === "overview" || TABS[tab].aboutRequests)
+      .map((tab) => el("a", { href: address({ ...route, tab }), "data-key": tab, "aria-current": tab === route.tab && "page" }, spoken(tab))));
+
+const gone = (name) =>
+  banner("warn", `${name} is gone`, "There is no table of that name now. This page will show it again if it comes back.");
 
 function masthead({ overview, failure, waitMs }) {
   return el("header.masthead", {},
@@ -46,41 +59,39 @@ function masthead({ overview, failure, waitMs }) {
         el("button", { "data-action": "advance", value: seconds, "aria-label": `${label}: advance the clock ${words}` }, label))));
 }
 
-function tableLinks({ tables, table }, filter) {
+function tableLinks({ overview: { tables }, route, choices }) {
   const isMany = tables.length > MOST_LINKS;
-  const matches = tables.filter(({ name }) => !isMany || name.toLowerCase().includes(filter));
-  const more = matches.length - MOST_LINKS;
+  const wanted = isMany ? (choices.tableName ?? "").trim().toLowerCase() : "";
+  const matches = tables.filter(({ name }) => name.toLowerCase().includes(wanted));
+  const shown = matches.filter(({ name }, n) => choices.allTables || n < MOST_LINKS || name === route.table);
   const link = ({ name, condition }) =>
-    el("a", { href: `#/${name}`, "data-key": name, "aria-current": name === table.name && "page" },
+    el("a", { href: address({ ...route, table: name }), "data-key": name, "aria-current": name === route.table && "page" },
       name, condition !== "ok" && conditionBadge(condition));
   const find = `Find among ${counted(tables.length, "table")}`;
-  return el("nav", { "aria-label": "Tables" },
-    isMany && el("input", { type: "search", name: "filter", placeholder: find, "aria-label": find }),
-    matches.slice(0, MOST_LINKS).map(link),
-    more > 0 && el("span.quiet", {}, `and ${figure(more)} more`),
+  return el("nav.tables", { "aria-label": "Tables" },
+    isMany && el("input", { type: "search", "data-choice": "tableName", value: choices.tableName, placeholder: find, "aria-label": find }),
+    shown.map(link),
+    matches.length > MOST_LINKS &&
+      el("button", { "data-action": "toggle", value: "allTables" }, choices.allTables ? "Show fewer" : `Show all ${figure(matches.length)}`),
     !matches.length && el("span.quiet", {}, "No table has that in its name."));
 }
 
-function silence({ overview, failure }) {
+function trouble({ overview, failure }) {
   const since = overview ? ` What is shown is from ${time(overview.now)} UTC.` : "";
-  const reason = failure instanceof RequestError ? failure.message : `Is it still running at ${location.origin}?`;
-  return banner("bad", "The server is not answering", `${reason}${since} This page keeps trying.`);
+  if (failure.status === 401) {
+    const again = el("div.offer", {}, el("button.primary", { "data-action": "refresh" }, "Sign in"));
+    return banner("bad", "The server refused your key", `${failure.message} Sign in with a key id and its secret.${since}`, again);
+  }
+  const [headline, reason] = failure instanceof RequestError
+    ? ["The server answers with an error", printable(failure.message)]
+    : ["The server is not answering", `Is it still running at ${location.origin}?`];
+  return banner("bad", headline, `${reason}${since} This page keeps trying.`);
 }
 
-function panels({ overview, histories, found }) {
-  const { table } = overview;
-  return el("div.panels", {},
-    findings(found),
-    el("div.cards", { "data-key": table.name },
-      card(table, histories.get(null), conditionBadge(conditionOf(overview))),
-      Object.values(table.indexes).map((index) => card(index, histories.get(index.name)))),
-    events(table.events));
-}
-
-const welcome = () =>
+const welcome = ({ signed_in: needsKey }) =>
   el("section.card.welcome", {},
     el("h2", {}, "No tables yet"),
-    el("p", {}, `Point an AWS SDK at ${location.origin}, with any credentials and region, and create one. It will appear here. For example:`),
+    el("p", {}, `Point an AWS SDK at ${location.origin}, with ${needsKey ? "a key from the server's --credentials file and any" : "any credentials and"} region, and create one. It will appear here. For example:`),
     el("pre", {}, [
       `aws dynamodb create-table --endpoint-url ${location.origin}`,
       "--table-name orders --billing-mode PAY_PER_REQUEST",

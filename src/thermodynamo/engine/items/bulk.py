@@ -8,6 +8,10 @@ PAGE_ITEMS = 1000
 PAGE_BYTES = 1024 * 1024
 
 
+def is_full(items: int, size_bytes: int) -> bool:
+    return items >= PAGE_ITEMS or size_bytes >= PAGE_BYTES
+
+
 def read_page(db: Context, table: Table, start: bytes) -> tuple[list[bytes], bytes | None]:
     """Items as JSON, and the row to go on from, if there may be more."""
 
@@ -15,7 +19,7 @@ def read_page(db: Context, table: Table, start: bytes) -> tuple[list[bytes], byt
         items: list[bytes] = []
         page_bytes = 0
         for row, item, _ in txn.scan(table.space, start):
-            if len(items) == PAGE_ITEMS or page_bytes >= PAGE_BYTES:
+            if is_full(len(items), page_bytes):
                 return items, row
             items.append(item)
             page_bytes += len(item)

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from hashlib import sha256
 from importlib.resources import files
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, FileSystemLoader, PackageLoader, StrictUndefined
 from msgspec import to_builtins
 from msgspec.structs import replace
 
 from thermodynamo import __version__
 from thermodynamo.capacity.settings import describe_settings
+from thermodynamo.dashboard.assets import UPLOT
 from thermodynamo.quantities.durations import SECOND_US
 from thermodynamo.quantities.numbers import dollars, figure
 from thermodynamo.simulate.report import heat_map, remedy, wording
@@ -26,7 +27,7 @@ _LEAST_ZOOM_S = 60
 def render_page(summary: Summary, printable: Callable[[str], str]) -> str:
     """`printable` spells out the characters that a browser would hide."""
     environment = Environment(
-        loader=PackageLoader(__package__, "templates"),
+        loader=ChoiceLoader([PackageLoader(__package__, "templates"), FileSystemLoader(UPLOT)]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -86,8 +87,9 @@ def render_page(summary: Summary, printable: Callable[[str], str]) -> str:
 
 def _script() -> str:
     """uPlot with its licence, and then the report's own code."""
-    names = ("uplot/LICENSE", "uplot/uPlot.iife.min.js", "charts.js")
-    licence, *code = ((files(__package__) / "templates" / n).read_text("utf-8") for n in names)
+    own = files(__package__) / "templates" / "charts.js"
+    paths = (UPLOT / "LICENSE", UPLOT / "uPlot.iife.min.js", own)
+    licence, *code = (path.read_text("utf-8") for path in paths)
     return "\n".join([f"/* uPlot\n{licence}*/", *code])
 
 

@@ -2,6 +2,8 @@
 
 import gc
 import logging
+from collections.abc import Callable
+from functools import partial
 from urllib.parse import unquote
 
 import msgspec
@@ -9,13 +11,19 @@ import msgspec
 from thermodynamo import __version__
 from thermodynamo.api.control import control, harsh
 from thermodynamo.api.control.overview import overview
-from thermodynamo.clock import Clock
+from thermodynamo.clock import Clock, stopwatch_s
 from thermodynamo.dashboard import assets
 from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.tables.table import Table
 from thermodynamo.errors import NotFoundError, StoreError, ThermodynamoError
 from thermodynamo.quantities.durations import SECOND_US, format_time
-from thermodynamo.wire.control import fault_calls, item_calls, request_calls, setting_calls
+from thermodynamo.wire.control import (
+    fault_calls,
+    history_calls,
+    item_calls,
+    request_calls,
+    setting_calls,
+)
 from thermodynamo.wire.messages import Reply, Request, SlowReply, control_reply
 
 _log = logging.getLogger("thermodynamo")
@@ -30,6 +38,22 @@ class _Advance(msgspec.Struct, forbid_unknown_fields=True):
 
 
 def answer(db: Engine, clock: Clock, request: Request, now_us: int) -> Reply:
+    return _timed(partial(_answer, db, clock, request, now_us))
+
+
+def _timed(work: Callable[[], Reply], earlier_s: float = 0) -> Reply:
+    """Says in `Server-Timing` how long a reply took to make. The dashboard paces itself by that."""
+    start_s = stopwatch_s()
+    reply = work()
+    took_s = earlier_s + stopwatch_s() - start_s
+    if isinstance(reply, SlowReply):
+        reply.finish = partial(_timed, reply.finish, took_s)
+    else:
+        reply.headers += b"Server-Timing: work;dur=%.2f\r\n" % (took_s * 1000)
+    return reply
+
+
+def _answer(db: Engine, clock: Clock, request: Request, now_us: int) -> Reply:
     path = request.path.partition(b"?")[0].decode("latin-1")
     steps = [unquote(step) for step in path.strip("/").split("/")]
     if request.method in (b"GET", b"HEAD") and (file := assets.find(steps)):
@@ -50,17 +74,25 @@ def _route(db: Engine, clock: Clock, request: Request, steps: list[str], now_us:
             return _health(db, clock, now_us)
         case "GET", "_thermo", "overview", *wanted if len(wanted) <= 1:
             shown = overview(db, next(iter(wanted), None), _warned, now_us)
-            return _health(db, clock, now_us) | shown
+            # With --credentials, no request gets this far without a key. Otherwise a page has none.
+            has_key = b"authorization" in request.headers
+            return _health(db, clock, now_us) | shown | {"signed_in": has_key}
         case "GET" | "POST" | "DELETE" as method, "_thermo", "settings":
             return setting_calls.answer(db, method, request.body)
         case "GET", "_thermo", "requests":
             return request_calls.answer(db, request.path)
+        case "GET", "_thermo", "patterns":
+            from thermodynamo.wire.control import pattern_calls  # It would slow the first call.
+
+            return pattern_calls.answer(db, request.path)
         case "GET", "_thermo", "harsh":
             return harsh.describe(db)
         case "GET", "_thermo", "tables":
             return {"tables": sorted(db.catalog.tables)}
         case "GET", "_thermo", "tables", table:
             return control.state(db, table, now_us)
+        case "GET", "_thermo", "tables", table, "history":
+            return history_calls.answer(db, table, request.path, now_us)
         case "GET", "_thermo", "tables", table, "findings":
             return _findings(db, table, now_us)
         case "POST", "_thermo", "tables", table, "indexes", index, "pause" | "resume" as verb:

@@ -1,8 +1,8 @@
-"""The control calls behind `export` and `import`, under /_thermo/tables/{table}/items."""
+"""The control calls under /_thermo/tables/{table}/items: export, import and the item browser."""
 
 import msgspec
 
-from thermodynamo.api.control import control
+from thermodynamo.api.control import control, item_browser
 from thermodynamo.engine.catalog.lifecycle import table_status
 from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.items import bulk
@@ -31,6 +31,10 @@ def answer(
             return _page(db, table, b"")
         case "GET", cursor:
             return _page(db, table, _row_at(table, cursor))
+        case "POST", "query" | "scan" as kind:
+            return item_browser.find(db, table, kind, body)
+        case "POST", "edit":
+            return item_browser.edit(db, table, body, now_us)
         case "POST", "check":
             return {"items": len(_puts(table, body))}
         case ("POST",):

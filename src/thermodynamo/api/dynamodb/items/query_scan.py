@@ -69,6 +69,13 @@ class Scan(_PagedRead, kw_only=True):
 
 
 def query(db: Engine, request: Query, now_us: int) -> Response:
+    expressions, reading = plan_query(db, request)
+    db.record.key_condition = expressions.key_condition or ()
+    return _answer(db, request, expressions, reading, now_us)
+
+
+def plan_query(db: Engine, request: Query) -> tuple[Expressions, RangeRead]:
+    """Checks a Query, and finds the rows that it asks for."""
     expressions = _check_request(request)
     if not expressions.key_condition:
         raise ValidationException(
@@ -80,7 +87,6 @@ def query(db: Engine, request: Query, now_us: int) -> Response:
     start = _start(table, index, request)
     schema = table.key if index is None else index.definition.key
     keys = key_range(schema, expressions.key_condition)
-    db.record.key_condition = expressions.key_condition
     reading = RangeRead(table, index, keys, reverse=request.scan_index_forward is False)
     if start is not None:
         _check_resumes(reading, expressions.key_condition, start)
@@ -96,7 +102,7 @@ def query(db: Engine, request: Query, now_us: int) -> Response:
     _check_attributes(table, index, request, expressions)
     if index is not None and expressions.filter is not None:
         _check_filter_is_projected(index, expressions.filter)
-    return _answer(db, request, expressions, reading, now_us)
+    return expressions, reading
 
 
 def _check_resumes(reading: RangeRead, comparisons: Sequence[KeyComparison], start: RowKey) -> None:
@@ -133,6 +139,11 @@ def _check_filter_is_projected(index: Index, filter: Condition) -> None:
 
 
 def scan(db: Engine, request: Scan, now_us: int) -> Response:
+    return _answer(db, request, *plan_scan(db, request), now_us)
+
+
+def plan_scan(db: Engine, request: Scan) -> tuple[Expressions, RangeRead]:
+    """Checks a Scan, and finds the rows that it asks for."""
     expressions = _check_request(request)
     keys = _segment(request.segment, request.total_segments)
     table = db.catalog.for_items(request.table_name)
@@ -146,7 +157,7 @@ def scan(db: Engine, request: Scan, now_us: int) -> Response:
             )
         keys = keys.after(start.row, reverse=False)
     _check_attributes(table, index, request, expressions)
-    return _answer(db, request, expressions, RangeRead(table, index, keys), now_us)
+    return expressions, RangeRead(table, index, keys)
 
 
 def _segment(segment: int | None, total: int | None) -> RowRange:

@@ -1,7 +1,7 @@
 // Small drawings. Each repeats a figure that is written beside it.
 
-import { el } from "./dom.js";
-import { SAMPLES } from "./history.js";
+import { el } from "../dom.js";
+import { SAMPLES } from "./recent.js";
 
 const frame = (spec, width, ...shapes) =>
   el(spec, { viewBox: `0 0 ${width} 100`, preserveAspectRatio: "none", "aria-hidden": true }, shapes);

@@ -1,7 +1,7 @@
 // Partitions in key order, each filled as high as it is hot.
 
-import { el } from "./dom.js";
-import { counted, duration, figure, percent, size } from "./text.js";
+import { el } from "../dom.js";
+import { counted, duration, figure, percent, size } from "../text.js";
 
 const MOST_TILES = 16;
 const MOST_CELLS = 600;

@@ -7,7 +7,7 @@ const TOTALS = {
   throttled: (state) => state.read.throttled + state.write.throttled,
 };
 
-export class History {
+export class Recent {
   #last;
   /** Oldest first, by the second of the server's clock. They wait for that clock to move. */
   rates = { read: [], write: [], throttled: [] };

@@ -1,18 +1,17 @@
 // One table or global index: its backlog, capacity, heat and throttles, and their controls.
 
 import { bar, trend } from "./charts.js";
-import { el } from "./dom.js";
+import { el } from "../dom.js";
+import { fact } from "../parts.js";
 import { heatMap } from "./heat_map.js";
-import { counted, duration, figure, keyText, percent, size } from "./text.js";
-import { badge, indexCondition } from "./verdict.js";
+import { counted, duration, figure, keyText, percent, size, spoken } from "../text.js";
+import { badge, indexCondition } from "../verdict.js";
 
 const MOST_KEYS = 5;
 
-const fact = (name, value) => el("div", {}, el("dt", {}, name), el("dd", {}, value));
-
 const rate = (rates) => (rates.length ? figure(rates.at(-1)) : "–");
 
-export function card(state, history, badgeOfTable) {
+export function card(state, recent, badgeOfTable) {
   const isIndex = "backlog" in state;
   const kind = isIndex ? "Index" : "Table";
   const mode = state.billing_mode === "PROVISIONED" ? "Provisioned" : "On demand";
@@ -26,25 +25,25 @@ export function card(state, history, badgeOfTable) {
       el("h3", {}, el("span.quiet", {}, `${kind} `), state.name),
       isIndex ? badge(...indexCondition(state)) : badgeOfTable,
       el("p.quiet", {}, `${mode}, ${contents(state)}`)),
-    isIndex && backlog(state, history),
+    isIndex && backlog(state, recent),
     el("section", { "data-key": "capacity" },
-      el("div.lanes", {}, lane(state, "write", history), lane(state, "read", history)),
-      capacityForm(state)),
+      el("div.lanes", {}, lane(state, "write", recent), lane(state, "read", recent)),
+      capacityForms(state)),
     heatMap(state),
     hotKeys(state.hot_keys),
-    throttles(state.throttles, history),
+    throttles(state.throttles, recent),
     localIndexes(Object.entries(state.local_indexes ?? {})));
 }
 
 const contents = (state) => `${counted(state.items, "item")}, ${size(state.bytes)}`;
 
-function backlog(index, history) {
+function backlog(index, recent) {
   const { entries, lag_seconds, eta_seconds, drain_per_second, paused } = index.backlog;
   const [tone] = indexCondition(index);
   return el(`section.backlog.${tone}`, { "data-key": "backlog" },
     el("h4", {}, "Backlog"),
     el("p.reading", {}, el("b", {}, figure(entries)), entries === 1 ? " entry" : " entries"),
-    trend(history.backlog),
+    trend(recent.backlog),
     el("dl.facts", {},
       fact("Lag", duration(lag_seconds)),
       fact("Drains at", entries ? `${figure(drain_per_second)}/s` : "–"),
@@ -55,12 +54,12 @@ function backlog(index, history) {
       el("button", { "data-action": "drain", title: "Applies the whole backlog now, free of charge" }, "Drain")));
 }
 
-function lane(state, access, history) {
+function lane(state, access, recent) {
   const { capacity, demand, burst, consumed, throttling, auto_scaling: scaling } = state[access];
   return el(`div.lane.${throttling ? "bad" : "plain"}`, {},
     el("h4", {}, access === "write" ? "Writes" : "Reads", " ", throttling && badge("bad", "throttled")),
-    el("p.reading", {}, el("b", {}, rate(history.rates[access])), ` of ${figure(capacity)}/s used`),
-    trend(history.rates[access], capacity),
+    el("p.reading", {}, el("b", {}, rate(recent.rates[access])), ` of ${figure(capacity)}/s used`),
+    trend(recent.rates[access], capacity),
     el("dl.rows", {},
       fact("Asked for", `${figure(demand)}/s`),
       (state.billing_mode === "PROVISIONED" || state[access].maximum > 0) && fact("Burst left", figure(burst)),
@@ -70,18 +69,24 @@ function lane(state, access, history) {
 }
 
 /** A field left empty keeps its value, so a refresh has nothing to type over. */
-function capacityForm(state) {
-  const isProvisioned = state.billing_mode === "PROVISIONED";
-  const field = (access, label) =>
-    el("label", {}, label,
-      el("input", {
-        name: access, type: "number", min: 1, step: 1, autocomplete: "off",
-        placeholder: isProvisioned && state[access].capacity,
-      }));
-  return el("form.controls", { "data-action": "capacity" },
-    field("write", isProvisioned ? "Write units" : "Warm writes/s"),
-    field("read", isProvisioned ? "Read units" : "Warm reads/s"),
-    el("button", {}, "Set capacity"));
+function unitsForm(kind, verb, field) {
+  const input = (access) => {
+    const { label, ...attributes } = field(access);
+    return el("label", {}, label, el("input", { name: access, type: "number", min: 1, step: 1, autocomplete: "off", ...attributes }));
+  };
+  return el("form.controls", { "data-action": "capacity", "data-kind": kind, "data-key": kind },
+    input("write"), input("read"), el("button", {}, verb));
+}
+
+function capacityForms(state) {
+  if (state.billing_mode === "PROVISIONED") {
+    return unitsForm("provisioned", "Set capacity", (access) => ({ label: `${spoken(access)} units`, placeholder: state[access].capacity }));
+  }
+  return [
+    unitsForm("maximum", "Set maximum", (access) =>
+      ({ label: `Max ${access}s/s`, placeholder: state[access].maximum ?? "none", min: 0, title: "0 removes the maximum" })),
+    unitsForm("warm", "Pre-warm", (access) => ({ label: `Warm ${access}s/s` })),
+  ];
 }
 
 function hotKeys(keys) {
@@ -97,9 +102,9 @@ function hotKeys(keys) {
       : el("p.quiet", {}, "No key stands out."));
 }
 
-function throttles(byReason, history) {
+function throttles(byReason, recent) {
   const reasons = Object.entries(byReason).sort((a, b) => b[1] - a[1]);
-  const throttled = history.rates.throttled;
+  const throttled = recent.rates.throttled;
   return el("section", { "data-key": "throttles" },
     el("h4", {}, "Throttles", throttled.at(-1) > 0 && el("span.quiet", {}, ` ${rate(throttled)}/s now`)),
     reasons.length
