@@ -1,5 +1,6 @@
 """Watches a table's or an index's partitions, and splits those that stay hot or grow too large."""
 
+from collections.abc import Container
 from math import inf
 from typing import Protocol
 
@@ -94,12 +95,32 @@ class Splitter:
             self.review_us = now_us + self.period_us
 
     def quiet_until_us(self, use: Use, now_us: int, same_keys_us: int) -> int:
-        """Until then, at these units a second, its reviews would find nothing new: each partition
-        is cool, or stays hot with traffic that no split has helped since `same_keys_us`."""
+        """Until then, at these units a second, no partition can be split. A forecast may go that
+        far in one step, if it afterwards takes the reviews of those that are `in_doubt`."""
         if self.review_us == NEVER_US or self.resource.resize_us < NEVER_US:
             return self.due_us
-        settings = self.resource.settings
-        for partition, heat in self.hot.items():
+        until_us = NEVER_US
+        for partition in self.in_doubt(use, now_us, same_keys_us):
+            heat = self.hot.get(partition)
+            if heat and heat.split_us < NEVER_US:
+                until_us = min(until_us, heat.split_us)
+            else:
+                until_us = min(until_us, self.review_us + self.lead_us(heat.reviews if heat else 0))
+        return until_us
+
+    def lead_us(self, reviews: int = 0) -> int:
+        """The least time from a review to a split, if so many before it found the partition hot."""
+        deciding_us = max(0, _REVIEWS - 1 - reviews) * self.period_us
+        return deciding_us + self.resource.settings.split_after_us // 2
+
+    def in_doubt(
+        self, use: Use, now_us: int, same_keys_us: int, factor: float = 1
+    ) -> list[Partition]:
+        """The partitions of which reviews might find something new, at up to `factor` times these
+        units a second. Each other is cool, or stays hot with traffic that no split has helped
+        since `same_keys_us`."""
+        settings, hot, found = self.resource.settings, self.hot, []
+        for partition, heat in hot.items():
             tried_us = now_us - max(heat.since_us, same_keys_us)
             buckets = partition.lanes[heat.access].buckets.values()
             share = max(
@@ -107,16 +128,20 @@ class Splitter:
             )
             stuck = heat.obstacle and tried_us > _REFUSALS * settings.split_after_us
             if share < settings.split_threshold or (settings.split_enabled and not stuck):
-                return self.due_us
+                found.append(partition)
         near_hot = _NEAR_HOT * settings.split_threshold * self.period_us
-        ahead_us, hot = self.review_us - now_us, self.hot
+        ahead, whole = (us * _PER_US * factor for us in (self.review_us - now_us, self.period_us))
         for access in ACCESSES:
-            for bucket, partition in self._caps(access).items():
-                rate, most = use.get(bucket, 0) * _PER_US, near_hot * bucket.rate
-                near = bucket.used + rate * ahead_us > most or rate * self.period_us > most
-                if near and partition not in hot:
-                    return self.review_us
-        return NEVER_US
+            found += [
+                partition
+                for bucket, partition in self._caps(access).items()
+                if (
+                    (units := use.get(bucket, 0)) * whole > (most := near_hot * bucket.rate)
+                    or bucket.used + units * ahead > most
+                )
+                and partition not in hot
+            ]
+        return list(dict.fromkeys(found))
 
     def quiet_factor(self, access: Access, use: Use) -> float:
         """The greatest multiple of this use at which no cool partition would come to be hot."""
@@ -124,19 +149,27 @@ class Splitter:
         most = max([use.get(b, 0) / b.rate for b, p in caps if p not in hot], default=0) * _PER_US
         return _NEAR_HOT * self.resource.settings.split_threshold / most if most else inf
 
-    def pass_over(self, use: Use, now_us: int) -> None:
-        """Does at once the reviews before now, which `quiet_until_us` said would find nothing."""
+    def review_late(self, partition: Partition, at_us: int, now_us: int) -> None:
+        """Takes one partition's review of an earlier time, with its buckets' `used` as of then."""
+        self._review(partition, at_us)
+        if heat := self.hot.get(partition):
+            heat.split_us = max(heat.split_us, now_us)
+
+    def pass_over(self, use: Use, now_us: int, reviewed: Container[Partition] = ()) -> None:
+        """Does at once the reviews before now, which found nothing in all but the `reviewed`."""
         if self.review_us >= now_us:
             return
         since_us = (now_us - 1 - self.review_us) % self.period_us + 1
         self.review_us = now_us - since_us + self.period_us
-        for heat in self.hot.values():
-            heat.reviews = 0  # Its sample begins again.
         for access in ACCESSES:
-            for bucket in self._caps(access):
-                bucket.used = int(use.get(bucket, 0) * _PER_US * since_us)
+            for bucket, partition in self._caps(access).items():
+                if partition not in reviewed:
+                    bucket.used = int(use.get(bucket, 0) * _PER_US * since_us)
         for partition in self.resource.partitions:
-            _forget_sample(partition)
+            if partition not in reviewed:
+                _forget_sample(partition)
+                if heat := self.hot.get(partition):
+                    heat.reviews = 0  # Its sample begins again.
 
     def _caps(self, access: Access) -> dict[Bucket, Partition]:
         return self.resource.own_buckets(access, Cause.KEY_RANGE)

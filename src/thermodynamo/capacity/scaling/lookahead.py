@@ -24,7 +24,7 @@ SMALL_RISE = 1.02  # Of provisioned capacity.
 
 
 def quiet_until_us(governor: Governor, use: Use, now_us: int, same_keys_us: int) -> int:
-    """Until then, at these units a second, its minutes and reviews would change nothing.
+    """Until then, at these units a second, its minutes would change nothing, and no split is due.
 
     The traffic has been spread over its keys in the same way since `same_keys_us`.
     """

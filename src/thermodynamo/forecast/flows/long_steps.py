@@ -1,7 +1,7 @@
 """Lets one step cover many changes of rate, such as an hour of CloudWatch's minutes.
 
 Totals come out the same at the mean rates, so long as no minute would have changed anything: none
-meets a new limit, ends a shortage, heats a partition or makes auto scaling do much. Each
+meets a new limit, ends a shortage, splits a partition or makes auto scaling do much. Each
 minute's use is foreseen from the last step's, and the step ends before the first that might.
 """
 
@@ -14,7 +14,8 @@ from operator import mul
 from typing import NamedTuple
 
 from thermodynamo.capacity.access import WRITE, Access
-from thermodynamo.capacity.bucket import Bucket
+from thermodynamo.capacity.bucket import NANO, Bucket
+from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.scaling.lookahead import steady_range
@@ -85,6 +86,8 @@ class LongSteps:
         self._sending = {n for n in self._rates if means[n]}
         flows, passed = self._flows(means, claims, seconds)
         ranges, highs, overloads = self._bounds(flows, use)
+        cool = self._cool_ratios(flows, use)
+        lead_us = self._model.governors[None].splitter.lead_us()
         strained = any(each.held_per_s for each in self._senders)
         if strained and not overloads:
             return now_us
@@ -110,6 +113,8 @@ class LongSteps:
                 each.low <= each.mean(accepted) <= each.high for each in ranges
             ):
                 break
+            if any(map(float.__gt__, accepted, cool)):
+                end_us = min(end_us, now_us + lead_us)
             self._starts_us.append(now_us)
             self._offered.append(ratios)
             self._accepted.append(accepted)
@@ -200,7 +205,7 @@ class LongSteps:
                     high = min(high, room(bucket, among, None))
             weights = self._weights([(each.sender, each.accepted) for each in among])
             ranges.append(_Range(weights, low, high))
-            most = governor.splitter.quiet_factor(access, use)
+            most = inf
             own = resource.own_buckets(access) if resource.settings.enforced else {}
             for bucket, partition in own.items():
                 if bucket in use and use[bucket] * most > bucket.units_per_s:
@@ -208,6 +213,46 @@ class LongSteps:
             for flow in among:
                 highs[flow.sender] = min(highs[flow.sender], most)
         return ranges, highs, overloads
+
+    def _cool_ratios(
+        self, flows: dict[tuple[Resource, Access], list[_Flow]], use: Use
+    ) -> list[float]:
+        """For each sender, the greatest multiple of its rate at which no partition grows hot."""
+        ratios = [inf] * len(self._senders)
+        for (resource, access), among in flows.items():
+            most = self._model.governors[resource.index_name].splitter.quiet_factor(access, use)
+            for flow in among:
+                ratios[flow.sender] = min(ratios[flow.sender], most)
+        return ratios
+
+    def foresee(
+        self, ratios: list[float], means: list[float], claims: Claims, seconds: float, use: Use
+    ) -> tuple[dict[Bucket, float], dict[Backlog, float]]:
+        """What follows from multiplying each sender's last rate: the use of each bucket that may
+        then run dry, and how much faster each backlog grows. The rest are as for `plan`."""
+        near: dict[Bucket, float] = {}
+        faster: dict[Backlog, float] = {}
+        highest, held = max(1.0, *ratios), [each.held_per_s for each in self._senders]
+        for (resource, access), among in self._flows(means, claims, seconds)[0].items():
+            offered = [each.offered * ratios[each.sender] for each in among]
+            # A sender that is held back gets no less through until it asks for less than that.
+            passing = [
+                min(units, f.accepted * max(1, ratios[f.sender])) if held[f.sender] else units
+                for f, units in zip(among, offered, strict=True)
+            ]
+            own = resource.own_buckets(access).items() if resource.settings.enforced else ()
+            for bucket, partition in (*((b, None) for b in resource.shared_limits(access)), *own):
+                if use.get(bucket, 0) * highest * NANO > bucket.rate * SECOND_US:
+                    shares = [f.shares.get(partition, 0) if partition else 1 for f in among]
+                    before = sum(f.accepted * share for f, share in zip(among, shares, strict=True))
+                    near[bucket] = use[bucket] * sum(map(mul, passing, shares)) / (before or inf)
+            backlog = self._model.backlogs.get(resource.index_name or "")
+            if access == WRITE and backlog and backlog.entries:
+                faster[backlog] = sum(
+                    (units - flow.accepted) * sum(flow.shares.get(p, 0) for p in backlog.queues)
+                    for flow, units in zip(among, offered, strict=True)
+                )
+        return near, faster
 
     def _weights(self, amounts: list[tuple[int, float]]) -> list[float]:
         weights, total = [0.0] * len(self._senders), sum(amount for _, amount in amounts) or 1
@@ -273,6 +318,22 @@ def units_after(
     )
     parts = ((each - span[0]) / (span[1] - span[0]) for each in times_us)
     return [total * (1 - part) * (1 + tilt * part) for part in parts]
+
+
+def sent_by(
+    span: Span,
+    paces: Mapping[Sender, Pace | None],
+    swings: Mapping[str, Swing],
+    sender: Sender,
+    times_us: Sequence[int],
+) -> list[float]:
+    """The share of a sender's accepted items in a step that had come by each time."""
+    if swing := swings.get(sender.source.name):
+        times_s = [(each - sender.origin_us) / SECOND_US for each in times_us]
+        return done_by(swing.seconds, swing.accepted, times_s)
+    tilt = _tilt(sender, paces[sender], (span[1] - span[0]) / SECOND_US)
+    parts = ((each - span[0]) / (span[1] - span[0]) for each in times_us)
+    return [1 - (1 - part) * (1 + tilt * part) for part in parts]
 
 
 def _tilt(sender: Sender, pace: Pace | None, seconds: float) -> float:

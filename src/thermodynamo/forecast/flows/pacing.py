@@ -24,7 +24,8 @@ from thermodynamo.capacity.scaling.lookahead import (
 )
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.capacity.use import Use
-from thermodynamo.forecast.flows.long_steps import Claims, LongSteps, units_after
+from thermodynamo.forecast.flows.heating import DoneBy
+from thermodynamo.forecast.flows.long_steps import Claims, LongSteps, sent_by, units_after
 from thermodynamo.forecast.flows.senders import Pace, Sender, Shares
 from thermodynamo.forecast.flows.spread import Span
 from thermodynamo.forecast.world import Swing
@@ -84,6 +85,7 @@ class Pacer:
         self._ageing: dict[Backlog, float] = {}  # Microseconds of lag, a second.
         # Of the step under way:
         self._next_paces = self._paces
+        self._factor = 1.0  # The greatest multiple of the last use.
         self._counted = _Counts({}, {}, {})
 
     def step_end_us(self, now_us: int) -> int:
@@ -104,7 +106,10 @@ class Pacer:
         self._new_minute = (
             self._may_go_long and self._long.possible and turned and factor < _SAME_MIX
         )
-        known = known and not (turned and self._strained)
+        # Under strain, a change of rate is measured, unless it is small enough to be foreseen.
+        ratios = self._small_ratios() if self._new_minute and self._strained else None
+        known = known and not (turned and self._strained and not ratios)
+        self._factor = max(1, factor)
         self._note_mix(now_us)
         if not known or now_us >= self._change_due_us:
             self._changed_us, self._stride_s = now_us, 0.0
@@ -119,7 +124,7 @@ class Pacer:
             self._even = True  # No governor acts within so short a step.
             self._change_due_us = NEVER_US
             return min(model.event_us, _after(now_us, least_s))
-        change_s = min(self._changes_s(now_us, factor, slope), default=inf)
+        change_s = min(self._changes_s(now_us, factor, slope, ratios), default=inf)
         self._change_due_us = _after(now_us, max(least_s, change_s))
         even = not turned and not any(pace and pace.slope for pace in paces)
         governors_us = model.event_us
@@ -147,13 +152,35 @@ class Pacer:
             return now_us
         longest_us = _after(now_us, min(_LONGEST_S, self._new_stride_s))
         span = (now_us, min(latest_us, longest_us, self._steady_until_us(now_us, 0)))
-        means = [each.after(self._seconds / 2) if each else 0 for each in self._paces]
-        end_us = self._long.plan(span, means, self._claims, self._seconds, self.use)
+        end_us = self._long.plan(span, self._means(), self._claims, self._seconds, self.use)
         if end_us == now_us:
             return now_us
         factor = self._long.highest
+        self._factor = max(self._factor, factor)
         changes_s = [*self._fills_s(factor, 0), *self._refills_s(now_us, factor)]
         return min(end_us, _after(now_us, min(changes_s, default=inf)))
+
+    def _means(self) -> list[float]:
+        """Each sender's items a second in the last step."""
+        return [each.after(self._seconds / 2) if each else 0 for each in self._paces]
+
+    def _small_ratios(self) -> list[float] | None:
+        """Each sender's new rate as a multiple of its last, if all are level and much the same."""
+        ratios = []
+        for pace, mean in zip(self._next_paces, self._means(), strict=True):
+            if pace is None or pace.slope or pace.rate * _SAME_MIX < mean:
+                return None
+            ratios.append(pace.rate / mean if mean else 1)
+        return ratios
+
+    def in_doubt(self, span: Span) -> list[Partition]:
+        """The partitions whose reviews within a step must each be taken."""
+        return [
+            partition
+            for each in self._model.governors.values()
+            if each.splitter.review_us < span[1]
+            for partition in each.splitter.in_doubt(self.use, span[0], self._mixed_us, self._factor)
+        ]
 
     def _steady_until_us(self, now_us: int, late_us: int) -> int:
         governors = self._model.governors.values()
@@ -161,8 +188,7 @@ class Pacer:
 
     def _in_range_s(self) -> Iterator[float]:
         """Until rates that have jumped, or are on a ramp, could make each governor act."""
-        means = (each.after(self._seconds / 2) if each else 0 for each in self._paces)
-        pairs = zip(self._next_paces, means, strict=True)
+        pairs = zip(self._next_paces, self._means(), strict=True)
         changes = [Pace(pace.rate / m, pace.slope / m) for pace, m in pairs if pace and m]
         for governor in self._model.governors.values():
             for access in ACCESSES:
@@ -193,18 +219,30 @@ class Pacer:
             if now_us < self._changed_us + 1.25 * patience_us:
                 yield patience_us / _RETRY_STEPS / SECOND_US
 
-    def _changes_s(self, now_us: int, factor: float, slope: float) -> Iterator[float]:
+    def _changes_s(
+        self, now_us: int, factor: float, slope: float, ratios: list[float] | None
+    ) -> Iterator[float]:
         yield from self._fills_s(factor, slope)
-        for bucket, units in self.use.items():
-            if isinstance(bucket, Bucket) and (slope > 0 or units * factor > bucket.units_per_s):
-                yield self._dry_s(bucket, units, units * factor, units * slope, now_us)
-        for level, growth in self._growth.items():
-            if isinstance(level, Partition):
-                continue
+        faster: dict[Backlog, float] = {}
+        if ratios:
+            last = (self._means(), self._claims, self._seconds, self.use)
+            near, faster = self._long.foresee(ratios, *last)
+        else:
+            near = {
+                bucket: units * factor
+                for bucket, units in self.use.items()
+                if type(bucket) is Bucket
+                and (slope > 0 or units * factor * NANO > bucket.rate * SECOND_US)
+            }
+        for bucket, units in near.items():
+            if slope > 0 or units > bucket.units_per_s:
+                yield self._dry_s(bucket, self.use[bucket], units, self.use[bucket] * slope, now_us)
+        for backlog in self._model.backlogs.values():
+            growth = self._growth.get(backlog, 0) + faster.get(backlog, 0)
             if growth < 0:
-                yield level.units / -growth
-            elif not level.is_blocking(now_us):
-                yield (level.full_units - level.units) / growth
+                yield backlog.units / -growth
+            elif growth and not backlog.is_blocking(now_us):
+                yield (backlog.full_units - backlog.units) / growth
         for backlog, ageing in self._ageing.items():
             if ageing and (room_us := backlog.lag_room_us(now_us)) / ageing > 0:
                 yield room_us / ageing + 1e-3
@@ -317,6 +355,10 @@ class Pacer:
             return None
         paces = dict(zip(self._senders, self._paces, strict=True))
         return partial(units_after, span, self._claims, self.use, paces, swings)
+
+    def done_by(self, span: Span, swings: dict[str, Swing]) -> DoneBy:
+        """How each sender's items were spread over the last step."""
+        return partial(sent_by, span, dict(zip(self._senders, self._paces, strict=True)), swings)
 
     def _has_same_limits(self) -> bool:
         """A little more capacity changes nothing, unless it was lacking."""

@@ -11,9 +11,9 @@ from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.table import TableModel, Throttle
 from thermodynamo.forecast.consumers.as_flow import FlowReader
-from thermodynamo.forecast.flows import heating
 from thermodynamo.forecast.flows.admission import Feed, StepDemand, admit, short_partitions, summed
 from thermodynamo.forecast.flows.counted_rows import CountedRows, Rounder
+from thermodynamo.forecast.flows.heating import Heater
 from thermodynamo.forecast.flows.pacing import Pacer
 from thermodynamo.forecast.flows.senders import Sender, SerialSender, TrafficSender
 from thermodynamo.forecast.flows.spread import Span
@@ -37,9 +37,9 @@ class FlowTable:
     ) -> None:
         self._senders = senders
         self._began_us = now_us
-        self._random = random
         self._rounder = Rounder()
         self._recent_us = end_us - PEAK_WINDOW_S * SECOND_US
+        self._heater = Heater(random, self._recent_us)
         self.model = model
         self.readers: list[FlowReader] = []  # Of its stream.
         self.items = items
@@ -79,13 +79,14 @@ class FlowTable:
         for reader in self.readers:
             reader.follow(self.model.base.partitions)
         self.swings = self._pacer.begin_step(span)
+        self._heater.begin_step(span, self._pacer.in_doubt(span))
         self.rows.now_us = span[1]  # A partition that the step fills is split at its end.
         throttled: dict[Resource, _Throttled] = {}
         claims = self._claims(span)
         for (resource, access), pairs in claims.items():
             self._admit(resource, access, pairs, span)
             served = self._charge(resource, access, [demand for _, demand in pairs], span)
-            heating.heat_table(resource, access, pairs, served, span, self._random, self._recent_us)
+            self._heater.add_requests(resource, access, pairs, served)
             for sender, demand in pairs:
                 if attempts := sender.receive(demand, span):
                     found = throttled.setdefault(resource, defaultdict(lambda: defaultdict(float)))
@@ -105,6 +106,9 @@ class FlowTable:
         for reader in self.readers:
             reader.play(*span)
         self._pacer.end_step(span, claims)
+        done_by = self._pacer.done_by(span, self.swings)
+        for governor in self.model.governors.values():
+            self._heater.end_step(governor.splitter, self._pacer.use, done_by)
         units_after = self._pacer.units_after(span, self.swings)
         self.model.advance(span[1], self.rows, self._pacer.use, units_after)
 
@@ -199,20 +203,20 @@ class FlowTable:
         index, name = backlog.index, backlog.index.index_name or ""
         made: dict[int, list[tuple[dict[Partition, float], float]]] = defaultdict(list)
         placed = []
-        for _, demand in pairs:
+        for sender, demand in pairs:
             for entries in (each for each in demand.entries if each.index_name == name):
                 placement = self.items.placement(name, entries.drawn_by)
                 asked = entries.units * entries.writes * sum(demand.wanted.values())
-                placed.append((placement, asked))
+                placed.append((sender, placement, asked))
                 count = demand.accepted() * demand.applied_share * entries.writes
                 made[entries.units].append((placement.now.shares(index.partitions), count))
         if not placed:
             return
         writes = {units: summed(parts) for units, parts in made.items()}  # By an entry's units.
         loads = summed((counts, units) for units, counts in writes.items())
-        heating.heat_index(backlog, placed, loads, span, self._random, self._recent_us)
         short = short_partitions(index, WRITE, loads, span)
         outflow = Outflow(index, short, *span)
+        self._heater.add_entries(backlog, placed, loads, outflow.shared)
         waits = backlog.queues or backlog.paused or index.settings.index_delay_us
         roomy = not waits and sum(loads.values()) <= outflow.shared
         queued = {each for each in short if loads[each] > outflow.own(each)} if roomy else loads
