@@ -1,5 +1,7 @@
 """The token bucket behind every limit."""
 
+from collections.abc import Iterable
+
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.quantities.durations import SECOND_US
 
@@ -66,3 +68,13 @@ def first_empty(buckets: tuple[Bucket, ...], now_us: int) -> Bucket | None:
         if now_us * bucket.rate <= bucket.spent:
             return bucket
     return None
+
+
+def units_in_hand(buckets: Iterable[Bucket], now_us: int) -> float:
+    """The sum of the balances that are positive."""
+    total = 0
+    for bucket in buckets:
+        balance = now_us * bucket.rate - bucket.spent
+        if balance > 0:
+            total += balance if balance < bucket.depth else bucket.depth
+    return total / NANO

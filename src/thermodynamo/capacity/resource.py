@@ -1,7 +1,7 @@
 """A table or a global index: partitions, and the buckets that its requests must pass."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from operator import attrgetter
 
 from thermodynamo.capacity.access import READ, WRITE, Access
@@ -95,6 +95,25 @@ class Resource:
         limits: tuple[Bucket, ...],
     ) -> None:
         """Takes accepted units, of one request or of many, out of `limits`, and counts them."""
+        self._charge_whole(access, units, now_us, limits)
+        partition.lanes[access].consumed += units
+
+    def charge_all(
+        self, units: Mapping[Partition, float], access: Access, now_us: int, consistent: bool
+    ) -> None:
+        """`charge` for many partitions, with one sum for the buckets that they share."""
+        shared = self.shared_limits(access)
+        for partition, each in units.items():
+            lane = partition.lanes[access]
+            lane.consumed += each
+            for bucket in lane.consistent_limits if consistent else lane.limits:
+                if bucket not in shared:
+                    bucket.spend(int(each * NANO), now_us)
+        self._charge_whole(access, sum(units.values()), now_us, shared)
+
+    def _charge_whole(
+        self, access: Access, units: float, now_us: int, limits: tuple[Bucket, ...]
+    ) -> None:
         amount = int(units * NANO)
         for bucket in limits:
             bucket.spend(amount, now_us)
@@ -102,7 +121,6 @@ class Resource:
             for bucket in self.borrowers:
                 bucket.spend(amount // len(self.borrowers), now_us)
         self.lanes[access].consumed += units
-        partition.lanes[access].consumed += units
 
     def note_demand(
         self,
@@ -299,10 +317,11 @@ class Resource:
         provisioned = self.throughput.of(access).provisioned
         if provisioned is not None:
             return provisioned
-        limits = (
-            b for b in self.lanes[access].buckets.values() if b.cause is not Cause.PROVISIONED
-        )
-        return min(len(self.partitions) * self._caps[access], *(b.units_per_s for b in limits))
+        most = len(self.partitions) * self._caps[access]
+        for bucket in self.lanes[access].buckets.values():
+            if bucket.cause is not Cause.PROVISIONED:
+                most = min(most, bucket.units_per_s)
+        return most
 
 
 def _refit(lane: Lane, buckets: dict[str, Bucket], now_us: int) -> None:

@@ -117,18 +117,10 @@ class Splitter:
         self, use: Use, now_us: int, same_keys_us: int, factor: float = 1
     ) -> list[Partition]:
         """The partitions of which reviews might find something new, at up to `factor` times these
-        units a second. Each other is cool, or stays hot with traffic that no split has helped
-        since `same_keys_us`."""
-        settings, hot, found = self.resource.settings, self.hot, []
-        for partition, heat in hot.items():
-            tried_us = now_us - max(heat.since_us, same_keys_us)
-            buckets = partition.lanes[heat.access].buckets.values()
-            share = max(
-                use.get(b, 0) / b.units_per_s for b in buckets if b.cause is Cause.KEY_RANGE
-            )
-            stuck = heat.obstacle and tried_us > _REFUSALS * settings.split_after_us
-            if share < settings.split_threshold or (settings.split_enabled and not stuck):
-                found.append(partition)
+        units a second. Each other is cool, or `stuck`."""
+        settings, hot = self.resource.settings, self.hot
+        stuck = self.stuck(use, now_us, same_keys_us)
+        found = [each for each in hot if each not in stuck]
         near_hot = _NEAR_HOT * settings.split_threshold * self.period_us
         ahead, whole = (us * _PER_US * factor for us in (self.review_us - now_us, self.period_us))
         for access in ACCESSES:
@@ -142,6 +134,26 @@ class Splitter:
                 and partition not in hot
             ]
         return list(dict.fromkeys(found))
+
+    def stuck(self, use: Use, now_us: int, same_keys_us: int) -> list[Partition]:
+        """Those that stay hot, with traffic that no split has helped since `same_keys_us`."""
+        settings, found = self.resource.settings, []
+        for partition, heat in self.hot.items():
+            tried_us = now_us - max(heat.since_us, same_keys_us)
+            refused = heat.obstacle and tried_us > _REFUSALS * settings.split_after_us
+            if (refused or not settings.split_enabled) and any(
+                use.get(each, 0) / each.units_per_s >= settings.split_threshold
+                for each in partition.lanes[heat.access].buckets.values()
+                if each.cause is Cause.KEY_RANGE
+            ):
+                found.append(partition)
+        return found
+
+    def start_again(self, partition: Partition) -> None:
+        """Forgets a partition's sample, and the reviews that have counted towards judging it."""
+        _forget_sample(partition)
+        if heat := self.hot.get(partition):
+            heat.reviews = 0
 
     def quiet_factor(self, access: Access, use: Use) -> float:
         """The greatest multiple of this use at which no cool partition would come to be hot."""
@@ -167,9 +179,7 @@ class Splitter:
                     bucket.used = int(use.get(bucket, 0) * _PER_US * since_us)
         for partition in self.resource.partitions:
             if partition not in reviewed:
-                _forget_sample(partition)
-                if heat := self.hot.get(partition):
-                    heat.reviews = 0  # Its sample begins again.
+                self.start_again(partition)
 
     def _caps(self, access: Access) -> dict[Bucket, Partition]:
         return self.resource.own_buckets(access, Cause.KEY_RANGE)
@@ -177,14 +187,29 @@ class Splitter:
     def run(self, now_us: int, rows: Rows, has_work: bool) -> None:
         if now_us >= self.review_us:
             self.review_us, self.resource.resize_us = NEVER_US, now_us
-            busy = [self._review(partition, now_us) for partition in self.resource.partitions]
-            if any(busy) or has_work:
+            if self._review_all(now_us) or has_work:
                 self.watch(now_us)
         for partition in [each for each, heat in self.hot.items() if heat.split_us <= now_us]:
             self._finish(partition, now_us, rows)
         if now_us >= self.resource.resize_us:
             self._split_large(now_us, rows)
             self.resource.resize_us = NEVER_US
+
+    def _review_all(self, now_us: int) -> bool:
+        """Returns whether any partition was used at all. Most are plainly cool."""
+        warm = _NEAR_HOT * self.resource.settings.split_threshold * self.period_us
+        used = [each for access in ACCESSES for each in self._caps(access).items() if each[0].used]
+        near = {partition for bucket, partition in used if bucket.used >= warm * bucket.rate}
+        near.update(self.hot)
+        busy = bool(used)
+        for partition in self.resource.partitions:
+            if partition in near:
+                busy |= self._review(partition, now_us)
+            else:
+                _forget_sample(partition)
+        for bucket, _ in used:
+            bucket.used = 0
+        return busy
 
     def _review(self, partition: Partition, now_us: int) -> bool:
         """Returns whether the partition was used at all."""

@@ -1,13 +1,13 @@
 """The model's state as plain data, in the shape that the control API gives it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import lru_cache
 from math import ceil
 from typing import Any
 
 from thermodynamo.capacity.access import ACCESSES, READ, WRITE, Access
-from thermodynamo.capacity.bucket import NANO, Bucket
+from thermodynamo.capacity.bucket import NANO, Bucket, units_in_hand
 from thermodynamo.capacity.events import Event
 from thermodynamo.capacity.indexes.backfill import Backfill
 from thermodynamo.capacity.indexes.backlog import Backlog
@@ -111,7 +111,7 @@ def _lane_states(governor: Governor, access: Access, now_us: int) -> tuple[State
         if balance > 0:
             in_hand += balance
     whole, shared = resource.lanes[access], burst_bucket(resource, access)
-    burst = _in_hand([shared], now_us) if shared else in_hand / NANO
+    burst = units_in_hand([shared], now_us) if shared else in_hand / NANO
     return {
         **_lane_state(whole, resource.capacity(access), burst),
         "maximum": resource.throughput.of(access).maximum,
@@ -123,10 +123,11 @@ def _lane_states(governor: Governor, access: Access, now_us: int) -> tuple[State
 
 def burst_units(resource: Resource, access: Access, now_us: int) -> float:
     if shared := burst_bucket(resource, access):
-        return _in_hand([shared], now_us)
-    lanes = [partition.lanes[access] for partition in resource.partitions]
-    tightest = _tightest(lanes[0])
-    return _in_hand((lane.buckets[tightest] for lane in lanes), now_us)
+        return units_in_hand([shared], now_us)
+    tightest = _tightest(next(iter(resource.partitions)).lanes[access])
+    return units_in_hand(
+        [each.lanes[access].buckets[tightest] for each in resource.partitions], now_us
+    )
 
 
 def may_be_on_burst(resource: Resource, access: Access, now_us: int) -> bool:
@@ -164,10 +165,6 @@ def _split_state(heat: HotPartition, now_us: int) -> State:
 def _tightest(lane: Lane) -> str:
     """A partition's tightest limit: its cap, or its even share where capacity does not adapt."""
     return min(lane.buckets, key=lambda name: lane.buckets[name].rate)
-
-
-def _in_hand(buckets: Iterable[Bucket], now_us: int) -> float:
-    return sum([each for bucket in buckets if (each := bucket.balance(now_us)) > 0]) / NANO
 
 
 def _lane_state(lane: Lane, capacity: float, burst: float) -> State:

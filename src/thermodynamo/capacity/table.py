@@ -1,7 +1,7 @@
 """A table and its global indexes together: who is admitted, and what happens as time passes."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -264,6 +264,19 @@ class TableModel:
     ) -> None:
         """Counts throttled requests where they were sent, and on each index that pushed back."""
         resource.count_throttles(partition, throttles[0].access, now_us, count)
+        self._count_reasons(resource, throttles, now_us, count)
+
+    def count_all_throttled(
+        self, resource: Resource, counts: Mapping[Partition, int], throttle: Throttle, now_us: int
+    ) -> None:
+        """`count_throttled` for requests to many partitions that all met one limit."""
+        for partition, count in counts.items():
+            resource.count_throttles(partition, throttle.access, now_us, count)
+        self._count_reasons(resource, [throttle], now_us, sum(counts.values()))
+
+    def _count_reasons(
+        self, resource: Resource, throttles: list[Throttle], now_us: int, count: int
+    ) -> None:
         for throttle in throttles:
             index = throttle.resource
             index.throttles[throttle.reason] += count

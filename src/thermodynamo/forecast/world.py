@@ -11,6 +11,7 @@ from thermodynamo.capacity.splits import Rows, UnstoredRows
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.forecast.consumers.reader import Reader
+from thermodynamo.forecast.workload.population import Population
 
 
 class SourceTally(Struct):
@@ -69,6 +70,9 @@ class World(Protocol):
     def model(self, table: str) -> TableModel: ...
 
     def rows(self, table: str) -> Rows: ...
+
+    def population(self, table: str) -> Population | None:
+        """What it expects the table's items to be like. None if it has real ones."""
 
     def count_unstored(self, table: str, index: str | None, rows: UnstoredRows) -> None:
         """Has splits and restores allow for rows that the model counts, but no source wrote."""

@@ -9,7 +9,7 @@ someone next looks, so the outcome does not depend on how often anyone does.
 """
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from copy import copy
 from heapq import heapify, heappop, heappush
 from math import inf
@@ -137,6 +137,11 @@ class Backlog:
                 self._played_us = self.began_us = now_us
                 self._throttled_at_units = None
             self.add(partition, units, now_us, count, spread_us)
+        self._finish_us = None
+
+    def accept_at_once(self, units: Mapping[Partition, float], now_us: int) -> None:
+        """`accept` for a flow of entries to many partitions, none of which has to wait."""
+        self.index.charge_all(units, WRITE, now_us, consistent=False)
         self._finish_us = None
 
     def add(

@@ -1,5 +1,6 @@
 """`thermodynamo simulate`. It imports the simulator late, so that other commands start quickly."""
 
+import gc
 import json
 import os
 import time
@@ -95,6 +96,7 @@ def simulate(
     FILE is a scenario in YAML, or an example's name. --set wins over the file's settings. The exit
     status is 1 if an expectation fails.
     """
+    gc.set_threshold(50_000)  # A run keeps most of what it makes, so collecting often is wasted.
     import logging
 
     from thermodynamo.files.scenarios.patches import ScenarioFile

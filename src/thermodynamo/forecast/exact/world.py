@@ -137,6 +137,9 @@ class ExactWorld:
     def rows(self, table: str) -> Rows:
         return StoredRows(self._db.store, self._tables[table])
 
+    def population(self, table: str) -> None:
+        return None
+
     def count_unstored(self, table: str, index: str | None, rows: UnstoredRows) -> None:
         self._tables[table].unstored[index] = rows
 

@@ -45,18 +45,26 @@ class StepDemand(Struct, eq=False):
     applied_share: float = 1  # Of its accepted writes, those that meet no conflict.
     # The share of the items that pass and the limit that the rest met, wherever that is not all.
     held: dict[Partition, tuple[float, Throttle]] = {}
+    _settled: tuple[dict[Partition, float], float] | None = None
 
     def accepted_in(self, partition: Partition) -> float:
         return self.wanted[partition] * (self.held[partition][0] if partition in self.held else 1)
 
     def passed(self) -> dict[Partition, float]:
+        if self._settled:
+            return self._settled[0]
         wanted = self.wanted
         if not self.held:
             return wanted
         return wanted | {each: wanted[each] * held[0] for each, held in self.held.items()}
 
     def accepted(self) -> float:
-        return sum(self.passed().values())
+        return self._settled[1] if self._settled else sum(self.passed().values())
+
+    def settle(self) -> None:
+        """Keeps what has passed, once admission is over."""
+        passed = self.passed()
+        self._settled = (passed, sum(passed.values()))
 
     def hold(self, partition: Partition, share: float, throttle: Throttle) -> None:
         if share < (self.held[partition][0] if partition in self.held else _ALL):
@@ -90,8 +98,12 @@ def summed(parts: Iterable[tuple[Mapping[Partition, float], float]]) -> dict[Par
     """Each partition's total of some amounts, each multiplied by its factor."""
     totals: dict[Partition, float] = {}
     for amounts, factor in parts:
-        so_far = totals.get
-        totals |= {each: so_far(each, 0.0) + n * factor for each, n in amounts.items()}
+        if totals:
+            so_far = totals.get
+            for each, n in amounts.items():
+                totals[each] = so_far(each, 0.0) + n * factor
+        else:
+            totals = {each: n * factor for each, n in amounts.items()}
     return totals
 
 
@@ -143,10 +155,11 @@ def _units_in_partition(demands: list[StepDemand], partition: Partition, chance:
 
 def _accepted_by_chance(demand: StepDemand) -> Callable[[float], float]:
     """Its items that pass, if a limit on the whole table gives each attempt some chance."""
+    if not demand.held:
+        total = sum(demand.wanted.values())
+        return lambda chance: total * demand.passing(chance)
     free = sum([items for each, items in demand.wanted.items() if each not in demand.held])
     capped = [(demand.wanted[each], share) for each, (share, _) in demand.held.items()]
-    if not capped:
-        return lambda chance: free * demand.passing(chance)
 
     def accepted(chance: float) -> float:
         passing = demand.passing(chance)
@@ -160,9 +173,10 @@ def _hold_all(
 ) -> None:
     if chance < 1:
         for demand in demands:
-            passing = demand.passing(chance)
-            for partition in demand.wanted if passing < _ALL else ():
-                demand.hold(partition, passing, throttle(partition))
+            if (passing := demand.passing(chance)) < _ALL:
+                tighter = {each: held for each, held in demand.held.items() if held[0] <= passing}
+                demand.held |= {each: (passing, throttle(each)) for each in demand.wanted}
+                demand.held |= tighter
 
 
 def _admit_to_buffer(

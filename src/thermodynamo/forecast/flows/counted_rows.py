@@ -1,17 +1,21 @@
 """The items and bytes in each partition and in its backlog, as counts with no real items."""
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 
 from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.table import TableModel
+from thermodynamo.forecast.flows.admission import summed
 from thermodynamo.forecast.flows.senders import Sender
 from thermodynamo.forecast.flows.spread import LATER, Span, Spread
 from thermodynamo.forecast.flows.unstored import Unstored
 from thermodynamo.forecast.growth import check_reached
 from thermodynamo.forecast.workload.scenario import Traffic
 from thermodynamo.quantities.durations import SECOND_US
+
+# An amount in each partition, and the items and bytes for each one of that amount.
+NewRows = tuple[dict[Partition, float], float, float]
 
 
 class Rounder:
@@ -45,6 +49,15 @@ class CountedRows:
         if added < 0 or grown < 0:
             added, grown = max(-partition.items, added), max(-partition.size_bytes, grown)
         resource.count_rows(partition, added, grown, self.now_us)
+
+    def add_all(
+        self, resource: Resource, new: list[NewRows], queued: Container[Partition] = ()
+    ) -> None:
+        """Adds to each partition once. Rows for those that are `queued` wait in the backlog."""
+        sizes = summed((amounts, size) for amounts, _, size in new)
+        for partition, items in summed((amounts, items) for amounts, items, _ in new).items():
+            add = self.enqueue if partition in queued else self.add
+            add(resource, partition, items, sizes[partition])
 
     def enqueue(self, index: Resource, partition: Partition, items: float, size: float) -> None:
         before = self._queued.get(partition, (0.0, 0.0))

@@ -50,12 +50,13 @@ class Heater:
     def __init__(self, random: Random, recent_us: int) -> None:
         self._random, self._recent_us = random, recent_us
         self._span: Span = (0, 0)
+        self._stuck: list[Partition] = []  # They are not judged again, so they need no sample.
         self._asked: dict[Resource, list[_Asked]] = defaultdict(list)
         # For each partition that is in doubt, what its caps had given since its last review.
         self._watched: dict[Partition, dict[Bucket, int]] = {}
 
-    def begin_step(self, span: Span, in_doubt: list[Partition]) -> None:
-        self._span = span
+    def begin_step(self, span: Span, in_doubt: list[Partition], stuck: list[Partition]) -> None:
+        self._span, self._stuck = span, stuck
         self._asked.clear()
         self._watched = {
             partition: {
@@ -126,6 +127,9 @@ class Heater:
                 partition.sample.scanned += weight
             warm_units = _warm_units(resource, asked.access, span)
             for partition in [each for each, units in asked.served.items() if units >= warm_units]:
+                if partition in self._stuck:
+                    splitter.start_again(partition)
+                    continue
                 loads = _loads(resource, partition, asked.placed)
                 self._sample(resource, partition, asked.access, loads, span)
 

@@ -281,10 +281,13 @@ class LongSteps:
             return [each / mean if mean else 1 for each in ratios]
 
         offered, accepted = (zip(*r[:count], strict=True) for r in (self._offered, self._accepted))
-        return {
-            sender.source.name: Swing(seconds, around_mean(asked), around_mean(passed))
-            for sender, asked, passed in zip(self._senders, offered, accepted, strict=True)
-        }
+        swings = {}
+        for sender, asked, passed in zip(self._senders, offered, accepted, strict=True):
+            ratios = around_mean(asked)
+            swings[sender.source.name] = Swing(
+                seconds, ratios, ratios if passed == asked else around_mean(passed)
+            )
+        return swings
 
 
 def units_after(

@@ -56,7 +56,8 @@ Key = TypeVar("Key")
 
 class _Counts(NamedTuple):
     used: Use
-    sizes: dict[Partition | Backlog, float]  # Bytes stored, or units queued.
+    sizes: dict[Partition, float]
+    queued: dict[Backlog, float]  # Units.
     lags_us: dict[Backlog, float]
 
 
@@ -81,12 +82,13 @@ class Pacer:
         self._shares: list[Shares] = []
         self._strained = False  # Whether anything was throttled or queued.
         self.use: Use = {}
-        self._growth: dict[Partition | Backlog, float] = {}  # Bytes or units, a second.
+        self._filling: dict[Partition, float] = {}  # Bytes a second.
+        self._growth: dict[Backlog, float] = {}  # Units a second.
         self._ageing: dict[Backlog, float] = {}  # Microseconds of lag, a second.
         # Of the step under way:
         self._next_paces = self._paces
         self._factor = 1.0  # The greatest multiple of the last use.
-        self._counted = _Counts({}, {}, {})
+        self._counted = _Counts({}, {}, {}, {})
 
     def step_end_us(self, now_us: int) -> int:
         model, last_s = self._model, self._seconds
@@ -182,6 +184,10 @@ class Pacer:
             for partition in each.splitter.in_doubt(self.use, span[0], self._mixed_us, self._factor)
         ]
 
+    def stuck(self, now_us: int) -> list[Partition]:
+        splitters = (each.splitter for each in self._model.governors.values())
+        return [p for each in splitters for p in each.stuck(self.use, now_us, self._mixed_us)]
+
     def _steady_until_us(self, now_us: int, late_us: int) -> int:
         governors = self._model.governors.values()
         return min(steady_until_us(g, self.use, now_us, self._mixed_us, late_us) for g in governors)
@@ -253,17 +259,17 @@ class Pacer:
     def _fills_s(self, factor: float, slope: float) -> Iterator[float]:
         """Until a partition outgrows its size. Among many, those that do so at nearly the same
         time wait for the last of them, or steps would grow in number with the partitions."""
-        max_bytes, fills_s, latest_s = self._model.base.settings.partition_max_bytes, [], inf
-        for level, growth in self._growth.items():
-            if isinstance(level, Partition):
-                room = max(max_bytes, level.uncut_bytes) - level.size_bytes + 1
-                if not slope and room > growth * factor * latest_s:
-                    continue
-                pace = (growth * factor, growth * slope)
-                if (fill_s := _reach_s(room, *pace)) < latest_s:
-                    fills_s.append(fill_s)
-                    latest_s = min(latest_s, _reach_s(room + max_bytes * _OVERFILL, *pace))
-        if len(self._growth) <= _FEW_PARTITIONS:
+        max_bytes, fills_s = self._model.base.settings.partition_max_bytes, []
+        latest_s = inf
+        for partition, growth in self._filling.items():
+            room = max(max_bytes, partition.uncut_bytes) - partition.size_bytes + 1
+            if not slope and room > growth * factor * latest_s:
+                continue
+            pace = (growth * factor, growth * slope)
+            if (fill_s := _reach_s(room, *pace)) < latest_s:
+                fills_s.append(fill_s)
+                latest_s = min(latest_s, _reach_s(room + max_bytes * _OVERFILL, *pace))
+        if len(self._filling) + len(self._growth) <= _FEW_PARTITIONS:
             yield from fills_s
         elif fills_s:
             yield max(each for each in fills_s if each <= latest_s)
@@ -310,7 +316,8 @@ class Pacer:
         seconds = self._seconds = (span[1] - span[0]) / SECOND_US
         then, now = self._counted, self._count(span[1])
         self.use = _rates(then.used, now.used, seconds)
-        self._growth = _rates(then.sizes, now.sizes, seconds)
+        self._filling = _rates(then.sizes, now.sizes, seconds)
+        self._growth = _rates(then.queued, now.queued, seconds)
         self._ageing = _rates(then.lags_us, now.lags_us, seconds)
         self._paces, self._claims = self._next_paces, claims
         self._strained = any(each.held_per_s for each in self._senders) or any(
@@ -342,12 +349,13 @@ class Pacer:
 
     def _count(self, now_us: int) -> _Counts:
         model = self._model
-        sizes: dict[Partition | Backlog, float] = {
-            each: each.size_bytes for resource in model.resources() for each in resource.partitions
-        }
         backlogs = model.backlogs.values()
-        sizes.update({each: each.units for each in backlogs})
-        return _Counts(model.used(), sizes, {each: each.lag_us(now_us) for each in backlogs})
+        return _Counts(
+            model.used(),
+            {each: each.size_bytes for r in model.resources() for each in r.partitions},
+            {each: each.units for each in backlogs},
+            {each: each.lag_us(now_us) for each in backlogs},
+        )
 
     def units_after(self, span: Span, swings: dict[str, Swing]) -> UnitsAfter | None:
         """How the last step's use was spread over it. None if evenly."""

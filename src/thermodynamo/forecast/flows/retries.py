@@ -77,6 +77,8 @@ class Retries:
 
     def passing(self, attempts: float, chance: float) -> float:
         """The share of the items that pass, given `attempts_each` and a lone item's chance."""
+        if chance == 1:
+            return 1.0
         called: float = 1 - (1 - chance) ** attempts  # That a call gets its first item through.
         following = chance + (1 - chance) * called * self._resends  # That the next item follows.
         return called * in_batch(following, self._batch) / following if following else 0.0

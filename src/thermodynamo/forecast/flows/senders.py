@@ -114,6 +114,7 @@ class Sender(ABC):
             for each in self.footprint.indexes
             if not each.local
         }
+        self._in_runs = any(p.run_length for p in (self.placement, *self.in_indexes.values()))
         self.held_per_s = 0.0  # The items a second that did not pass, in the last step.
         self.shares = Shares()
 
@@ -140,11 +141,8 @@ class Sender(ABC):
     def receive(self, demand: StepDemand, span: Span) -> float:
         """Takes the outcome. Returns the attempts that were throttled."""
 
-    def _in_runs(self) -> bool:
-        return any(each.run_length for each in (self.placement, *self.in_indexes.values()))
-
     def _move(self, first: float, last: float) -> None:
-        for placement in (self.placement, *self.in_indexes.values()):
+        for placement in (self.placement, *self.in_indexes.values()) if self._in_runs else ():
             placement.move(first, last)
 
 
@@ -157,6 +155,7 @@ class TrafficSender(Sender):
         self._duration_us = scenario.duration_us
         self._retries = Retries(traffic, scenario.settings.client_latency_us)
         self._latency_us = scenario.settings.client_latency_us
+        self._pace = (-1, Pace(0, 0))  # The last that was asked for, and its time.
         self._offered = 0.0  # In the step under way.
         self._fresh: dict[Partition, float] = {}
         self._waiting: dict[Partition, float] = {}  # The shares of the items that are waiting.
@@ -174,10 +173,13 @@ class TrafficSender(Sender):
         return self._retries.patience_us if self._retries.are_waiting() else 0
 
     def pace(self, now_us: int) -> Pace | None:
-        if not self._start_us <= now_us - self.origin_us < self._end_us:
+        elapsed_us = now_us - self.origin_us
+        if not self._start_us <= elapsed_us < self._end_us:
             return Pace(0, 0)
-        pace = Pace(*self._rate.at(now_us - self.origin_us))
-        return None if any(pace) and self._in_runs() else pace
+        if self._pace[0] != elapsed_us:
+            self._pace = (elapsed_us, Pace(*self._rate.at(elapsed_us)))
+        pace = self._pace[1]
+        return None if self._in_runs and any(pace) else pace
 
     def ask(self, resource: Resource, span: Span) -> tuple[dict[Partition, float], Passing]:
         first_us, last_us = span[0] - self.origin_us, span[1] - self.origin_us
@@ -192,8 +194,9 @@ class TrafficSender(Sender):
         self.tally.offered += fresh
         shares = self.placement.now.shares(resource.partitions)
         self._fresh = {each: fresh * share for each, share in shares.items()} if fresh else {}
-        wanted = dict(self._fresh)
+        wanted = self._fresh
         if due:
+            wanted = dict(wanted)
             # By key, as the table may have been restored since they were throttled.
             for before, share in self._waiting.items():
                 partition = resource.partitions.find(before.start)
@@ -304,7 +307,7 @@ class SerialSender(Sender):
 
     def pace(self, now_us: int) -> Pace | None:
         rate = self._callers.rate_at(now_us)
-        return None if rate is None or (any(rate) and self._in_runs()) else Pace(*rate)
+        return None if rate is None or (any(rate) and self._in_runs) else Pace(*rate)
 
     def ask(self, resource: Resource, span: Span) -> tuple[dict[Partition, float], Passing]:
         """It asks for all that it could write. `play` finds how much of that it does."""

@@ -24,6 +24,7 @@ _QUANTILES = [(n + 0.5) / 33 for n in range(33)]
 _ALMOST_ONE = 1 - 2**-40
 
 
+@lru_cache(1 << 16)
 def collection_of(text: str) -> bytes:
     return key_bytes.hashed(key_bytes.encode("S", text))
 
@@ -117,6 +118,7 @@ class ValueSpread(Spread):
         self._smeared = smeared
         self._smeared_below = [0.0, *accumulate(smeared)]
         self._sort = sort
+        self._kept_parts = lru_cache(_BOUNDARIES)(self._parts)
 
     @classmethod
     def of(cls, attribute: str, spec: ValueSpec | None, sort: SortKeys, own_key: bool) -> Spread:
@@ -133,7 +135,7 @@ class ValueSpread(Spread):
     def keys(
         self, start: bytes, stop: bytes | None, fractions: Iterable[float], edges: Span, span: Span
     ) -> list[tuple[bytes, bytes, bytes]]:
-        (named_low, named_high), (low, high) = self._parts(start, stop, edges)
+        (named_low, named_high), (low, high) = self._kept_parts(start, stop, edges)
         named, found = named_high - named_low, []
         for fraction in fractions:
             place = fraction * (named + high - low)

@@ -79,7 +79,7 @@ class FlowTable:
         for reader in self.readers:
             reader.follow(self.model.base.partitions)
         self.swings = self._pacer.begin_step(span)
-        self._heater.begin_step(span, self._pacer.in_doubt(span))
+        self._heater.begin_step(span, self._pacer.in_doubt(span), self._pacer.stuck(span[0]))
         self.rows.now_us = span[1]  # A partition that the step fills is split at its end.
         throttled: dict[Resource, _Throttled] = {}
         claims = self._claims(span)
@@ -115,9 +115,9 @@ class FlowTable:
     def _count_throttled(self, resource: Resource, throttled: _Throttled, now_us: int) -> None:
         for throttle, by_partition in throttled.items():
             key = (resource, throttle.reason, throttle.resource)
-            for partition, attempts in by_partition.items():
-                if count := self._rounder.of(key, attempts):
-                    self.model.count_throttled(resource, partition, [throttle], now_us, count)
+            counts = {p: self._rounder.of(key, n) for p, n in by_partition.items()}
+            if counts := {partition: count for partition, count in counts.items() if count}:
+                self.model.count_all_throttled(resource, counts, throttle, now_us)
 
     def _claims(self, span: Span) -> dict[tuple[Resource, Access], list[tuple[Sender, StepDemand]]]:
         lanes: dict[tuple[Resource, Access], list[tuple[Sender, StepDemand]]] = defaultdict(list)
@@ -127,8 +127,9 @@ class FlowTable:
             wanted, passing = sender.ask(governor.resource, span) if governor else ({}, float)
             if wanted and governor:
                 asking.append((sender, governor.resource, wanted, passing))
-                most = self._most_items(governor.resource, sender, span)
-                likely[sender.source.name] = min(sum(wanted.values()), most)
+                if sender.footprint.access == WRITE:
+                    most = self._most_items(governor.resource, sender, span)
+                    likely[sender.source.name] = min(sum(wanted.values()), most)
         self.items.expect(likely, span)
         for sender, resource, wanted, passing in asking:
             cost, consistent = self.items.cost(sender, resource), sender.source.consistent
@@ -180,27 +181,25 @@ class FlowTable:
             admit_all()
             for _, demand in invokers:  # What a function or a load has written stays written.
                 demand.held = {}
+        for _, demand in pairs:
+            demand.settle()
 
     def _charge(
         self, resource: Resource, access: Access, demands: list[StepDemand], span: Span
     ) -> dict[Partition, float]:
         """Returns the units that each partition served."""
-        served, consistent = (
-            summed((each.passed(), each.units) for each in demands if each.consistent == kind)
-            for kind in (False, True)
-        )
-        for partition, units in served.items():
-            resource.charge(partition, access, units, span[0], partition.lanes[access].limits)
-        for partition, units in consistent.items():
-            limits = partition.lanes[access].consistent_limits
-            resource.charge(partition, access, units, span[0], limits)
-            served[partition] = served.get(partition, 0.0) + units
-        return served
+        parts = []
+        for consistent in {each.consistent for each in demands}:
+            units = summed((d.passed(), d.units) for d in demands if d.consistent == consistent)
+            resource.charge_all(units, access, span[0], consistent)
+            parts.append(units)
+        return parts[0] if len(parts) == 1 else summed((each, 1) for each in parts)
 
     def _feed_index(
         self, backlog: Backlog, pairs: list[tuple[Sender, StepDemand]], span: Span
     ) -> None:
         index, name = backlog.index, backlog.index.index_name or ""
+        # By an entry's units: each partition's share of some entries, and their number.
         made: dict[int, list[tuple[dict[Partition, float], float]]] = defaultdict(list)
         placed = []
         for sender, demand in pairs:
@@ -212,28 +211,31 @@ class FlowTable:
                 made[entries.units].append((placement.now.shares(index.partitions), count))
         if not placed:
             return
-        writes = {units: summed(parts) for units, parts in made.items()}  # By an entry's units.
-        loads = summed((counts, units) for units, counts in writes.items())
+        loads = summed((shares, n * units) for units, parts in made.items() for shares, n in parts)
         short = short_partitions(index, WRITE, loads, span)
         outflow = Outflow(index, short, *span)
         self._heater.add_entries(backlog, placed, loads, outflow.shared)
         waits = backlog.queues or backlog.paused or index.settings.index_delay_us
         roomy = not waits and sum(loads.values()) <= outflow.shared
-        queued = {each for each in short if loads[each] > outflow.own(each)} if roomy else loads
-        # A partition's entries of each size take their turn in the step, to keep it in time order.
-        taken: dict[Partition, float] = defaultdict(float)
-        for units, counts in writes.items():
-            for partition, count in counts.items():
-                whole = self._rounder.of((partition, units), count)
-                if whole and partition in queued:
-                    part_us = (span[1] - span[0]) * units * count / (loads[partition] or 1)
-                    at_us = span[0] + int(taken[partition])
+        queued = [each for each in short if loads[each] > outflow.own(each)] if roomy else loads
+        if roomy:
+            backlog.accept_at_once({p: n for p, n in loads.items() if p not in queued}, span[0])
+        for partition in queued:
+            # Its entries of each size take their turn in the step, to keep it in time order.
+            at_us, us_per_unit = float(span[0]), (span[1] - span[0]) / (loads[partition] or 1)
+            for units, parts in made.items():
+                count = sum([shares.get(partition, 0) * n for shares, n in parts])
+                if count and (whole := self._rounder.of((partition, units), count)):
+                    part_us = us_per_unit * units * count
                     backlog.accept(
-                        partition, units, at_us, queued=True, count=whole, spread_us=int(part_us)
+                        partition,
+                        units,
+                        int(at_us),
+                        queued=True,
+                        count=whole,
+                        spread_us=int(part_us),
                     )
-                    taken[partition] += part_us
-                elif whole:
-                    backlog.accept(partition, units, span[0], queued=False, count=whole)
+                    at_us += part_us
 
 
 def _share_out(demand: StepDemand, attempts: float, throttled: _Throttled) -> None:

@@ -10,7 +10,7 @@ from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.forecast.flows.admission import StepDemand
 from thermodynamo.forecast.flows.conflicts import Conflicts
-from thermodynamo.forecast.flows.counted_rows import CountedRows
+from thermodynamo.forecast.flows.counted_rows import CountedRows, NewRows
 from thermodynamo.forecast.flows.senders import Placement, Sender
 from thermodynamo.forecast.flows.spread import Span
 from thermodynamo.forecast.workload.footprint import Cost, DrawnBy, scan_units
@@ -75,6 +75,7 @@ class TableItems:
         """
         counts = {sender.source.name: demand.accepted() for sender, demand in pairs}
         conflicts = self._conflicts.shares(counts, span[1] - span[0])
+        new: list[NewRows] = []
         for sender, demand in pairs:
             name = sender.source.name
             if share := conflicts.get(name):
@@ -82,21 +83,25 @@ class TableItems:
                 counts[name] *= 1 - share
                 demand.applied_share = 1 - share
             if adds := self.population.adds.get(name):
-                size = adds * sender.source.item_bytes
-                for partition, items in demand.passed().items():
-                    rows.add(base, partition, adds * items, size * items)
+                new.append((demand.passed(), adds, adds * sender.source.item_bytes))
+        rows.add_all(base, new)
         return self.population.record(counts, span[1] - self._origin_us)
 
     def count(self, added: RowCounts, rows: CountedRows, model: TableModel) -> None:
-        for (index, drawn_by), (items, size) in added.items():
-            if (items or size) and (governor := model.governors.get(index)):
-                resource, backlog = governor.resource, governor.backlog
-                shares = self.placement(index, drawn_by).now.shares(resource.partitions)
-                if items < 0 and not (backlog and backlog.queues):
-                    shares = _within_contents(shares, -items, resource)
-                for partition, share in shares.items():
-                    add = rows.enqueue if backlog and partition in backlog.queues else rows.add
-                    add(resource, partition, items * share, size * share)
+        for index, governor in model.governors.items():
+            resource, queues = (
+                governor.resource,
+                governor.backlog.queues if governor.backlog else {},
+            )
+            new: list[NewRows] = []
+            for (name, drawn_by), (items, size) in added.items():
+                if name == index and (items or size):
+                    shares = self.placement(index, drawn_by).now.shares(resource.partitions)
+                    if items < 0 and not queues:
+                        rows.add_all(resource, new)
+                        new, shares = [], _within_contents(shares, -items, resource)
+                    new.append((shares, items, size))
+            rows.add_all(resource, new, queues)
 
 
 def _within_contents(

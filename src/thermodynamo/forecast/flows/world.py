@@ -67,6 +67,9 @@ class FlowWorld:
     def rows(self, table: str) -> Rows:
         return self._tables[table].rows
 
+    def population(self, table: str) -> Population:
+        return self._tables[table].items.population
+
     def count_unstored(self, table: str, index: str | None, rows: UnstoredRows) -> None:
         assert isinstance(rows, Unstored)
         self._tables[table].rows.unstored[index] = rows

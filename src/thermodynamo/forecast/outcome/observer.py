@@ -41,6 +41,7 @@ class Observer:
                 table, [s for s in self._sources.values() if s.table == name], scenario.settings
             )
             for name, table in scenario.tables.items()
+            if world.population(name) is None
         }
         self._before = {name: SourceTally() for name in self._sources}
         self._used: set[_Lane] = {
@@ -120,7 +121,8 @@ class Observer:
             if not items or now_us == since_us:
                 continue
             rates[name] = items * SECOND_US / (now_us - since_us)
-            cost = self._populations[source.table].cost(name)
+            population = self._world.population(source.table) or self._populations[source.table]
+            cost = population.cost(name)
             table = self._scenario.tables[source.table]
             costs = cost.units_by_index(footprint.index_name)
             for index, units in costs.items():

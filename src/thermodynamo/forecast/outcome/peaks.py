@@ -4,7 +4,7 @@ They are read at every step, so they do not depend on how the timeline is sample
 second or more.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from operator import sub
 
 from msgspec import Struct
@@ -119,10 +119,10 @@ class PeakLog:
             before = self._tallies[name]
             now = self._tallies[name] = _counts(self._world.tallies[name])
             offered, accepted, throttled, failed = (
-                round(count / (until_s - since_s), 4) for count in map(sub, now, before)
+                count and round(count / (until_s - since_s), 4) for count in map(sub, now, before)
             )
             if swing := swings.get(name):
-                lost = unmet(swing, offered, accepted)
+                lost = unmet(swing, offered, accepted) if throttled or failed else None
                 means = (offered, swing.offered), (accepted, swing.accepted), (throttled, lost)
                 _add_parts(self._source_traces[name], swing, [*means, (failed, lost)])
                 continue
@@ -162,9 +162,11 @@ def _counts(tally: SourceTally) -> tuple[float, ...]:
 
 def _tilt(source: Source, since_us: int, until_us: int) -> float:
     """On a ramp, the share by which the rate at a step's end is above the step's mean."""
-    if not isinstance(source, Traffic) or source.rate.next_corner_us(since_us) < until_us:
+    if not isinstance(source, Traffic):
         return 0
     rate, slope = source.rate.at(since_us)
+    if not slope or source.rate.next_corner_us(since_us) < until_us:
+        return 0
     rise = slope * (until_us - since_us) / SECOND_US / 2
     return max(-1, rise / (rate + rise)) if rise and rate + rise > 0 else 0
 
@@ -173,12 +175,16 @@ def _ends(mean: float, tilt: float) -> tuple[float, float]:
     return (round(mean * (1 - tilt), 4), round(mean * (1 + tilt), 4)) if tilt else (mean, mean)
 
 
-def _add_parts(trace: Trace, swing: Swing, numbers: list[tuple[float, Iterable[float]]]) -> None:
-    """Adds a row for each part of a step, from each number's mean and its multiples of that."""
-    columns = [[round(mean * each, 4) for each in ratios] for mean, ratios in numbers]
+def _add_parts(trace: Trace, swing: Swing, numbers: list[tuple[float, list[float] | None]]) -> None:
+    """Adds a row for each part of a step, from each number's mean and its multiples of that,
+    unless it was even."""
+    count = len(swing.offered)
+    columns = [
+        [round(mean * each, 4) for each in ratios] if mean and ratios else [round(mean, 4)] * count
+        for mean, ratios in numbers
+    ]
     ends = [column for column in columns for _ in range(2)]
-    for row in zip(swing.seconds, swing.seconds[1:], *ends, strict=False):
-        trace.add(row)
+    trace.add_all(zip(swing.seconds, swing.seconds[1:], *ends, strict=False))
 
 
 class _LaneWatch:
@@ -237,9 +243,9 @@ class _LaneWatch:
         burst = self._burst_spent, self._note_burst(asked[1], most, until_s, now_us)
         own = throttled and round((self._count_own(resource) - self._own_throttles) / seconds, 4)
         if swing:
-            even, lost = [1.0] * len(swing.offered), unmet(swing, demand, consumed)
-            used_parts = (consumed, swing.accepted), (capacity, even), (own, lost)
-            rest = (throttled - own, lost), (max(burst), even), (busiest[0], swing.accepted)
+            lost = unmet(swing, demand, consumed) if throttled else None
+            used_parts = (consumed, swing.accepted), (capacity, None), (own, lost)
+            rest = (throttled - own, lost), (max(burst), None), (busiest[0], swing.accepted)
             _add_parts(self.trace, swing, [(demand, swing.offered), *used_parts, *rest])
             return
         used = (*_ends(consumed, tilt), capacity, capacity, own, own, *[throttled - own] * 2)

@@ -1,6 +1,9 @@
 """Reads every number that `paths` names, at one moment of a run."""
 
 from collections import Counter
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any
 
 from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.reasons import Reason
@@ -45,10 +48,11 @@ def read_numbers(
     for name, tally in world.tallies.items():
         is_traffic = name in scenario.traffic
         kind, fields = ("traffic", paths.TRAFFIC) if is_traffic else ("functions", paths.FUNCTION)
-        numbers |= {f"{kind}/{name}/{f}": value for f, value in tally.rounded(fields).items()}
+        names, read = _tally_paths(f"{kind}/{name}", fields)
+        numbers.update(zip(names, map(round, read(tally)), strict=True))
     for name, reader in world.readers.items():
         numbers |= {f"consumers/{name}/{field}": value for field, value in reader.numbers().items()}
-    for name in scenario.traffic:
+    for name in (name for name, each in scenario.traffic.items() if each.total_items):
         progress = load_progress(scenario, name, world.tallies[name], now_us - scenario.start_us)
         numbers |= {f"traffic/{name}/{field}": value for field, value in progress.items()}
     for table in scenario.tables:
@@ -61,6 +65,11 @@ def read_numbers(
             numbers |= _backlog_numbers(f"{prefix}/backlog", backlog, now_us)
             numbers[f"{prefix}/backlog/eta_seconds"] = drain_times.seconds(backlog, now_us)
     return numbers
+
+
+@lru_cache(4096)
+def _tally_paths(prefix: str, fields: tuple[str, ...]) -> tuple[list[str], "attrgetter[Any]"]:
+    return [f"{prefix}/{each}" for each in fields], attrgetter(*fields)
 
 
 def _resource_numbers(

@@ -27,9 +27,10 @@ def together(weighted: list[tuple[float, Swing]]) -> Swing:
         return [sum(map(mul, weights, part)) for part in zip(*columns, strict=True)]
 
     swings = [swing for _, swing in weighted]
-    return Swing(
-        swings[0].seconds, mixed(s.offered for s in swings), mixed(s.accepted for s in swings)
-    )
+    offered = mixed(each.offered for each in swings)
+    if all(each.accepted == each.offered for each in swings):
+        return Swing(swings[0].seconds, offered, offered)
+    return Swing(swings[0].seconds, offered, mixed(each.accepted for each in swings))
 
 
 def unmet(swing: Swing, offered: float, accepted: float) -> list[float]:

@@ -61,7 +61,9 @@ class TimelineSampler:
         self._before = None
         if self._times_us and self._times_us[0] == now_us:
             self._before = self._read(now_us)
-            self._add([self._times_us.popleft()], self._before, self._before, [0], {})
+            self._add_times([self._times_us.popleft()])
+            for path, values in self.series.items():
+                values.append(self._before.get(path, 0))
 
     def begin_step(self, from_us: int, to_us: int) -> None:
         if self._before is None and self._times_us[0] < to_us:
@@ -90,7 +92,11 @@ class TimelineSampler:
                 for each in ("offered", "accepted")
             )
             curves[f"{path}/offered"] = done_by(swing.seconds, swing.offered, times_s)
-            curves[f"{path}/accepted"] = done_by(swing.seconds, swing.accepted, times_s)
+            curves[f"{path}/accepted"] = (
+                curves[f"{path}/offered"]
+                if swing.accepted == swing.offered
+                else done_by(swing.seconds, swing.accepted, times_s)
+            )
             if offered > accepted[name] + 1:
                 lost = done_by(swing.seconds, unmet(swing, offered, accepted[name]), times_s)
                 curves |= {f"{path}/{each}": lost for each in ("throttled", "failed", "timed_out")}
@@ -111,7 +117,7 @@ class TimelineSampler:
     ) -> None:
         """Adds samples that lie `parts` of the way from one reading to the next, or as far as
         `curves` says for a path."""
-        self.seconds += [t / SECOND_US if t % SECOND_US else t // SECOND_US for t in times_us]
+        self._add_times(times_us)
         for path, values in self.series.items():
             low, high = first.get(path, 0), last.get(path, 0)
             if low == high or path.endswith(_IN_JUMPS):
@@ -121,8 +127,11 @@ class TimelineSampler:
                 values += [
                     round(low + (high - low) * part, digits) for part in curves.get(path, parts)
                 ]
+
+    def _add_times(self, times_us: list[int]) -> None:
+        self.seconds += [t / SECOND_US if t % SECOND_US else t // SECOND_US for t in times_us]
         for path, rows in self.heat.items():
-            rows += [self._rows.get(path, [])] * len(parts)
+            rows += [self._rows.get(path, [])] * len(times_us)
 
     def _read(self, elapsed_us: int) -> Numbers:
         scenario, world = self._scenario, self._world
@@ -140,18 +149,21 @@ class TimelineSampler:
     def _heat(self, governor: Governor, interval_s: float) -> list[float]:
         resource, queued = governor.resource, governor.backlog.units_in if governor.backlog else {}
         read_cap, write_cap = (resource.partition_cap(a) * interval_s for a in (READ, WRITE))
-        steps = []
+        reads, writes = [], []
         for partition in resource.partitions:
             read = partition.lanes[READ].consumed
             written = partition.lanes[WRITE].consumed - queued.get(partition, 0)
             before = self._done.get(partition, (0.0, 0.0))
             self._done[partition] = (read, written)
-            steps.append((read - before[0], written - before[1]))
+            reads.append((read - before[0]) / read_cap)
+            writes.append((written - before[1]) / write_cap)
         # A split moves part of a queue, which looks like one partition's work, but not in the sum.
-        most = sum(written for _, written in steps)
-        heats = [min(1.0, max(r / read_cap, min(w, most) / write_cap)) for r, w in steps]
-        group = -(-len(heats) // _HEAT_ROWS)
-        return [round(max(heats[n : n + group]), 3) for n in range(0, len(heats), group)]
+        if (most := sum(writes)) < max(writes):
+            writes = [min(each, most) for each in writes]
+        heats = [r if r > w else w for r, w in zip(reads, writes, strict=True)]
+        if (group := -(-len(heats) // _HEAT_ROWS)) > 1:
+            heats = [max(heats[n : n + group]) for n in range(0, len(heats), group)]
+        return [round(each * 1000) / 1000 if each < 1 else 1.0 for each in heats]
 
     def kept_series(self) -> dict[str, list[float]]:
         """All but the throttling reasons that were never met."""

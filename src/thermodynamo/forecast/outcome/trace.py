@@ -1,6 +1,7 @@
 """A few numbers followed through a forecast step by step, so that no spike is averaged away."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from itertools import chain, groupby
 from operator import itemgetter
 
@@ -30,6 +31,12 @@ class Trace:
             return
         rows.append(row)
         if len(rows) > self._most_rows:
+            self._thin()
+
+    def add_all(self, rows: Iterable[_Row]) -> None:
+        """Adds steps that are unlike each other."""
+        self._rows += rows
+        if len(self._rows) > self._most_rows:
             self._thin()
 
     def _thin(self) -> None:

@@ -39,11 +39,20 @@ def after_writes(before: Chances, writes: Sequence[tuple[State, float]]) -> tupl
     for sets, count in writes:
         if count:
             weights[sets] += count * lean
-    # Looking back, what later writes left unset comes from an earlier one, or from `before`.
-    parts = len(writes[0][0])
+    if any(... in sets for sets in weights):
+        mean = _mean_with_updates(before, weights)
+    else:  # The last write sets it all.
+        share = 1 / (1 + total * lean)
+        mean = {s: share * (before.get(s, 0.0) + weights.get(s, 0.0)) for s in before | weights}
+    after = {s: before.get(s, 0.0) * (1 - 1 / lean) + share / lean for s, share in mean.items()}
+    return mean, {state: share for state, share in after.items() if share > 1e-15}
+
+
+def _mean_with_updates(before: Chances, weights: Chances) -> Chances:
+    """Looking back, what later writes left unset comes from an earlier one, or from `before`."""
+    parts = len(next(iter(weights)))
     by_unset: list[Chances] = [defaultdict(float) for _ in range(parts + 1)]
     by_unset[parts][(...,) * parts] = 1.0
-    mean = by_unset[0]
     shown: dict[tuple[bool, ...], tuple[Chances, Chances]] = {}
     for unset in range(parts, 0, -1):
         for known, chance in by_unset[unset].items():
@@ -54,8 +63,7 @@ def after_writes(before: Chances, writes: Sequence[tuple[State, float]]) -> tupl
             for state, weight in (*old.items(), *earlier.items()):
                 filled = _over(known, state)
                 by_unset[filled.count(...)][filled] += share * weight
-    after = {s: before.get(s, 0.0) * (1 - 1 / lean) + share / lean for s, share in mean.items()}
-    return mean, {state: share for state, share in after.items() if share > 1e-15}
+    return by_unset[0]
 
 
 def _showing(states: Chances, gaps: tuple[bool, ...]) -> Chances:

@@ -2,8 +2,9 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import accumulate, repeat
 from math import sqrt
+from operator import add, itemgetter, mul, sub, truediv
 from typing import NamedTuple
 
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
@@ -24,12 +25,11 @@ class Rate:
         """Times, in order, each with items a second. Two points at one time make a jump."""
         self.points = list(points)
         self.file: RateFile | None = None
-        self._times_us = [time_us for time_us, _ in self.points]
-        self._totals = [0.0]
-        for (start_us, first), (end_us, last) in pairwise(self.points):
-            self._totals.append(
-                self._totals[-1] + (first + last) / 2 * (end_us - start_us) / SECOND_US
-            )
+        self._times_us = list(map(itemgetter(0), self.points))
+        rates = list(map(itemgetter(1), self.points))
+        lengths_us = map(sub, self._times_us[1:], self._times_us)
+        doubled = map(mul, map(add, rates, rates[1:]), lengths_us)
+        self._totals = list(accumulate(map(truediv, doubled, repeat(2 * SECOND_US)), initial=0.0))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Rate) and self.points == other.points
@@ -40,10 +40,11 @@ class Rate:
     @classmethod
     def steps(cls, points: Iterable[tuple[int, float]]) -> "Rate":
         """Each rate holds until the next."""
-        corners, previous = [], 0.0
-        for time_us, rate in points:
-            corners += [(time_us, previous), (time_us, rate)]
-            previous = rate
+        after = list(points)
+        corners = after * 2
+        earlier = [0.0, *map(itemgetter(1), after)]
+        corners[::2] = zip(map(itemgetter(0), after), earlier, strict=False)
+        corners[1::2] = after
         return cls(corners)
 
     def times(self, factor: float) -> "Rate":

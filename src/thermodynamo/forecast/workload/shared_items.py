@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 from thermodynamo.capacity.description import TableDescription
 from thermodynamo.forecast.workload.expiry import Ageing, Counts, as_deletes, deletes_to_leave
 from thermodynamo.forecast.workload.footprint import Cost, DrawnBy, EntryWrites, Footprint
-from thermodynamo.forecast.workload.item_states import Chances, ItemView, after_writes
+from thermodynamo.forecast.workload.item_states import Chances, ItemView, State, after_writes
 from thermodynamo.forecast.workload.key_groups import key_groups
 from thermodynamo.forecast.workload.scenario import READS, Source, Weights, Zipf
 
@@ -91,6 +91,7 @@ class SharedItems:
             {each.name: share for each, share in zip(writers, group.shares, strict=True) if share}
             for group in self._groups
         ]
+        self._busiest = [max(shares, key=shares.__getitem__) for shares in self._shares]
         self._states: _States = [
             [
                 view.starting(self._chance, partial(sharing.giver, next(iter(shares))))
@@ -223,10 +224,11 @@ class SharedItems:
         for view, by_group in zip(self._views, states, strict=True):
             if view.index and view.index.local:
                 continue
-            for group, shares, chances in zip(self._groups, self._shares, by_group, strict=True):
-                busiest = max(shares, key=shares.__getitem__)
+            items: dict[tuple[State, str], float] = defaultdict(float)
+            for group, busiest, chances in zip(self._groups, self._busiest, by_group, strict=True):
                 for state, chance in chances.items():
-                    if size := view.row_bytes(state):
-                        key = (view.name, view.drawn_by(state, busiest))
-                        add_rows(rows, {key: (1, size)}, group.size * chance)
+                    items[state, busiest] += group.size * chance
+            for (state, busiest), count in items.items():
+                if size := view.row_bytes(state):
+                    add_rows(rows, {(view.name, view.drawn_by(state, busiest)): (1, size)}, count)
         return rows
