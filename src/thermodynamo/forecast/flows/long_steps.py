@@ -208,8 +208,13 @@ class LongSteps:
             most = inf
             own = resource.own_buckets(access) if resource.settings.enforced else {}
             for bucket, partition in own.items():
-                if bucket in use and use[bucket] * most > bucket.units_per_s:
-                    most = min(most, room(bucket, among, partition))
+                if bucket not in use or use[bucket] * most * NANO <= bucket.rate * SECOND_US:
+                    continue
+                if (bearable := room(bucket, among, partition)) > _MOST_SWING:
+                    most = min(most, bearable)
+                else:  # So near its limit, it matters whose rate rises.
+                    parts = [(f.sender, f.accepted * f.shares.get(partition, 0)) for f in among]
+                    ranges.append(_Range(self._weights(parts), 0, bearable))
             for flow in among:
                 highs[flow.sender] = min(highs[flow.sender], most)
         return ranges, highs, overloads

@@ -11,7 +11,7 @@ from math import inf, sqrt
 from operator import sub
 from typing import NamedTuple, TypeVar
 
-from thermodynamo.capacity.access import ACCESSES
+from thermodynamo.capacity.access import ACCESSES, WRITE
 from thermodynamo.capacity.bucket import NANO, Bucket
 from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.partitions.partition_map import Partition
@@ -42,6 +42,7 @@ _UNSETTLED_SHARE = 1 / 100
 _SETTLED_S = 60.0
 _LAG_STEPS = 50  # In the time of a lag that is changing.
 _STEADY_LAG = 0.01  # Seconds of lag, a second.
+_OVERDRAWN = 1.0005  # Of a bucket's rate: beyond the rounding of whole entries.
 _FEW_PARTITIONS = 32
 _OVERFILL = 0.05  # Of a partition's size.
 _LATE_PARTS = 100  # On a calm ramp, partitions may come one part in this many of the run late.
@@ -81,6 +82,7 @@ class Pacer:
         self._paces: list[Pace | None] = [Pace(0, 0)] * len(senders)
         self._shares: list[Shares] = []
         self._strained = False  # Whether anything was throttled or queued.
+        self._writes_overdrawn = False  # Whether they were living on what a bucket had saved.
         self.use: Use = {}
         self._filling: dict[Partition, float] = {}  # Bytes a second.
         self._growth: dict[Backlog, float] = {}  # Units a second.
@@ -114,7 +116,9 @@ class Pacer:
         self._factor = max(1, factor)
         self._note_mix(now_us)
         if not known or now_us >= self._change_due_us:
-            self._changed_us, self._stride_s = now_us, 0.0
+            # Only writes that run dry start something of unknown speed: an index's backlog.
+            plain = known and self._long.possible and not self._writes_overdrawn
+            self._changed_us, self._stride_s = now_us, _LEAST_FOR_MINUTES_S if plain else 0.0
         stride_s = min([self._stride_s, *self._retrying_s(now_us)])
         if self._long.possible and self._stride_s:
             stride_s = max(stride_s, _LEAST_FOR_MINUTES_S)
@@ -338,6 +342,12 @@ class Pacer:
             for each, units in self.use.items()
             if type(each) is Bucket and units * NANO > each.rate * SECOND_US
         ]
+        self._writes_overdrawn = any(
+            self.use[each] > each.units_per_s * _OVERDRAWN
+            and (each in r.own_buckets(WRITE) or each in r.shared_limits(WRITE))
+            for each in overdrawn
+            for r in self._model.resources()
+        )
         if any(self._ran_dry(each, span[1]) for each in overdrawn):
             self._change_due_us = span[1]  # The rates of this step mix those before and after.
 
