@@ -2,8 +2,9 @@
 
 from collections import deque
 from collections.abc import Callable, Mapping
-from copy import copy
 from functools import partial
+
+from msgspec.structs import replace
 
 from thermodynamo.capacity.events import Event
 from thermodynamo.capacity.table import TableModel
@@ -32,6 +33,7 @@ def forecast(
     exact: bool = False,
     seed: int = 0,
     timeline: bool = False,
+    peaks: bool = False,
     stop: StopRule | None = None,
     probe: Probe | None = None,
     on_progress: Callable[[float], None] = lambda share: None,
@@ -42,15 +44,16 @@ def forecast(
     `scenario.start_us`: with its settings, capacity, auto scaling, burst, heat, partitions and
     backlog. Its description then gives only its keys, so change its capacity with an action.
 
-    `timeline` adds samples for charts, and changes nothing else. `stop` is asked after each step
-    whether the question is answered: see `calm_for` and `on_first` in `outcome.episodes`.
+    `peaks` adds the peaks, and `timeline` both those and samples for charts. Neither changes
+    anything else. `stop` is asked after each step whether the question is answered: see `calm_for`
+    and `on_first` in `outcome.episodes`.
     A `probe` takes the place of the evidence for findings, which is quicker.
     """
     assert not (exact and models), "A model has no items for the engine to play on."
     if probe is None:  # A probe ends long before its scenario would.
         check_foreseen(scenario)
     scenario = with_hashing(scenario, seed)
-    play = partial(_play, scenario, models, exact, seed, timeline, stop, probe)
+    play = partial(_play, scenario, models, exact, seed, timeline, timeline or peaks, stop, probe)
     # A stop rule or a probe looks at all the tables at one time.
     parts = [] if exact or stop or probe else parts_of(scenario)
     if len(parts) < 2:
@@ -68,6 +71,7 @@ def _play(
     exact: bool,
     seed: int,
     timeline: bool,
+    with_peaks: bool,
     stop: StopRule | None,
     probe: Probe | None,
     scenario: Scenario,
@@ -80,7 +84,7 @@ def _play(
     runner.begin(each for name, each in scenario.tables.items() if name not in models)
     observer, log = Observer(scenario, world), EpisodeLog(scenario, world)
     samples = TimelineSampler(scenario, world, bill, sample_times_us(whole)) if timeline else None
-    peaks = PeakLog(scenario, world, whole) if timeline else None
+    peaks = PeakLog(scenario, world, whole) if with_peaks else None
 
     def count_splits(table: str, event: Event) -> None:
         for_heat = event.kind == "split" and bool(event.key)
@@ -111,7 +115,7 @@ def _play(
             marks_us.popleft()
         step_us = max(1, min(marks_us[0], runner.due_us, world.step_end_us() - start_us) - now_us)
         span = (now_us, now_us + step_us)
-        before = {name: copy(tally) for name, tally in world.tallies.items()}
+        before = {name: replace(tally) for name, tally in world.tallies.items()}
         if samples:
             samples.begin_step(*span)
         bill.begin_step()

@@ -61,9 +61,13 @@ def simulate(
     *,
     exact: bool = False,
     seed: int = 0,
+    timeline: bool = True,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Result:
-    outcome = forecast(scenario, exact=exact, seed=seed, timeline=True, on_progress=on_progress)
+    """Only the report and the JSON need the `timeline`."""
+    outcome = forecast(
+        scenario, exact=exact, seed=seed, timeline=timeline, peaks=True, on_progress=on_progress
+    )
     findings = [finding for _, finding in simulated_findings(Replay(outcome))]
     findings += map(consumer_finding, consumer_lags(outcome))
     return Result(**asdict(outcome), findings=ranked(findings))

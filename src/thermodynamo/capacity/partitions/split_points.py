@@ -27,7 +27,7 @@ Obstacle = Literal[
 OBSTACLES: dict[Obstacle, str] = {
     "one-item": "the traffic is on one item",
     "one-item-collection": "the traffic is on one item collection, which a local index keeps whole",
-    "one-index-key": "the traffic is on one key of the index, with no sort key to tell it apart",
+    "one-index-key": "the traffic is on one key of the index, and not spread over sort keys",
     "increasing-sort-key": "the sort key only rises, so one side would get all later traffic",
     "decreasing-sort-key": "the sort key only falls, so one side would get all later traffic",
     "moving-traffic": "the traffic keeps moving from one partition key to another",

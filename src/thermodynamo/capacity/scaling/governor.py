@@ -72,9 +72,12 @@ class Governor:
     def planned_us(self) -> int:
         """When the next change of capacity that is already decided takes effect."""
         agenda = self.agenda
-        times_us = [warming.due_us for warming in agenda.warmings]
-        times_us += [each.pending.end_us for each in agenda.scalers.values() if each.pending]
-        return min(NEVER_US, agenda.change_us, *times_us)
+        first_us = min(NEVER_US, agenda.change_us)
+        for warming in agenda.warmings:
+            first_us = min(first_us, warming.due_us)
+        for scaler in agenda.scalers.values():
+            first_us = min(first_us, scaler.pending.end_us if scaler.pending else NEVER_US)
+        return first_us
 
     @property
     def coming(self) -> Throughput:

@@ -119,7 +119,10 @@ def simulate(
     click.get_current_context().call_on_close(lambda: logging.disable(logging.NOTSET))
     began_s = time.process_time()
     with progress_bar("Simulating") as on_progress:
-        result = run.simulate(scenario, exact=exact, seed=seed, on_progress=on_progress)
+        charted = as_json or report is not None
+        result = run.simulate(
+            scenario, exact=exact, seed=seed, timeline=charted, on_progress=on_progress
+        )
     if not no_fixes:
         from thermodynamo.simulate.remedies import with_fixes
         from thermodynamo.simulate.workers import cores

@@ -63,11 +63,12 @@ def read_file_rate(traffic: Mapping[str, YamlNode], kind: str, scenario: Scenari
         raise options.get("times", options[kind]).mistake(
             f"That makes {max(per_s) * factor:,.0f}/s, and the limit is {limits.ITEMS_PER_S:,}/s."
         )
-    steps = {first_us + offset_us + period_us: 0.0 for offset_us in offsets_us}
-    steps.update((first_us + us, each * factor) for us, each in zip(offsets_us, per_s, strict=True))
+    starts_us = [first_us + each for each in offsets_us]
+    steps = dict(zip(starts_us, [each * factor for each in per_s], strict=True))
+    steps |= {end_us: 0.0 for each in starts_us if (end_us := each + period_us) not in steps}
     if first_us < 0:  # The row that is under way at time 0 starts there.
         steps[0] = steps[max(time_us for time_us in steps if time_us <= 0)]
-    rate = Rate.steps(sorted(step for step in steps.items() if step[0] >= 0))
+    rate = Rate.steps([(each, steps[each]) for each in sorted(steps) if each >= 0])
     rate.file = RateFile(_spelling(options), factor, shifted)
     return rate
 

@@ -11,7 +11,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from math import inf
 from operator import mul
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from thermodynamo.capacity.access import WRITE, Access
 from thermodynamo.capacity.bucket import NANO, Bucket
@@ -38,7 +39,7 @@ _LEAST_OVERLOAD = 1.01
 _MOST_SWING = 1.25  # While requests are throttled, since what retries gain is not linear.
 
 
-class _Flow(NamedTuple):
+class _Flow(Struct, frozen=True):
     """What one sender put on the reads or the writes of one table or index, in the last step."""
 
     sender: int
@@ -47,7 +48,7 @@ class _Flow(NamedTuple):
     shares: dict[Partition, float]
 
 
-class _Range(NamedTuple):
+class _Range(Struct, frozen=True):
     """Bounds on a weighted mean of the senders' rates, each as a multiple of its last."""
 
     weights: list[float]
@@ -55,7 +56,8 @@ class _Range(NamedTuple):
     high: float
 
     def mean(self, ratios: list[float]) -> float:
-        return float(sum(map(mul, self.weights, ratios)))
+        total: float = sum(map(mul, self.weights, ratios))
+        return total
 
 
 class LongSteps:

@@ -43,6 +43,7 @@ _SETTLED_S = 60.0
 _LAG_STEPS = 50  # In the time of a lag that is changing.
 _STEADY_LAG = 0.01  # Seconds of lag, a second.
 _OVERDRAWN = 1.0005  # Of a bucket's rate: beyond the rounding of whole entries.
+_PER_US = NANO / SECOND_US  # From units a second to a bucket's own rate.
 _FEW_PARTITIONS = 32
 _OVERFILL = 0.05  # Of a partition's size.
 _LATE_PARTS = 100  # On a calm ramp, partitions may come one part in this many of the run late.
@@ -241,8 +242,7 @@ class Pacer:
             near = {
                 bucket: units * factor
                 for bucket, units in self.use.items()
-                if type(bucket) is Bucket
-                and (slope > 0 or units * factor * NANO > bucket.rate * SECOND_US)
+                if type(bucket) is Bucket and (slope > 0 or units * factor * _PER_US > bucket.rate)
             }
         for bucket, units in near.items():
             if slope > 0 or units > bucket.units_per_s:
@@ -340,7 +340,7 @@ class Pacer:
         overdrawn = [
             each
             for each, units in self.use.items()
-            if type(each) is Bucket and units * NANO > each.rate * SECOND_US
+            if type(each) is Bucket and units * _PER_US > each.rate
         ]
         self._writes_overdrawn = any(
             self.use[each] > each.units_per_s * _OVERDRAWN

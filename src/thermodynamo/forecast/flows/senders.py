@@ -14,7 +14,7 @@ from thermodynamo.capacity.table import Throttle
 from thermodynamo.forecast.flows.admission import StepDemand
 from thermodynamo.forecast.flows.chain import Chain
 from thermodynamo.forecast.flows.observed_spread import ObservedSpread
-from thermodynamo.forecast.flows.retries import Retries, Setbacks
+from thermodynamo.forecast.flows.retries import Retries
 from thermodynamo.forecast.flows.solving import fitting_in_batch, passing_at_random
 from thermodynamo.forecast.flows.spread import SortKeys, Span, Spread, ValueSpread, collection_of
 from thermodynamo.forecast.flows.workers import Workers
@@ -197,9 +197,9 @@ class TrafficSender(Sender):
         wanted = self._fresh
         if due:
             wanted = dict(wanted)
-            # By key, as the table may have been restored since they were throttled.
             for before, share in self._waiting.items():
-                partition = resource.partitions.find(before.start)
+                # The table may have been restored since they were throttled.
+                partition = before if before in shares else resource.partitions.find(before.start)
                 wanted[partition] = wanted.get(partition, 0.0) + due * share
         return wanted, partial(self._retries.passing, self._retries.attempts_each(fresh))
 
@@ -230,11 +230,12 @@ class TrafficSender(Sender):
 
     def _hold_clumps(self, demand: StepDemand, resource: Resource, span: Span) -> None:
         """Keys fall on partitions at random, which tells when a bucket holds only a few items."""
-        access, total = self.footprint.access, sum(demand.wanted.values())
+        access = self.footprint.access
         cap = resource.partition_cap(access)
         room = cap / demand.units + 1
         if room > _ROOMY:
             return
+        total = sum(demand.wanted.values())
         for partition, items in demand.wanted.items():
             if items < total:
                 load = items * demand.units * SECOND_US / (span[1] - span[0]) / cap
@@ -262,14 +263,14 @@ class TrafficSender(Sender):
     def receive(self, demand: StepDemand, span: Span) -> float:
         tally, accepted = self.tally, demand.accepted()
         left = {each: demand.wanted[each] * (1 - share) for each, (share, _) in demand.held.items()}
-        setbacks = Setbacks()
+        throttled = failed = timed_out = 0.0
         if held := sum(left.values()):
             self._waiting = {each: items / held for each, items in left.items() if items}
-            fresh = sum(self._fresh.get(each, 0.0) for each in left)
-            setbacks = self._retries.end(span, fresh, max(0.0, self._offered - fresh), held)
+            fresh = sum([self._fresh.get(each, 0.0) for each in left])
+            clear = max(0.0, self._offered - fresh)
+            throttled, failed, timed_out = self._retries.end(span, fresh, clear, held)
         else:
             self._retries.end_unthrottled(self._offered)
-        throttled, failed, timed_out = setbacks
         tally.accepted += accepted
         tally.throttled += throttled
         tally.failed += failed

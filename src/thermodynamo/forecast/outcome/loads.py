@@ -1,8 +1,8 @@
 """Keeps the worst of a simulation's demand on the reads or the writes of one table or index."""
 
 from collections import defaultdict
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from thermodynamo.capacity.access import WRITE, Access
@@ -16,7 +16,7 @@ _MANY_RUNS = 10  # Shuffling fewer would leave a few hot keys.
 _SAME_DEMAND = 1.02
 
 
-class SourceLoad(NamedTuple):
+class SourceLoad(Struct, frozen=True):
     """What one source asked of a table or an index between two looks."""
 
     source: Source

@@ -1,7 +1,6 @@
 """Gathers the evidence for findings as a run goes, the same way however it is played."""
 
 from collections import defaultdict
-from copy import copy
 
 from msgspec.structs import replace
 
@@ -42,6 +41,11 @@ class Observer:
             )
             for name, table in scenario.tables.items()
             if world.population(name) is None
+        }
+        self._keys = {
+            (name, index): table.key_names(index)[0]
+            for name, table in scenario.tables.items()
+            for index in (None, *table.indexes)
         }
         self._before = {name: SourceTally() for name in self._sources}
         self._used: set[_Lane] = {
@@ -104,7 +108,7 @@ class Observer:
             for name, each in swings.items()
             if name in rates and each.seconds is swing.seconds
         }
-        return [each._replace(items_per_s=then[each.source.name]) for each in asked], then
+        return [replace(each, items_per_s=then[each.source.name]) for each in asked], then
 
     def _asked(self, now_us: int) -> tuple[dict[_Lane, list[SourceLoad]], dict[str, float]]:
         """What was asked of each table and index since the last look, and each source's rate."""
@@ -117,17 +121,15 @@ class Observer:
         for name, source in self._sources.items():
             tally, footprint = self._world.tallies[name], self._footprints[name]
             items = self._wanted(source, since_us - self._start_us, now_us - self._start_us)
-            self._before[name] = copy(tally)
+            self._before[name] = replace(tally)
             if not items or now_us == since_us:
                 continue
             rates[name] = items * SECOND_US / (now_us - since_us)
             population = self._world.population(source.table) or self._populations[source.table]
             cost = population.cost(name)
-            table = self._scenario.tables[source.table]
-            costs = cost.units_by_index(footprint.index_name)
-            for index, units in costs.items():
+            for index, units in cost.units_by_index(footprint.index_name).items():
                 if units:
-                    key, planned = table.key_names(index)[0], self._planned[name]
+                    key, planned = self._keys[source.table, index], self._planned[name]
                     load = SourceLoad(source, key, rates[name], units, planned)
                     asked[source.table, index, footprint.access].append(load)
         return asked, rates

@@ -66,9 +66,11 @@ class Rate:
         position = bisect_right(self._times_us, until_us) - 1
         if position < 0:
             return 0.0
-        start_us, first, slope = self._line(position)
+        start_us, first = self.points[position]
         seconds = (until_us - start_us) / SECOND_US
-        return self._totals[position] + (first + slope * seconds / 2) * seconds
+        if not seconds:
+            return self._totals[position]
+        return self._totals[position] + (first + self._line(position)[2] * seconds / 2) * seconds
 
     def time_of(self, total: float) -> int:
         """When that many items have come."""

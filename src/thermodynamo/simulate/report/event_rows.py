@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from thermodynamo.forecast.outcome.events import ScenarioEvent
+from thermodynamo.quantities.durations import SECOND_US
 from thermodynamo.simulate.report.times import Times
 from thermodynamo.simulate.report.wording import subject_name
 from thermodynamo.simulate.result import Result
@@ -28,7 +29,7 @@ def action_letters(result: Result) -> dict[float, str]:
 
 def event_rows(result: Result, most: int) -> tuple[list[EventRow], int]:
     """In order of time, and the number of events that did not fit."""
-    duration_s = result.seconds[-1]
+    duration_s = result.played_us / SECOND_US
     runs = _runs(result.events, max(_LEAST_PAUSE_S, duration_s * _PAUSE_SHARE))
     if len(runs) > most:
         runs = _runs(result.events, duration_s)
