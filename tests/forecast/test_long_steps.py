@@ -8,10 +8,12 @@ from random import Random
 import pytest
 
 from tests.support.scenarios import read
+from thermodynamo.capacity.splits import Splitter
 from thermodynamo.forecast.flows.table import FlowTable
 from thermodynamo.forecast.run import forecast
 
 MINUTES = 180
+SPLITS = ("split", "isolation", "split-refused")
 SCALED = {"min": 50, "max": 3000}
 SHAPES = {
     "on-demand": ({}, {}, {"uniform": 1000}),
@@ -72,3 +74,47 @@ def test_they_give_what_a_step_for_each_minute_does(shape, seed, monkeypatch):
     for ours, theirs in zip(long.evidence["ttt"], short.evidence["ttt"], strict=True):
         for access, load in theirs.loads.items():
             assert ours.loads[access].peak.units_per_s == pytest.approx(load.peak.units_per_s)
+
+
+def crowded(peak, seed):
+    """Reads of one item that waver around its partition's cap, on a table with capacity to spare."""
+    rate, values = wavering(Random(seed), peak), {"id": "constant"}
+    reads = {"table": "ttt", "operation": "get", "values": values, "rate": rate, "retries": "js-v3"}
+    return read(
+        {
+            "duration": f"{MINUTES}m",
+            "tables": {"ttt": {"key": ["id"], "read": 12000, "write": 5}},
+            "traffic": {"get": reads},
+        }
+    )
+
+
+def counted(scenario, monkeypatch):
+    spans, step = [], FlowTable.step
+    with monkeypatch.context() as patch:
+        patch.setattr(FlowTable, "step", lambda me, span: (spans.append(span), step(me, span)))
+        return forecast(scenario), len(spans)
+
+
+def test_reviews_that_are_taken_after_a_step_decide_at_the_same_moment(monkeypatch):
+    scenario = crowded(11500, 0)
+    late, steps = counted(scenario, monkeypatch)
+    monkeypatch.setattr(Splitter, "lead_us", lambda *_: 0)
+    in_turn, more_steps = counted(scenario, monkeypatch)
+    ours, theirs = ([e for e in o.events if e.kind in SPLITS] for o in (late, in_turn))
+    assert ours == theirs != []
+    assert steps < more_steps * 0.8
+
+
+def test_throttling_that_comes_and_goes_by_the_minute_is_foreseen(monkeypatch):
+    scenario = crowded(12300, 1)
+    foreseen, steps = counted(scenario, monkeypatch)
+    monkeypatch.setattr("thermodynamo.forecast.flows.long_steps._MANY_POINTS", 10**9)
+    measured, more_steps = counted(scenario, monkeypatch)
+    assert measured.traffic["get"]["failed"] > 10_000
+    for count in ("accepted", "failed"):
+        expected = measured.traffic["get"][count]
+        assert foreseen.traffic["get"][count] == pytest.approx(expected, rel=0.03)
+    began = [each.episodes[0].start_us / 1e6 for each in (foreseen, measured)]
+    assert began[0] == pytest.approx(began[1], abs=1)
+    assert steps < more_steps / 2

@@ -70,6 +70,11 @@ def first_empty(buckets: tuple[Bucket, ...], now_us: int) -> Bucket | None:
     return None
 
 
+def overdrawn(buckets: Iterable[Bucket], now_us: int) -> set[Bucket]:
+    """Those whose balance is not positive."""
+    return {bucket for bucket in buckets if now_us * bucket.rate <= bucket.spent}
+
+
 def units_in_hand(buckets: Iterable[Bucket], now_us: int) -> float:
     """The sum of the balances that are positive."""
     total = 0

@@ -124,15 +124,11 @@ class Splitter:
         near_hot = _NEAR_HOT * settings.split_threshold * self.period_us
         ahead, whole = (us * _PER_US * factor for us in (self.review_us - now_us, self.period_us))
         for access in ACCESSES:
-            found += [
-                partition
-                for bucket, partition in self._caps(access).items()
-                if (
-                    (units := use.get(bucket, 0)) * whole > (most := near_hot * bucket.rate)
-                    or bucket.used + units * ahead > most
-                )
-                and partition not in hot
-            ]
+            for bucket, partition in self._caps(access).items():
+                units, most = use.get(bucket, 0), near_hot * bucket.rate
+                near = units * whole > most or bucket.used + units * ahead > most
+                if near and partition not in hot:
+                    found.append(partition)
         return list(dict.fromkeys(found))
 
     def stuck(self, use: Use, now_us: int, same_keys_us: int) -> list[Partition]:

@@ -3,7 +3,9 @@
 A file with dates stands at those dates. One without, or whose traffic has a `from`, starts there.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping
+from math import inf
 
 from thermodynamo.files.data_files import named_path
 from thermodynamo.files.mistakes import quoted
@@ -64,11 +66,13 @@ def read_file_rate(traffic: Mapping[str, YamlNode], kind: str, scenario: Scenari
             f"That makes {max(per_s) * factor:,.0f}/s, and the limit is {limits.ITEMS_PER_S:,}/s."
         )
     starts_us = [first_us + each for each in offsets_us]
-    steps = dict(zip(starts_us, [each * factor for each in per_s], strict=True))
-    steps |= {end_us: 0.0 for each in starts_us if (end_us := each + period_us) not in steps}
+    gaps_us = {each + period_us for each in starts_us}.difference(starts_us)
+    rates = [each * factor for each in per_s]
+    steps = sorted([*zip(starts_us, rates, strict=True), *((each, 0.0) for each in gaps_us)])
     if first_us < 0:  # The row that is under way at time 0 starts there.
-        steps[0] = steps[max(time_us for time_us in steps if time_us <= 0)]
-    rate = Rate.steps([(each, steps[each]) for each in sorted(steps) if each >= 0])
+        begun = bisect_right(steps, (0, inf))
+        steps[:begun] = [(0, steps[begun - 1][1])]
+    rate = Rate.steps(steps)
     rate.file = RateFile(_spelling(options), factor, shifted)
     return rate
 

@@ -11,7 +11,7 @@ from functools import partial
 from msgspec import Struct
 
 from thermodynamo.capacity.access import WRITE, Access
-from thermodynamo.capacity.bucket import NANO
+from thermodynamo.capacity.bucket import NANO, overdrawn
 from thermodynamo.capacity.indexes.backlog import Backlog
 from thermodynamo.capacity.indexes.outflow import Outflow
 from thermodynamo.capacity.partitions.partition_map import Partition
@@ -113,12 +113,13 @@ def short_partitions(
     """Those that are asked for more than they earn in a step, or are overdrawn. Most are not."""
     if not resource.settings.enforced:
         return []
-    per_rate, from_us = (span[1] - span[0]) / NANO, span[0] + 1
+    per_rate, buckets = (span[1] - span[0]) / NANO, resource.own_buckets(access)
+    empty = overdrawn(buckets, span[0] + 1)
     short = [
         partition
-        for bucket, partition in resource.own_buckets(access).items()
-        if partition in units
-        and (units[partition] > bucket.rate * per_rate or bucket.ready_us() > from_us)
+        for bucket, partition in buckets.items()
+        if units.get(partition, 0) > bucket.rate * per_rate
+        or (bucket in empty and partition in units)
     ]
     return list(dict.fromkeys(short))
 

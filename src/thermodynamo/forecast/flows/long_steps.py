@@ -7,7 +7,7 @@ minute's use is foreseen from the last step's, and the step ends before the firs
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from math import inf
 from operator import mul
@@ -81,14 +81,22 @@ class LongSteps:
     def forget(self) -> None:
         self._starts_us, self._offered, self._accepted = [], [], []
 
-    def plan(self, span: Span, means: list[float], claims: Claims, seconds: float, use: Use) -> int:
-        """How far into `span` one step may go. The rest describe the last step: each sender's
-        items a second, what they asked for, its length, and the buckets' use."""
-        now_us, end_us = span[0], min(span[1], *self._ends_us(span[0]))
+    def plan(
+        self,
+        span: Span,
+        steady_us: Callable[[], int],
+        means: list[float],
+        claims: Claims,
+        seconds: float,
+        use: Use,
+    ) -> int:
+        """How far into `span` one step may go, if no further than `steady_us` says. The rest are of
+        the last step: each sender's items a second, what they asked, its length, and its use."""
+        now_us, end_us = span
         self._sending = {n for n in self._rates if means[n]}
         flows, passed = self._flows(means, claims, seconds)
         ranges, highs, overloads = self._bounds(flows, use)
-        cool = self._cool_ratios(flows, use)
+        cool: list[float] = []
         lead_us = self._model.governors[None].splitter.lead_us()
         strained = any(each.held_per_s for each in self._senders)
         if strained and not overloads:
@@ -115,6 +123,9 @@ class LongSteps:
                 each.low <= each.mean(accepted) <= each.high for each in ranges
             ):
                 break
+            if not cool:  # These are left until a step is possible at all.
+                cool = self._cool_ratios(flows, use)
+                end_us = min(end_us, steady_us(), *self._ends_us(now_us))
             if any(map(float.__gt__, accepted, cool)):
                 end_us = min(end_us, now_us + lead_us)
             self._starts_us.append(now_us)

@@ -158,9 +158,10 @@ class Pacer:
         if not self._backlogs_are_steady(now_us):
             return now_us
         longest_us = _after(now_us, min(_LONGEST_S, self._new_stride_s))
-        span = (now_us, min(latest_us, longest_us, self._steady_until_us(now_us, 0)))
-        end_us = self._long.plan(span, self._means(), self._claims, self._seconds, self.use)
-        if end_us == now_us:
+        span, last = (now_us, min(latest_us, longest_us)), (self._claims, self._seconds, self.use)
+        steady_us = partial(self._steady_until_us, now_us, 0)
+        end_us = self._long.plan(span, steady_us, self._means(), *last)
+        if end_us <= now_us:
             return now_us
         factor = self._long.highest
         self._factor = max(self._factor, factor)
@@ -328,9 +329,9 @@ class Pacer:
             backlog.entries for backlog in self._model.backlogs.values()
         )
         before, self._shares = self._shares, [each.shares for each in self._senders]
-        pairs = list(zip(before, self._shares, strict=False))
-        drift = max((max(map(abs, map(sub, a, b))) for a, b in pairs), default=0)
-        new_drift = max((abs(a.new - b.new) for a, b in pairs), default=0)
+        pairs = [(a, b) for a, b in zip(before, self._shares, strict=False) if a != b]
+        drift = max([max(map(abs, map(sub, a, b))) for a, b in pairs], default=0)
+        new_drift = max([abs(a.new - b.new) for a, b in pairs], default=0)
         self._new_stride_s = seconds * _DRIFT / (new_drift or 1e-9)
         throttled = any(each.held_per_s for each in self._senders)
         if self._new_minute:
@@ -343,9 +344,9 @@ class Pacer:
             if type(each) is Bucket and units * _PER_US > each.rate
         ]
         self._writes_overdrawn = any(
-            self.use[each] > each.units_per_s * _OVERDRAWN
-            and (each in r.own_buckets(WRITE) or each in r.shared_limits(WRITE))
+            each in r.own_buckets(WRITE) or each in r.shared_limits(WRITE)
             for each in overdrawn
+            if self.use[each] > each.units_per_s * _OVERDRAWN
             for r in self._model.resources()
         )
         if any(self._ran_dry(each, span[1]) for each in overdrawn):

@@ -56,6 +56,8 @@ class Retries:
         # For each retry: items, spread evenly between two times.
         self._waiting: list[deque[tuple[int, int, float]]] = [deque() for _ in self._waits_us]
         # Of the step under way:
+        self._length_us, self._new = 1, 0.0
+        self._attempts_each = 0.0  # Until `_foresee` is first needed.
         self._due: list[float] = []
         self._again: list[float] = []
         self._fresh = 0.0  # New items for the partitions that throttle.
@@ -64,21 +66,26 @@ class Retries:
     def are_waiting(self) -> bool:
         return any(self._waiting)
 
-    def begin(self, span: Span) -> float:
-        """Takes out the items that are due in a step, and says how many."""
+    def begin(self, span: Span, fresh: float) -> float:
+        """Takes out the items that are due in a step, and says how many. `fresh` are its new."""
         self._due = [_take(waiting, span[1]) if waiting else 0.0 for waiting in self._waiting]
-        # The share of each attempt's throttled items that come back within the same step.
-        self._again = [max(0.0, 1 - wait_us / (span[1] - span[0])) for wait_us in self._waits_us]
+        self._length_us, self._new, self._attempts_each = span[1] - span[0], fresh, 0.0
         return sum(self._due)
 
-    def attempts_each(self, fresh: float) -> float:
+    def _foresee(self) -> float:
         """The attempts that an item would make in the step if none passed."""
-        return sum(self._by_attempt(fresh, self._due, self._allowed)) / (fresh + sum(self._due))
+        if not self._attempts_each:
+            # The share of each attempt's throttled items that come back within the same step.
+            self._again = [max(0.0, 1 - wait_us / self._length_us) for wait_us in self._waits_us]
+            attempts = self._by_attempt(self._new, self._due, self._allowed)
+            self._attempts_each = sum(attempts) / (self._new + sum(self._due))
+        return self._attempts_each
 
-    def passing(self, attempts: float, chance: float) -> float:
-        """The share of the items that pass, given `attempts_each` and a lone item's chance."""
+    def passing(self, chance: float) -> float:
+        """The share of the step's items that pass, given a lone item's chance."""
         if chance == 1:
             return 1.0
+        attempts = self._foresee()
         called: float = 1 - (1 - chance) ** attempts  # That a call gets its first item through.
         following = chance + (1 - chance) * called * self._resends  # That the next item follows.
         return called * in_batch(following, self._batch) / following if following else 0.0
@@ -94,6 +101,7 @@ class Retries:
         """
         if not self._waits_us and not self._resends:
             return Setbacks(held, held, held * self._times_out)
+        self._foresee()
         self._fresh, self._clear = fresh, clear / (fresh + clear or 1)
         accepted = max(0.0, fresh + sum(self._due) - held)
         tokens = self._tokens + clear / self._batch * FIRST_TRY_TOKENS

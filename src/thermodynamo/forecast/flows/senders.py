@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import partial
 from math import ceil, floor
 from typing import NamedTuple
 
@@ -186,7 +185,7 @@ class TrafficSender(Sender):
         fresh = 0.0
         if self._start_us <= first_us < self._end_us:
             fresh = max(0.0, self._rate.total(last_us) - self._rate.total(first_us))
-        due = self._retries.begin(span)
+        due = self._retries.begin(span, fresh)
         self.held_per_s, self._offered = 0.0, fresh
         if not fresh + due:
             return {}, float
@@ -201,7 +200,7 @@ class TrafficSender(Sender):
                 # The table may have been restored since they were throttled.
                 partition = before if before in shares else resource.partitions.find(before.start)
                 wanted[partition] = wanted.get(partition, 0.0) + due * share
-        return wanted, partial(self._retries.passing, self._retries.attempts_each(fresh))
+        return wanted, self._retries.passing
 
     def hold_lumps(self, demand: StepDemand, resource: Resource, span: Span) -> None:
         """Items that come together may be throttled by a limit that their mean rate is within."""

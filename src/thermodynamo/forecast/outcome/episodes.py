@@ -107,6 +107,8 @@ class EpisodeLog:
                         yield ("throttling", table, index, reason, None), count
         for name, source in scenario.sources.items():
             tally = tallies[name]
+            if not (tally.throttled or tally.failed or name in scenario.functions):
+                continue
             totals: dict[EpisodeKind, float] = {
                 "throttling": round(tally.throttled),
                 "failing": round(tally.failed + tally.errors),

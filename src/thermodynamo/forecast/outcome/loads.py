@@ -39,10 +39,10 @@ def note_load(
     rates: dict[str, float],
 ) -> None:
     """`rates` is the items a second of every source at the time, whatever it was sent to."""
-    total = round(sum(each.units_per_s for each in asked), 4)
+    total = round(sum([each.units_per_s for each in asked]), 4)
     if not total:
         return
-    now = Peak(total, total / sum(each.items_per_s for each in asked), supply, rates)
+    now = Peak(total, total / sum([each.items_per_s for each in asked]), supply, rates)
     if total > load.peak.units_per_s:
         load.peak = now
         load.peak_units = {each.source.name: each.units_per_s for each in asked}
@@ -54,7 +54,8 @@ def note_load(
         lanes = [each.lanes[access] for each in resource.partitions]
         met = [lane.consumed + lane.throttled * load.peak.units_each for lane in lanes]
         load.evenly_units_per_s = load.peak.units_per_s * max(met) * len(met) / (sum(met) or 1)
-    _note_keys(load, total, asked)
+    if total > (load.hottest.units_per_s if load.hottest else load.partition_cap):
+        _note_keys(load, total, asked)
 
 
 def _worse(before: Peak, now: Peak) -> Peak:

@@ -180,7 +180,9 @@ def _add_parts(trace: Trace, swing: Swing, numbers: list[tuple[float, list[float
     unless it was even."""
     count = len(swing.offered)
     columns = [
-        [round(mean * each, 4) for each in ratios] if mean and ratios else [round(mean, 4)] * count
+        [round(mean * each * 1e4) / 1e4 for each in ratios]
+        if mean and ratios
+        else [round(mean, 4)] * count
         for mean, ratios in numbers
     ]
     ends = [column for column in columns for _ in range(2)]

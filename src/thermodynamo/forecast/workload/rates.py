@@ -2,9 +2,9 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable
-from itertools import accumulate, repeat
+from itertools import pairwise
 from math import sqrt
-from operator import add, itemgetter, mul, sub, truediv
+from operator import itemgetter
 from typing import NamedTuple
 
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
@@ -26,10 +26,13 @@ class Rate:
         self.points = list(points)
         self.file: RateFile | None = None
         self._times_us = list(map(itemgetter(0), self.points))
-        rates = list(map(itemgetter(1), self.points))
-        lengths_us = map(sub, self._times_us[1:], self._times_us)
-        doubled = map(mul, map(add, rates, rates[1:]), lengths_us)
-        self._totals = list(accumulate(map(truediv, doubled, repeat(2 * SECOND_US)), initial=0.0))
+        self._totals = [0.0]  # By each point, as far as they have been needed.
+
+    def _add_up(self, count: int) -> None:
+        """Extends `_totals` to so many points. A run may use only a day of a long file."""
+        totals = self._totals
+        for (start_us, first), (end_us, last) in pairwise(self.points[len(totals) - 1 : count]):
+            totals.append(totals[-1] + (first + last) / 2 * (end_us - start_us) / SECOND_US)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Rate) and self.points == other.points
@@ -66,6 +69,8 @@ class Rate:
         position = bisect_right(self._times_us, until_us) - 1
         if position < 0:
             return 0.0
+        if position >= len(self._totals):
+            self._add_up(2 * position)
         start_us, first = self.points[position]
         seconds = (until_us - start_us) / SECOND_US
         if not seconds:
@@ -74,6 +79,7 @@ class Rate:
 
     def time_of(self, total: float) -> int:
         """When that many items have come."""
+        self._add_up(len(self.points))
         position = bisect_right(self._totals, total) - 1
         start_us, first, slope = self._line(position)
         more = total - self._totals[position]
