@@ -129,6 +129,7 @@ def described(table, model, counts):
             }
         return members
 
+    on_demand = model.base.throughput.on_demand
     attributes = sorted({name for index in table.resources for name in table.key_names(index)})
     indexes = [
         {"IndexName": name, "Projection": {"ProjectionType": each.projection}, **resource(name)}
@@ -139,7 +140,7 @@ def described(table, model, counts):
         "TableArn": f"arn:aws:dynamodb:us-east-1:111122223333:table/{table.name}",
         "AttributeDefinitions": [{"AttributeName": n, "AttributeType": "S"} for n in attributes],
         **resource(None),
-        **({"BillingModeSummary": {"BillingMode": "PAY_PER_REQUEST"}} if table.on_demand else {}),
+        "BillingModeSummary": {"BillingMode": "PAY_PER_REQUEST" if on_demand else "PROVISIONED"},
         **({"GlobalSecondaryIndexes": indexes} if indexes else {}),
     }
 

@@ -78,6 +78,21 @@ def test_a_table_above_the_usual_quota_shows_that_it_has_a_higher_one(diagnose, 
     assert json.loads(capsys.readouterr().out)["fitted_settings"]["quota.table_units"] == 90000
 
 
+def test_a_switch_to_on_demand_leaves_the_cause_as_it_was(tmp_path, capsys):
+    values = {"id": "unique", "status": "unique"}
+    document = {
+        "duration": "1h",
+        "tables": {"orders": {"key": ["id"], **indexed(20)}},
+        "traffic": {"w": {"table": "orders", "operation": "put", "rate": surge(400), "values": values}},
+        "actions": [{"at": "30m", "update": "orders", "billing": "on-demand"}],
+    }
+    (tmp_path / "seen.json").write_text(observe(scenarios.read(document))[0])
+    assert main(["diagnose", str(tmp_path / "seen.json")]) == 0
+    said = " ".join(capsys.readouterr().out.split())
+    assert said.startswith("orders is healthy now")
+    assert "more than its 20 write units. As it is now, it would take that traffic." in said
+
+
 def test_each_episode_is_listed(diagnose):
     rate = {"0s": "400/s", "5m": "20/s", "20m": "300/s", "30m": "20/s"}
     (finding,) = diagnose({"read": 5, "write": 50}, rate, "--json")[1]["findings"]

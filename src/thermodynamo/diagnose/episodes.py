@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import inf
 from typing import Literal
 
 from thermodynamo.capacity.access import READ, WRITE, Access
@@ -158,7 +159,9 @@ class _LaneEpisodes:
             if self._on_demand and not has_key and consumed >= _AT_LIMIT * grown:
                 return "on-demand-growth"
             # Capacity that is short comes with few partitions, whose caps may be met before it is.
-            if self._on_demand or has_key or not at_capacity:
+            caps = -(-least // self._cap) * self._cap if at_capacity else inf
+            is_short = consumed > 1.02 * lane.most[minute] or consumed >= _AT_LIMIT * caps
+            if self._on_demand or has_key or not is_short:
                 return "hot-key"
         return "scaling-lag"
 

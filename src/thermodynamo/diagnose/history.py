@@ -25,6 +25,7 @@ LaneName = tuple[str | None, Access]  # A global index, or None for the table, a
 
 _READS = ("GetItem", "BatchGetItem", "Query", "Scan", "TransactGetItems")
 _DELAY_US = 10 * MINUTE_US  # Observed: CloudWatch's points come a few minutes late.
+_SAMPLE_US = 5 * MINUTE_US
 _UNDATED_US = 1_767_225_600 * SECOND_US  # The time of a description that has no date.
 
 
@@ -161,9 +162,8 @@ class TableHistory:
     def _capacity(self, index: str | None, access: Access) -> tuple[list[float], list[float]]:
         """The least and the most that the capacity can have been in each minute."""
         levels = self._levels(index, access)
-        least, most = [inf] * self.minutes, [inf] * self.minutes
-        if not levels:
-            return least, most
+        if all(each.units == inf for each in levels):
+            return [inf] * self.minutes, [inf] * self.minutes
         first, resource = levels[0], self.table.resources[index]
         before = (first.units, first.units)
         if first.time_us > self.start_us + _DELAY_US:  # Nothing tells what it was until then.
@@ -189,9 +189,7 @@ class TableHistory:
     def _levels(self, index: str | None, access: Access) -> list[_Level]:
         """Each time at which the capacity is known, in order."""
         collected, allowance = self.collected, self.table.resources[index].throughput.of(access)
-        units = allowance.provisioned or allowance.maximum
-        if units is None:
-            return []
+        units = allowance.provisioned or allowance.maximum or inf
         metric = (names.PROVISIONED if allowance.provisioned else names.MAXIMUM)[access]
         levels = [
             _Level(each.end_us, each.units, is_change=True)
@@ -204,9 +202,14 @@ class TableHistory:
         for time_us, _, value in samples:
             if value and time_us not in changes_us:  # It is from some moment of that minute.
                 levels.append(_Level(time_us + MINUTE_US // 2, value, is_change=False))
+        if not allowance.provisioned:  # It may have been switched to on demand since.
+            had = collected.metric(names.PROVISIONED[access], index)
+            seen = [_Level(time_us, value, False) for time_us, _, value in had if value]
+            if seen:
+                levels += [*seen, _Level(seen[-1].time_us + _SAMPLE_US, units, is_change=True)]
         status = collected.statuses[index]
         changed_us = max(status.last_increase_us or 0, status.last_decrease_us or 0)
-        if changed_us and not samples:
+        if changed_us and allowance.provisioned and not samples:
             levels.append(_Level(changed_us, units, is_change=True))
         levels.append(_Level(max(self.end_us, collected.taken_us or 0), units, is_change=False))
         return sorted(levels)
