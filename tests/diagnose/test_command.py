@@ -83,7 +83,9 @@ def test_a_switch_to_on_demand_leaves_the_cause_as_it_was(tmp_path, capsys):
     document = {
         "duration": "1h",
         "tables": {"orders": {"key": ["id"], **indexed(20)}},
-        "traffic": {"w": {"table": "orders", "operation": "put", "rate": surge(400), "values": values}},
+        "traffic": {
+            "w": {"table": "orders", "operation": "put", "rate": surge(400), "values": values}
+        },
         "actions": [{"at": "30m", "update": "orders", "billing": "on-demand"}],
     }
     (tmp_path / "seen.json").write_text(observe(scenarios.read(document))[0])

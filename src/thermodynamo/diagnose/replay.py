@@ -1,7 +1,7 @@
 """Plays the units that a table or an index consumed through the model's buckets."""
 
 from collections.abc import Container, Mapping, Sequence
-from math import inf
+from math import inf, sqrt
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -17,6 +17,7 @@ from thermodynamo.quantities.durations import SECOND_US
 
 _LEAD_MINUTES = 90  # Burst is taken to be full after this long within capacity.
 _MOST_THROTTLED, _MOST_QUIET = 0.8, 0.98  # Shares of a minute.
+_RAMP = 1.15  # A rate that goes on rising by this much did not step up.
 _MOST_UNITS = 10**6  # More would take too many partitions to model.
 
 
@@ -107,9 +108,13 @@ def _quiet_share(lane: LaneHistory, minute: int, pace: float) -> float:
     rate = after + next_throttled * lane.units_each  # With retries, which overstate it.
     if not throttled and 0 < next_throttled < _MOST_THROTTLED * later:
         held = next_throttled / later  # The full rate passed in the rest of that minute.
-        rate = min(rate, (after - pace * held) / (1 - held))
+        rate = (after - pace * held) / (1 - held)
     if before >= min(pace, used) or rate <= max(pace, used):
         return 0
+    if not next_throttled and max(lane.consumed[minute + 1 : minute + 3]) > _RAMP * after:
+        slope = after - used  # In a minute.
+        rising = min(1, sqrt(2 * (used - before) / slope))
+        return min(_MOST_QUIET, 1 - rising + (pace - before) / slope / 2)
     held = min(1, throttled / next_throttled) if next_throttled else 0
     return min(_MOST_QUIET, max(0, (rate - used - (rate - pace) * held) / (rate - before)))
 
