@@ -5,17 +5,12 @@ from math import ceil
 
 from msgspec.structs import replace
 
-from thermodynamo.capacity.access import ACCESSES, READ
+from thermodynamo.capacity.access import ACCESSES, WRITE
 from thermodynamo.capacity.description import INFREQUENT_ACCESS, TableDescription
-from thermodynamo.capacity.partitions.partition_map import (
-    READ_CAP_UNITS,
-    WRITE_CAP_UNITS,
-    partitions_for,
-)
 from thermodynamo.capacity.prices import MONTH_S, billed_bytes
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.forecast.workload.scenario import Scenario
-from thermodynamo.plan.choices import Choice, Lane, unconfigured
+from thermodynamo.plan.choices import Choice, Lane, partitions_serving, unconfigured
 from thermodynamo.plan.demand import demands
 from thermodynamo.plan.options import Played
 from thermodynamo.plan.search import Provisions, Search
@@ -61,8 +56,8 @@ class Candidates:
                     for index, each in zip(table.resources, kind, strict=True)
                     for access, provision in each.by_access.items()
                 }
-                usd = sum(each.usd for each in kind)
-                priced.append(self._classed(table, Choice(provisions, None), usd))
+                choice = Choice(provisions, None, warms_maximums=self._headroom > 0)
+                priced.append(self._classed(table, choice, sum(each.usd for each in kind)))
             by_table[name] = [choice for _, choice in sorted(priced, key=lambda each: each[0])]
         ranks = [dict(zip(by_table, n, strict=True)) for n in zip(*by_table.values(), strict=True)]
         return [each for number, each in enumerate(ranks) if each not in ranks[:number]]
@@ -100,9 +95,8 @@ class Candidates:
             elif cause is Cause.KEY_RANGE:
                 had = played.tables[name].resources[index].partitions(settings.partition_max_bytes)
                 peak = max(self._demands[name][index][access].units) / 60 * (1 + self._headroom)
-                units = ceil(peak / settings.limits_scale)
-                wanted = partitions_for(units, 0) if access == READ else partitions_for(0, units)
-                most = settings.quota_table_units // min(READ_CAP_UNITS, WRITE_CAP_UNITS)
+                wanted = partitions_serving(access, ceil(peak / settings.limits_scale))
+                most = partitions_serving(WRITE, settings.quota_table_units)
                 if (count := min(most, wanted if wanted > had else 2 * had)) > had:
                     repaired[name] = replace(choice, partitions=choice.partitions | {lane: count})
         return repaired

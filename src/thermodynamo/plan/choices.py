@@ -13,10 +13,11 @@ from thermodynamo.capacity.description import (
     Scaling,
     TableDescription,
 )
+from thermodynamo.capacity.partitions.partition_map import ON_DEMAND_PARTITIONS
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.files.scenarios.patches import merged, scenario_patch
 from thermodynamo.files.scenarios.writing import Json
-from thermodynamo.fixes.search.provisioning import PreWarm
+from thermodynamo.fixes.search.provisioning import PreWarm, starting_partitions
 from thermodynamo.forecast.workload.scenario import Change, IndexCreation, Scenario
 from thermodynamo.plan.search import Provision
 
@@ -29,6 +30,7 @@ class Choice(Struct, frozen=True):
     provisions: dict[Lane, Provision]  # Empty on demand.
     table_class: str | None
     partitions: dict[Lane, int] = {}  # Those to pre-warm for.
+    warms_maximums: bool = False  # So that auto scaling never has to wait for partitions.
 
 
 def unconfigured(resource: ResourceDescription) -> ResourceDescription:
@@ -51,8 +53,21 @@ def configured(scenario: Scenario, choices: Mapping[str, Choice]) -> Scenario:
     scenario = replace(scenario, tables=tables, actions=actions)
     for name, choice in choices.items():
         for (index, access), count in choice.partitions.items():
-            scenario = PreWarm(name, index, access, count).apply(scenario)
+            scenario = _prewarmed(scenario, name, (index, access), count)
+        for lane, each in choice.provisions.items() if choice.warms_maximums else ():
+            scenario = _prewarmed(scenario, name, lane, partitions_serving(lane[1], each.maximum))
     return scenario
+
+
+def partitions_serving(access: Access, units_per_s: int) -> int:
+    return Throughput().changed(access, warm=units_per_s).partitions()
+
+
+def _prewarmed(scenario: Scenario, table: str, lane: Lane, count: int) -> Scenario:
+    """Documented: warm throughput can't be set below a new on-demand table's."""
+    if count <= starting_partitions(scenario, table, lane[0]):
+        return scenario
+    return PreWarm(table, *lane, max(count, ON_DEMAND_PARTITIONS)).apply(scenario)
 
 
 def _table(table: TableDescription, choice: Choice) -> TableDescription:

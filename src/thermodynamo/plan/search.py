@@ -77,6 +77,9 @@ class Search:
         prices: Prices,
         start_us: int,
     ) -> None:
+        if headroom:  # It will be pre-warmed for whatever maximum is chosen.
+            warm = resource.throughput.changed(WRITE, warm=settings.quota_table_units)
+            resource = replace(resource, throughput=warm)
         self._resource, self._settings, self._prices = resource, settings, prices
         self._start_us, self._most = start_us, settings.quota_table_units
         self._tasks: dict[Access, Task] = {}

@@ -15,7 +15,6 @@ from thermodynamo.capacity.description import (
     Scaling,
     TableDescription,
 )
-from thermodynamo.capacity.throughput import ON_DEMAND_WARM_UNITS
 from thermodynamo.items.definitions import IndexDefinition, KeySchema
 
 _Members = dict[str, Any]
@@ -161,9 +160,7 @@ def _capacity(resource: ResourceDescription) -> _Members:
     read, write = resource.throughput.read, resource.throughput.write
 
     def warm(access: Access) -> int:
-        """Documented: warm throughput can't be set below a new on-demand table's."""
-        units = max(resource.throughput.of(access).warm, ON_DEMAND_WARM_UNITS[access])
-        return units if access in resource.prewarmed else 0
+        return resource.throughput.of(access).warm if access in resource.prewarmed else 0
 
     return _given(
         ProvisionedThroughput=_given(
