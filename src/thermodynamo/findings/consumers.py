@@ -28,7 +28,7 @@ def find_consumer_lag(reader: Reader) -> ConsumerLag | None:
         return None
     return ConsumerLag(
         consumer=reader.consumer,
-        peak_age_s=reader.peak_age_us / SECOND_US,
+        peak_age_s=round(reader.peak_age_us / SECOND_US),
         lost=round(reader.lost),
         first_loss_s=reader.first_loss_s(),
         speed=reader.speed,

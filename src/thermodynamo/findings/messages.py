@@ -1,5 +1,7 @@
 """Words each problem: the verdict, then the cause, then what happens if nothing is done."""
 
+from math import isclose
+
 from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.partitions.split_points import OBSTACLES
 from thermodynamo.capacity.settings import Settings
@@ -16,6 +18,7 @@ from thermodynamo.findings.problems import (
     UnevenShare,
 )
 from thermodynamo.findings.wording import spelled_key
+from thermodynamo.forecast.outcome.evidence import Load
 from thermodynamo.quantities.durations import SECOND_US, rough_duration
 from thermodynamo.quantities.numbers import counted, figure
 
@@ -108,11 +111,29 @@ def _crowding(problem: FewPartitions) -> str:
     partitions = counted(problem.peak.supply.partitions, "partition")
     has = f"{_tense(problem, 'has', 'had')} {partitions}"
     if crowding is None or crowding.partition is None:
-        return f"{has}. A partition gives {cap}, and some were asked for more"
+        crowded = f"{has}. A partition gives {cap}, and some were asked for more"
+        if keys := busy_keys(problem.load):
+            shared = "Keys are placed by their hash, so a busy one may share its partition"
+            return f"{crowded}. {keys}. {shared}"
+        return crowded
     return (
         f"{has}. The busiest, {crowding.partition}, {_tense(problem, 'is', 'was')} asked for "
         f"{figure(crowding.units_per_s)}, and gives {cap}"
     )
+
+
+def busy_keys(load: Load) -> str:
+    """Says which partition keys took much of a partition's cap each. Empty if none did."""
+    if (keys := load.busy_keys) is None:
+        return ""
+    said = f"1 value of {keys.attribute} asked for {counted(keys.units_per_s, 'unit')} a second"
+    if keys.count > 1:
+        said = (
+            f"{keys.count:,} values of {keys.attribute} were busy, with up to "
+            f"{counted(keys.units_per_s, 'unit')} a second each"
+        )
+    at_cap = isclose(keys.units_per_s, load.partition_cap, rel_tol=0.001)
+    return said + ", which is exactly a partition's cap" * at_cap
 
 
 def _future(problem: Problem, outlook: Outlook | None, settings: Settings) -> str:
@@ -120,12 +141,16 @@ def _future(problem: Problem, outlook: Outlook | None, settings: Settings) -> st
     if isinstance(problem, HotKey) and problem.key.in_turn:
         return ""
     if isinstance(problem, HotKey | FewPartitions) and not (outlook and outlook.recovers_in_s):
+        made = f"DynamoDB made {counted(problem.heat_splits, 'split')} for heat"
         if obstacle := problem.load.obstacle:
+            if isinstance(problem, FewPartitions) and problem.heat_splits:
+                ended = ", and the throttling ended" * (not problem.load.throttled_after_obstacle)
+                return f"{made}{ended}. No further split could help: {OBSTACLES[obstacle]}."
             return f"No split {_tense(problem, 'can', 'could')} help: {OBSTACLES[obstacle]}."
         if not settings.split_enabled:
             return "Splits for heat are turned off."
         if problem.heat_splits:
-            return f"DynamoDB made {counted(problem.heat_splits, 'split')} for heat, too late."
+            return f"{made}, too late."
     if outlook is None or isinstance(problem, Overdrawn):
         return ""
     if outlook.recovers_in_s is None:
@@ -138,7 +163,8 @@ def _future(problem: Problem, outlook: Outlook | None, settings: Settings) -> st
 
 def _backlog(problem: IndexBacklog, outlook: Outlook | None) -> str:
     name, lag = problem.name, problem.lag
-    size = f"{counted(lag.entries, 'entry', 'entries')} and {rough_duration(lag.seconds)}"
+    age = rough_duration(round(lag.seconds) or lag.seconds)
+    size = f"{counted(lag.entries, 'entry', 'entries')} and {age}"
     if problem.load.when == "in-run":
         fell = f"fell up to {size} behind its table"
         if not problem.throttled:

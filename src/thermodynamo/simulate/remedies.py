@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.scenarios.patches import ScenarioFile
+from thermodynamo.findings.conflicts import conflict_findings
 from thermodynamo.findings.consumers import consumer_finding, consumer_lags
 from thermodynamo.findings.finding import Fix, fix, ranked
 from thermodynamo.findings.problems import FunctionProblem, IndexBacklog, Problem
@@ -75,6 +76,7 @@ def with_fixes(
         replace(finding, fixes=search.fixes(problem, plans))
         for (problem, finding), plans in zip(found, named, strict=True)
     ]
+    findings += conflict_findings(result)
     for lag in consumer_lags(result):
         fixes = list(consumer_fixes(lag, trier, result.cost_usd["total"]))
         findings.append(replace(consumer_finding(lag), fixes=fixes))

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import asdict
 
+from thermodynamo.findings.conflicts import conflict_findings
 from thermodynamo.findings.consumers import consumer_finding, consumer_lags
 from thermodynamo.findings.finding import Finding, ranked
 from thermodynamo.fixes.advice import simulated_findings
@@ -70,4 +71,5 @@ def simulate(
     )
     findings = [finding for _, finding in simulated_findings(Replay(outcome))]
     findings += map(consumer_finding, consumer_lags(outcome))
+    findings += conflict_findings(outcome)
     return Result(**asdict(outcome), findings=ranked(findings))

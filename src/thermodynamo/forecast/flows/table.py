@@ -114,7 +114,7 @@ class FlowTable:
 
     def _count_throttled(self, resource: Resource, throttled: _Throttled, now_us: int) -> None:
         for throttle, by_partition in throttled.items():
-            key = (resource, throttle.reason, throttle.resource)
+            key = (resource, throttle.reason.access)  # So that they add up to the sources' total.
             counts = {p: self._rounder.of(key, n) for p, n in by_partition.items()}
             if counts := {partition: count for partition, count in counts.items() if count}:
                 self.model.count_all_throttled(resource, counts, throttle, now_us)

@@ -61,6 +61,14 @@ class KeyLoad(Struct, frozen=True):
     in_turn: bool = False  # Whether it is one of many keys that each have the traffic for a time.
 
 
+class BusyKeys(Struct, frozen=True):
+    """Partition keys that each take a large part of a partition's cap."""
+
+    attribute: str
+    count: int
+    units_per_s: float  # The busiest one's.
+
+
 class Crowding(Struct, frozen=True):
     """Demand above a partition's cap. A simulation does not name the partition."""
 
@@ -80,8 +88,10 @@ class Load(Struct):
     # With adaptive capacity off: the demand if every partition were asked as much as the busiest.
     evenly_units_per_s: float = 0
     hottest: KeyLoad | None = None
+    busy_keys: BusyKeys | None = None  # In a simulation, at the peak.
     crowding: Crowding | None = None
     obstacle: Obstacle | None = None  # Why no split relieves that key or partition.
+    throttled_after_obstacle: bool = True  # False if throttling had ended before that was found.
     throttles: Counter[Cause] = field(default_factory=Counter)
     # The limits that throttled in the last ten seconds, or in a run in which requests failed.
     failing: frozenset[Cause] = frozenset()

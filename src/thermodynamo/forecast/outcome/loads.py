@@ -1,19 +1,21 @@
 """Keeps the worst of a simulation's demand on the reads or the writes of one table or index."""
 
 from collections import defaultdict
+from itertools import takewhile
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from thermodynamo.capacity.access import WRITE, Access
 from thermodynamo.capacity.resource import Resource
-from thermodynamo.forecast.outcome.evidence import KeyLoad, Load, Peak, Supply
+from thermodynamo.forecast.outcome.evidence import BusyKeys, KeyLoad, Load, Peak, Supply
 from thermodynamo.forecast.workload.key_values import numbered, pool_of
 from thermodynamo.forecast.workload.scenario import Runs, Source
 
 _TOP_KEYS = 3
 _MANY_RUNS = 10  # Shuffling fewer would leave a few hot keys.
 _SAME_DEMAND = 1.02
+_BUSY_SHARE = 0.25  # A key is busy if it takes this share of a partition's cap.
 
 
 class SourceLoad(Struct, frozen=True):
@@ -48,6 +50,7 @@ def note_load(
         load.peak_units = {each.source.name: each.units_per_s for each in asked}
         load.consistent = access == WRITE or any(each.source.consistent for each in asked)
         load.partition_cap = resource.partition_cap(access, load.consistent)
+        load.busy_keys = _busy_keys(asked, total, _BUSY_SHARE * load.partition_cap)
     if total > supply.capacity:
         load.shortage = _worse(load.shortage or now, now)
     if not resource.settings.adaptive_enabled:
@@ -65,6 +68,18 @@ def _worse(before: Peak, now: Peak) -> Peak:
     if as_high and low.supply.capacity < high.supply.capacity:
         return replace(high, supply=low.supply)
     return high
+
+
+def _busy_keys(asked: list[SourceLoad], total: float, least: float) -> BusyKeys | None:
+    """The partition keys that are each asked for at least `least` of `total` units a second."""
+    units: dict[str, float] = defaultdict(float)
+    for each in asked:
+        spec = each.source.values.get(each.attribute)
+        if spec and (pool := pool_of(each.attribute, spec)):
+            for text, share in takewhile(lambda key: key[1] * total >= least, pool.named):
+                units[text] += each.units_per_s * share
+    busy = [each for each in units.values() if each >= least]
+    return BusyKeys(asked[0].attribute, len(busy), round(max(busy), 3)) if busy else None
 
 
 def _note_keys(load: Load, total: float, asked: list[SourceLoad]) -> None:

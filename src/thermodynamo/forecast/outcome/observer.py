@@ -67,6 +67,7 @@ class Observer:
         self._seen_us = self._start_us = scenario.start_us
         self._end_us = scenario.start_us + scenario.duration_us
         self._obstacles: dict[tuple[str, str | None], Obstacle] = {}  # The splitter's latest.
+        self._throttles_at_obstacle: dict[_Lane, int] = {}  # When it first refused a split.
         self._entries: dict[tuple[str, str], int] = {}  # Each backlog's, at the last look.
         self._longest: dict[tuple[str, str], tuple[int, int]] = {}  # Its most entries, and lag.
         self.asked: dict[_Lane, list[SourceLoad]] = {}  # In the last step.
@@ -92,6 +93,8 @@ class Observer:
                 for heat in governor.splitter.hot.values():
                     if heat.obstacle:
                         self._obstacles[table, index] = heat.obstacle
+                        count = by_name[index].loads[heat.access].throttles[Cause.KEY_RANGE]
+                        self._throttles_at_obstacle.setdefault((table, index, heat.access), count)
                 if governor.backlog is not None and index is not None:
                     self._note_backlog(table, index, governor.backlog, now_us)
 
@@ -180,6 +183,8 @@ class Observer:
         )
         load.failing = frozenset(+load.throttles if failed else ())
         load.obstacle = self._obstacles.get((table, seen.index))
+        if before := self._throttles_at_obstacle.get((table, seen.index, access)):
+            load.throttled_after_obstacle = load.throttles[Cause.KEY_RANGE] > before
         if load.hottest:
             load.obstacle = indivisible(self._scenario.tables[table], seen.index) or load.obstacle
         behind = False

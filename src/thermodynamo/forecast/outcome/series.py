@@ -14,7 +14,7 @@ from thermodynamo.forecast.outcome.bill import Bill
 from thermodynamo.forecast.outcome.progress import load_progress
 from thermodynamo.forecast.workload.scenario import Scenario
 from thermodynamo.forecast.world import World
-from thermodynamo.quantities.durations import SECOND_US
+from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
 Numbers = dict[str, float]
 
@@ -54,6 +54,8 @@ def read_numbers(
         numbers |= {f"consumers/{name}/{field}": value for field, value in reader.numbers().items()}
     for name in (name for name, each in scenario.traffic.items() if each.total_items):
         progress = load_progress(scenario, name, world.tallies[name], now_us - scenario.start_us)
+        if progress:  # A load that never finishes must fail any `max` that is expected of it.
+            progress.setdefault("finish_seconds", NEVER_US // SECOND_US)
         numbers |= {f"traffic/{name}/{field}": value for field, value in progress.items()}
     for table in scenario.tables:
         model = world.model(table)

@@ -31,6 +31,7 @@ _LIMITS = {
     "quota": "the quota ({})",
     "partitions": "what the partitions with a queue can write ({})",
 }
+_ALL_OF_IT = 0.95  # This share of burst capacity, or of a partition's cap, counts as the whole.
 _LEAST_AFTERMATH_S = 5 * MINUTE_US / SECOND_US
 
 
@@ -68,12 +69,27 @@ def _what(result: Result, episode: Episode) -> str:
         return what
     at = min(bisect_right(trace.seconds, episode.start_us / SECOND_US), len(trace.seconds) - 1)
     demand, capacity = trace.values("demand")[at], trace.values("capacity")[at]
-    by_capacity = Cause.PROVISIONED if demand > capacity else None
-    cause = episode.reason.cause if episode.reason else by_capacity
+    has_burst = trace.values("burst_spent")[at] < _ALL_OF_IT
+    cause = episode.reason.cause if episode.reason else None
+    if cause is None and demand > capacity and not has_burst:
+        cause = _capacity_cause(result, episode)
+    if cause is None and trace.values("busiest_partition")[at] >= _ALL_OF_IT:
+        cause = Cause.KEY_RANGE
+    if cause is Cause.PROVISIONED and episode.index and access == WRITE and has_burst:
+        return what  # It is short of the read capacity that it borrows from its table.
     if cause is None or (cause is not Cause.KEY_RANGE and demand <= capacity):
         return what
     asked = f"it was asked for {counted(demand, f'{access} unit')} a second"
     return f"{what}: {asked}, and {_AT_LIMIT[cause].format(figure(capacity))}"
+
+
+def _capacity_cause(result: Result, episode: Episode) -> Cause | None:
+    """Which kind of capacity an index had. On demand, its partitions are the usual limit."""
+    seen = next(each for each in result.evidence[episode.table] if each.index == episode.index)
+    supply = (seen.loads[WRITE].shortage or seen.loads[WRITE].peak).supply
+    if not supply.on_demand:
+        return Cause.PROVISIONED
+    return Cause.MAX_ON_DEMAND if supply.ceiling.kind == "on-demand-maximum" else None
 
 
 def aftermath(result: Result, times: Times) -> list[str]:

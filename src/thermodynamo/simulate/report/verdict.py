@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from thermodynamo.capacity.access import WRITE
+from thermodynamo.findings.messages import busy_keys
 from thermodynamo.forecast.outcome.episodes import EpisodeKind
 from thermodynamo.quantities.durations import SECOND_US
 from thermodynamo.quantities.numbers import counted, figure
@@ -52,7 +53,7 @@ def verdict(result: Result, times: Times, usages: list[Usage]) -> Verdict:
     elif result.findings and result.findings[0].severity in _SEVERITIES:
         severity, headline = "warning", "Nothing was throttled, but see the findings."
     details += _milestones(result, times)
-    details += [_near_miss(each, use, times) for each, use in near]
+    details += [_near_miss(result, each, use, times) for each, use in near]
     if missed := sum(not each.holds for each in result.outcomes):
         return Verdict("error", f"{counted(missed, 'expectation')} failed. {headline}", details)
     return Verdict(severity, headline, details)
@@ -62,13 +63,28 @@ def _how_near(usage: Usage, use: Use, times: Times) -> str:
     if use.seconds_from_throttling is None or use.headroom_of == "partition":
         limit = "a partition's cap" if use.headroom_of == "partition" else "its capacity"
         return f"{usage.name} reached {1 - use.headroom:.0%} of {limit} for {use.access}s"
+    if use.seconds_from_throttling < 1:
+        return f"{usage.name} spent all of its {use.access} burst"
     trouble = "falling behind" if usage.index and use.access == WRITE else "throttling"
     return f"{usage.name} came within {times.length(use.seconds_from_throttling)} of {trouble}"
 
 
-def _near_miss(usage: Usage, use: Use, times: Times) -> str:
+def _near_miss(result: Result, usage: Usage, use: Use, times: Times) -> str:
     if use.lowest_burst is None or use.headroom_of == "partition":
-        return f"Near miss: {_how_near(usage, use, times)}, at {times.at(use.headroom_at_seconds)}."
+        said = f"Near miss: {_how_near(usage, use, times)}, at {times.at(use.headroom_at_seconds)}."
+        loads = (
+            e.loads[use.access] for e in result.evidence[usage.table] if e.index == usage.index
+        )
+        keys = busy_keys(next(loads)) if use.headroom_of == "partition" else ""
+        return f"{said} {keys}." if keys else said
+    if (use.seconds_from_throttling or 0) < 1:
+        reasons = (e.reason for e in result.episodes if e.table == usage.table and e.reason)
+        shielded = usage.index and use.access == WRITE and any(e.access == WRITE for e in reasons)
+        return (
+            f"{usage.name} had nothing to spare: it was asked for more than its "
+            f"{figure(use.capacity)} {use.access} units, and its burst was gone by "
+            f"{times.at(use.lowest_burst_at_seconds or 0)}."
+        ) + " It kept up only because writes to its table were throttled." * bool(shielded)
     return (
         f"Near miss: {usage.name} was asked for more than its {figure(use.capacity)} {use.access} "
         f"units. Its burst fell to {figure(use.lowest_burst)} of {figure(use.full_burst or 0)} at "
@@ -176,4 +192,7 @@ def _milestones(result: Result, times: Times) -> Iterator[str]:
             else:
                 since = f", after {took}" * bool(load.start_us or times.start_s)
                 yield f"{name} finishes at {times.at(finish_s)}{since}."
+        elif "remaining" in tally:
+            left_over = counted(tally["remaining"], "item")
+            yield f"{name} never finishes: it has {left_over} left, and sends no more."
     yield from (each.in_words() for each in result.backfills)
