@@ -133,3 +133,35 @@ def test_it_is_written_as_it_was_read():
 def test_a_mistake_is_named_with_its_line(keys, cause):
     with pytest.raises(ThermodynamoError, match=rf"scenario.yaml:\d+: .*{cause}"):
         read(scenario("1h", "1/s", **keys))
+
+
+@either_way
+@pytest.mark.parametrize(
+    ("key", "items", "expiries"),
+    [("unique", 0, 1800), ("unique", 900, 2700), ({"uniform": 600}, 0, 1800 / 2.718)],
+)
+def test_each_ttl_delete_is_a_record(key, items, expiries, exact):
+    document = scenario("2m", "20/s", key, record_time="1ms", parallelization=3)
+    document["tables"]["things"] |= {"ttl": "30s", "items": items}
+    document["model"] = {"ttl.sweep_every": "1s"}
+    seen = reader(document, exact)
+    assert (seen["records"], seen["processed"]) == (about(2400 + expiries),) * 2
+
+
+@either_way
+def test_a_delete_that_finds_no_item_is_no_record(exact):
+    document = scenario("1m", "20/s", {"uniform": 50}, record_time="1ms")
+    document["tables"]["things"]["items"] = 50
+    document["traffic"]["writes"]["operation"] = "delete"
+    assert reader(document, exact)["records"] == about(50)
+
+
+@either_way
+def test_a_restored_table_has_no_ttl(exact):
+    document = scenario("1h", "1/s", record_time="1ms")
+    document["tables"]["things"] |= {"ttl": "50m", "items": 1000}
+    document["traffic"]["writes"]["until"] = "1m"
+    document["model"] = {"control.delays": "none"}
+    document["actions"] = [{"at": "2m", "restore": "things", "to": "90s"}]
+    outcome = forecast(read(document), exact=exact)
+    assert outcome.tables["things"]["items"] == about(1030)

@@ -175,6 +175,8 @@ def propagate(
     record = table.record
     if record.ttl:
         ttl.refile(txn, record.ttl, row, old, new)
+    if table.on_change and (old or new):
+        table.on_change(row, now_us)
     # Documented: a write that changes nothing leaves no stream record.
     if (table.stream or record.recovery) and not (old and new and old.item == new.item):
         stamp = db.timeline.stamp(now_us)

@@ -1,6 +1,6 @@
 """A table and its indexes as the engine works with them: record, spaces and capacity model."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from thermodynamo.capacity.description import TableDescription
@@ -96,6 +96,8 @@ class Table:
         self.sample_us = NEVER_US  # When its gauges, such as burst left, are next sampled.
         self.partitions_sampled: dict[str | None, int] = {None: len(resource.partitions)}
         self.unstored: dict[str | None, UnstoredRows] = {}  # By index. Only in a forecast.
+        # Only in a forecast: called with the row key and the time of each change to an item.
+        self.on_change: Callable[[bytes, int], None] | None = None
         self.reported: list[Any] = []  # Findings that its model cannot show, from triggers.
 
     @property

@@ -41,6 +41,13 @@ class FlowReader(Reader):
         if share := self._hottest_share(source):
             self._hottest[max(counts, key=counts.__getitem__)] += share * sum(counts.values())
 
+    def expire(self, partitions: Iterable[Partition], count: float) -> None:
+        """Adds the records of this step's TTL deletes, shared out by each partition's items."""
+        weights = {each.start: max(1, each.items) for each in partitions}
+        total = sum(weights.values())
+        for start, weight in weights.items():
+            self._written[start] += count * weight / total
+
     def _hottest_share(self, source: Source) -> float:
         """Of a source's writes, those that are to its most written item."""
         pools = (pool_of(n, source.values[n]) if n in source.values else None for n in self._key)

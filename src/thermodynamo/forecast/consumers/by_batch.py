@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from zlib import crc32
 
-from thermodynamo.capacity.partitions.partition_map import PartitionMap
+from thermodynamo.capacity.partitions.partition_map import Partition, PartitionMap
 from thermodynamo.forecast.consumers.reader import RETENTION_US, Reader
 from thermodynamo.forecast.consumers.shards import RecordQueue, Shard
 from thermodynamo.forecast.workload.scenario import Consumer, Scenario
@@ -22,13 +22,26 @@ class BatchReader(Reader):
         return [RecordQueue(self.speed) for _ in range(self.consumer.parallelization)]
 
     def write(self, partitions: PartitionMap, row: bytes, now_us: int) -> None:
-        """Documented: one item's records are processed in order, so they share a queue."""
+        """Adds the record of one change. An item's records share a queue, to stay in order."""
         self.follow(partitions)
         shard = self._shard_at(row)
-        queue = shard.queues[crc32(row) % len(shard.queues)]
-        queue.add(now_us, now_us, 1)
-        self.records += 1
-        if queue.count in (1, self.batch):
+        self._add(shard, shard.queues[crc32(row) % len(shard.queues)], 1, now_us)
+
+    def write_many(
+        self, partitions: PartitionMap, partition: Partition, count: int, now_us: int
+    ) -> None:
+        """Adds a record for each of `count` different items of one partition."""
+        self.follow(partitions)
+        shard = self._shard_at(partition.start)
+        queues = sorted(shard.queues, key=lambda each: each.count)
+        for n, queue in enumerate(queues[:count]):
+            self._add(shard, queue, len(range(n, count, len(queues))), now_us)
+
+    def _add(self, shard: Shard, queue: RecordQueue, count: int, now_us: int) -> None:
+        before = queue.count
+        queue.add(now_us, now_us, count)
+        self.records += count
+        if not before or before < self.batch <= queue.count:
             self._plan(shard, queue, now_us)
 
     def _plan(self, shard: Shard, queue: RecordQueue, earliest_us: int) -> None:

@@ -7,6 +7,7 @@ from random import Random
 from msgspec import json
 
 from thermodynamo.capacity.description import TableDescription
+from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.engine import ttl
 from thermodynamo.engine.engine import Engine
@@ -72,14 +73,19 @@ class StartingItems:
         self._sharing = sharing
         self._table = table
         self._random = random
-        self._start_us = scenario.start_us
+        self._start_us = self._expired_until_us = scenario.start_us
         self._met: set[bytes] = set()
         self._left = 1.0  # The share of them that TTL has not deleted.
 
-    def expire(self, table: Table, now_us: int) -> None:
-        """Removes those that are still only counts, evenly over the time that an item lives."""
-        if not (self._table.ttl_us and self._left and table.unstored):
-            return
+    def expire(self, table: Table, now_us: int) -> dict[Partition, int]:
+        """Has TTL delete the items that are still only counts, evenly over an item's lifetime.
+
+        Returns how many each of the table's partitions lost.
+        """
+        expired: dict[Partition, int] = {}
+        if not (self._table.ttl_us and table.record.ttl and self._left and table.unstored):
+            return expired
+        self._expired_until_us = now_us
         before, self._left = self._left, max(0, 1 - (now_us - self._start_us) / self._table.ttl_us)
         for resource in table.model.resources():
             if isinstance(rows := table.unstored.get(resource.index_name), Unstored):
@@ -90,6 +96,9 @@ class StartingItems:
                 for partition, (items, size_bytes) in held.items():
                     now = rows.held(*ranges[partition])
                     resource.count_rows(partition, now[0] - items, now[1] - size_bytes)
+                    if resource is table.resource and items > now[0]:
+                        expired[partition] = items - now[0]
+        return expired
 
     def meet(self, db: Engine, table: Table, source: str, keys: Item, now_us: int) -> None:
         """Stores the item with these keys, if it is one of them and is not stored yet."""
@@ -100,7 +109,8 @@ class StartingItems:
             return
         self._met.add(row)
         written_us = self._start_us - int((described.ttl_us or 0) * self._random.random())
-        expired = described.ttl_us and written_us + described.ttl_us < now_us
+        until_us = now_us if table.record.ttl else self._expired_until_us
+        expired = described.ttl_us and written_us + described.ttl_us < until_us
         if expired or self._random.random() >= self._chance:
             return
         items, size_bytes = described.contents()

@@ -1,7 +1,7 @@
 """A database in memory, and the callers' actions in the order of their times."""
 
-from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from heapq import heappop, heappush
 from itertools import count
 from random import Random
@@ -27,7 +27,6 @@ from thermodynamo.forecast.exact.requests import Requests
 from thermodynamo.forecast.exact.staging import StartingItems
 from thermodynamo.forecast.workload.scenario import READS, Scenario, Source
 from thermodynamo.forecast.world import Swing
-from thermodynamo.items.keys import encode_key
 from thermodynamo.items.values import Item
 from thermodynamo.quantities.durations import DAY_US, SECOND_US
 from thermodynamo.store.memory import MemoryStore
@@ -87,6 +86,8 @@ class ExactWorld:
         self.readers = {
             n: BatchReader(each, scenario, self.at) for n, each in scenario.consumers.items()
         }
+        for name, table in self._tables.items():
+            table.on_change = partial(self._add_record, name)
         self.swings: dict[str, Swing] = {}
         self.tallies = {name: caller.tally for name, caller in self._callers.items()}
         self._sources: dict[str, Source] = {**scenario.traffic, **scenario.functions}
@@ -122,14 +123,14 @@ class ExactWorld:
         self.tallies[source.name].count_conflicts(requests.conflicts)
         if source.operation == "delete":
             _floor_counts(table)
-        for reader in self.readers.values():
-            writes = source.operation not in READS and not requests.conflicts
-            if reader.consumer.table == source.table and writes:
-                unwritten = [encode_key(table.key, each).row for each in throttled]
-                rows = Counter(encode_key(table.key, each).row for each in items)
-                for row in (rows - Counter(unwritten)).elements():
-                    reader.write(table.model.base.partitions, row, self.now_us)
         return throttled
+
+    def _readers_of(self, table: str) -> list[BatchReader]:
+        return [each for each in self.readers.values() if each.consumer.table == table]
+
+    def _add_record(self, table: str, row: bytes, now_us: int) -> None:
+        for reader in self._readers_of(table):
+            reader.write(self.model(table).base.partitions, row, now_us)
 
     def model(self, table: str) -> TableModel:
         return self._tables[table].model
@@ -160,7 +161,9 @@ class ExactWorld:
                 self._check_size({n: each.requests.made for n, each in self._callers.items()})
         self.now_us = self._db.catch_up(until_us)
         for name, table in self._tables.items():
-            self._starting[name].expire(table, self.now_us)
+            for partition, items in self._starting[name].expire(table, self.now_us).items():
+                for reader in self._readers_of(name):
+                    reader.write_many(table.resource.partitions, partition, items, self.now_us)
             _floor_counts(table)
         for reader in self.readers.values():
             reader.follow(self.model(reader.consumer.table).base.partitions)
@@ -205,7 +208,7 @@ class ExactWorld:
         if old.record.recovery is not None:
             point_in_time.rewind(db.store, old.record.recovery, new.space, to_us - 1)
         backups.rebuild(db.store, new, self.now_us)
-        new.unstored = old.unstored
+        new.unstored, new.on_change = old.unstored, old.on_change
         for resource in (each for each in new.model.resources() if each.index_name in new.unstored):
             self.rows(table).divide(resource, list(resource.partitions))  # Counts them again.
             resource.request_resize(self.now_us)

@@ -98,8 +98,10 @@ class FlowTable:
         self.items.count(added, self.rows, self.model)
         for reader in self.readers:
             for sender, demand in writes:
-                passed = demand.passed().items()
-                reader.write(sender.source, [(p, n * demand.applied_share) for p, n in passed])
+                share = demand.applied_share * self.items.population.changing(sender.source)
+                reader.write(sender.source, [(p, n * share) for p, n in demand.passed().items()])
+            if expired := self.items.population.expired:
+                reader.expire(self.model.base.partitions, expired)
         self.model.drain(span[1], self.rows, coarse=True)
         for resource, found in throttled.items():
             self._count_throttled(resource, found, span[1])

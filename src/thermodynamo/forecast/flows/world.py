@@ -123,4 +123,4 @@ class FlowWorld:
         restored.rows.unstored = unstored
         for resource in restored.model.resources():
             restored.rows.fill(resource, *totals[resource.index_name])
-        restored.items.population = population.fork()
+        restored.items.population = population.without_ttl()

@@ -42,6 +42,9 @@ class Population:
             if table.contents(name)[0]
         }
         self._starting = add_rows({}, starting, unnamed)  # Those that no source writes again.
+        self._has_items = table.contents()[0] > 0
+        self._deleters = {each.name for each in sources if each.operation == "delete"}
+        self.expired = 0.0  # The items that TTL deleted in the step that was last recorded.
         self._history = None
         if table.ttl_us and settings:  # On average, an item waits half a round of TTL deletes.
             self._history = WriteHistory(table.ttl_us + settings.ttl_sweep_us // 2)
@@ -70,6 +73,17 @@ class Population:
         )
         return forked
 
+    def without_ttl(self) -> Self:
+        """A copy in which nothing expires. Documented: a restored table has TTL turned off."""
+        forked = self.fork()
+        forked._history = None
+        return forked
+
+    def changing(self, source: Source) -> float:
+        """The share of a source's writes that change an item. A delete that finds none does not."""
+        cost = self._shared.costs.get(source.name)
+        return 1 - cost.new_share if cost and source.name in self._deleters else 1
+
     @property
     def life_us(self) -> int | None:
         """How long after its last write TTL deletes an item, if it does."""
@@ -89,6 +103,7 @@ class Population:
         rows = self._shared.record(counts, ageing)
         for name, entries in self._entries.items():
             add_rows(rows, entries, counts.get(name, 0))
+        self.expired = 0.0
         if self._history and ageing:
             self._history.add(counts, until_us)
             add_rows(rows, self._starting, ageing.starting_left[1] - ageing.starting_left[0])
@@ -99,6 +114,14 @@ class Population:
             for name, count in reaching.items():
                 if left > 0 and self.adds[name] > 0:
                     add_rows(rows, self._expiring[name], -count * left / made)
+            # Whatever the writes alone would have added to the table, and is not there, expired.
+            added = sum(
+                counts.get(name, 0) * (cost.new_share - (name in self._deleters))
+                for name, cost in self._shared.costs.items()
+            )
+            grown = sum(items for (index, _), (items, _) in rows.items() if index is None)
+            if (ageing.starting_left[0] and self._has_items) or any(ageing.reaching.values()):
+                self.expired = max(0.0, added - grown)
         return rows
 
     def _ageing(self, counts: Counts, until_us: int) -> Ageing | None:
