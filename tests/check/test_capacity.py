@@ -1,11 +1,14 @@
 """Capacity, sizes and cost."""
 
 import pytest
+from msgspec.structs import replace
 
-from tests.support.designs import checked, one_of, padding, rows, unique, verdicts
+from tests.support.designs import checked, declared_table, one_of, padding, rows, unique, verdicts
 from tests.support.engine import Engine
 from tests.support.requests import index, item, table
-from thermodynamo.capacity.description import Scaling
+from thermodynamo.capacity.description import Scaling, ScheduledAction
+from thermodynamo.capacity.settings import read_settings
+from thermodynamo.check.sampling.sample import Sample
 from thermodynamo.check.sampling.sketches import HELD, Distinct, Heaviest, Reservoir
 
 STARVED = table("id", (100, 1000), gsi=[index("by_shop", "shop", (5, 50))])
@@ -131,3 +134,29 @@ def test_sketches_stay_bounded_and_find_a_key_that_comes_late():
     assert distinct.count == pytest.approx(47_500, rel=0.05)
     assert len(heaviest.ranked()) <= len(reservoir.in_order()) == HELD
     assert reservoir.in_order()[HELD // 2] == pytest.approx(25_000, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("target", "schedule", "most"),
+    [
+        (70, "cron(0 8 * * ? *)", 900),
+        (None, "rate(1 day)", 600),
+        (70, "at(2020-01-01T00:00:00)", 200),
+    ],
+)
+def test_a_scheduled_action_that_is_still_to_run_raises_the_ceiling(target, schedule, most):
+    action = ScheduledAction(name="morning", schedule=schedule, minimum=600, maximum=900)
+    scaling = {(None, "write"): Scaling(100, 200, target, scheduled=(action,))}
+    figures, _ = checked(table("id", (5, 100)), declared={"scaling": scaling})
+    assert figures["max_writes_per_second"] == most
+    assert (f"count on the {most} write units" in figures["notes"][0]) == (most > 200)
+
+
+def test_with_no_sample_items_have_the_tables_mean_size():
+    declared = declared_table(STARVED)
+    resources = declared.description.resources
+    own = replace(resources[None], items=1000, size_bytes=4_500_000)
+    declared.describe_as(resources=resources | {None: own})
+    sample = Sample(declared, read_settings({}), 0)
+    assert [sample.units_each(each, "write") for each in (None, "by_shop")] == [5, 5]
+    assert sample.units_each(None, "read") == 1

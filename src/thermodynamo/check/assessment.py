@@ -11,6 +11,7 @@ from thermodynamo.check.forecasts import Forecasts
 from thermodynamo.check.limits import Limit
 from thermodynamo.check.sampling.crowds import Crowds
 from thermodynamo.check.sampling.sample import Sample
+from thermodynamo.check.scheduled import at_scheduled_highest
 from thermodynamo.fixes.pricing import Cost, monthly_cost
 from thermodynamo.quantities.numbers import figure
 
@@ -46,6 +47,7 @@ class Assessment:
     ) -> None:
         self.sample, self.table, self.stated = sample, sample.table, stated
         self.forecasts, self.index_reads = forecasts, index_reads
+        self.highest = at_scheduled_highest(self.table, sample.now_us)
         self.writes = [self._limit(index, WRITE) for index in self.table.resources]
         self.reads = [self._limit(index, READ) for index in sample.profiles]
         # An index that cannot keep up holds back its table's writes, but never its reads.
@@ -56,7 +58,7 @@ class Assessment:
     def _limit(self, index: str | None, access: Access) -> Limit:
         sample = self.sample
         units_each, crowds = sample.units_each(index, access), Crowds(sample, index, access)
-        return Limit(self.table, sample.settings, index, access, units_each, crowds)
+        return Limit(self.highest, sample.settings, index, access, units_each, crowds)
 
     def own(self, access: Access) -> Limit:
         return self.limits(access)[0]

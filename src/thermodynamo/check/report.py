@@ -15,7 +15,7 @@ from thermodynamo.check.ignoring import Ignored
 from thermodynamo.check.limits import Limit
 from thermodynamo.check.sampling.history import KEPT_KEYS
 from thermodynamo.check.sampling.ordering import is_grouped
-from thermodynamo.check.sampling.sample import ASSUMED_ITEM_BYTES
+from thermodynamo.check.scheduled import schedule_notes
 from thermodynamo.check.sizes import collection_flaws, projection_flaws
 from thermodynamo.files.declared import DeclaredTable
 from thermodynamo.findings.finding import Finding, rank
@@ -164,10 +164,14 @@ def _notes(it: Assessment) -> Iterator[str]:
         )
     if items or it.stated:
         yield from price_notes([it.table], Prices())
+    yield from schedule_notes(it.table, it.highest)
     if not sample.items:
+        size = format_size(sample.assumed_bytes()) + ", the table's mean," * bool(
+            items and size_bytes
+        )
         yield (
             f"With no items, this assumes evenly spread keys, and items of "
-            f"{format_size(ASSUMED_ITEM_BYTES)} that are in every index. A sample (--items) would "
+            f"{size} that are in every index. A sample (--items) would "
             "add hot keys, dates and rising sort keys, sparse indexes and real sizes."
         )
         return

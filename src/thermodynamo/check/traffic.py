@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.description import TableDescription
-from thermodynamo.capacity.units import READ_UNIT_BYTES, WRITE_UNIT_BYTES, read_units
+from thermodynamo.capacity.units import READ_UNIT_BYTES, WRITE_UNIT_BYTES, read_units, write_units
 from thermodynamo.check.key_values import crowded_values
 from thermodynamo.check.limits import Limit
-from thermodynamo.check.sampling.sample import ASSUMED_ITEM_BYTES, Sample
+from thermodynamo.check.sampling.sample import Sample
 from thermodynamo.check.sampling.sketches import Tally
 from thermodynamo.forecast.workload.population import Population
 from thermodynamo.forecast.workload.rates import Rate
@@ -39,7 +39,8 @@ def sample_traffic(
     Where item sizes can give those units it uses sizes, which `simulate --exact` can play.
     """
     measured, total = measured_traffic(limits, rate), limits[0].crowds.profile.total
-    assumed = Tally(1, 1, read_units(ASSUMED_ITEM_BYTES, consistent=False), ASSUMED_ITEM_BYTES)
+    usual = sample.assumed_bytes(None if limits[0].access == WRITE else limits[0].index)
+    assumed = Tally(1, write_units(usual), read_units(usual, consistent=False), usual)
     if limits[0].access == WRITE:
         shapes = sample.shapes or {tuple(sample.table.indexes): assumed}
         commonest = sorted(shapes.items(), key=lambda each: -each[1].items)[:_MOST_SHAPES]
@@ -61,13 +62,13 @@ def sample_traffic(
         isclose(given[n], wanted[n], rel_tol=_SAME_UNITS) for n in wanted
     ):
         return sized
-    return [replace(measured, item_bytes=total.mean_bytes or ASSUMED_ITEM_BYTES)]
+    return [replace(measured, item_bytes=total.mean_bytes or usual)]
 
 
 def with_entry_sizes(sample: Sample) -> TableDescription:
     """The table, with the mean size of an entry for each index that projects some attributes."""
     sizes = {
-        name: sample.profiles[name].total.mean_bytes or ASSUMED_ITEM_BYTES
+        name: sample.profiles[name].total.mean_bytes or sample.assumed_bytes(name)
         for name, index in sample.table.indexes.items()
         if index.projection == "INCLUDE"
     }

@@ -1,6 +1,7 @@
 """One pass over a table's items, as a log of writes. It keeps only what the checks need."""
 
 from collections.abc import Iterable
+from math import ceil
 from pathlib import Path
 
 from msgspec.json import Encoder
@@ -28,18 +29,23 @@ from thermodynamo.items.definitions import IndexDefinition, TableDefinition
 from thermodynamo.items.errors import ApiError
 from thermodynamo.items.keys import check_index_key, key_in_index, key_of_item
 from thermodynamo.items.values import ITEM_TOO_LARGE, MAX_ITEM_BYTES, Item, check_item
+from thermodynamo.quantities.durations import SECOND_US
 
-ASSUMED_ITEM_BYTES = WRITE_UNIT_BYTES
+_ASSUMED_ITEM_BYTES = WRITE_UNIT_BYTES
 
 _encode = Encoder(order="sorted").encode  # Equal items give equal bytes.
 
 
 class Sample:
-    """With no items, it stands for items of 1 KB with even keys, which are in every index."""
+    """What a sample of a table's items shows.
+
+    With no items, it stands for items of `assumed_bytes` with even keys, in every index.
+    """
 
     def __init__(self, declared: DeclaredTable, settings: Settings, now_s: float) -> None:
         self.declared, self.settings = declared, settings
         self.calendar = Calendar(now_s)
+        self.now_us = round(now_s * SECOND_US)
         self.table = table = describe(declared, settings)
         self._model = TableModel.empty(table, settings, 0)
         self.items = 0
@@ -100,12 +106,21 @@ class Sample:
         """
         total = self.profiles[index].total
         if access == READ:
-            assumed = read_units(ASSUMED_ITEM_BYTES, consistent=False)
+            assumed = read_units(self.assumed_bytes(index), consistent=False)
             return total.read_units / total.items if total.items else assumed
         if self.items:
             return total.write_units / self.items
-        copies = 1 if index else 1 + len(self.table.local_indexes)
-        return copies * write_units(ASSUMED_ITEM_BYTES)
+        copies = [index] if index else [None, *self.table.local_indexes]
+        return sum(write_units(self.assumed_bytes(each)) for each in copies)
+
+    def assumed_bytes(self, index: str | None = None) -> int:
+        """The size of an item or an index entry without a sample: DescribeTable's mean, or 1 KB."""
+        items, size_bytes = self.table.contents(index)
+        if items and size_bytes:
+            return min(MAX_ITEM_BYTES, ceil(size_bytes / items))
+        if index and self.table.indexes[index].projection == "ALL":
+            return self.assumed_bytes()
+        return _ASSUMED_ITEM_BYTES
 
     def all_units_per_write(self) -> float:
         return sum(self.units_each(name, "write") for name in self.table.resources)
