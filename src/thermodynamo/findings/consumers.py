@@ -13,7 +13,7 @@ from thermodynamo.quantities.numbers import counted, figure
 
 
 class ConsumerLag(Struct, frozen=True, kw_only=True):
-    """A simulated consumer whose iterator age grew past what its batching explains."""
+    """A simulated stream consumer that fell further behind than its batching explains."""
 
     code: ClassVar[str] = "consumer-lag"
     consumer: Consumer

@@ -60,7 +60,7 @@ def fix(action: str, effect: str, **details: object) -> Fix:
 
 
 def rank(finding: Finding) -> tuple[int, int]:
-    """Less for a finding that is more important."""
+    """A sort key that puts the most severe findings first, and a cause before its effects."""
     return _SEVERITIES.index(finding.severity), CODES.index(finding.code)
 
 

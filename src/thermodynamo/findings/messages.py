@@ -24,7 +24,10 @@ from thermodynamo.quantities.numbers import counted, figure
 
 
 def message(problem: Problem, outlook: Outlook | None, settings: Settings) -> str:
-    """`outlook` is None where the traffic does not go on, as after a simulation."""
+    """Describes a problem: what was throttled, why, and whether it will end by itself.
+
+    `outlook` is None where the traffic does not go on, as after a simulation.
+    """
     if isinstance(problem, IndexBacklog):
         return _backlog(problem, outlook)
     verdict = _verdict(problem, outlook)
@@ -137,7 +140,7 @@ def busy_keys(load: Load) -> str:
 
 
 def _future(problem: Problem, outlook: Outlook | None, settings: Settings) -> str:
-    """Whether DynamoDB ends it by itself."""
+    """Says whether DynamoDB ends the problem by itself, with splits or auto scaling."""
     if isinstance(problem, HotKey) and problem.key.in_turn:
         return ""
     if isinstance(problem, HotKey | FewPartitions) and not (outlook and outlook.recovers_in_s):

@@ -1,4 +1,4 @@
-"""What can be wrong with a table, as figures. `rules` finds these, and `wording` words them."""
+"""The kinds of problem that a table can have. `rules` finds them, and `messages` words them."""
 
 from typing import ClassVar, Literal
 
@@ -56,7 +56,9 @@ class OnDemandLimit(Problem, frozen=True, kw_only=True):
 
 
 class Overdrawn(Problem, frozen=True, kw_only=True):
-    """Large requests have cost more than a bucket held, and later ones wait until it refills."""
+    """Requests are throttled because earlier, large ones used more units than were available, and
+    that debt is still being repaid.
+    """
 
 
 class FewPartitions(Problem, frozen=True, kw_only=True):
@@ -70,7 +72,9 @@ class FewPartitions(Problem, frozen=True, kw_only=True):
 
 
 class HotKey(Problem, frozen=True, kw_only=True):
-    """One partition key is past a partition's cap, or is most of a partition that is."""
+    """One partition key is asked for more than a partition's cap, or has most of the traffic of a
+    partition that is.
+    """
 
     key: KeyLoad
     heat_splits: int
@@ -108,7 +112,9 @@ class FunctionProblem(Struct, frozen=True, kw_only=True):
 
 
 class Outlook(Struct, frozen=True, kw_only=True):
-    """What a forecast says of a live problem, if the traffic stays as it is. None is never."""
+    """How a live problem is forecast to go on if the traffic stays as it is. A time of None means
+    never.
+    """
 
     throttles_in_s: float | None = None
     recovers_in_s: float | None = None  # From when all of the demand is met.

@@ -41,7 +41,10 @@ _P = TypeVar("_P", bound=Problem)
 
 
 def find_problems(table: str, evidence: list[Evidence], settings: Settings) -> list[Problem]:
-    """`evidence` is the table's own, and then each global index's."""
+    """Lists the problems of a table and its global indexes.
+
+    `evidence` has the table's own first, and then each global index's.
+    """
     return [
         problem
         for seen in evidence
@@ -120,7 +123,7 @@ class _Rules:
         return at_peak and load.obstacle != "scan" and raised.partitions() > short.supply.partitions
 
     def _reachable(self) -> float:
-        """An index need not provide for more than its table could ever take."""
+        """The share of an index's write demand that its table has the capacity to pass on to it."""
         writes = self._base.loads[WRITE].peak
         if self._seen.index is None or self._access == READ or not writes.units_per_s:
             return 1
@@ -149,7 +152,9 @@ class _Rules:
         peak: Peak | None = None,
         **figures: Any,
     ) -> _P:
-        """`blamed` is the causes of throttling that the problem accounts for."""
+        """Makes a problem of one kind, and counts against it the throttles whose cause is in
+        `blamed`.
+        """
         load = self._load
         if self._paused and kind is not IndexBacklog:
             blamed = frozenset()
@@ -170,7 +175,10 @@ class _Rules:
 def find_function_problem(
     function: Function, tally: SourceTally, settings: Settings
 ) -> FunctionProblem | None:
-    """None if it did its work, or failed only because of its table, whose findings say so."""
+    """Finds whether a simulated Lambda function ran away, timed out or never finished its chain.
+
+    Returns None if it did its work, or failed only because its table throttled it.
+    """
     links, speed = round(tally.invocations - tally.retries), function.top_speed(settings)
     problem = partial(
         FunctionProblem,

@@ -1,7 +1,9 @@
-"""Lets a forecast take one step over many of a governor's minutes and reviews.
+"""Works out how long a forecast's next step can be without missing auto scaling or a split.
 
-At even rates the step may go on until the governor would act. At changing rates it may also cover
-small acts, which could not have changed what was admitted, and the minutes are taken afterwards.
+A `Governor` looks at consumed capacity each minute, and at partition heat at each review. A
+forecast that stopped for all of those would be slow. With constant traffic, a step may last until
+the governor would change something. With varying traffic, it may also cover small rises in
+capacity, which are applied once the step is over.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -24,9 +26,9 @@ SMALL_RISE = 1.02  # Of provisioned capacity.
 
 
 def quiet_until_us(governor: Governor, use: Use, now_us: int, same_keys_us: int) -> int:
-    """Until then, at these units a second, its minutes would change nothing, and no split is due.
+    """The earliest time that the governor could change capacity or split, if `use` stays constant.
 
-    The traffic has been spread over its keys in the same way since `same_keys_us`.
+    `same_keys_us` is when the traffic last changed how it is spread over keys.
     """
     minutes_us = (_acting_minute_us(governor, access, use, now_us) for access in ACCESSES)
     return min(governor.fixed_us, _reviews_us(governor, use, now_us, same_keys_us), *minutes_us)
@@ -35,15 +37,20 @@ def quiet_until_us(governor: Governor, use: Use, now_us: int, same_keys_us: int)
 def steady_until_us(
     governor: Governor, use: Use, now_us: int, same_keys_us: int, late_us: int
 ) -> int:
-    """Until then, while use stays within `steady_range`, its acts are small. Partitions that
-    on-demand growth adds may come up to `late_us` late."""
+    """The earliest time that the governor could make a large change, if traffic varies only within
+    `steady_range`.
+
+    Partitions that on-demand growth adds are allowed to come up to `late_us` late.
+    """
     return min(
         _reviews_us(governor, use, now_us, same_keys_us), *_large_acts_us(governor, now_us, late_us)
     )
 
 
 def steady_range(governor: Governor, access: Access, use: Use) -> tuple[float, float]:
-    """The least and the greatest multiple of this use at which auto scaling would do little."""
+    """How far traffic can fall and rise before auto scaling makes a large change, as two multiples
+    of `use`.
+    """
     resource, scaler = governor.resource, governor.agenda.scalers.get(access)
     capacity, used = resource.throughput.of(access).provisioned, use.get(resource.lanes[access])
     if not used or capacity is None or scaler is None:
@@ -81,7 +88,11 @@ def _reviews_us(governor: Governor, use: Use, now_us: int, same_keys_us: int) ->
 
 
 def pass_over(governor: Governor, use: Use, now_us: int) -> None:
-    """Takes at once the minutes before now, which `quiet_until_us` allowed."""
+    """Catches the governor up after a long step of constant traffic, by giving auto scaling the
+    minutes that were skipped.
+
+    The step must have ended by `quiet_until_us`.
+    """
     agenda = governor.agenda
     if agenda.minute_us >= now_us:
         return
@@ -96,7 +107,11 @@ def pass_over(governor: Governor, use: Use, now_us: int) -> None:
 
 
 def take_minutes(governor: Governor, units_after: UnitsAfter, now_us: int, rows: Rows) -> None:
-    """Takes in turn the minutes and the changes before now, which `steady_until_us` allowed."""
+    """Catches the governor up after a long step of varying traffic, by replaying each skipped
+    minute and capacity change in order.
+
+    The step must have ended by `steady_until_us`.
+    """
     resource, agenda = governor.resource, governor.agenda
     times_us = range(min(agenda.minute_us, now_us), now_us, MINUTE_US)
     later = [units_after(resource, access, times_us) if times_us else [] for access in ACCESSES]
@@ -115,7 +130,9 @@ def _finish_by(governor: Governor, time_us: int, rows: Rows) -> None:
 
 
 def _minutes(governor: Governor, access: Access, use: Use, now_us: int) -> list[float]:
-    """The units of the next minute to be taken, and of as many more as auto scaling keeps."""
+    """The units that each coming minute will consume at this rate, for as many minutes as auto
+    scaling looks back.
+    """
     lane, agenda = governor.resource.lanes[access], governor.agenda
     rate = use.get(lane, 0)
     by_then = lane.consumed + rate * (agenda.minute_us - now_us) / SECOND_US

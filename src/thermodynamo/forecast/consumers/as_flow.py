@@ -1,4 +1,4 @@
-"""A consumer whose records are counted, and spread evenly over each step."""
+"""Simulates a stream's consumer from counts of records, without making each one."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -24,7 +24,9 @@ class FlowReader(Reader):
         self._hottest: dict[bytes, float] = defaultdict(float)
 
     def _new_queues(self) -> list[RecordQueue]:
-        """Of the batches that may run at once: the one with the hottest item, and the others."""
+        """Makes a shard's queues: one for the batches with its hottest item, and one for all the
+        other parallel batches.
+        """
         others = self.consumer.parallelization - 1
         return [RecordQueue(self.speed * count) for count in (1, others) if count]
 
@@ -34,7 +36,9 @@ class FlowReader(Reader):
         return min(end_us, now_us + stride_us) if self.age_us else end_us
 
     def write(self, source: Source, items: Iterable[tuple[Partition, float]]) -> None:
-        """Takes a source's writes in the step under way."""
+        """Adds the stream records of one source's writes in this step, given as counts by
+        partition.
+        """
         counts = {partition.start: count for partition, count in items}
         for start, count in counts.items():
             self._written[start] += count
@@ -49,7 +53,7 @@ class FlowReader(Reader):
             self._written[start] += count * weight / total
 
     def _hottest_share(self, source: Source) -> float:
-        """Of a source's writes, those that are to its most written item."""
+        """The share of a source's writes that go to its most written item."""
         pools = (pool_of(n, source.values[n]) if n in source.values else None for n in self._key)
         return prod(pool.named[0][1] if pool else 0.0 for pool in pools)
 
@@ -90,7 +94,9 @@ class FlowReader(Reader):
         self.invocations += invocations
 
     def _gap_us(self, records_per_us: float) -> float:
-        """From one invocation to the next, where each takes all the records that have come."""
+        """The time between invocations of a consumer that keeps up, and so takes all the waiting
+        records each time.
+        """
         idle = max(1e-9, 1 - records_per_us * self.consumer.record_us)
         cycle_us = max(self._poll_us, self.consumer.batch_us / idle)
         return cycle_us + exp(-records_per_us * cycle_us) / records_per_us  # If none has, it waits.

@@ -1,4 +1,4 @@
-"""A consumer that is given each record, and is invoked for each batch."""
+"""Simulates a stream's consumer record by record and invocation by invocation, for `--exact`."""
 
 from collections.abc import Callable
 from functools import partial
@@ -45,7 +45,7 @@ class BatchReader(Reader):
             self._plan(shard, queue, now_us)
 
     def _plan(self, shard: Shard, queue: RecordQueue, earliest_us: int) -> None:
-        """A full batch does not wait for the next poll."""
+        """Schedules a queue's next invocation: at the next poll, or sooner for a full batch."""
         poll_us = 0 if queue.count >= self.batch else queue.polled_us + self._poll_us
         due_us = max(earliest_us, poll_us, round(queue.free_us), self._start_us)
         self._next_us[queue] = due_us

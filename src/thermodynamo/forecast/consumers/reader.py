@@ -16,7 +16,7 @@ _PAYLOAD_BYTES = 6 * 1024**2
 
 
 class Reader(ABC):
-    """One consumer during a run. Times are dates, as the model's are."""
+    """The state of one stream consumer during a run. Times are microseconds since 1970."""
 
     def __init__(self, consumer: Consumer, scenario: Scenario) -> None:
         self.consumer = consumer
@@ -44,7 +44,7 @@ class Reader(ABC):
 
     @property
     def busy_seconds(self) -> float:
-        """Of all its invocations together."""
+        """The total duration of its invocations, which Lambda bills for."""
         consumer = self.consumer
         busy_us = self.invocations * consumer.batch_us + self.processed * consumer.record_us
         return busy_us / SECOND_US
@@ -74,7 +74,9 @@ class Reader(ABC):
         return round((doomed_us + RETENTION_US - self._origin_us) / SECOND_US)
 
     def follow(self, partitions: PartitionMap) -> None:
-        """Observed: a stream has one open shard for each partition."""
+        """Opens new shards for partitions that have split. Observed: a stream has one open shard
+        for each partition.
+        """
         if len(partitions) == len(self._open):
             return
         following = {}
@@ -91,7 +93,7 @@ class Reader(ABC):
         return self._open[self._starts[bisect_right(self._starts, row) - 1]]
 
     def end_step(self, now_us: int) -> None:
-        """Loses the records that are too old, and measures how far behind it is."""
+        """Drops the records that are past the stream's 24 hours, and updates the iterator age."""
         queues = [each for shard in self._shards for each in shard.queues if each.parts]
         self.lost += sum(each.trim(now_us - RETENTION_US) for each in queues)
         self.age_us = max((now_us - each.parts[0][0] for each in queues if each.parts), default=0)
@@ -120,6 +122,10 @@ class Reader(ABC):
 
 
 def _when_doomed_us(first: tuple[int, float], last: tuple[int, float]) -> float | None:
-    """When the wait reaches the stream's retention, on a line through two times and waits."""
+    """Estimates when a record is first written that will wait over 24 hours, and so be lost.
+
+    Each argument is a time, and how long a record written then must wait. Returns None if the wait
+    is not growing.
+    """
     slope = (last[1] - first[1]) / (last[0] - first[0] or 1)
     return last[0] + (RETENTION_US - last[1]) / slope if slope > 1e-3 else None

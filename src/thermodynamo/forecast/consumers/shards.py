@@ -54,7 +54,10 @@ class Shard:
         self.queues = queues
 
     def readable_us(self) -> float | None:
-        """Documented: a shard is read only after its parent. None while that still has records."""
+        """When the consumer can begin this shard, or None while an ancestor still has records.
+
+        Documented: a shard is read only after its parent.
+        """
         free_us, shard = 0.0, self.parent
         while shard:
             if any(each.parts for each in shard.queues):

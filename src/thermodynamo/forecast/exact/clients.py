@@ -1,4 +1,4 @@
-"""Traffic and functions, as callers that each act at their own moments."""
+"""Simulates the callers for `--exact`: SDK clients, loads and Lambda functions."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -22,7 +22,7 @@ from thermodynamo.quantities.durations import SECOND_US
 
 
 class Stage(Protocol):
-    """What callers need of the world: its clock, its chance, and a way to send."""
+    """What a simulated caller needs: the time, random numbers, and a way to send requests."""
 
     start_us: int
     now_us: int
@@ -72,9 +72,9 @@ class Caller:
         quota: _Quota | None = None,
         retry: int = 0,
     ) -> None:
-        """Sends as the SDK and its caller do.
+        """Sends some items, and retries them as the SDK and its caller would.
 
-        `done` is given the items that they gave up on, and whether that was because time ran out.
+        At the end it calls `done` with the items that were given up on, and whether time ran out.
         """
         stage, cost = self._stage, self._backoff.retry_tokens
         left = stage.send(self._source, self.requests, items)
@@ -99,7 +99,7 @@ class Caller:
 
 
 class Client(Caller):
-    """Traffic. Its items come at evenly spaced moments, whatever became of the earlier ones."""
+    """Sends a scenario's traffic at evenly spaced moments, without waiting for earlier requests."""
 
     def __init__(self, stage: Stage, traffic: Traffic, requests: Requests) -> None:
         super().__init__(stage, traffic, requests)
@@ -132,7 +132,9 @@ class Client(Caller):
 
 
 class Loader(Caller):
-    """A load. Each worker takes the next items once it is done with its last."""
+    """Runs a load of a fixed number of items. Each worker sends its next batch once its last is
+    done.
+    """
 
     def __init__(self, stage: Stage, load: Traffic, requests: Requests) -> None:
         super().__init__(stage, load, requests)

@@ -1,4 +1,6 @@
-"""Makes a source's items: the values of their keys, and filling to give them their size."""
+"""Makes real items for `--exact`, with keys drawn from a source's `values` and padding to their
+size.
+"""
 
 from bisect import bisect_right
 from itertools import accumulate
@@ -27,9 +29,9 @@ _STAMP = "!"  # Differs after each write. With a number, it is projected by that
 
 
 def _filling(table: TableDescription) -> list[tuple[str, float]]:
-    """The attributes that bring an item to its size, each with the size that it fills up to.
+    """Lists the padding attributes of an item, each with the item size that it pads up to.
 
-    An index with a projection of some size includes those up to that size.
+    An index whose entries have a stated size projects the attributes up to that size.
     """
     including = (each for each in table.definition.indexes if each.projection == "INCLUDE")
     sizes = sorted({projected_bytes(table, index) for index in including})
@@ -37,7 +39,9 @@ def _filling(table: TableDescription) -> list[tuple[str, float]]:
 
 
 def definition_of(table: TableDescription, name: str) -> TableDefinition:
-    """The table with the attributes that `ItemMaker` gives its items: strings, and filling."""
+    """The table's definition for `--exact`, with string keys and the padding attributes that
+    `ItemMaker` writes.
+    """
 
     def schema(key: tuple[str, ...]) -> KeySchema:
         partition, *sort = (KeyAttribute(attribute, "S") for attribute in key)
@@ -54,7 +58,7 @@ def definition_of(table: TableDescription, name: str) -> TableDefinition:
 
 
 def slice_of(row: bytes, count: int) -> int:
-    """Which of so many equal ranges of hashes a row is in."""
+    """Divides the hash space into equal ranges, and returns the number of a row's range."""
     return int.from_bytes(row[: key_bytes.HASH_BYTES]) * count >> 8 * key_bytes.HASH_BYTES
 
 

@@ -43,7 +43,9 @@ class Requests:
         starting: StartingItems,
         held_until_us: dict[bytes, int],
     ) -> None:
-        """The last two are the table's. `held_until_us` has the items that transactions hold."""
+        """`starting` and `held_until_us` are shared by all of a table's sources. The latter has,
+        for each item that a transaction holds, when it is released.
+        """
         self._source = source
         self._table = table
         self._random = random
@@ -58,7 +60,7 @@ class Requests:
         return self._maker.made
 
     def send(self, db: Engine, table: Table, items: list[Item], now_us: int) -> list[Item]:
-        """One attempt. Returns the items that were throttled."""
+        """Sends the items once, with no retry, and returns those that were throttled."""
 
         def call(operation: str, **request: Any) -> dict[str, Any]:
             target = f"DynamoDB_20120810.{operation}"

@@ -1,4 +1,4 @@
-"""Puts in the store what a scenario says that a request finds, free of charge."""
+"""Stores the items that a simulated request is meant to find, without consuming any capacity."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -47,7 +47,7 @@ def only_rows(
 
 @contextmanager
 def item_present(db: Engine, table: Table, item: Item) -> Iterator[None]:
-    """Has an item in the table for one request, and then what was there before."""
+    """Stores an item for the length of one request, and then puts back what was there before."""
     version, row = check_new_item(item), encode_key(table.key, item).row
 
     def swap(txn: Transaction, body: bytes | None, size_bytes: int) -> tuple[bytes | None, int]:
@@ -63,7 +63,10 @@ def item_present(db: Engine, table: Table, item: Item) -> Iterator[None]:
 
 
 class StartingItems:
-    """The items that a table starts with are only counts, until a write draws the key of one."""
+    """The items that a table has when a run begins.
+
+    They are kept only as counts. One is really stored when a write first draws its key.
+    """
 
     def __init__(self, scenario: Scenario, table: TableDescription, random: Random) -> None:
         sharing = Sharing(table, scenario.sources.values())
@@ -101,7 +104,9 @@ class StartingItems:
         return expired
 
     def meet(self, db: Engine, table: Table, source: str, keys: Item, now_us: int) -> None:
-        """Stores the item with these keys, if it is one of them and is not stored yet."""
+        """Stores a starting item just before a write first uses its key, if the table would have
+        had one there.
+        """
         if not self._chance or source not in self._makers:
             return
         row, described = encode_key(table.key, keys).row, self._table

@@ -1,4 +1,4 @@
-"""A database in memory, and the callers' actions in the order of their times."""
+"""Plays a scenario request by request against the real engine, in memory, for `--exact`."""
 
 from collections.abc import Callable
 from functools import partial
@@ -216,7 +216,9 @@ class ExactWorld:
 
 
 def _floor_counts(table: Table) -> None:
-    """A delete always finds an item, even where none was counted."""
+    """Keeps partitions' item counts from going below 0, since a simulated delete may find an item
+    that was never counted.
+    """
     for resource in table.model.resources():
         for partition in resource.partitions:
             partition.items = max(0, partition.items)

@@ -6,7 +6,7 @@ from thermodynamo.quantities.durations import rough_duration
 
 
 class BackfillOutcome(Struct):
-    """Times are seconds from the scenario's start."""
+    """The progress of one new index's backfill. Times are seconds from the scenario's start."""
 
     table: str
     index: str

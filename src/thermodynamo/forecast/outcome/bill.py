@@ -128,7 +128,7 @@ class Bill:
             )
 
     def add_prewarming(self, table: str, index: str | None, access: Access, units: int) -> None:
-        """For units that are added to warm throughput, which every replica shares."""
+        """Charges for units that are added to warm throughput, in every replica."""
         meter = self._meters[table, index]
         regions = 1 + len(meter.table.replicas)
         meter.usd["prewarming"] += regions * meter.prices.prewarming_usd(access, units)

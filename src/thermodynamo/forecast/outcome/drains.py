@@ -1,4 +1,4 @@
-"""What became of an index's longest backlog once it had stopped growing."""
+"""Records how an index's longest backlog drained, and which limits slowed it."""
 
 from collections import Counter
 
@@ -41,7 +41,9 @@ class BacklogWatch:
         self._draining = False
 
     def begin_step(self, backlog: Backlog | None, now_us: int) -> None:
-        """`backlog` is None once the index is deleted, and a new one after a restore."""
+        """Notes the backlog and its limits before a step. `backlog` is None once the index is
+        deleted, and a new one after a restore.
+        """
         if backlog is not self._backlog:
             self._backlog, self._draining = backlog, False
             self._entries, self._lag_s = self._read(now_us)

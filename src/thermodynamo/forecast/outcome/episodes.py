@@ -17,7 +17,9 @@ _LONGEST_LULL_US = MINUTE_US  # A shorter pause does not end an episode.
 
 
 class Episode(Struct):
-    """A span with no pause of a minute in it. Times are microseconds from the scenario's start.
+    """A period in which something was throttled, behind or failing.
+
+    A pause of under a minute does not end it. Times are microseconds from the scenario's start.
 
     - `throttling` with a `reason`: a limit of the table, or of `index`, throttled requests.
     - `behind`: `index` had a backlog.
@@ -43,7 +45,7 @@ StopRule = Callable[[int, list[Episode]], bool]
 
 
 def calm_for(calm_us: int) -> StopRule:
-    """Stops once there have been episodes, and all have been over for this long."""
+    """Stops a forecast once it has had episodes, and all have been over for `calm_us`."""
     return lambda elapsed_us, episodes: (
         bool(episodes)
         and all(e.end_us is not None and e.end_us + calm_us <= elapsed_us for e in episodes)

@@ -63,7 +63,9 @@ class EventLog:
             self._latest[kind, subject] = event
 
     def gather(self, on_event: Callable[[str, Event], None]) -> None:
-        """Takes the models' new events."""
+        """Collects the events that the tables' models have had since the last call, and passes each
+        to `on_event`.
+        """
         for table in self._scenario.tables:
             for event in self._world.model(table).outbox.take():
                 self.add(event.time_us, event.kind, resource_path(table, event.index), event.cause)

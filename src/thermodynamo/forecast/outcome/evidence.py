@@ -1,4 +1,4 @@
-"""What was seen of a table or a global index, which is all that findings are drawn from.
+"""The measurements of a table or a global index that findings are drawn from.
 
 A simulation gives each figure at its worst. A live table gives it as it is now.
 """
@@ -26,7 +26,7 @@ When = Literal["now", "lately", "in-run"]
 
 
 class Supply(Struct, frozen=True):
-    """What the reads or the writes of a table or an index had at one time."""
+    """The read or write capacity, and the partitions, that a table or an index had at one time."""
 
     capacity: float = 0  # Units a second.
     ceiling: Ceiling = Ceiling(0, "provisioned")  # The most that its own capacity can become.
@@ -43,7 +43,10 @@ class Supply(Struct, frozen=True):
 
 
 class Peak(Struct, frozen=True):
-    """Demand at one time. A simulation leaves retries out of it; a server cannot."""
+    """The demand on a table or an index at one moment, with the capacity that it had then.
+
+    A simulation leaves retries out of it. A server cannot tell them from first attempts.
+    """
 
     units_per_s: float = 0
     units_each: float = 1
@@ -77,7 +80,9 @@ class Crowding(Struct, frozen=True):
 
 
 class Load(Struct):
-    """The reads or the writes of a table or an index."""
+    """What was measured of the reads, or the writes, of a table or an index: demand, hot keys and
+    throttles.
+    """
 
     when: When = "in-run"
     peak: Peak = Peak()
@@ -137,7 +142,9 @@ class Evidence(Struct):
 
 
 def indivisible(table: TableDescription, index: str | None) -> Obstacle | None:
-    """Why no partition key of a table or a global index could ever be split, if none could."""
+    """Why the items of one partition key can never be split between partitions, or None if they
+    can.
+    """
     if index is None and any(each.local for each in table.definition.indexes):
         return alone("item-collection")
     return None if table.key(index).sort else alone("index-key" if index else "item")

@@ -1,4 +1,4 @@
-"""Keeps the worst of a simulation's demand on the reads or the writes of one table or index."""
+"""Records the peak demand and the hottest keys of each table and index during a simulation."""
 
 from collections import defaultdict
 from itertools import takewhile
@@ -40,7 +40,10 @@ def note_load(
     asked: list[SourceLoad],
     rates: dict[str, float],
 ) -> None:
-    """`rates` is the items a second of every source at the time, whatever it was sent to."""
+    """Updates `load` with one step's demand, wherever that is the worst so far.
+
+    `rates` is the items a second of every source in that step, whatever it was sent to.
+    """
     total = round(sum([each.units_per_s for each in asked]), 4)
     if not total:
         return
@@ -62,7 +65,9 @@ def note_load(
 
 
 def _worse(before: Peak, now: Peak) -> Peak:
-    """The higher demand, with the least capacity that a demand about as high has met."""
+    """Picks the worse of two shortages: the higher demand or, if the demands are about equal, the
+    lower capacity.
+    """
     high, low = (now, before) if now.units_per_s > before.units_per_s else (before, now)
     as_high = low.units_per_s * _SAME_DEMAND >= high.units_per_s
     if as_high and low.supply.capacity < high.supply.capacity:

@@ -1,4 +1,4 @@
-"""Gathers the evidence for findings as a run goes, the same way however it is played."""
+"""Collects the evidence for findings after each step of a run, both as flows and with `--exact`."""
 
 from collections import defaultdict
 
@@ -101,7 +101,9 @@ class Observer:
     def _peak(
         self, asked: list[SourceLoad], rates: dict[str, float]
     ) -> tuple[list[SourceLoad], dict[str, float]]:
-        """A step's means, as they were when most was asked of one table or index."""
+        """Scales the sources' mean rates in a long step to the moment when a table or an index was
+        busiest.
+        """
         swings = self._world.swings
         if (swing := of_lane(asked, swings)) is None:
             return asked, rates
@@ -155,7 +157,9 @@ class Observer:
         return min(in_hand, (now.busy_seconds - before.busy_seconds) * speed)
 
     def _note_backlog(self, table: str, name: str, backlog: Backlog, now_us: int) -> None:
-        """Keeps the table's model from about when the backlog was longest."""
+        """Records an index's longest backlog, with a copy of the table's model from about that
+        time.
+        """
         key, seen, entries = (table, name), self.evidence[table][name], backlog.entries
         growing = entries > self._entries.get(key, 0) and now_us < self._end_us
         self._entries[key] = entries

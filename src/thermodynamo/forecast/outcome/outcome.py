@@ -1,4 +1,4 @@
-"""What a forecast comes to."""
+"""The result of a forecast: its totals, episodes, costs, evidence and timeline."""
 
 from functools import partial
 
@@ -79,7 +79,7 @@ class Outcome(Struct, kw_only=True):
 
     @property
     def traffic(self) -> dict[str, dict[str, int]]:
-        """Each one's totals, rounded."""
+        """The rounded totals of each stream of traffic, by name, with the progress of any load."""
         return {
             name: self.tallies[name].rounded(paths.TRAFFIC)
             | load_progress(self.scenario, name, self.tallies[name], self.played_us)
@@ -88,12 +88,12 @@ class Outcome(Struct, kw_only=True):
 
     @property
     def functions(self) -> dict[str, dict[str, int]]:
-        """Each one's totals, rounded."""
+        """The rounded totals of each Lambda function, by name."""
         return {n: self.tallies[n].rounded(paths.FUNCTION) for n in self.scenario.functions}
 
     @property
     def consumers(self) -> dict[str, dict[str, float | None]]:
-        """Each one's totals, when it first loses a record, and what Lambda charges for it."""
+        """Each stream consumer's totals, when it first loses a record, and its Lambda cost."""
         prices = self.scenario.prices
         return {
             name: {

@@ -42,7 +42,9 @@ _INTERVALS, _FEWEST_INTERVALS, _ALL_INTERVALS = 2000, 200, 100_000  # The last i
 
 
 class Margin(Struct):
-    """The reads or the writes of a table or an index, where they were nearest to their limits."""
+    """How near the reads or the writes of a table or an index came to their capacity, and to the
+    end of their burst.
+    """
 
     # At the time when demand was greatest against capacity. Both are units a second.
     demand: float = 0
@@ -56,8 +58,11 @@ class Margin(Struct):
 
 
 class Peaks(Struct):
-    """By path: `traffic/NAME`, `functions/NAME`, or a table's or an index's and then `/read`,
-    `/write` or `/backlog`. What was never used has none."""
+    """The step-by-step figures of a run, and how near it came to its limits.
+
+    Keys are `traffic/NAME`, `functions/NAME`, or a table's or an index's path followed by `/read`,
+    `/write` or `/backlog`. Anything that had no traffic is left out.
+    """
 
     traces: dict[str, Trace] = {}
     margins: dict[str, Margin] = {}
@@ -83,7 +88,9 @@ class PeakLog:
         return Trace(names, self._scenario.duration_us / SECOND_US, self._intervals)
 
     def look(self, elapsed_us: int, asked: Asked) -> None:
-        """Call it at time 0 and after each step, once that moment's actions have been taken."""
+        """Records the step that has just ended. Call it at time 0 too, and after that moment's
+        actions.
+        """
         length_us, began_us = elapsed_us - self._since_us, self._step_began_us
         self._step_began_us = elapsed_us
         if 0 < length_us < min(_SHORTEST_US, self._scenario.duration_us):
@@ -176,8 +183,10 @@ def _ends(mean: float, tilt: float) -> tuple[float, float]:
 
 
 def _add_parts(trace: Trace, swing: Swing, numbers: list[tuple[float, list[float] | None]]) -> None:
-    """Adds a row for each part of a step, from each number's mean and its multiples of that,
-    unless it was even."""
+    """Adds a long step to a trace as one row for each of its parts.
+
+    Each of `numbers` is a mean, with the multiple of it in each part unless it was even.
+    """
     count = len(swing.offered)
     columns = [
         [round(mean * each * 1e4) / 1e4 for each in ratios]

@@ -22,7 +22,9 @@ _ETA_STEPS = 50  # A sample's time to catch up is good to about one part in this
 
 
 class DrainTimes:
-    """Backlogs' times to drain. A long one is slow to work out, so it is kept while it holds."""
+    """Caches how long each index backlog will take to drain, which is slow to work out for a long
+    one.
+    """
 
     def __init__(self) -> None:
         # When each was worked out, the time then left, and the backlog's units and rate then.
@@ -43,7 +45,10 @@ class DrainTimes:
 def read_numbers(
     scenario: Scenario, world: World, bill: Bill, drain_times: DrainTimes, now_us: int
 ) -> Numbers:
-    """What is missing is 0: a reason that no request has met, or a deleted index."""
+    """Reads the run's numbers at this moment, by path.
+
+    A path that is left out counts as 0, such as a throttling reason that was never met.
+    """
     numbers: Numbers = {f"cost_usd/{name}": round(usd, 6) for name, usd in bill.totals().items()}
     for name, tally in world.tallies.items():
         is_traffic = name in scenario.traffic

@@ -1,4 +1,7 @@
-"""Recovers each minute's figures from a step that covered many changes of rate."""
+"""Works out how traffic varied within one long step, in which the rate changed many times.
+
+A `Swing` gives the rate in each part of the step, as a multiple of the step's mean.
+"""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,14 +13,14 @@ from thermodynamo.forecast.world import Swing
 
 
 def of_lane(loads: Sequence[SourceLoad], swings: Mapping[str, Swing]) -> Swing | None:
-    """Of the units that several sources put on one table or index. None if they were even."""
+    """How the demand on one table or index varied within a step, or None if it was constant."""
     if not loads or loads[0].source.name not in swings:
         return None
     return together([(each.units_per_s, swings[each.source.name]) for each in loads])
 
 
 def together(weighted: list[tuple[float, Swing]]) -> Swing:
-    """Of the sum of some sources, each with its mean."""
+    """Combines several sources' swings into that of their sum. Each is given with its mean rate."""
     if len(weighted) == 1:
         return weighted[0][1]
     total = sum(mean for mean, _ in weighted) or 1
@@ -34,7 +37,9 @@ def together(weighted: list[tuple[float, Swing]]) -> Swing:
 
 
 def unmet(swing: Swing, offered: float, accepted: float) -> list[float]:
-    """In each part, what was not accepted, as a multiple of its mean."""
+    """The demand that was not accepted in each part of a step, as a multiple of its mean over the
+    step.
+    """
     parts = zip(swing.offered, swing.accepted, strict=True)
     short = [max(0.0, offered * asked - accepted * passed) for asked, passed in parts]
     lengths = [last - first for first, last in pairwise(swing.seconds)]

@@ -1,4 +1,4 @@
-"""A few numbers followed through a forecast step by step, so that no spike is averaged away."""
+"""Records a few numbers at every step of a forecast, so that no spike is averaged away."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
@@ -11,10 +11,10 @@ _ROWS_PER_INTERVAL = 3
 
 
 class Trace:
-    """Each number moves in a straight line within a step.
+    """The values of some named numbers at the start and the end of each step.
 
-    When there are too many steps to keep, those of one interval become one, with their maxima.
-    An interval that holds a peak is kept whole.
+    Each number moves in a straight line within a step. When there are too many steps to keep,
+    neighbours are merged and keep their maxima, except around a peak.
     """
 
     def __init__(self, names: tuple[str, ...], duration_s: float, intervals: int) -> None:

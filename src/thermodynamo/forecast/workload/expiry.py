@@ -12,7 +12,11 @@ _CERTAIN = 1e6  # So many deletes that an item is sure to get one.
 
 
 class Ageing(NamedTuple):
-    """The writes that reach the age of the TTL in one step, and those that are younger."""
+    """The write counts that decide which items TTL deletes in one step.
+
+    `reaching` is the writes that become as old as the TTL in the step. The next two are the writes
+    that are younger than the TTL, at the step's start and at its end.
+    """
 
     reaching: Counts
     younger_before: Counts
@@ -39,7 +43,9 @@ class WriteHistory:
         self._totals.append(_sum(self._totals[-1], counts, 1))
 
     def ageing(self, counts: Counts, until_us: int) -> Ageing:
-        """What happens in a next step with these writes. The history stays as it is."""
+        """Works out which writes would reach the TTL in a next step with these writes, without
+        recording it.
+        """
         from_us = self._times_us[-1]
         self.add(counts, until_us)
         old_before, old_after = (self._at(each - self.life_us) for each in (from_us, until_us))
@@ -66,9 +72,10 @@ def _sum(first: Counts, second: Counts, factor: float) -> Counts:
 
 
 def as_deletes(reaching: float, younger_before: float, younger_after: float) -> float:
-    """The random deletes that would remove an item as often as TTL does in a step.
+    """Turns one key's TTL expiry in a step into the mean number of random deletes with the same
+    effect.
 
-    The arguments are one key's mean writes, as in `Ageing`. A write that reaches the age expires
+    The arguments are that key's mean writes, as in `Ageing`. A write that reaches the TTL expires
     the item only if no younger write followed it.
     """
     if reaching <= 0:
@@ -82,5 +89,5 @@ def as_deletes(reaching: float, younger_before: float, younger_after: float) -> 
 
 
 def deletes_to_leave(share: float) -> float:
-    """The random deletes after which this share of items is left."""
+    """The mean number of random deletes for each item that leaves this share of the items."""
     return -log(share) if share > 1e-9 else _CERTAIN

@@ -1,4 +1,4 @@
-"""What an item is like after random writes, and what the next write costs the table or an index.
+"""Works out the likely size and index keys of an item after random writes, and what the next costs.
 
 An item's state is its size and, for each attribute of an index's key, which source drew the value.
 A put or a delete sets all of that, and an update a part. So each part is what the last write to set
@@ -26,7 +26,7 @@ Charge = tuple[DrawnBy, int, float]  # Whose keys are written, the units of a wr
 
 
 def after_writes(before: Chances, writes: Sequence[tuple[State, float]]) -> tuple[Chances, Chances]:
-    """An item's states, on average during some writes and at their end.
+    """The chance of each state of an item, on average during some random writes and at their end.
 
     Each write is given as what it sets, and how many of it the item gets on average.
     """
@@ -67,7 +67,9 @@ def _mean_with_updates(before: Chances, weights: Chances) -> Chances:
 
 
 def _showing(states: Chances, gaps: tuple[bool, ...]) -> Chances:
-    """Adds up the states that are alike in some parts. Those that set none of them are left out."""
+    """Adds up the chances of states that agree in the parts that `gaps` marks. States that set none
+    of those parts are left out.
+    """
     shown: Chances = defaultdict(float)
     for state, amount in states.items():
         shown[tuple([part if gap else ... for part, gap in zip(state, gaps, strict=True)])] += (
@@ -82,7 +84,9 @@ def _over(later: State, earlier: State) -> State:
 
 
 class ItemView:
-    """Items as the table itself, or one of its indexes, sees them."""
+    """The states that an item can have in the table, or in one index, and what writes to them cost
+    there.
+    """
 
     def __init__(
         self, table: TableDescription, index: IndexDefinition | None, writers: Sequence[Source]
@@ -116,7 +120,8 @@ class ItemView:
         return next(n for n, each in self._writers.items() if each.values.get(attribute) == spec)
 
     def starting(self, chance: float, giver: Callable[[str], str]) -> Chances:
-        """The states of a key that has this chance of naming an item that the table starts with.
+        """The chance of each state of an item when the run begins, given the `chance` that it
+        exists.
 
         `giver` names the source whose values such an item has for an attribute.
         """
@@ -137,7 +142,10 @@ class ItemView:
         return entry_bytes(size, self._table, self.index) if self.index else size
 
     def drawn_by(self, state: State, writer: str) -> DrawnBy:
-        """Whose values a row's key has. `writer` is any source that draws the item's own key."""
+        """For each attribute of a row's key, the source whose `values` it came from.
+
+        `writer` is any source that draws the item's own key.
+        """
         holders = dict(zip(self._attributes, state[1:], strict=True))
         other = next(filter(None, state[1:]), writer)
         return tuple(holders.get(name, other) for name in self._key)

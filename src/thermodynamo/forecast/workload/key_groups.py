@@ -20,7 +20,10 @@ class KeyGroup(NamedTuple):
 def key_groups(
     attributes: Sequence[str], sources: Sequence[Mapping[str, ValueSpec]]
 ) -> list[KeyGroup]:
-    """The keys that the sources' values make. Values that never repeat are in no group."""
+    """Groups the keys that some sources write by how often each source draws them.
+
+    Values that never repeat are in no group.
+    """
     by_attribute = (
         _value_groups(name, [each.get(name, Unique()) for each in sources]) for name in attributes
     )
@@ -57,7 +60,9 @@ def _value_groups(attribute: str, specs: Sequence[ValueSpec]) -> list[KeyGroup]:
 
 
 def _numbered(pools: Sequence[Pool | None]) -> Iterable[KeyGroup]:
-    """`uniform` and `zipf` number their values from 1, so they share the lowest numbers."""
+    """Groups the values of `uniform` and `zipf` pools. All count from 1, so they share the lowest
+    numbers.
+    """
     counts = {each.unsharded for each in pools if each}
     doublings = (2**n for n in range(max(counts, default=0).bit_length()))
     edges = sorted({*counts, *doublings})

@@ -29,12 +29,12 @@ _S = TypeVar("_S", bound=Source)
 
 
 def random_text(fraction: float) -> str:
-    """Sorts as the fraction does."""
+    """Spells a fraction as a key value, so that greater fractions sort later."""
     return f"{int(fraction * 2**64):016x}"
 
 
 def text_at(time_us: int) -> str:
-    """Sorts as the time does."""
+    """Spells a time as a key value, so that later times sort later."""
     return f"{time_us:016x}"
 
 
@@ -43,7 +43,11 @@ def numbered(attribute: str, number: int) -> str:
 
 
 def requested_values(source: Source, key: tuple[str, ...]) -> dict[str, ValueSpec]:
-    """A source's `values`. A Query that gives no sort key starts at the first item every time."""
+    """The values that a source's requests use.
+
+    They are its `values`, and for a Query that gives no sort key, one that starts at the first
+    item.
+    """
     return dict.fromkeys(key[1:] if source.operation == "query" else (), _FIRST) | source.values
 
 
@@ -59,7 +63,9 @@ def any_shard_of(text: str, spec: Repeating, random: Random) -> str:
 
 
 def with_hashing(scenario: Scenario, seed: int) -> Scenario:
-    """The scenario with its sharded keys spelled, and so hashed, as this seed has them."""
+    """The scenario with its shard suffixes changed by `seed`, so that shards land on other
+    partitions.
+    """
 
     def rehashed(source: _S) -> _S:
         sharded = {
@@ -125,7 +131,9 @@ class Pool:
         return numbered(self._attribute, min(round(rank), self.unsharded))
 
     def share_of_ranks(self, low: int, high: int) -> float:
-        """Of the values after the `low` commonest, up to the `high` commonest, before sharding."""
+        """The share of draws that give a value ranked from `low` + 1 to `high`, where 1 is the
+        commonest.
+        """
         named, high = len(self._common), min(high, self.unsharded)
         share = sum(each for _, each in self._common[low:high])
         if isinstance(self._spec, Zipf) and high > max(low, named):
@@ -136,12 +144,14 @@ class Pool:
 
 
 def _integral(exponent: float, low: float, high: float) -> float:
-    """Of a Zipf weight, which far from the first ranks is as good as their sum."""
+    """Approximates the sum of the Zipf weights between two ranks. It is close except at the first
+    ranks.
+    """
     power = 1 - exponent
     return log(high / low) if abs(power) < 1e-9 else float(high**power - low**power) / power
 
 
 @lru_cache(maxsize=256)
 def pool_of(attribute: str, spec: ValueSpec) -> Pool | None:
-    """None if its values never come back."""
+    """The pool of values that an attribute draws from, or None if its values never repeat."""
     return Pool(attribute, spec) if isinstance(spec, Zipf | Weights) else None

@@ -9,9 +9,9 @@ ERROR_WAITS_US = (60 * SECOND_US, 120 * SECOND_US)  # Documented, for errors and
 
 
 def deferral_us(deferrals: int) -> int:
-    """The wait of an event that found no free concurrency, after that many earlier ones.
+    """How long Lambda waits to try again an event that found no free concurrency.
 
-    Documented: it grows from a second to five minutes. Observed: it doubles.
+    Documented: the wait grows from a second to five minutes. Observed: it doubles each time.
     """
     return min(1 << min(deferrals, 9), 300) * SECOND_US
 
@@ -22,5 +22,5 @@ def is_loop(link: int, settings: Settings) -> bool:
 
 
 def is_retried(function: Function, attempt: int) -> bool:
-    """After a failure of this attempt, counted from 0."""
+    """Whether Lambda runs an event again after this attempt fails. The first attempt is 0."""
     return function.raises and attempt < function.async_retries

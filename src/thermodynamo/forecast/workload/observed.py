@@ -1,4 +1,4 @@
-"""Turns the heat of a live table or index into keys that a forecast can play."""
+"""Turns the measured traffic of a live table or index into key ranges that a forecast can play."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,4 @@
-"""A table's items as its sources leave them: how many there are, and what the next write costs."""
+"""Tracks how many items a simulated table has, and so what each source's next write costs."""
 
 from copy import copy
 from typing import Self
@@ -14,15 +14,18 @@ from thermodynamo.forecast.workload.shared_items import RowCounts, SharedItems, 
 
 
 class Population:
-    """Writes whose keys repeat meet in `SharedItems`. Any other adds an item, or deletes one.
+    """The items of one simulated table, kept as counts.
 
-    Times are from the scenario's start.
+    Sources whose keys repeat are followed by `SharedItems`. Any other write is taken to add a new
+    item, or to delete one that exists. Times are from the scenario's start.
     """
 
     def __init__(
         self, table: TableDescription, sources: list[Source], settings: Settings | None = None
     ) -> None:
-        """With no `settings`, no item expires."""
+        """Starts with the items that `table` already holds. With no `settings`, TTL deletes
+        nothing.
+        """
         sharing = Sharing(table, sources)
         self._shared = SharedItems(table, sharing)
         self._costs: dict[str, Cost] = {}
@@ -90,15 +93,19 @@ class Population:
         return self._history.life_us if self._history else None
 
     def cost(self, source: str) -> Cost:
-        """Of one of its items, in the step that was last expected or recorded."""
+        """What one of a source's items costs, in the step last given to `expect` or `record`."""
         return self._shared.costs.get(source) or self._costs[source]
 
     def expect(self, counts: Counts, until_us: int) -> None:
-        """Makes `cost` that of a next step in which each source writes so many items."""
+        """Prepares `cost` for a coming step, in which each source writes about `counts` items."""
         self._shared.expect(counts, self._ageing(counts, until_us))
 
     def record(self, counts: Counts, until_us: int) -> RowCounts:
-        """Takes a step's writes. Returns the rows that came and went, but for those in `adds`."""
+        """Applies a step's writes and TTL deletes, and returns the change in the rows of the table
+        and its indexes.
+
+        The table's own rows from the sources in `adds` are left out, for the caller to count.
+        """
         ageing = self._ageing(counts, until_us)
         rows = self._shared.record(counts, ageing)
         for name, entries in self._entries.items():

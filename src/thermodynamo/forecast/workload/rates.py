@@ -19,10 +19,13 @@ class RateFile(NamedTuple):
 
 
 class Rate:
-    """Nothing before its first point, and its last point's rate ever after."""
+    """Items a second over time, as straight lines between points.
+
+    It is 0 before the first point, and keeps the last point's rate after it.
+    """
 
     def __init__(self, points: Iterable[tuple[int, float]]) -> None:
-        """Times, in order, each with items a second. Two points at one time make a jump."""
+        """`points` is times in order, each with its items a second. Two at one time make a jump."""
         self.points = list(points)
         self.file: RateFile | None = None
         self._times_us = list(map(itemgetter(0), self.points))
@@ -42,7 +45,7 @@ class Rate:
 
     @classmethod
     def steps(cls, points: Iterable[tuple[int, float]]) -> "Rate":
-        """Each rate holds until the next."""
+        """Makes a rate that jumps to each point's value, and holds it until the next point."""
         after = list(points)
         corners = after * 2
         earlier = [0.0, *map(itemgetter(1), after)]
@@ -65,7 +68,7 @@ class Rate:
         return start_us, first, (last - first) * SECOND_US / (end_us - start_us)
 
     def total(self, until_us: int) -> float:
-        """The items from the beginning."""
+        """How many items have come by a time."""
         position = bisect_right(self._times_us, until_us) - 1
         if position < 0:
             return 0.0
@@ -78,7 +81,7 @@ class Rate:
         return self._totals[position] + (first + self._line(position)[2] * seconds / 2) * seconds
 
     def time_of(self, total: float) -> int:
-        """When that many items have come."""
+        """The time by which `total` items have come."""
         self._add_up(len(self.points))
         position = bisect_right(self._totals, total) - 1
         start_us, first, slope = self._line(position)

@@ -29,7 +29,7 @@ Capacity = int | Scaling | None  # None is on demand.
 
 
 class Unique(Struct, frozen=True):
-    """Random, and never repeated."""
+    """Attribute values that are random and never repeat."""
 
 
 class Increasing(Struct, frozen=True):
@@ -44,7 +44,10 @@ class Repeating(Struct, frozen=True, kw_only=True):
 
 
 class Zipf(Repeating, frozen=True):
-    """One of `count` values. An exponent of 0 is uniform, and a count of 1 is constant."""
+    """Attribute values drawn from `count` choices, the first most often.
+
+    An exponent of 0 makes them equally likely, and a count of 1 is a constant.
+    """
 
     count: int
     exponent: float = 0.0
@@ -66,7 +69,7 @@ ValueSpec = Unique | Increasing | Zipf | Weights | Runs | ByPartition
 
 
 class ObservedRange(Struct, frozen=True):
-    """Row keys that share some demand evenly."""
+    """A range of row keys on a live table, with its share of the demand spread evenly over it."""
 
     low: bytes
     high: bytes
@@ -86,7 +89,7 @@ class ObservedKeys(Struct, frozen=True):
 
 
 class Source(Struct, frozen=True, kw_only=True):
-    """What traffic and functions have in common."""
+    """Anything that sends requests to a table: a stream of traffic, or a Lambda function."""
 
     name: str
     table: str
@@ -135,7 +138,7 @@ class Traffic(Source, frozen=True, kw_only=True):
         return self.request_items or full
 
     def items_between(self, from_us: int, to_us: int) -> float:
-        """For a load, the items that it would do then if nothing were throttled."""
+        """How many items it offers between two times. A load is taken not to be throttled."""
         from_us, to_us = max(from_us, self.start_us), min(to_us, self.end_us)
         reached = self.rate.total(to_us)
         if self.total_items is not None:
@@ -147,7 +150,9 @@ class Traffic(Source, frozen=True, kw_only=True):
         return self.workers * self.batch_items * SECOND_US / settings.client_latency_us
 
     def next_step_us(self, after_us: int, duration_us: int = NEVER_US) -> int:
-        """When it next starts, ends or turns, or has gone a little further along a ramp."""
+        """When a forecast must next look at this traffic: at its start or end, a change of rate, or
+        a little further along a ramp.
+        """
         if after_us >= self.end_us:
             return NEVER_US
         if after_us < self.start_us:
@@ -211,7 +216,10 @@ class Stop(Struct, frozen=True):
 
 
 class Change(Struct, frozen=True):
-    """Sets provisioned units, or auto scaling. A number ends any scaling; None leaves it be."""
+    """An action that sets provisioned capacity or auto scaling.
+
+    A number of units turns auto scaling off, and None changes nothing.
+    """
 
     at_us: int
     table: str

@@ -16,7 +16,9 @@ WORKER_PAUSE_US = SECOND_US  # Assumed: a load's worker waits this long after it
 
 
 class Backoff(NamedTuple):
-    """The wait doubles each time. With jitter, a random part of it is taken off."""
+    """How an SDK waits between retries. The wait doubles each time, and jitter takes off a random
+    part.
+    """
 
     attempts: int
     first_wait_s: float = 0.0
@@ -29,7 +31,9 @@ class Backoff(NamedTuple):
         return longest * (1 - self.jitter), longest
 
     def wait_us(self, retry: int, draw: Random | None = None) -> int:
-        """Before a retry, counted from 0. With nothing to draw from, the mean."""
+        """How long to wait before a retry, the first being 0. With no source of randomness, it
+        gives the mean.
+        """
         shortest, longest = self.wait_range_s(retry)
         return round((draw.uniform(shortest, longest) if draw else (shortest + longest) / 2) * 1e6)
 
@@ -48,5 +52,7 @@ BACKOFFS: dict[Sdk, Backoff] = {
 
 
 def backoff_of(source: Source) -> Backoff:
-    """Documented: a throttled transaction is cancelled, which no SDK retries."""
+    """How a source's SDK retries. Documented: a throttled transaction is cancelled, which no SDK
+    retries.
+    """
     return BACKOFFS["none" if source.operation == "transact-write" else source.retries]

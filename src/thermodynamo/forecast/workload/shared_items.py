@@ -1,4 +1,6 @@
-"""The items whose keys are drawn again and again, so that several writes meet on each."""
+"""Tracks the items that are written more than once, because their keys are drawn from a limited
+pool.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -30,7 +32,7 @@ def add_rows(total: RowCounts, more: RowCounts, factor: float = 1) -> RowCounts:
 
 
 class Sharing:
-    """Which of a table's sources write items that other writes meet, and those items' keys."""
+    """Finds the sources whose writes can hit an item more than once, and groups their keys."""
 
     def __init__(self, table: TableDescription, sources: Iterable[Source]) -> None:
         key, items = table.key_names(), table.contents()[0]
@@ -52,9 +54,10 @@ class Sharing:
         self.starting_chance = self.starting_items / (keys or 1)
 
     def giver(self, writer: str, attribute: str) -> str:
-        """The first source that shares keys with `writer` and has values for an attribute, or "".
+        """Names the source whose `values` a table's starting items are taken to have for an
+        attribute.
 
-        An item that the table starts with has such a value.
+        It is the first that shares keys with `writer` and sets that attribute, or "" if none does.
         """
         own = [each.name for each in self.writers].index(writer)
         givers = (
@@ -66,7 +69,9 @@ class Sharing:
 
 
 class _Plan(NamedTuple):
-    """What some writes will do. Steps that make a part of them use it in proportion."""
+    """The effect of a number of writes, worked out once and then shared out over the steps that
+    make them.
+    """
 
     counts: Counts
     ageing: Ageing | None
@@ -109,11 +114,11 @@ class SharedItems:
 
     @property
     def costs(self) -> dict[str, Cost]:
-        """Of each source's writes, in the step that was last expected or recorded."""
+        """What one write of each source costs, in the step last given to `expect` or `record`."""
         return self._plan.costs
 
     def expect(self, counts: Counts, ageing: Ageing | None) -> None:
-        """Makes `costs` those of a next step with these writes."""
+        """Prepares `costs` for a coming step with these writes."""
         counts = {name: counts[name] for name in self._footprints if counts.get(name)}
         if ageing and not self._any_expire(ageing):
             ageing = None
@@ -135,7 +140,7 @@ class SharedItems:
             self._replan({name: count * ahead / total for name, count in counts.items()}, None)
 
     def record(self, counts: Counts, ageing: Ageing | None) -> RowCounts:
-        """Takes a step's writes. Returns the rows that it added, less those that it removed."""
+        """Applies a step's writes, and returns the change in the table's and indexes' rows."""
         self.expect(counts, ageing)
         plan, total = self._plan, sum(counts.get(name, 0) for name in self._footprints)
         if not (total or plan.ageing):
@@ -165,7 +170,7 @@ class SharedItems:
         return _Plan(counts, ageing, costs, states, (self._held(self._states), self._held(states)))
 
     def _after(self, counts: Counts, ageing: Ageing | None) -> tuple[_States, _States]:
-        """The states on average during these writes, and at their end."""
+        """The chances of each item state, on average during these writes and at their end."""
         mean: _States = [[] for _ in self._views]
         after: _States = [[] for _ in self._views]
         for number, (group, shares) in enumerate(zip(self._groups, self._shares, strict=True)):
@@ -183,7 +188,9 @@ class SharedItems:
         return mean, after
 
     def _expiring(self, number: int, ageing: Ageing) -> float:
-        """TTL's work on one key of a group, as a number of random deletes."""
+        """The mean number of random deletes of one key in a group that has the same effect as TTL
+        in this step.
+        """
         size, shares = self._groups[number].size, self._shares[number]
         reaching, before, after = (
             sum(counts.get(name, 0) * share for name, share in shares.items()) / size
