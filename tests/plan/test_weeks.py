@@ -35,6 +35,8 @@ def test_with_no_headroom_it_holds_and_is_within_two_percent_of_the_grid(tmp_pat
     outcome = forecast(file.read(best.patch))
     assert (outcome.failed, outcome.costs.month_usd) == (0, best.monthly_usd)
     assert list(cheaper_in_grid(scenario, best.monthly_usd / 1.02)) == []
+    if not SWEEPING:  # The grid does have points that hold.
+        assert any(cheaper_in_grid(scenario, best.monthly_usd * 1.1))
 
 
 def test_with_the_default_headroom_it_holds_on_the_next_week(tmp_path, seed):
