@@ -28,6 +28,17 @@ def shop(tmp_path_factory):
     return apps.Shop.record(tmp_path_factory.mktemp("shop") / "run")
 
 
+def test_limits_that_tie_and_patterns_that_only_a_filter_tells_apart(run, shop, tmp_path):
+    with apps.recorded(tmp_path / "run") as engine:
+        for name in ("STATS", "TOTALS"):
+            put(engine, pk=name, sk="ALL")
+        engine.call("Scan", TableName="orders", FilterExpression="attribute_exists(gift)")
+    assert "At the same load comes" in run(tmp_path / "run")[1]
+    for form in ("text", "markdown"):
+        out = run(tmp_path / "run", "--baseline", shop, "--format", form)[1]
+        assert "Scan orders, with attribute_exists(gift)" in out
+
+
 def test_the_json_has_patterns_and_the_ceiling(run, shop):
     status, out, _ = run(shop, "--json")
     result = json.loads(out)

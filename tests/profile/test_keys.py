@@ -86,6 +86,34 @@ def test_only_a_sort_key_that_keeps_its_direction_stops_splits(tmp_path, sort_ke
     assert profiled(tmp_path / "run")["ceiling"]["limited_by"]["cause"] == cause
 
 
+@pytest.mark.parametrize(
+    ("pk", "names", "hot_items"),
+    [
+        ("COUNTER", ["invoice"], 1),
+        ("COUNTER", ["invoice", "receipt"], 2),
+        ("IDS", ["invoice"], 1),
+        ("PRODUCT", ["hat", "sock"], None),
+        ("USERS", ["ann"], None),
+        ("USER#ann", ["basket"], None),
+    ],
+)
+def test_a_counter_is_found_among_other_sort_keys(tmp_path, pk, names, hot_items):
+    with recorded(tmp_path / "run") as engine:
+        for name in names * 3:
+            put(engine, pk=pk, sk=name)
+        put(engine, pk="TAG#1", sk="red")
+    ceiling = profiled(tmp_path / "run", rates=["TAG=0/s", f"{pk.split('#')[0]}=1/s"])["ceiling"]
+    assert ceiling["times"] == pytest.approx(1000 * hot_items if hot_items else 40_000)
+
+
+def test_guesses_are_listed_before_constant_sort_keys(tmp_path):
+    with recorded(tmp_path / "run") as engine:
+        put(engine, pk="USER#ann", sk="PROFILE")
+        put(engine, pk="STATS", sk="PROFILE")
+    listed = [each["template"] for each in profiled(tmp_path / "run")["keys"]]
+    assert listed == ["STATS", "USER#<id>", "PROFILE"]
+
+
 def test_binary_keys_and_an_inverted_index(tmp_path):
     with recorded(tmp_path / "run", table("pk:B sk", gsi=[index("inverse", "sk")])) as engine:
         key = {"sk": {"S": "PROFILE"}}

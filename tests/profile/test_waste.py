@@ -54,6 +54,7 @@ def select(engine, where):
         (lambda e: get_each(e, by_owner(e)[:1] * 12), []),
         (lambda e: e.call("BatchGetItem", RequestItems={"orders": {"Keys": by_owner(e)}}), []),
         (lambda e: rewrite(e, 30_000, 10), ["large-rewrite"]),
+        (lambda e: rewrite(e, 30_000, 0), ["large-rewrite"]),
         (lambda e: rewrite(e, 30_000, 20_000), []),
         (lambda e: rewrite(e, 900, 10), []),
     ],
@@ -65,6 +66,43 @@ def test_waste_is_found_and_nothing_else(tmp_path, code, expected):
         code(engine)
         by_owner(engine)  # Or the index would be unread.
     assert [each["code"] for each in profiled(tmp_path / "run")["findings"]] == expected
+
+
+def test_writes_that_fail_and_checks_are_no_rewrites(tmp_path):
+    large = item(pk="DOC#1", sk="BODY", text="x" * 30_000)
+    exists = {"Key": item(pk="DOC#1", sk="BODY"), "ConditionExpression": "attribute_exists(pk)"}
+    check = {"ConditionCheck": {"TableName": "orders", **exists}}
+    write = {"Put": {"TableName": "orders", "Item": large}}
+    fails = {"ConditionCheck": check["ConditionCheck"] | {"Key": item(pk="DOC#2", sk="BODY")}}
+    with recorded(tmp_path / "run") as engine:
+        call(engine, "PutItem", Item=large)
+        engine.call("TransactWriteItems", TransactItems=[check])
+        with pytest.raises(Exception, match="conditional request failed"):
+            call(engine, "PutItem", Item=large, ConditionExpression="attribute_not_exists(pk)")
+        with pytest.raises(Exception, match="Transaction cancelled"):
+            engine.call("TransactWriteItems", TransactItems=[write, fails])
+    assert profiled(tmp_path / "run")["findings"] == []
+
+
+def test_gets_of_what_a_query_returned_need_no_batch(tmp_path):
+    with recorded(tmp_path / "run") as engine:
+        for n in range(6):
+            put(engine, pk="CART#1", sk=f"LINE#{n}")
+        asked = {"KeyConditionExpression": "pk = :p"}
+        found = call(engine, "Query", ExpressionAttributeValues=values(p="CART#1"), **asked)
+        get_each(engine, found["Items"])
+    (finding,) = profiled(tmp_path / "run")["findings"]
+    assert finding["message"].endswith("so use what it returns.")
+
+
+def test_a_rate_is_for_whole_words(tmp_path):
+    key = item(pk="CART#1", sk="LINE#1")
+    with recorded(tmp_path / "run") as engine:
+        get_each(engine, [key])
+        engine.call("BatchGetItem", RequestItems={"orders": {"Keys": [key]}})
+    patterns = profiled(tmp_path / "run", rates=["*=0/s", "getitem=8/s"])["patterns"]
+    rates = {each["operation"]: each["calls_per_second"] for each in patterns}
+    assert rates == {"GetItem": 8, "BatchGetItem": 0}
 
 
 def test_an_index_that_nothing_reads_and_what_each_pattern_pays_for_it(tmp_path):

@@ -6,6 +6,7 @@ which, so each guess has a reason that is shown, and the user can correct it.
 
 import re
 from collections import Counter
+from collections.abc import Collection
 from typing import Literal
 
 from msgspec import Struct
@@ -21,6 +22,7 @@ from thermodynamo.profile.pattern import Pattern
 from thermodynamo.quantities.numbers import counted
 
 Growth = Literal["fixed", "many", "rising", "dated"]
+CONSTANT = "it is a constant"  # The reason for a key that is only labels.
 
 # Words for things of which an application has more as it is used more.
 _MANY_WORDS = frozenset(
@@ -98,6 +100,31 @@ def assume(
     )
 
 
+def named_items(
+    partition: KeyAssumption, sort: KeyAssumption, others: Collection[str]
+) -> KeyAssumption:
+    """`sort`, fixed if it names the few items of one partition key, as `invoice` in `COUNTER` does.
+
+    `others` are the values that all patterns gave to its template under that partition key.
+    """
+    if sort.growth != "many" or partition.growth != "fixed" or len(partition.recorded) > 1:
+        return sort
+    labels = [_last_word(each) for each in labels_of(partition.template)]
+    words = [*labels, *map(_last_word, (sort.attribute, *labels_of(sort.template)))]
+    if any(each.removesuffix("s") in _MANY_WORDS for each in words):
+        return sort
+    most = _FEW_VALUES if FEW_WORDS.intersection(labels) else 1
+    if len(others) > most or not all(map(_PLAIN_WORDS.fullmatch, others)):
+        return sort
+    return replace(
+        sort,
+        template=next(iter(sort.recorded)) if len(sort.recorded) == 1 else sort.template,
+        growth="fixed",
+        reason=f"it names an item of the one key {partition.spelled()}",
+        shares=sort.recorded,
+    )
+
+
 def _judge(
     pattern: Pattern, attribute: str, template: str, values: dict[str, float], only: str | None
 ) -> tuple[bool, str]:
@@ -109,7 +136,7 @@ def _judge(
     nouns = [] if name in FEW_WORDS else labels if few else [*labels, name]
     many = next((each for each in nouns if each in _MANY_WORDS), None)
     if is_literal(template) and (few or name not in _MANY_WORDS):
-        return True, "it is a constant"
+        return True, CONSTANT
     if not tally.is_complete:
         return False, f"it had over {HELD_VALUES} values"
     if re.search("<uuid>|<ulid>|<email>", template):

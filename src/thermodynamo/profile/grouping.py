@@ -134,7 +134,7 @@ class RecordedTraffic:
         pattern = self.patterns.get(named) or self._new_pattern(
             named, self._table(database, shape.table)
         )
-        pattern.add_action(action)
+        pattern.add_action(action, succeeded=request.error is None)
         for (name, kind, text, encoded), part in zip(values, named.key, strict=True):
             pattern.tally(name, part.template, kind).add(text, encoded, action.units)
         for entry in action.index_writes:

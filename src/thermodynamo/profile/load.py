@@ -1,7 +1,7 @@
 """The load that a recording stands for: each pattern with its name, its rate and its keys."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from thermodynamo.check.inputs import read_rate
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.mistakes import quoted, unknown
 from thermodynamo.forecast.workload import limits
-from thermodynamo.profile.assumptions import KeyAssumption, assume
+from thermodynamo.profile.assumptions import KeyAssumption, assume, named_items
 from thermodynamo.profile.grouping import RecordedTraffic, read_traffic
 from thermodynamo.profile.pattern import Pattern
 
@@ -62,6 +62,7 @@ class RecordedLoad:
         self.patterns = [
             PatternLoad(each, _assumed(each, traffic), 1 / self.seconds) for each in dearest_first
         ]
+        _fix_named_items(self.patterns)
         _give_names(self.patterns)
         for selector, growth in told:
             self._correct(selector, growth)
@@ -132,6 +133,21 @@ def _assumed(pattern: Pattern, traffic: RecordedTraffic) -> dict[str, list[KeyAs
     }
 
 
+def _fix_named_items(patterns: list[PatternLoad]) -> None:
+    """Judges each sort key again, by all that was asked of its partition key."""
+    groups: dict[tuple[object, ...], list[PatternLoad]] = defaultdict(list)
+    for each in patterns:
+        it = each.pattern.id
+        if len(it.key) > 1 and it.key[1].operator == "=":
+            partition = each.keys[it.key[0].attribute][0].template
+            groups[it.table, it.index, partition, it.key[1]].append(each)
+    for group in groups.values():
+        keys = [[each.keys[part.attribute] for part in each.pattern.id.key] for each in group]
+        values = {text for _, sort in keys for text in sort[0].recorded}
+        for partitions, sort in keys:
+            sort[0] = named_items(partitions[0], sort[0], values)
+
+
 def _give_names(patterns: list[PatternLoad]) -> None:
     """Such as `update-orders-stats`. They don't depend on how often each pattern was called."""
     taken: Counter[str] = Counter()
@@ -146,7 +162,11 @@ def _give_names(patterns: list[PatternLoad]) -> None:
 
 
 def _matches(selector: str, text: str) -> bool:
-    return selector == "*" or all(word in text.casefold() for word in selector.casefold().split())
+    """By whole words: `GetItem` is not `BatchGetItem`, and `shop.py:1` is not `shop.py:14`."""
+    edge = r"(?:(?<![^\W_])|(?![^\W_]))"  # Anywhere but between two letters or digits.
+    return selector == "*" or all(
+        re.search(edge + re.escape(word) + edge, text, re.IGNORECASE) for word in selector.split()
+    )
 
 
 def _selector(option: str, example: str, text: str) -> str:

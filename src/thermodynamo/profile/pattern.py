@@ -19,7 +19,7 @@ _SMALL_CHANGE = 0.1
 
 
 class Rewrites(Struct):
-    """Writes that changed a small part of a large item."""
+    """Writes that changed a small part of a large item, or none of it."""
 
     count: int = 0
     units: float = 0
@@ -81,7 +81,7 @@ class Pattern(Struct, eq=False):
         if call_site and (call_site in self.call_sites or len(self.call_sites) < _MOST_CALL_SITES):
             self.call_sites[call_site] += 1
 
-    def add_action(self, action: ItemAction) -> None:
+    def add_action(self, action: ItemAction, succeeded: bool) -> None:
         self.actions += 1
         self.units += action.units
         if action.shape.kind in READ_KINDS:
@@ -94,7 +94,8 @@ class Pattern(Struct, eq=False):
         self.new_items += bool(new and not old)
         for entry in action.index_writes:
             self.index_units[entry.index] = self.index_units.get(entry.index, 0) + entry.units
-        if min(old, new) >= _LARGE_BYTES and 0 < action.changed_bytes <= _SMALL_CHANGE * new:
+        wrote = succeeded and not action.condition_failed and action.shape.kind != "check"
+        if wrote and min(old, new) >= _LARGE_BYTES and action.changed_bytes <= _SMALL_CHANGE * new:
             self.rewrites.count += 1
             self.rewrites.units += action.write_units
             self.rewrites.item_bytes += new

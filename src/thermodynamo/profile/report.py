@@ -10,6 +10,7 @@ from thermodynamo.capacity.access import READ, WRITE
 from thermodynamo.capacity.prices import Prices, price_notes
 from thermodynamo.check.ignoring import Ignored
 from thermodynamo.findings.finding import Finding, ranked
+from thermodynamo.profile.assumptions import CONSTANT
 from thermodynamo.profile.baseline import PatternChange, changes_since, dearer_finding
 from thermodynamo.profile.bottlenecks import bottlenecks
 from thermodynamo.profile.load import PatternLoad, RecordedLoad
@@ -102,8 +103,16 @@ def _cost(it: PatternLoad) -> Json:
 
 
 def _keys(load: RecordedLoad) -> list[Json]:
-    """Each assumption once, with the patterns that it was made for. Those that can be hot first."""
+    """Each assumption once, with the patterns that it was made for. Those that can be hot first.
+
+    Sort keys that are only labels, such as `PROFILE`, come last: there is nothing to correct.
+    """
     keys: dict[tuple[object, ...], Json] = {}
+    partition_keys = {
+        (name, table.key_names(index)[0])
+        for name, table in load.traffic.tables.items()
+        for index in (None, *table.indexes)
+    }
     for it in load.patterns:
         for each in (each for assumed in it.keys.values() for each in assumed):
             table = it.pattern.id.table
@@ -125,7 +134,16 @@ def _keys(load: RecordedLoad) -> list[Json]:
             for text, share in each.shares.items():
                 if len(entry["shares"]) < _MOST_VALUES:
                     entry["shares"].setdefault(text, _rounded(share))
-    return sorted(keys.values(), key=lambda e: (not e["shares"], e["assumed"] == "many"))
+
+    def rank(key: Json) -> tuple[bool, ...]:
+        is_sort_key = (key["table"], key["attribute"]) not in partition_keys
+        return (
+            is_sort_key and key["reason"] == CONSTANT,
+            not key["shares"],
+            key["assumed"] == "many",
+        )
+
+    return sorted(keys.values(), key=rank)
 
 
 def _ceiling(load: RecordedLoad) -> Json:
@@ -152,6 +170,7 @@ def _change(change: PatternChange) -> Json:
         "change": change.kind,
         "pattern": it.name,
         "title": it.title,
+        "filter": it.pattern.id.filter,
         "before": change.before and _cost(change.before),
         "after": change.after and _cost(change.after),
         "call_sites": it.pattern.sites(),

@@ -20,6 +20,7 @@ class RowGets(Struct):
     times: int = 0
     gets: int = 0
     first_rows: int = 0
+    is_linked: bool = False  # Whether a get was seen to fetch an item that had been listed.
     is_sure: bool = False  # Whether there is more evidence than one small count that matches.
 
 
@@ -66,6 +67,7 @@ class RowGetFinder:
                 found.gets += min(len(rows), listing.rows)
                 found.first_rows = found.first_rows or listing.rows
                 varies = found.first_rows != listing.rows
+                found.is_linked |= is_linked
                 found.is_sure |= is_linked or varies or listing.rows >= _TELLING_ROWS
 
     def finish(self) -> dict[tuple[Pattern, Pattern], RowGets]:

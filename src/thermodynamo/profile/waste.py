@@ -80,11 +80,14 @@ def _scan(it: PatternLoad) -> PatternFinding:
 
 def _rewrite(it: PatternLoad) -> PatternFinding:
     seen = it.pattern.rewrites
+    advice = "Keep what changes in a small item of its own"
+    if not seen.changed_bytes:
+        advice = "Skip a write that changes nothing"
     message = (
         f"{it.title} paid {counted(seen.units / seen.count, 'write unit')} for an item of "
         f"{rough_size(seen.item_bytes / seen.count)} to change "
         f"{rough_size(seen.changed_bytes / seen.count)} of it, on average, in "
-        f"{counted(seen.count, 'write')}. Keep what changes in a small item of its own."
+        f"{counted(seen.count, 'write')}. {advice}."
     )
     return finding_on(it, "large-rewrite", message)
 
@@ -95,6 +98,8 @@ def _gets_per_row(load: RecordedLoad) -> Iterator[PatternFinding]:
         advice = "Fetch them with BatchGetItem"
         if lists.id.index and lists.id.table == gets.id.table:
             advice += f", or have {lists.id.index} project what is needed"
+        elif lists.id.table == gets.id.table and seen.is_linked:
+            advice = f"The {lists.id.kind} has already paid for those items, so use what it returns"
         message = (
             f"{loads[gets].title} ran once for each row of {loads[lists].title}: "
             f"{counted(seen.gets, 'get')} after {counted(seen.times, 'call')}. {advice}."

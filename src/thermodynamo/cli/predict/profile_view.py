@@ -55,7 +55,7 @@ def text_lines(result: Json, verbose: bool) -> Iterator[str]:
         yield _heading("Since the baseline, in units a call")
         for each in changes:
             costs = [figure(it["units_per_call"]) for it in (each["before"], each["after"]) if it]
-            yield inert(f"  {each['change']:<8}{' -> '.join(costs):>12}  {each['title']}")
+            yield inert(f"  {each['change']:<8}{' -> '.join(costs):>12}  {with_filter(each)}")
     for finding in result["findings"]:
         heading = f"{finding['severity']}: {finding['code']}"
         sites = _sites(finding.get("call_sites", []), verbose)
@@ -82,10 +82,17 @@ def verdict(result: Json, verbose: bool = False) -> list[str]:
     said = [f"The ceiling is {_reach(first)}.", f"It is set by {_cause(first)}."]
     hot = [each for each in later if each["key"] and not first["key"]]
     for each in later if verbose else hot[:1] or later[:1]:
-        said.append(f"Later, at {_reach(each)}, comes {_cause(each)}.")
+        is_later = _reach(each) != _reach(first)
+        when = f"Later, at {_reach(each)}," if is_later else "At the same load"
+        said.append(f"{when} comes {_cause(each)}.")
     if "scale" in result:
         said.append(f"With --scale {figure(result['scale'])}: {result['verdict']['headline']}")
     return said
+
+
+def with_filter(pattern: Json) -> str:
+    """A pattern's title and its filter, which may be all that tells it from another."""
+    return ", with ".join(filter(None, (pattern["title"], pattern["filter"])))
 
 
 def _reach(limit: Json) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from thermodynamo.cli.predict.finding_text import Json, finding_title, fix_sentence, unmatched
-from thermodynamo.cli.predict.profile_view import summary, verdict
+from thermodynamo.cli.predict.profile_view import summary, verdict, with_filter
 from thermodynamo.cli.predict.workflows import LEVELS, annotation, escaped
 from thermodynamo.cli.terminal.text import printable
 from thermodynamo.quantities.numbers import dollars, figure
@@ -39,7 +39,7 @@ def markdown(result: Json) -> Iterator[str]:
         yield from _changes(result["baseline"]["changes"])
     elif result["patterns"]:
         rows = [
-            [_code(e["title"]), f"{e['calls']:,}", *_costs([e]), _where(e)]
+            [_code(with_filter(e)), f"{e['calls']:,}", *_costs([e]), _where(e)]
             for e in result["patterns"]
         ]
         yield from _table(["Pattern", "Calls", "Units a call", "A million calls", "Where"], rows)
@@ -61,7 +61,7 @@ def _changes(changes: list[Json]) -> Iterator[str]:
         costs, change = [it for it in (each["before"], each["after"]) if it], each["change"]
         if len(costs) > 1:
             change += f" ({costs[1]['units_per_call'] / costs[0]['units_per_call'] - 1:+.0%})"
-        rows.append([change, _code(each["title"]), *_costs(costs), _where(each)])
+        rows.append([change, _code(with_filter(each)), *_costs(costs), _where(each)])
     yield from _table(["Change", "Pattern", "Units a call", "A million calls", "Where"], rows)
 
 
