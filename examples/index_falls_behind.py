@@ -32,7 +32,7 @@ try:
         if n % 50 == 49:  # Move the server's clock, rather than wait.
             urllib.request.urlopen(f"{endpoint}/_thermo/clock/advance", b'{"seconds": 1}').close()
 except dynamodb.exceptions.ProvisionedThroughputExceededException as error:
-    print(f"Write {n} was refused:", error.response["ThrottlingReasons"][0]["reason"])
+    print(f"Write {n} was throttled:", error.response["ThrottlingReasons"][0]["reason"])
 
 first = dynamodb.get_item(TableName="orders", Key={"id": {"S": "order-0"}})
 print("Reads still work:", first["Item"]["id"]["S"])

@@ -21,7 +21,7 @@ def blocked(start_server, tmp_path):
     environment = {**os.environ, "THERMODYNAMO_ENDPOINT": server.url}
     printed = subprocess.check_output([sys.executable, EXAMPLE], env=environment, text=True)
     assert printed.splitlines() == [
-        "Write 2172 was refused: IndexWriteProvisionedThroughputExceeded",
+        "Write 2172 was throttled: IndexWriteProvisionedThroughputExceeded",
         "Reads still work: order-0",
     ]
     return server
