@@ -23,8 +23,11 @@ def errors():
 
 
 @pytest.fixture
-def page(browser, errors):
-    """A page whose timers the test can run ahead, with `page.clock`."""
+def page(browser, errors, start_server):
+    """A page whose timers the test can run ahead, with `page.clock`.
+
+    It asks for `start_server` so as to close before any server that it polls.
+    """
     with browser.new_context() as context:
         page = context.new_page()
         page.on("pageerror", lambda error: errors.append(str(error)))

@@ -177,8 +177,10 @@ def test_another_process_cannot_reach_aws_with_another_service(dynamo_endpoint):
 def test_importing_the_package_and_its_plugin_loads_nothing_else():
     code = "import json, sys, thermodynamo.testing.plugin; print(json.dumps(list(sys.modules)))"
     loaded = json.loads(subprocess.check_output([sys.executable, "-c", code]))
-    heavy = [name for name in loaded if name.startswith(("thermodynamo.", "boto", "msgspec"))]
-    assert sorted(heavy) == ["thermodynamo.testing", "thermodynamo.testing.plugin"]
+    ours = {name for name in loaded if name.startswith(("thermodynamo.", "boto", "msgspec"))}
+    options = ("plugin", "pytest_options", "run_options", "pytest_harsh", "harsh")
+    light = {"errors", "testing", *(f"testing.{each}" for each in options)}
+    assert ours == {f"thermodynamo.{each}" for each in light}
 
 
 def test_a_test_of_dynamodb_alone_loads_neither_moto_nor_asyncio():
