@@ -112,6 +112,13 @@ def test_items_are_queried_and_edited_without_loss(page, errors, server):
     expect(rows(tab)).to_have_count(0)
     assert server.state()["items"] == 60
 
+    server.call("DeleteTable", TableName="orders")
+    server.call("CreateTable", **table("other"))
+    server.call("PutItem", TableName="orders", Item=item(other="key"))
+    refresh(page)
+    expect(rows(tab)).to_have_text(['"key"Edit'])
+    errors[:] = [each for each in errors if "404" not in each]
+
 
 def test_every_tab_fits_a_phone_in_the_dark_and_keeps_text_as_text(page, server):
     key, long = "<img>", f"{MARKUP}\u202e{'w' * 500}"
@@ -170,6 +177,38 @@ def test_a_fix_is_applied_with_the_other_changes_that_it_needs(page, server):
     assert state["indexes"]["by_status"]["write"]["capacity"] == also["write"]
     assert state["write"]["auto_scaling"]["min"] > 10
     assert not throttled_in(11)
+
+
+def test_each_kind_of_fix_has_a_button_unless_the_application_must_change(page, server):
+    server.call("CreateTable", **table(gsi=[index("by_status", "status")]))
+    server.control("POST", "settings", **{"quota.table_units": 40_000})
+    warming = {"action": "pre-warm", "index": None, "write": 8000}
+    fixes = [
+        {"action": "raise-maximum", "write": 70, "also": [warming]},
+        {"action": "raise-quota", "units": 50_000},
+        {"action": "delete-index"},
+        {"action": "shard-key", "shards": 2, "write": 9},
+    ]
+    finding = {"code": "index-capacity", "severity": "error", "index": "by_status", "message": ""}
+    found = {"findings": [finding | {"fixes": [each | {"effect": ""} for each in fixes]}]}
+    page.route("**/findings", lambda route: route.fulfill(json=found))
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.goto(server.url)
+    buttons = card(page, "Findings").get_by_role("button")
+    expect(buttons).to_have_count(3)
+
+    def apply(position, said):
+        buttons.nth(position).click()
+        expect(page.get_by_role("status")).to_contain_text(f"Applied: {said}")
+        return server.state()
+
+    state = apply(0, "Raise maximum")
+    assert (state["indexes"]["by_status"]["write"]["maximum"], len(state["partitions"])) == (70, 8)
+    apply(1, "Raise quota")
+    server.call(
+        "UpdateTable", TableName="orders", OnDemandThroughput={"MaxReadRequestUnits": 50_000}
+    )
+    assert apply(2, "Delete index")["indexes"] == {}
 
 
 def test_the_demos_recommended_fix_ends_in_a_healthy_page(page, server):

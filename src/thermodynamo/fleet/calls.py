@@ -28,6 +28,8 @@ def ask(link: Link, request: Request) -> Reply:
         for name, value in request.headers.items()
         if name in _PASSED_HEADERS or name.startswith(_PASSED_PREFIXES)
     }
+    if b"authorization" in request.headers:  # The overview says whether its caller had a key.
+        headers[b"authorization"] = b""
     number = uuid4()
     channel = f"thermodynamo_{number.hex}"
     link.execute(f"LISTEN {channel}")

@@ -75,7 +75,9 @@ function take(overview) {
     history.replaceState(null, "", address(route));
   }
   const table = overview.table?.name === route.table ? overview.table : null;
-  const isAnother = !known.overview || table?.name !== known.table?.name;
+  // Between two refreshes, a table may have been deleted and made again with another key.
+  const hasAnotherKey = table && JSON.stringify(overview.schema.key) !== JSON.stringify(known.overview?.schema?.key);
+  const isAnother = !known.overview || table?.name !== known.table?.name || hasAnotherKey;
   const before = conditionOf(known);
   Object.assign(known, { overview, table });
   if (isAnother) {
