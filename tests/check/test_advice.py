@@ -33,7 +33,7 @@ def advised(assessments, path):
     [
         (BY_STATUS, NEW | {"status": mostly_done}, {"write": 2000}, ["shard-key", "sparse-index"]),
         (table("pk sk"), {"pk": day, "sk": unique}, {"write": 2000}, ["shard-key"]),
-        (table(), {"id": "settings"}, {"write": 1, "read": 12_000}, ["shard-key", "cache-reads"]),
+        (table(), {"id": "settings"}, {"write": 1, "read": 12_000}, ["cache-reads"]),
         (
             table("id", (5, 3000), gsi=[index("by_status", "status created", (5, 50))]),
             NEW,

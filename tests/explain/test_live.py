@@ -201,7 +201,7 @@ def test_eventual_reads_of_a_hot_key_give_what_is_predicted():
     fix = fixes(engine, "hot-key")["read-eventually"]
     assert play(engine, 12, 120, read(False)) == fix["per_second"] == 90
     found = fixes(engine, "hot-key")
-    assert list(found) == ["shard-key", "cache-reads"]
+    assert list(found) == ["cache-reads"]
     assert found["cache-reads"]["extra_monthly_cost_usd"] < 0
 
 

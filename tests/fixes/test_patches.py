@@ -131,6 +131,20 @@ def test_no_fixes_keeps_the_findings_and_the_outcome(folder, capsys):
     assert result["outcome"]["failed"] == result["traffic"]["w"]["failed"] > 0
 
 
+def test_a_table_from_a_template_can_be_made_on_demand(folder):
+    fixes = all_fixes(
+        advised(
+            saved(
+                folder,
+                NAMING_FILES.replace("times: 4", "times: 0.01").replace(
+                    "{sample: data/items.csv}", "unique"
+                ),
+            )
+        )
+    )
+    assert {"tables": {"orders": {"billing": "on-demand"}}} in [each["patch"] for each in fixes]
+
+
 def test_worker_processes_change_nothing(folder):
     alone, shared = (advised(saved(folder, UNEVEN), processes) for processes in (1, 2))
     assert (all_fixes(alone), alone.remedy) == (all_fixes(shared), shared.remedy)

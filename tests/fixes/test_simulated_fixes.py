@@ -35,8 +35,7 @@ def test_a_short_rush_in_a_long_run_is_not_averaged_away():
     rate = {"0s": "1/s", "1h": "500/s", "61m": "1/s"}
     (finding,) = play_with_fixes(puts({"read": 5, "write": 10}, rate, duration="10d")).findings
     assert "up to 500 write units a second" in finding.message
-    # A minute's 30,000 writes need 84 units: 300 seconds of burst, and the minute itself.
-    assert 84 * 1.2 <= finding.fixes[0]["write"] <= 84 * 1.5
+    assert finding.fixes[0]["write"] == 600  # Less would live on burst, which is a near miss.
 
 
 def test_batches_are_not_taken_for_peaks():
@@ -234,7 +233,11 @@ STATUSES = {"id": "unique", "g": {"weights": {"DONE": 9, "OPEN": 1}}}
             {"values": STATUSES, "rate": "150/s", "item_size": "4KB"},
         ),
         ("shrink-items", {"read": 5, "write": 300}, {"rate": "100/s", "item_size": "8KB"}),
-        ("pace-load", {"read": 5, "write": 100}, {"rate": "900/s", "until": "1m"}),
+        (
+            "pace-load",
+            {"read": 5, "write": 100},
+            {"operation": "batch-write", "rate": "900/s", "until": "1m"},
+        ),
     ],
 )
 def test_what_an_expert_would_say(action, table, traffic):

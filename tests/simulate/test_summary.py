@@ -133,25 +133,25 @@ def test_a_loads_finish_and_a_consumers_loss_are_in_the_verdict():
     assert "copy finishes at 10m." in verdict.details
 
 
-def test_a_mapping_that_loses_a_key_is_given_whole():
-    document = {"tables": {"orders": {"key": ["id"], "read": 5, "write": 5}, "other": {}}}
-    patch = {"tables": {"orders": {"read": None, "write": None}}}
-    assert patch_lines(patch, document) == ["tables:", "  orders: {key: [id]}"]
+def test_an_entry_that_changes_is_given_whole():
+    orders = {"key": ["id"], "read": 5, "write": 5}
+    document = {"tables": {"orders": orders, "audit": orders, "other": orders}}
+    patch = {"tables": {"orders": {"read": None, "write": None}, "audit": {"write": 9}}}
+    assert patch_lines(patch, document)[1:] == [
+        "tables:",
+        "  orders:",
+        "    key: [id]",
+        "  audit:",
+        "    key: [id]",
+        "    read: 5",
+        "    write: 9",
+    ]
 
 
 def pasted(document, lines):
-    """As a person would: a value on its key's line, or a list, replaces what the file has."""
-    parents = {0: document}
-    for line in lines:
-        indent, value = len(line) - len(line.lstrip()), yaml.safe_load(line)
-        if isinstance(value, list):
-            document["actions"] += value
-        elif line == "actions:":
-            document["actions"] = []
-        elif line.endswith(":"):
-            parents[indent + 2] = parents[indent].setdefault(next(iter(value)), {})
-        else:
-            parents[indent].update(value)
+    """As the first line says: each entry, or list, replaces the file's of that name."""
+    for key, value in yaml.safe_load("\n".join(lines)).items():
+        document[key] = document.get(key, {}) | value if isinstance(value, dict) else value
     return document
 
 
@@ -162,6 +162,6 @@ def test_the_remedy_on_a_narrow_screen_can_be_pasted(rate, tmp_path, capsys, mon
     path.write_text(yaml.safe_dump(document))
     main(["simulate", str(path)])
     lines = capsys.readouterr().out.splitlines()
-    first = next(n for n, line in enumerate(lines) if line in ("tables:", "actions:"))
+    first = next(n for n, line in enumerate(lines) if line.startswith("# Each entry"))
     assert "Failed: " in " ".join(lines[first - 2 : first])
     assert simulate(read(pasted(document, lines[first : lines.index("", first)]))).failed == 0

@@ -108,11 +108,12 @@ class Adviser:
         figures = tried.figures(action, flaw.problem, scenario) if flaw.problem else {}
         if "shards" in figures and limit.access == WRITE:
             figures["added_read_units"] = (figures["shards"] - 1) * read_units(0, consistent=False)
+        changes = (wording.instruction(each, scenario, own_names=False) for each in tried.changes)
         return fix(
             action,
             ". ".join([effect, *drawbacks]),
             **figures | flaw.members | {"per_second": round(rate, 3), "seconds": seconds},
-            changes=[wording.instruction(each, scenario) for each in tried.changes],
+            changes=list(dict.fromkeys(changes)),
             patch=tried.patch,
             outcome={name: round(sum(each[name] for each in totals), 6) for name in tried.totals},
             **price.members(),

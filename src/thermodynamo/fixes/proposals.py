@@ -144,6 +144,10 @@ def _raised(problem: Problem, trial: Trial, units_per_s: float) -> Changes:
 
 def _for_hot_key(problem: HotKey, trial: Trial) -> Iterator[Proposal]:
     load, where = problem.load, (problem.table, problem.index)
+    if problem.access == READ:  # Shards don't help, since each read would ask all of them.
+        if load.consistent:
+            yield Proposal("read-eventually", (ReadEventually(*where),))
+        return
     supply, needed = (load.shortage or load.peak).supply, load.peak.units_per_s * problem.reachable
     short = not supply.on_demand and needed > supply.capacity
     raised = _raised(problem, trial, needed) if short else ()
@@ -153,8 +157,6 @@ def _for_hot_key(problem: HotKey, trial: Trial) -> Iterator[Proposal]:
         demand = spreading.Demand(needed / load.partition_cap, [caps])
         shards = spreading.fewest_shards(demand, supply.partitions, shards) or shards
     yield Proposal("shard-key", (ShardKey(*where, shards), *raised))
-    if problem.access == READ and load.consistent:
-        yield Proposal("read-eventually", (ReadEventually(*where),))
 
 
 def _for_on_demand_limit(problem: OnDemandLimit, trial: Trial) -> Iterator[Proposal]:

@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.capacity.units import read_units
@@ -22,6 +23,7 @@ from thermodynamo.forecast.workload.scenario import (
     Traffic,
     Unique,
     ValueSpec,
+    Zipf,
 )
 from thermodynamo.items.key_bytes import HASH_BYTES, hashed
 from thermodynamo.quantities.durations import parse_duration_us
@@ -63,9 +65,19 @@ class _KeyChange(_SourceChange, frozen=True):
 
 
 class ShardKey(_KeyChange, frozen=True):
-    """Spreads each of the partition key's values evenly over this many."""
+    """Spreads each value of the partition key over this many shards, which reads must gather."""
 
     shards: int
+
+    def _edit(self, source: _S, scenario: Scenario) -> _S:
+        sharded = super()._edit(source, scenario)
+        attribute = scenario.tables[self.table].key_names(self.index)[0]
+        was, now = (each.values.get(attribute) for each in (source, sharded))
+        if was == now or not (isinstance(was, Repeating) and isinstance(sharded, Traffic)):
+            return sharded
+        if not gathers(source, scenario.tables[self.table], attribute):
+            return sharded
+        return replace(sharded, rate=sharded.rate.times(self.shards / was.shards))
 
     def _values(self, attribute: str, spec: ValueSpec) -> ValueSpec:
         pool = pool_of(attribute, replace(spec, shards=1)) if isinstance(spec, Repeating) else None
@@ -76,13 +88,21 @@ class ShardKey(_KeyChange, frozen=True):
     def apply_live(self, scenario: Scenario, model: TableModel) -> tuple[Scenario, TableModel]:
         """Nobody knows yet how the shards will hash, so this plays the worst: to one partition."""
         resource, traffic = model.governors[self.index].resource, dict(scenario.traffic)
+        table = scenario.tables[self.table]
         for name, each in traffic.items():
             if keys := each.observed.get(self.index):
-                observed = each.observed | {self.index: self._sharded(keys, resource)}
-                traffic[name] = replace(each, observed=observed)
+                gathered = gathers(each, table, table.key_names(self.index)[0])
+                ranges = self._sharded(keys, resource, 1 if gathered else 1 / self.shards)
+                requests = sum(one.share for one in ranges)
+                keys = ObservedKeys(tuple(replace(r, share=r.share / requests) for r in ranges))
+                rate = each.rate.times(requests) if gathered else each.rate
+                traffic[name] = replace(
+                    each, rate=rate, observed=each.observed | {self.index: keys}
+                )
         return self.apply(replace(scenario, traffic=traffic)), model
 
-    def _sharded(self, keys: ObservedKeys, resource: Resource) -> ObservedKeys:
+    def _sharded(self, keys: ObservedKeys, resource: Resource, part: float) -> list[ObservedRange]:
+        """The ranges with the hottest keys sharded. Each shard gets `part` of its key's share."""
         shares: dict[bytes, float] = defaultdict(float)
         for each in keys.ranges:
             if each.collection:
@@ -95,10 +115,8 @@ class ShardKey(_KeyChange, frozen=True):
                 continue
             for shard in self._shards_of(key, resource):
                 low, high = (shard + end[len(key) :] for end in (each.low, each.high))
-                ranges.append(
-                    ObservedRange(low, high, each.share / self.shards, shard, each.rising)
-                )
-        return ObservedKeys(tuple(ranges))
+                ranges.append(ObservedRange(low, high, each.share * part, shard, each.rising))
+        return ranges
 
     def _shards_of(self, key: bytes, resource: Resource) -> list[bytes]:
         """Hashed keys in the widest partition. If splits are off, wherever they happen to hash."""
@@ -121,6 +139,20 @@ class ShardKey(_KeyChange, frozen=True):
 
     def members(self) -> dict[str, object]:
         return {"shards": self.shards}
+
+
+def gathers(source: Source, table: TableDescription, attribute: str) -> bool:
+    """Whether each of its reads would have to ask every shard, if `attribute` were sharded.
+
+    A query must. So must a get, unless its sort keys vary, so that the shard can follow from them.
+    """
+    if source.operation not in READS - {"scan"}:
+        return False
+    partition, *sort = table.key_names(source.index)
+    if partition != attribute or source.operation == "query" or not sort:
+        return partition == attribute
+    spec = source.values.get(sort[0])
+    return isinstance(spec, Zipf) and spec.count == 1
 
 
 def _hash_of(key: bytes) -> int:

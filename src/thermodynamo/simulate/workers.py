@@ -4,8 +4,10 @@ import multiprocessing
 import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
-from multiprocessing.pool import Pool
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from typing import Generic, Self, TypeVar
+
+from thermodynamo.errors import ThermodynamoError
 
 Job = TypeVar("Job")
 Done = TypeVar("Done")
@@ -22,25 +24,34 @@ class Workers(Generic[Job, Done]):
     def __init__(self, work: Callable[[Job], Done], processes: int) -> None:
         """With more than one process, `work`, its jobs and its results must pickle."""
         self._work, self._processes = work, processes
-        self._pool: Pool | None = None
+        self._pool: ProcessPoolExecutor | None = None
+        self._others = set(multiprocessing.active_children())
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         if self._pool is not None:
-            self._pool.terminate()
-            self._pool.join()
+            for process in set(multiprocessing.active_children()) - self._others:
+                process.terminate()
+            self._pool.shutdown()
 
     def results(self, jobs: Sequence[Job]) -> Iterator[Done]:
-        """In the order of the jobs."""
+        """Each job's result, in order. Raises ThermodynamoError if a process is killed."""
         if self._processes < 2 or len(jobs) < 2:
-            return map(self._work, jobs)
+            yield from map(self._work, jobs)
+            return
         if self._pool is None:
             # Not forked, since the progress bar has a thread.
             context = multiprocessing.get_context("spawn")
-            self._pool = context.Pool(min(self._processes, len(jobs)), _prepare)
-        return self._pool.imap(self._work, jobs)
+            self._pool = ProcessPoolExecutor(self._processes, context, _prepare)
+        try:
+            for future in [self._pool.submit(self._work, job) for job in jobs]:
+                yield future.result()
+        except BrokenProcessPool:
+            raise ThermodynamoError(
+                "A worker process was killed, perhaps for lack of memory."
+            ) from None
 
 
 def _prepare() -> None:

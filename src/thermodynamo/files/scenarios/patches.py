@@ -22,7 +22,7 @@ _DUMPER = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 # The keys of a mapping under these are names that the user chose.
 NAMING = frozenset({"tables", "indexes", "traffic", "functions", "consumers"})
-# A mapping under any other key is one value. A patch gives it whole, so that it can be pasted.
+# A mapping under any other key is one value. A patch gives it whole.
 SECTIONS = NAMING | {"model", "values"}
 
 
@@ -81,8 +81,12 @@ def scenario_patch(before: Scenario, after: Scenario, document: Json | None = No
         spelled = dict(zip(map(repr, old.get("actions", [])), own, strict=True))
         new["actions"] = [spelled.get(repr(each), each) for each in new["actions"]]
     patch = _difference(given, old, new, naming=False)
-    for name, changes in patch.get("tables", {}).items():
-        _complete(changes, given["tables"][name], before.tables[name], after.tables[name])
+    for name, table in before.tables.items():
+        if after.tables[name] != table:
+            changes = patch.get("tables", {}).get(name, {})
+            _complete(changes, given["tables"][name], table, after.tables[name])
+            if changes:
+                patch.setdefault("tables", {})[name] = changes
     return patch
 
 

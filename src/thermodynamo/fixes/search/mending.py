@@ -10,18 +10,25 @@ from msgspec.structs import replace
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.fixes.change import ScenarioChange, changed
 from thermodynamo.fixes.search.provisioning import PreWarm, RaiseCapacity, SwitchToOnDemand, Window
-from thermodynamo.fixes.search.repairs import HEADROOM, Kind, repairs, with_headroom
+from thermodynamo.fixes.search.repairs import (
+    HEADROOM,
+    Kind,
+    kind_of,
+    more_headroom,
+    repairs,
+    with_headroom,
+)
 from thermodynamo.fixes.search.replay import Harm, Replay, only_table, replay
-from thermodynamo.fixes.traffic_changes import ConfigureFunction
-from thermodynamo.forecast.outcome.episodes import Episode, StopRule, on_first
+from thermodynamo.fixes.traffic_changes import ConfigureFunction, ShardKey
+from thermodynamo.forecast.outcome.episodes import StopRule, on_first
 from thermodynamo.forecast.workload.scenario import Scenario
 from thermodynamo.quantities.durations import MINUTE_US
 
 Changes = tuple[ScenarioChange, ...]
 
 _MOST_ROUNDS = 6  # Of repairs, each time that a further kind of change is allowed.
-_MOST_TRIMS = 12  # Replays that look for less capacity. They stop sooner after this many steps:
-_TRIMMING_STEPS = 40_000
+_MOST_TRIMS = 10  # Replays that try to lower one capacity. They stop sooner after this many steps:
+_TRIMMING_STEPS = 25_000
 _NEAR = 1.15  # The least capacity that works is needed only to within this factor.
 # Burst hides the first minutes of a rush, and an update takes a while.
 _AHEAD_US, _AFTER_US = 15 * MINUTE_US, 5 * MINUTE_US
@@ -35,6 +42,7 @@ class Plan(Struct, frozen=True):
     kinds: tuple[Kind, ...] = ()  # Of further changes. Each is used only if items are still lost.
     scheduled: bool = False  # Whether capacity is raised only around the time of the trouble.
     is_part: bool = False  # Whether it is only for a remedy, which is played once it is whole.
+    trouble: tuple[Window, ...] = ()  # When the table is in trouble with no change.
 
 
 def mend(scenario: Scenario, plan: Plan, seed: int = 0) -> tuple[Changes, Replay]:
@@ -44,20 +52,26 @@ def mend(scenario: Scenario, plan: Plan, seed: int = 0) -> tuple[Changes, Replay
         if position and not search.harm.lost:
             break
         search.repair(plan.kinds[: position + 1])
+    search.widen()
     search.trim()
     return search.effective(), search.best
 
 
+def trouble_spans(played: Replay, table: str) -> tuple[Window, ...]:
+    """The start and end of each time that a table throttled, or had an index behind."""
+    return tuple(
+        (each.start_us, each.end_us or played.scenario.duration_us)
+        for each in played.outcome.episodes
+        if each.table == table and each.kind in ("throttling", "behind")
+    )
+
+
 def trouble_window(played: Replay, table: str) -> Window | None:
     """From well before a table's first throttling or backlog to after its last, in minutes."""
-    kinds, end_us = ("throttling", "behind"), played.scenario.duration_us
-    episodes: list[Episode] = [
-        each for each in played.outcome.episodes if each.table == table and each.kind in kinds
-    ]
-    if not episodes:
+    if not (spans := trouble_spans(played, table)):
         return None
-    from_us = max(0, episodes[0].start_us - _AHEAD_US)
-    to_us = max(each.end_us or end_us for each in episodes) + _AFTER_US
+    from_us = max(0, spans[0][0] - _AHEAD_US)
+    to_us = max(end_us for _, end_us in spans) + _AFTER_US
     return from_us // MINUTE_US * MINUTE_US, to_us // MINUTE_US * MINUTE_US
 
 
@@ -66,10 +80,10 @@ class _Search:
         self._whole, self._plan, self._seed = scenario, plan, seed
         self._scenario = only_table(scenario, plan.table)
         self._trims = self._trimming_steps = 0
-        self._changes = _merged((), plan.lead)
-        self.best = self._play(self._changes)
         raised = (each.window for each in plan.lead if isinstance(each, RaiseCapacity))
         self._window = next(raised, None)
+        self._changes = _merged((), map(self._timed, plan.lead))
+        self.best = self._play(self._changes)
 
     @property
     def harm(self) -> Harm:
@@ -77,11 +91,10 @@ class _Search:
 
     def _harm_of(self, played: Replay) -> Harm:
         harm = played.harm(self._plan.table)
-        # A function asks as fast as it can, so its throttling is no reason for more capacity.
-        return harm._replace(throttled=0, lag_s=0) if self._scenario.functions else harm
+        return harm._replace(throttled=0, lag_s=0) if _takes_all(played.scenario) else harm
 
     def _play(self, changes: Changes, stop: StopRule | None = None) -> Replay:
-        return replay(changed(self._scenario, changes)[0], self._seed, stop=stop)
+        return replay(changed(self._scenario, changes)[0], self._seed, stop=stop, peaks=True)
 
     def repair(self, kinds: Sequence[Kind]) -> None:
         """Goes on through rounds that do not help, since one limit can hide the next."""
@@ -105,13 +118,39 @@ class _Search:
                 self._changes, self.best = changes, played
 
     def _timed(self, change: ScenarioChange) -> ScenarioChange:
-        return replace(change, window=self._window) if isinstance(change, RaiseCapacity) else change
+        if not isinstance(change, RaiseCapacity):
+            return change
+        return replace(change, window=self._window, trouble=self._plan.trouble)
+
+    def widen(self) -> None:
+        """Gives more room to each read or write that no longer throttles, but nearly does."""
+        if (
+            Kind.CAPACITY not in self._plan.kinds
+            or any(self.harm)
+            or _takes_all(self.best.scenario)
+        ):
+            return
+        for change in list(more_headroom(self.best, self._plan.table)):
+            changes = _merged(self._changes, [self._timed(change)])
+            played = self._no_worse(changes, self.harm, last=True)
+            if played and _near(played) < _near(self.best):
+                self._changes, self.best = changes, played
 
     def trim(self) -> None:
-        """Drops each raise that does nothing, and lowers each that burst or scaling can spare."""
+        """Drops each change that is not needed, and lowers each that is larger than it need be."""
         aim, leads = self.harm, {_key(each) for each in self._plan.lead}
+        # The kinds that an owner likes least are dropped first.
+        for change in sorted(self._changes, key=kind_of, reverse=True):
+            if isinstance(change, RaiseCapacity) or self._keeps_shards_apart(change):
+                continue
+            others = tuple(other for other in self._changes if other is not change)
+            if _key(change) not in leads and (played := self._no_worse(others, aim)):
+                self._changes, self.best = others, played
+            elif isinstance(change, PreWarm) and (change.by_luck or _takes_all(self.best.scenario)):
+                self._halve(change, aim)
         raises = [each for each in self._changes if isinstance(each, RaiseCapacity)]
         for each in raises if self._plan.kinds else ():
+            self._trims = self._trimming_steps = 0
             others = tuple(other for other in self._changes if other is not each)
             needed = _key(each) in leads or (each.sustained and not any(aim))
             if not needed and (played := self._no_worse(others, aim)):
@@ -121,6 +160,20 @@ class _Search:
             lowered = _merged(others, [replace(each, units=units)])
             if units < each.units and (played := self._no_worse(lowered, aim, last=True)):
                 self._changes, self.best = lowered, played
+
+    def _keeps_shards_apart(self, change: ScenarioChange) -> bool:
+        """Whether it pre-warms for shards. One replay can't show that they hold without it."""
+        sharded = (each.index for each in self._changes if isinstance(each, ShardKey))
+        return isinstance(change, PreWarm) and change.index in sharded
+
+    def _halve(self, change: PreWarm, aim: Harm) -> None:
+        """Halves a pre-warm whose size could not be calculated, for as long as that is no worse."""
+        while change.apply(self._scenario) != self._scenario:
+            others = tuple(other for other in self._changes if other is not change)
+            change = replace(change, partitions=change.partitions // 2)
+            if not (played := self._no_worse(_merged(others, [change]), aim)):
+                return
+            self._changes, self.best = _merged(others, [change]), played
 
     def _least_units(self, change: RaiseCapacity, others: Changes, aim: Harm) -> float:
         resource = self._scenario.tables[change.table].resources[change.index]
@@ -145,15 +198,23 @@ class _Search:
             return None
         stop = None
         if not (aim.lost or aim.throttled):
-            stop = on_first("failing" if self._scenario.functions else "throttling")
+            stop = on_first("failing" if _takes_all(self.best.scenario) else "throttling")
         self._trims += 1
         with suppress(ThermodynamoError):
             played = self._play(changes, stop)
             self._trimming_steps += played.steps
             is_whole = played.outcome.played_us == self._scenario.duration_us
-            if is_whole and not aim.is_less_than(self._harm_of(played)):
+            if is_whole and not aim.is_less_than(self._harm_of(played)) and self._is_safe(played):
                 return played
         return None
+
+    def _is_safe(self, played: Replay) -> bool:
+        """Whether it does as much of each load as the best so far, and has no new near miss."""
+        for name, each in played.scenario.traffic.items():
+            done, best = (one.outcome.tallies[name].accepted for one in (played, self.best))
+            if each.total_items and done < best - 1:
+                return False
+        return _takes_all(played.scenario) or _near(played) <= _near(self.best)
 
     def effective(self) -> Changes:
         """The best changes, without any that the others have made needless."""
@@ -163,6 +224,18 @@ class _Search:
             if scenario != before:
                 kept.append(each)
         return tuple(kept)
+
+
+def _near(played: Replay) -> set[str]:
+    return played.outcome.peaks.near_limits()
+
+
+def _takes_all(scenario: Scenario) -> bool:
+    """Whether a function or an unpaced load asks for all it can get, so throttles are expected."""
+    return bool(scenario.functions) or any(
+        each.total_items and each.rate.points[-1][1] >= each.top_speed(scenario.settings)
+        for each in scenario.traffic.values()
+    )
 
 
 def _key(change: ScenarioChange) -> tuple[object, ...]:

@@ -21,7 +21,7 @@ from thermodynamo.fixes.change import ScenarioChange
 from thermodynamo.fixes.function_fixes import function_proposals
 from thermodynamo.fixes.index_changes import NarrowProjection, RemoveIndex
 from thermodynamo.fixes.search import repairs
-from thermodynamo.fixes.search.mending import Changes, Plan, trouble_window
+from thermodynamo.fixes.search.mending import Changes, Plan, trouble_spans, trouble_window
 from thermodynamo.fixes.search.provisioning import RaiseCapacity, SwitchToOnDemand
 from thermodynamo.fixes.search.redesigns import CacheReads, ShrinkItems, SparseIndex
 from thermodynamo.fixes.search.repairs import HEADROOM, Kind
@@ -39,6 +39,7 @@ _SHORT = 0.7  # Trouble that takes less than this share of a run is worth a sche
 
 
 def plans_for(problem: Problem | FunctionProblem, played: Replay) -> Iterator[Named]:
+    """The searches to run for one problem of a replay, each with the name of its fix."""
     if isinstance(problem, FunctionProblem):
         function = problem.function
         for action, settings in function_proposals(problem, played.scenario.settings).items():
@@ -49,13 +50,15 @@ def plans_for(problem: Problem | FunctionProblem, played: Replay) -> Iterator[Na
     elif isinstance(problem, IndexBacklog):
         yield from _for_backlog(problem, played)
     else:
-        named = [*_for_supply(problem, played), *_for_demand(problem, played.scenario)]
-        yield from (each for each in named if each[1].lead)
+        named = [*_for_supply(problem, played), *_for_demand(problem, played)]
+        trouble = trouble_spans(played, problem.table)
+        yield from ((name, replace(plan, trouble=trouble)) for name, plan in named if plan.lead)
 
 
 def remedy_plans(table: str, played: Replay) -> list[Plan]:
     """Searches that may make every kind of change that keeps the items and the indexes."""
-    plan = Plan(table, (), tuple(Kind), is_part=len(played.scenario.tables) > 1)
+    is_part, trouble = len(played.scenario.tables) > 1, trouble_spans(played, table)
+    plan = Plan(table, (), tuple(Kind), is_part=is_part, trouble=trouble)
     if lead := _stopping(table, played):
         kinds = (Kind.FUNCTIONS, Kind.CAPACITY, Kind.KEYS, Kind.CALLERS)
         plan = replace(plan, lead=lead, kinds=kinds)
@@ -72,6 +75,10 @@ def last_resort(problem: IndexBacklog) -> Named:
 
 
 def _is_short(table: str, played: Replay) -> bool:
+    """Whether the trouble is brief enough for a schedule, on a table that has none yet."""
+    resources = played.scenario.tables[table].resources.values()
+    if any(each.active_scheduled for resource in resources for each in resource.scaling.values()):
+        return False
     window, end_us = trouble_window(played, table), played.scenario.duration_us
     return window is not None and min(window[1], end_us) - window[0] < _SHORT * end_us
 
@@ -83,7 +90,7 @@ def _for_supply(problem: Problem, played: Replay) -> Iterator[Named]:
     if isinstance(problem, HotKey | FewPartitions):
         yield "pre-warm", Plan(table, more, _CAPACITY)
         yield "shuffle", Plan(table, tuple(repairs.shuffling(problem, scenario)), _CAPACITY)
-        if not more:
+        if isinstance(problem, HotKey) or all(getattr(each, "by_luck", False) for each in more):
             shards = tuple(repairs.more_shards(problem, scenario))
             yield "shard-key", Plan(table, shards, (Kind.CAPACITY, Kind.KEYS))
     elif isinstance(problem, OnDemandLimit):
@@ -102,14 +109,14 @@ def _for_supply(problem: Problem, played: Replay) -> Iterator[Named]:
         yield "raise-quota", Plan(table, (quota,), _CAPACITY)
 
 
-def _for_demand(problem: Problem, scenario: Scenario) -> Iterator[Named]:
+def _for_demand(problem: Problem, played: Replay) -> Iterator[Named]:
     """Ways to ask less of the table as it is."""
-    table, where = problem.table, (problem.table, problem.index)
+    scenario, table, where = played.scenario, problem.table, (problem.table, problem.index)
     sources, share = sources_of(problem, scenario), repairs.served_share(problem) / HEADROOM
     if problem.load.obstacle == "scan":
         slowed = ScaleTraffic(*where, frozenset({"scan"}), float(f"{share:.2g}"))
         yield "slow-down", Plan(table, (slowed,))
-    yield "pace-load", Plan(table, tuple(repairs.pacing(problem, scenario)))
+    yield "pace-load", Plan(table, tuple(repairs.pacing(problem, played)), _CAPACITY)
     yield "read-eventually", Plan(table, tuple(repairs.reading_eventually(problem)))
     caches = (
         CacheReads(*where, each.name, rate)

@@ -9,6 +9,7 @@ from thermodynamo.capacity.partitions.partition_map import (
     WRITE_CAP_UNITS,
     partitions_holding,
 )
+from thermodynamo.capacity.scaling.schedules import Schedule
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.fixes.change import ScenarioChange, acted
 from thermodynamo.forecast.workload.scenario import Change, Scenario
@@ -38,8 +39,51 @@ class RaiseCapacity(ScenarioChange, frozen=True):
     units: int
     window: Window | None = None  # If given, only for this long.
     sustained: float = 0  # The units a second that are still asked for when the scenario ends.
+    # When it is needed. Under scheduled scaling, only the actions in force then are raised.
+    trouble: tuple[Window, ...] = ()
+
+    def scheduled_actions(self, scenario: Scenario) -> list[str]:
+        """The scheduled actions that set the range whenever there is trouble, if they always do."""
+        scaling = scenario.tables[self.table].resources[self.index].scaling.get(self.access)
+        if not scaling or self.window or any(map(self._updates, scenario.actions)):
+            return []
+        runs, start_us = [], scenario.start_us
+        for action in scaling.active_scheduled:
+            schedule = Schedule.of(action, start_us)
+            while schedule.next_us < start_us + scenario.duration_us:
+                runs.append((schedule.next_us - start_us, action.name, action.minimum))
+                schedule = schedule.after(schedule.next_us)
+        names = set()
+        for from_us, to_us in self.trouble:
+            earlier = [(at_us, name) for at_us, name, least in runs if least and at_us <= from_us]
+            if not earlier:
+                return []
+            names |= {max(earlier)[1], *(name for at, name, _ in runs if from_us < at < to_us)}
+        return sorted(names)
+
+    def _with_actions_raised(self, scenario: Scenario, names: list[str]) -> Scenario:
+        resource = scenario.tables[self.table].resources[self.index]
+        scaling = resource.scaling[self.access]
+        lowest = min(
+            [scaling.maximum, *(each.maximum for each in scaling.scheduled if each.maximum)]
+        )
+        maximum = max(self.units, scaling.maximum) if lowest < self.units else None
+        scheduled = tuple(
+            replace(
+                each,
+                minimum=each.minimum and max(each.minimum, self.units),
+                maximum=max(each.maximum, self.units) if each.maximum else maximum,
+            )
+            if each.name in names
+            else each
+            for each in scaling.scheduled
+        )
+        raised = {self.access: replace(scaling, scheduled=scheduled)}
+        return _with_resource(scenario, self, replace(resource, scaling=resource.scaling | raised))
 
     def apply(self, scenario: Scenario) -> Scenario:
+        if names := self.scheduled_actions(scenario):
+            return self._with_actions_raised(scenario, names)
         from_us, to_us = self.window or (0, scenario.duration_us + 1)
         before = scenario
         actions = tuple(
@@ -123,6 +167,7 @@ class PreWarm(ScenarioChange, frozen=True):
 
     access: Access
     partitions: int
+    by_luck: bool = False  # Whether over 5% of hashings would still overload a partition.
 
     def warm(self, scenario: Scenario) -> tuple[Access, int]:
         """Reads and writes share the partitions, so writes stand in where the quota stops reads."""

@@ -1,7 +1,8 @@
 """Changes to an application that make it ask less of a table: a cache, smaller items, and so on."""
 
+from collections.abc import Callable
 from itertools import pairwise
-from math import ceil
+from math import ceil, floor, log10
 
 from msgspec.structs import replace
 
@@ -103,7 +104,7 @@ class ShrinkItems(ScenarioChange, frozen=True):
 
 
 class PaceLoad(ScenarioChange, frozen=True):
-    """Sends the same items at a steady rate: this one, or the lowest that ends within the run."""
+    """Sends a load's items at a round rate: this or less, unless it would then outlast the run."""
 
     source: str
     per_second: float
@@ -111,11 +112,18 @@ class PaceLoad(ScenarioChange, frozen=True):
     def apply(self, scenario: Scenario) -> Scenario:
         traffic = scenario.traffic[self.source]
         items = traffic.total_items or traffic.items_between(0, scenario.duration_us)
-        left_s = (scenario.duration_us - traffic.start_us) // SECOND_US
-        seconds = max(1, min(ceil(items / self.per_second), left_s))
-        rate = Rate.steps([(0, float(f"{items / seconds:.12g}"))])
-        end_us = traffic.end_us if traffic.total_items else traffic.start_us + seconds * SECOND_US
-        return _with_traffic(scenario, replace(traffic, rate=rate, end_us=end_us))
+        start_us = max(traffic.start_us, traffic.rate.time_of(0))
+        least = items / max(1, (scenario.duration_us - start_us) // SECOND_US - 1)
+        rate = max(_two_figures(max(least, self.per_second), floor), _two_figures(least, ceil))
+        paced = replace(traffic, rate=Rate.steps([(0, rate)]), start_us=start_us)
+        if not traffic.total_items:
+            paced = replace(paced, end_us=start_us + round(items / rate * SECOND_US))
+        return _with_traffic(scenario, paced)
+
+
+def _two_figures(number: float, rounding: Callable[[float], int]) -> float:
+    digits = 1 - floor(log10(number))
+    return float(f"{rounding(round(number * 10**digits, 6))}e{-digits}")
 
 
 class Retry(ScenarioChange, frozen=True):
@@ -131,9 +139,15 @@ class Retry(ScenarioChange, frozen=True):
 
 
 def is_load(source: Source, scenario: Scenario) -> bool:
-    """Whether it is a job that ends within the run, which no customer is waiting for."""
+    """Whether its items all exist when it starts and nobody waits for them, so it can be paced.
+
+    That is traffic with `items`, or one steady run of batch writes or scans that ends in the run.
+    """
     if not isinstance(source, Traffic):
         return False
-    end_us = scenario.duration_us
+    if source.total_items:
+        return True
+    end_us, rates = scenario.duration_us, [rate for _, rate in source.rate.points if rate]
     ends = not source.items_between(end_us - SECOND_US, end_us)
-    return bool(source.total_items) or (ends and source.operation in ("batch-write", "put", "scan"))
+    is_steady = len(rates) <= 2 and len(set(rates)) == 1
+    return ends and is_steady and source.operation in ("batch-write", "scan")

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from enum import IntEnum
+from itertools import product
 from math import ceil, floor, log10
 
-from thermodynamo.capacity.access import READ, WRITE, Access
+from thermodynamo.capacity.access import ACCESSES, READ, WRITE, Access
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.findings.problems import (
     FewPartitions,
@@ -28,14 +29,21 @@ from thermodynamo.fixes.search.provisioning import (
 )
 from thermodynamo.fixes.search.redesigns import PaceLoad, Retry, is_load
 from thermodynamo.fixes.search.replay import Replay
-from thermodynamo.fixes.traffic_changes import ConfigureFunction, ReadEventually, ShardKey, Shuffle
+from thermodynamo.fixes.traffic_changes import (
+    ConfigureFunction,
+    ReadEventually,
+    ShardKey,
+    Shuffle,
+    gathers,
+)
+from thermodynamo.forecast.outcome.paths import resource_path
 from thermodynamo.forecast.workload.scenario import Scenario
 from thermodynamo.quantities.durations import SECOND_US
 
 HEADROOM = 1.2
-_SHARDS_FILL = (
-    1 / 3
-)  # Of their partitions' caps. Any fuller, and chance calls for many more shards.
+# Shards may have this many times the partitions that their traffic would fill. A partition is paid
+# for once, but each shard is a request on every read.
+_MOST_SPARE = 8
 
 
 class Kind(IntEnum):
@@ -83,7 +91,7 @@ def repairs(played: Replay, kind: Kind, whole: Scenario) -> Iterator[ScenarioCha
             yield from more_shards(problem, played.scenario)
         else:
             yield from shuffling(problem, played.scenario)
-            yield from pacing(problem, played.scenario)
+            yield from pacing(problem, played)
             yield from reading_eventually(problem)
 
 
@@ -101,7 +109,9 @@ def more_capacity(problem: Problem, scenario: Scenario, whole: Scenario) -> list
         case OnDemandLimit() if problem.peak.supply.ceiling.kind != "quota":
             maximum = with_headroom(problem.peak.units_per_s)
             return [SetOnDemandMaximum(*where, problem.access, maximum)]
-        case FewPartitions() if load.obstacle != "scan":
+        case HotKey() if problem.key.in_turn or problem.key.units_per_s >= load.partition_cap:
+            return []  # No number of partitions helps a key that fills one alone.
+        case FewPartitions() | HotKey() if load.obstacle != "scan":
             had = starting_partitions(scenario, *where)
             # If an earlier count fell short, reckoning has missed something, so go well past it.
             tried = scenario.tables[problem.table].resources[problem.index].prewarmed
@@ -147,14 +157,28 @@ def _most_partitions(scenario: Scenario) -> int:
 
 
 def _warming(problem: Problem, scenario: Scenario, least: int) -> list[ScenarioChange]:
-    """Nothing, if the keys are so few that only luck would keep them apart."""
+    """A pre-warm for `least` partitions or more, unless one key would fill a partition alone."""
     demand, most = spreading.demand_of(problem, scenario), _most_partitions(scenario)
     count = spreading.fewest_partitions(demand.times(HEADROOM), min(least, most), most)
     if count is None and (demand.total >= most or spreading.fewest_partitions(demand, most, most)):
         count = most
-    if count is None:
+    if count is None and demand.keys and demand.keys[0] * HEADROOM >= 1:
         return []
-    return [PreWarm(problem.table, problem.index, problem.access, count)]
+    return [PreWarm(problem.table, problem.index, problem.access, count or most, count is None)]
+
+
+def more_headroom(played: Replay, table: str) -> Iterator[ScenarioChange]:
+    """More capacity or partitions for each read or write of a table that came near its limit."""
+    peaks, near = played.outcome.peaks, played.outcome.peaks.near_limits()
+    for index, access in product(played.scenario.tables[table].resources, ACCESSES):
+        if (path := f"{resource_path(table, index)}/{access}") not in near:
+            continue
+        margin, resource = peaks.margins[path], played.scenario.tables[table].resources[index]
+        if not resource.throughput.on_demand and margin.demand * HEADROOM > margin.capacity:
+            yield RaiseCapacity(table, index, access, with_headroom(margin.demand))
+        else:
+            count = ceil(starting_partitions(played.scenario, table, index) * HEADROOM)
+            yield PreWarm(table, index, access, count)
 
 
 def more_shards(problem: Problem, scenario: Scenario) -> list[ScenarioChange]:
@@ -164,11 +188,16 @@ def more_shards(problem: Problem, scenario: Scenario) -> list[ScenarioChange]:
     demand = spreading.demand_of(problem, scenario)
     if not demand.keys or demand.keys[0] < demand.shards / 100:
         return []
-    where = (problem.table, problem.index)
+    table, where = scenario.tables[problem.table], (problem.table, problem.index)
+    attribute = table.key_names(problem.index)[0]
+    if all(gathers(each, table, attribute) for each in spreading.sources_of(problem, scenario)):
+        return []  # Every shard would be as hot as the key is now.
     roomy, starting = demand.times(HEADROOM), starting_partitions(scenario, *where)
-    count = max(starting, min(ceil(roomy.total / _SHARDS_FILL), _most_partitions(scenario)))
+    count = max(starting, min(ceil(roomy.total * _MOST_SPARE), _most_partitions(scenario)))
     least = 2 * demand.shards
     shards = spreading.fewest_shards(roomy, count, least)
+    if shards:
+        count = spreading.fewest_partitions(roomy._replace(shards=shards), starting, count) or count
     shards = shards or spreading.fewest_shards(demand, count, least) or spreading.MOST_SHARDS
     return [ShardKey(*where, shards), PreWarm(*where, problem.access, count)]
 
@@ -192,14 +221,26 @@ def served_share(problem: Problem) -> float:
     return min(peak.supply.capacity, partitions * load.partition_cap) / (peak.units_per_s or 1)
 
 
-def pacing(problem: Problem, scenario: Scenario) -> list[ScenarioChange]:
-    share = min(1, served_share(problem)) / HEADROOM
-    return [
-        PaceLoad(problem.table, None, each.name, rate * share)
-        for each in spreading.sources_of(problem, scenario)
-        if is_load(each, scenario) and (rate := problem.peak.rates.get(each.name)) and share
-        if not isinstance(problem, IndexBacklog)
-    ]
+def pacing(problem: Problem, played: Replay) -> list[ScenarioChange]:
+    """Slows each load to the room that other traffic leaves on its table and on every index."""
+    scenario = played.scenario
+    names = [e.name for e in spreading.sources_of(problem, scenario) if is_load(e, scenario)]
+    if isinstance(problem, IndexBacklog):
+        return []
+    rates: dict[str, float] = {}
+    for seen in played.outcome.evidence[problem.table]:
+        load = seen.loads[problem.access]
+        supply, asked = load.peak.supply, sum(load.peak_units.get(each, 0) for each in names)
+        if not asked:
+            continue
+        limit = min(supply.capacity, supply.partitions * load.partition_cap)
+        if seen.index == problem.index:
+            limit = min(limit, served_share(problem) * problem.peak.units_per_s)
+        room = limit / HEADROOM - (sum(load.peak_units.values()) - asked)
+        for name in load.peak.rates.keys() & names:
+            rate = load.peak.rates[name] * min(1 / HEADROOM, max(0, room) / asked)
+            rates[name] = min(rate, rates.get(name, rate))
+    return [PaceLoad(problem.table, None, name, rates[name]) for name in names if name in rates]
 
 
 def _for_functions(played: Replay) -> Iterator[ScenarioChange]:

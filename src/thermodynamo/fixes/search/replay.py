@@ -87,10 +87,18 @@ class Replay:
 
 
 def replay(
-    scenario: Scenario, seed: int, *, exact: bool = False, stop: StopRule | None = None
+    scenario: Scenario,
+    seed: int,
+    *,
+    exact: bool = False,
+    stop: StopRule | None = None,
+    peaks: bool = False,
 ) -> Replay:
+    """Forecasts a scenario and finds its problems. The options are those of `forecast`."""
     shares: list[float] = []
-    outcome = forecast(scenario, exact=exact, seed=seed, stop=stop, on_progress=shares.append)
+    outcome = forecast(
+        scenario, exact=exact, seed=seed, stop=stop, peaks=peaks, on_progress=shares.append
+    )
     return Replay(outcome, len(shares))
 
 

@@ -15,13 +15,16 @@ from thermodynamo.fixes.traffic_changes import (
     Shuffle,
 )
 from thermodynamo.forecast.workload.scenario import Scenario
-from thermodynamo.quantities.durations import exact_duration, rough_duration
+from thermodynamo.quantities.durations import date_of, exact_duration, rough_duration
 from thermodynamo.quantities.numbers import counted, dollars, figure
 from thermodynamo.quantities.sizes import format_size
 
 
-def instruction(change: ScenarioChange, scenario: Scenario) -> str:
-    """What the owner is to do, as a sentence without its full stop."""
+def instruction(change: ScenarioChange, scenario: Scenario, *, own_names: bool = True) -> str:
+    """What the owner is to do, as a sentence without its full stop.
+
+    Traffic is named only with `own_names`, which says that the owner wrote the scenario.
+    """
     table = scenario.tables[change.table]
     name = f"{change.table}/{change.index}" if change.index else change.table
     attribute = table.key_names(change.index)[0]
@@ -31,9 +34,11 @@ def instruction(change: ScenarioChange, scenario: Scenario) -> str:
             what = f"auto scaling's minimum {access}s" if scales else f"the {access} capacity"
             when = ""
             if window and window[0]:
-                when += f" from {exact_duration(window[0])}"
+                when += f" from {_moment(window[0], scenario)}"
             if window and window[1] < scenario.duration_us:
-                when += f" until {exact_duration(window[1])}"
+                when += f" until {_moment(window[1], scenario)}"
+            if actions := change.scheduled_actions(scenario):
+                when = f" in the scheduled action{'s' * (len(actions) > 1)} {', '.join(actions)}"
             return f"Raise {what} of {name} to {units:,}{when}"
         case PreWarm():
             access, units = change.warm(scenario)
@@ -68,11 +73,13 @@ def instruction(change: ScenarioChange, scenario: Scenario) -> str:
         case RemoveIndex():
             return f"Delete {name}"
         case redesigns.CacheReads(source=source):
-            return f"Cache what {source} reads for {redesigns.CACHE_S}s"
+            reads = f"what {source} reads" if own_names else f"the reads of {name}"
+            return f"Cache {reads} for {redesigns.CACHE_S}s"
         case redesigns.SparseIndex(value=value):
             return f"Leave {attribute} off the items where it is {value}, so that {name} skips them"
         case redesigns.ShrinkItems(sources=sources, size_bytes=size):
-            return f"Cut the item size of {', '.join(sources)} to {format_size(size)}"
+            whose = ", ".join(sources) if own_names else change.table
+            return f"Cut the item size of {whose} to {format_size(size)}"
         case redesigns.PaceLoad(source=source):
             paced = change.apply(scenario).traffic[source]
             rate = paced.rate.points[-1][1]
@@ -83,11 +90,20 @@ def instruction(change: ScenarioChange, scenario: Scenario) -> str:
     raise ValueError(f"{type(change).__name__} has no wording.")
 
 
+def _moment(time_us: int, scenario: Scenario) -> str:
+    if not scenario.dated:
+        return exact_duration(time_us)
+    date = date_of(scenario.start_us + time_us)
+    return f"{date:%a} {date.day} {date:%b %H:%M} UTC"
+
+
 def drawback(change: ScenarioChange) -> str | None:
     """What a change costs its owner that no replay shows."""
     match change:
         case ShardKey(shards=shards):
             return f"A read of one whole key must then gather {shards:,} shards"
+        case PreWarm(by_luck=True):
+            return "On AWS its busiest keys may still share a partition, until a split parts them"
         case ReadEventually():
             return "A read may then miss the latest write"
         case NarrowProjection():
@@ -127,6 +143,7 @@ def effect(before: Harm, after: Harm, extra_usd: float, where: str = "") -> str:
 
 
 def priced(said: str, extra_usd: float) -> str:
-    if abs(extra_usd) < 0.005:
+    """Adds to a sentence how much more or less the run costs."""
+    if not round(extra_usd, 4):
         return f"{said}, at the same cost"
     return f"{said}, for {dollars(abs(extra_usd))} {'more' if extra_usd > 0 else 'less'}"

@@ -26,6 +26,7 @@ from thermodynamo.quantities.durations import SECOND_US
 # What each source asked of a table or an index in the last step, by table, index and access.
 Asked = Mapping[tuple[str, str | None, Access], Sequence[SourceLoad]]
 
+THIN_HEADROOM = 0.1  # Less than this share of a limit left unused is a near miss.
 _SOURCE = ("offered", "accepted", "throttled", "failed")
 _LANE = (
     "demand",
@@ -67,6 +68,16 @@ class Peaks(Struct):
     traces: dict[str, Trace] = {}
     margins: dict[str, Margin] = {}
     drains: dict[str, Drain] = {}
+
+    def fullest(self, path: str) -> tuple[float, float]:
+        """The greatest share of its capacity or of a partition's cap that was asked, and when."""
+        margin, busiest = self.margins[path], self.traces[path].peak("busiest_partition")
+        tightest = margin.demand / margin.capacity, margin.at_s
+        return max(tightest, busiest, key=lambda each: round(each[0], 3))
+
+    def near_limits(self) -> set[str]:
+        """The paths of the reads and writes that came near a limit, or passed it."""
+        return {p for p in self.margins if round(1 - self.fullest(p)[0], 3) < THIN_HEADROOM}
 
 
 class PeakLog:

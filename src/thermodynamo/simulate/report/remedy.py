@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import yaml
 
-from thermodynamo.files.scenarios.patches import NAMING, SECTIONS, merged
+from thermodynamo.files.scenarios.patches import NAMING, merged
 from thermodynamo.files.scenarios.writing import Json
 from thermodynamo.findings.finding import Fix
 from thermodynamo.quantities.numbers import dollars
 from thermodynamo.simulate.result import Result
 
+_HOW_TO_PASTE = "# Each entry, or list, replaces yours of that name."
 _COMPARED = {"failed": "Failed", "unwritten": "Unwritten", "throttled": "Throttled"}
 
 
@@ -58,25 +59,31 @@ def fix_sentence(fix: Fix) -> str:
 
 
 def patch_lines(patch: Json, document: Json) -> list[str]:
-    """A merge patch as YAML for the file that `document` is of.
+    """A merge patch as YAML to paste into the file that `document` is of.
 
-    Each value takes the place of the file's own. A mapping that loses a key is given whole.
+    Each table, stream, function or setting that changes is given whole, as are the actions, so
+    that it can replace the file's own.
     """
-    return list(_lines(patch, document, "", named=False))
+    mended, lines = merged(document, patch), [_HOW_TO_PASTE] if patch else []
+    for key, changes in patch.items():
+        value = mended.get(key)
+        if isinstance(changes, dict):
+            value = {name: value.get(name) for name in changes}
+        lines += _lines({key: value}, "", named=False)
+    return lines
 
 
-def _lines(patch: Json, given: Json, indent: str, named: bool) -> Iterator[str]:
-    for key, value in patch.items():
-        head, own = f"{indent}{_flow(key)}:", given.get(key)
-        is_section = isinstance(value, dict) and (named or key in SECTIONS)
-        if is_section and value and None not in value.values():
+def _lines(members: Json, indent: str, named: bool) -> Iterator[str]:
+    for key, value in members.items():
+        head = f"{indent}{_flow(key)}:"
+        if value and isinstance(value, dict) and (named or key in NAMING or not indent):
             yield head
-            yield from _lines(value, own or {}, indent + "  ", named=not named and key in NAMING)
+            yield from _lines(value, indent + "  ", named=not named and key in NAMING)
         elif value and isinstance(value, list) and isinstance(value[0], dict):
             yield head
             yield from (f"{indent}  - {_flow(each)}" for each in value)
         else:
-            yield f"{head} {_flow(merged(own, value))}"
+            yield f"{head} {_flow(value)}"
 
 
 def _flow(value: object) -> str:

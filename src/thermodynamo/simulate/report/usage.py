@@ -8,13 +8,13 @@ from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.forecast.outcome.episodes import Episode
 from thermodynamo.forecast.outcome.outcome import Outcome
 from thermodynamo.forecast.outcome.paths import resource_path
+from thermodynamo.forecast.outcome.peaks import THIN_HEADROOM
 from thermodynamo.quantities.durations import SECOND_US
 
 # The worst is first. A table is `blocked` if only an index's back-pressure throttled it.
 Condition = Literal["throttled", "blocked", "behind", "near-miss", "fine", "idle"]
 
 NOTABLE_LAG_US = 5 * SECOND_US
-_THIN_HEADROOM = 0.1
 
 
 class Use(Struct, kw_only=True):
@@ -99,21 +99,20 @@ def _use(outcome: Outcome, path: str, access: Access, trouble: Condition | None)
         outcome.peaks.traces[f"{path}/{access}"],
         outcome.peaks.margins[f"{path}/{access}"],
     )
-    demand, consumed, busiest = map(trace.peak, ("demand", "consumed", "busiest_partition"))
-    tightest = margin.demand / margin.capacity, margin.at_s
-    share, at_s = max(tightest, busiest, key=lambda each: round(each[0], 3))
+    demand, consumed = map(trace.peak, ("demand", "consumed"))
+    share, at_s = outcome.peaks.fullest(f"{path}/{access}")
     headroom, lowest = round(1 - share, 3), margin.lowest_burst
     if trouble is None and trace.peak("back_pressure")[0]:
         trouble = "blocked"
     return Use(
         access=access,
-        condition=trouble or ("near-miss" if headroom < _THIN_HEADROOM else "fine"),
+        condition=trouble or ("near-miss" if headroom < THIN_HEADROOM else "fine"),
         peak_demand=demand[0],
         peak_demand_at_seconds=demand[1],
         peak_consumed=consumed[0],
         peak_consumed_at_seconds=consumed[1],
         headroom=headroom,
-        headroom_of="capacity" if share == tightest[0] else "partition",
+        headroom_of="capacity" if share == margin.demand / margin.capacity else "partition",
         headroom_at_seconds=at_s,
         capacity=margin.capacity,
         lowest_burst=None if lowest is None else round(lowest),
