@@ -6,7 +6,7 @@ import { counted, figure } from "../text.js";
 import { badge } from "../verdict.js";
 import { askLog, scope, scopeChoice } from "./request_log.js";
 
-const DOLLARS = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
+const DOLLARS = new Intl.NumberFormat("en", { style: "currency", currency: "USD", roundingMode: "halfEven" });
 
 export const aboutRequests = true;
 
