@@ -96,7 +96,6 @@ def simulate(
     FILE is a scenario in YAML, or an example's name. --set wins over the file's settings. The exit
     status is 1 if an expectation fails.
     """
-    gc.set_threshold(50_000)  # A run keeps most of what it makes, so collecting often is wasted.
     import logging
 
     from thermodynamo.files.scenarios.patches import ScenarioFile
@@ -104,6 +103,8 @@ def simulate(
     from thermodynamo.simulate.report.destination import check_destination, save
     from thermodynamo.simulate.report.summary import Summary
 
+    gc.freeze()  # Modules are never garbage, and a run keeps most of what it makes.
+    gc.set_threshold(50_000)
     path = _scenario_path(file)
     inputs: set[Path] = set()
     source, scenario = ScenarioFile.open(path, assignments, inputs.add)

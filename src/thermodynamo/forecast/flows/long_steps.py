@@ -48,6 +48,9 @@ class _Flow(Struct, frozen=True):
     shares: dict[Partition, float]
 
 
+_Flows = dict[tuple[Resource, Access], list[_Flow]]
+
+
 class _Range(Struct, frozen=True):
     """Bounds on a weighted mean of the senders' rates, each as a multiple of its last."""
 
@@ -72,6 +75,7 @@ class LongSteps:
         }
         self.possible = bool(self._rates)
         self._sending: set[int] = set()
+        self._last_flows: tuple[Claims, _Flows, list[float]] | None = None
         self.highest = 1.0  # The greatest multiple of any sender's last rate in the planned step.
         # The planned step's parts: when each begins, and each sender's offered and accepted rates.
         self._starts_us: list[int] = []
@@ -170,9 +174,11 @@ class LongSteps:
 
     def _flows(
         self, means: list[float], claims: Claims, seconds: float
-    ) -> tuple[dict[tuple[Resource, Access], list[_Flow]], list[float]]:
+    ) -> tuple[_Flows, list[float]]:
         """Also gives the share of each sender's items that were accepted."""
-        flows: dict[tuple[Resource, Access], list[_Flow]] = defaultdict(list)
+        if self._last_flows and self._last_flows[0] is claims:
+            return self._last_flows[1:]
+        flows: _Flows = defaultdict(list)
         passed = [1.0] * len(means)
         for lane, pairs in claims.items():
             for sender, demand in pairs:
@@ -186,11 +192,10 @@ class LongSteps:
                 for feed in demand.feeds:
                     flow = _Flow(n, means[n] * feed.units, accepted * feed.units, feed.shares)
                     flows[feed.backlog.index, WRITE].append(flow)
+        self._last_flows = (claims, flows, passed)
         return flows, passed
 
-    def _bounds(
-        self, flows: dict[tuple[Resource, Access], list[_Flow]], use: Use
-    ) -> tuple[list[_Range], list[float], list[_Range]]:
+    def _bounds(self, flows: _Flows, use: Use) -> tuple[list[_Range], list[float], list[_Range]]:
         """Bounds on what each table and index accepts, on what each sender gets through, and on
         what is asked of each limit that is met."""
         ranges, highs, overloads = [], [inf] * len(self._senders), []
@@ -232,9 +237,7 @@ class LongSteps:
                 highs[flow.sender] = min(highs[flow.sender], most)
         return ranges, highs, overloads
 
-    def _cool_ratios(
-        self, flows: dict[tuple[Resource, Access], list[_Flow]], use: Use
-    ) -> list[float]:
+    def _cool_ratios(self, flows: _Flows, use: Use) -> list[float]:
         """For each sender, the greatest multiple of its rate at which no partition grows hot."""
         ratios = [inf] * len(self._senders)
         for (resource, access), among in flows.items():

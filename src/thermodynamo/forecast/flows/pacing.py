@@ -264,16 +264,21 @@ class Pacer:
     def _fills_s(self, factor: float, slope: float) -> Iterator[float]:
         """Until a partition outgrows its size. Among many, those that do so at nearly the same
         time wait for the last of them, or steps would grow in number with the partitions."""
-        max_bytes, fills_s = self._model.base.settings.partition_max_bytes, []
-        latest_s = inf
-        for partition, growth in self._filling.items():
-            room = max(max_bytes, partition.uncut_bytes) - partition.size_bytes + 1
-            if not slope and room > growth * factor * latest_s:
-                continue
+        max_bytes = self._model.base.settings.partition_max_bytes
+        rooms = [
+            (max(max_bytes, partition.uncut_bytes) - partition.size_bytes + 1, growth)
+            for partition, growth in self._filling.items()
+            if growth > 0
+        ]
+        # All grow in the same way, so those with the least room for their growth are full first.
+        rooms.sort(key=lambda each: each[0] / each[1])
+        fills_s, latest_s = [], inf
+        for room, growth in rooms:
             pace = (growth * factor, growth * slope)
-            if (fill_s := _reach_s(room, *pace)) < latest_s:
-                fills_s.append(fill_s)
-                latest_s = min(latest_s, _reach_s(room + max_bytes * _OVERFILL, *pace))
+            if (fill_s := _reach_s(room, *pace)) >= latest_s:
+                break
+            fills_s.append(fill_s)
+            latest_s = min(latest_s, _reach_s(room + max_bytes * _OVERFILL, *pace))
         if len(self._filling) + len(self._growth) <= _FEW_PARTITIONS:
             yield from fills_s
         elif fills_s:

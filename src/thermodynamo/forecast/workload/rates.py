@@ -76,8 +76,8 @@ class Rate:
             self._add_up(2 * position)
         start_us, first = self.points[position]
         seconds = (until_us - start_us) / SECOND_US
-        if not seconds:
-            return self._totals[position]
+        if position + 1 == len(self.points) or self.points[position + 1][1] == first:
+            return self._totals[position] + first * seconds
         return self._totals[position] + (first + self._line(position)[2] * seconds / 2) * seconds
 
     def time_of(self, total: float) -> int:
