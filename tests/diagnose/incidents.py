@@ -36,7 +36,7 @@ class _Maker:
         self.after = random.choice([0, 0, 0, random.randint(8, 40) * 60])  # Of quiet, at the end.
         self.on_demand = random.random() < 0.35
         self.access = random.choice(["write", "write", "read"])
-        self.model, self.traffic, self.functions = {}, {}, {}
+        self.model, self.traffic, self.functions = {"quota.account_units": 200_000}, {}, {}
         names = [f"by_{letter}" for letter in "abc"[: random.randint(1, 3)]]
         self.indexes = {name: {"key": [name[-1]]} for name in names}
         self.table = {"key": random.choice([["id"], ["id", "at"]]), "indexes": self.indexes}

@@ -26,6 +26,7 @@ def test_at_hour_30_it_names_the_index_the_backlog_and_the_ways_out(capsys):
     assert seconds["raise-capacity"] == pytest.approx(50.3e6 / 1000, rel=0.05)  # One key's cap.
     assert first["fixes"][0]["table_read"] == 1000  # Without these reads it stays as slow.
     assert first["fixes"][2]["to"] == "2026-01-01T00:10:00Z"  # When the function began.
+    assert answer["findings"][1]["code"] == "runaway-function"
 
 
 def without(answers, drop):

@@ -21,6 +21,7 @@ _GROWING_MINUTES, _GROWTH, _LEAST_RISE = 5, 1.3, 0.05
 # Attempts for each write that passes. An SDK makes about ten, so the first is beyond any likely
 # overload. The second is enough if they went on rising, as when Lambda retries its invocations.
 _STORM, _RISING_STORM = 100, 30
+_RETRIES, _VAST = 10, 10_000  # Fewer still are enough at this many times the usual writes.
 _CONFLICT_SHARE, _LEAST_CONFLICTS = 0.002, 0.1  # Of the writes; and a second.
 
 
@@ -52,7 +53,8 @@ def find_runaway(history: TableHistory, is_throttling: bool) -> Runaway | None:
             for m in held[2:]
         )
         tries = median([asked[m] / consumed[m] for m in run if consumed[m]] or [0])
-        is_storm = tries >= (_RISING_STORM if rose else _STORM)
+        is_vast = rose and tries >= _RETRIES and peak >= _VAST * max(before, _RETRIES)
+        is_storm = is_vast or tries >= (_RISING_STORM if rose else _STORM)
         if peak >= _SURGE * before and (is_storm or growing >= _GROWING_MINUTES):
             evidence = [
                 f"Attempted writes went from {figure(before)} to {figure(peak)} units a second.",
