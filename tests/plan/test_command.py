@@ -10,6 +10,7 @@ from tests.support import scenarios
 from thermodynamo import Database
 from thermodynamo.cli.main import main
 from thermodynamo.files.scenarios.patches import merged
+from thermodynamo.plan.candidates import Candidates
 from thermodynamo.plan.templates import cloudformation
 from thermodynamo.recording.recorder import recording_to
 
@@ -70,6 +71,16 @@ def test_a_sparse_index_gets_its_own_capacity_with_the_headroom_asked_for(run):
     year = found["options"][0]["reserved"][0]
     assert (year["years"], year["write_units"], year["upfront_usd"]) == (1, 900, 1350)
     assert year["monthly_saving_usd"] == pytest.approx(9 * (47.45 - 12.5 - 9.344), abs=0.01)
+
+
+def test_an_index_is_not_left_to_queue_what_it_lacks():
+    document = shop({"0s": "20/s", "5m": "60/s", "15m": "20/s"}, "1h")
+    document["tables"]["orders"]["indexes"] = {"by_status": {"key": ["status"]}}
+    document["traffic"]["writes"]["values"]["status"] = "unique"
+    table, index = (each()[1] for each in Candidates(scenarios.read(document), 0).searches(0))
+    assert (
+        index.by_access["write"].minimum == table.by_access["write"].minimum == 41
+    )  # 40 is exact.
 
 
 def test_a_launch_at_a_multiple_is_pre_warmed(run):

@@ -33,10 +33,11 @@ class Candidates:
         for name, table in scenario.tables.items():
             for index, demand in self._demands[name].items():
                 usd = {access: self._lane_usd(name, (index, access)) for access in ACCESSES}
+                if index:  # An index that is short of write capacity falls behind, losing nothing.
+                    usd[WRITE] = 0
                 yield Search(
                     unconfigured(table.resources[index]),
                     demand,
-                    is_index=index is not None,
                     may_fail={access: max_failed * each / whole for access, each in usd.items()},
                     headroom=self._headroom,
                     settings=scenario.settings,

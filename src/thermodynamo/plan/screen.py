@@ -18,8 +18,6 @@ from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.throughput import ThroughputHistory
 from thermodynamo.quantities.durations import MINUTE_US, NEVER_US, SECOND_US
 
-_LONGEST_LAG_S = 30  # An index may queue what it can write in this time.
-
 
 class Task(NamedTuple):
     """What the reads, or the writes, of a table or an index must bear."""
@@ -27,7 +25,6 @@ class Task(NamedTuple):
     units: list[float]  # In each minute.
     times: float = 1  # Capacity must bear this multiple of them, which auto scaling does not see.
     may_lose: float = 0  # Units.
-    may_queue: float = 0  # Units.
     lasting: int = 1  # The least capacity to end with, so that it is not left living on burst.
 
 
@@ -92,9 +89,7 @@ class _Trial:
                 until_us = min(next_us, pending.end_us) if pending else next_us
                 asked = int(units[minute] * nano * (until_us - now_us) / MINUTE_US)
                 if (short := asked - bucket.available(now_us, until_us)) > 0:
-                    queue = min(task.may_queue, capacity * _LONGEST_LAG_S) * NANO
-                    lost = min(asked, max(0, short - int(queue)))
-                    asked, may_lose = asked - lost, may_lose - lost
+                    asked, may_lose = asked - short, may_lose - short
                     if may_lose < 0:
                         return
                 bucket.spend(asked, now_us)

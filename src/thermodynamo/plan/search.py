@@ -70,7 +70,6 @@ class Search:
         resource: ResourceDescription,
         demand: Mapping[Access, Demand],
         *,
-        is_index: bool,
         may_fail: Mapping[Access, float],
         headroom: float,
         settings: Settings,
@@ -84,7 +83,6 @@ class Search:
         self._start_us, self._most = start_us, settings.quota_table_units
         self._tasks: dict[Access, Task] = {}
         self._windows: dict[Access, tuple[Window, ...]] = {}
-        buffer_units = inf if settings.index_buffer_units is None else settings.index_buffer_units
         for access, (units, items) in demand.items():
             surges = Surges(units, start_us)
             self._windows[access] = tuple(surges.windows)
@@ -94,7 +92,6 @@ class Search:
                 surges.at_any_hour() if headroom else units,
                 times,
                 lost * sum(units),
-                buffer_units / 2 if is_index and access == WRITE else 0,
                 min(self._most, ceil(lasting)),
             )
         self._tried: dict[object, float] = {}
