@@ -10,6 +10,7 @@ from tests.support.fixes import by_action, patched, play_with_fixes
 from tests.support.scenarios import play
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.fixes.search.wording import priced
+from thermodynamo.simulate.report.remedy import advice
 from thermodynamo.simulate.report.usage import usages
 from thermodynamo.simulate.workers import Workers
 
@@ -30,6 +31,14 @@ def test_a_hot_read_is_not_sharded(operation, key):
     document = puts({"key": key}, "6000/s", {"id": "constant"})
     document["traffic"]["w"] |= {"operation": operation, "consistent": True}
     assert by_action(play_with_fixes(document)).keys() == {"read-eventually", "cache-reads"}
+
+
+def test_a_cache_is_put_first_where_no_remedy_helps():
+    document = puts({}, "20000/s", {"id": "constant"})
+    document["traffic"]["w"]["operation"] = "get"
+    result = play_with_fixes(document)
+    assert result.remedy["patch"] == {}
+    assert advice(result, document).changes == ["Cache what w reads for 1s."]
 
 
 def test_partitions_come_before_new_keys():

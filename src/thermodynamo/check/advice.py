@@ -68,7 +68,7 @@ class Adviser:
         finding.fixes.sort(key=lambda each: each["outcome"]["failed"])
 
     def _play(self, table: str) -> tuple[Trier, Replay] | None:
-        """None if `simulate` would refuse it, or be slow."""
+        """Plays one table as it is. Returns None if `simulate` would refuse it, or be slow."""
         it = self._assessments[table]
         if any(is_too_large(each, it.target(each).rate) for each in it.held):
             return None
@@ -121,7 +121,7 @@ class Adviser:
 
 
 def _tried(plan: Plan, trier: Trier) -> tuple[Tried, Replay] | None:
-    """None if it finds nothing to change, or if the patched file would be refused."""
+    """Runs a plan's search. Returns None if it finds nothing, or its patch would be refused."""
     with suppress(ThermodynamoError):
         changes, after = mend(trier.scenario, plan, _SEED)
         if tried := trier.changes(changes, after):

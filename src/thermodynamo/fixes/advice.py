@@ -22,7 +22,10 @@ from thermodynamo.fixes.trial import Trial
 
 
 def advise(problem: Problem, trial: Trial) -> Finding:
-    """`trial` has the traffic that caused the problem."""
+    """A live table's finding for a problem, with its fixes.
+
+    `trial` has the traffic that caused the problem.
+    """
     load, lag = problem.load, problem.lag if isinstance(problem, IndexBacklog) else None
     outlook, fixes, caveat = None, [], ""
     try:

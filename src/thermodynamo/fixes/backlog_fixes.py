@@ -18,7 +18,10 @@ _DRASTIC = 0.5  # A restore must also take at most this share of their time.
 
 
 def backlog_fixes(problem: IndexBacklog, trial: Trial) -> Iterator[effects.PlayedFix]:
-    """`trial` starts from the table as it was with that backlog."""
+    """The ways to clear an index's backlog, each with its forecast.
+
+    `trial` starts from the table as it was with that backlog.
+    """
     lag, index, where = problem.lag, problem.name, (problem.table, problem.index)
     resumed: Changes = (ResumeIndex(*where),) if lag.paused else ()
     as_is_s = best_s = trial.drain_s(index, *resumed)

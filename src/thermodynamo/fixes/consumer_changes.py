@@ -85,7 +85,7 @@ def _more_parallel(consumer: Consumer) -> list[Consumer]:
 
 
 def _larger_batches(consumer: Consumer, headroom: float) -> list[Consumer]:
-    """They share `batch_time` among more records, so with none of that they cannot help."""
+    """Tries larger batches, which help by sharing `batch_time` among more records."""
     return [
         replace(consumer, batch_size=size)
         for size in _BATCH_SIZES

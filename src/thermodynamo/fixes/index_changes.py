@@ -35,7 +35,7 @@ class NarrowProjection(ScenarioChange, frozen=True):
         return replace(traffic, units=measured | {self.index: narrowed})
 
     def apply_live(self, scenario: Scenario, model: TableModel) -> tuple[Scenario, TableModel]:
-        """The new index is taken to have the same capacity, partitions and entries to apply."""
+        """Makes each queued entry cost one unit. The index keeps its capacity and partitions."""
         model = model.fork()
         backlog = model.backlogs[self.index or ""]
         for partition in list(backlog.queues):
@@ -64,7 +64,7 @@ class MakeIndexesGlobal(ScenarioChange, frozen=True):
         )
 
         def shared(traffic: Traffic) -> Traffic:
-            """A write's measured units included its local indexes', taken to cost as it does."""
+            """Divides a write's measured units evenly among the table and its new indexes."""
             if traffic.table != self.table or not traffic.units or traffic.operation in READS:
                 return traffic
             each = traffic.units[None] / (1 + len(added))

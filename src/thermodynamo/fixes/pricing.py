@@ -38,7 +38,10 @@ class Price(NamedTuple):
 
 
 def monthly_cost(table: TableDescription, access: Access, units_per_s: float) -> Cost:
-    """At the prices of the table's region and class. Each replica takes every write too."""
+    """What a steady rate of reads or writes costs for a month.
+
+    It uses the prices of the table's region and class. Each replica takes every write too.
+    """
     prices = Prices().of(table)
     seconds = MONTH_S * (1 + len(table.replicas) * (access == WRITE))
     return Cost(

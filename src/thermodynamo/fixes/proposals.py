@@ -47,7 +47,7 @@ class Proposal(NamedTuple):
 
 
 def propose(problem: Problem, trial: Trial) -> Iterator[Proposal]:
-    """For a problem that holds back the rate of reads or writes."""
+    """The changes worth forecasting for a problem that holds back reads or writes."""
     match problem:
         case HotKey():
             yield from _for_hot_key(problem, trial)

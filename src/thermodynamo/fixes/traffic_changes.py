@@ -86,7 +86,7 @@ class ShardKey(_KeyChange, frozen=True):
         return replace(spec, shards=max(spec.shards, self.shards))
 
     def apply_live(self, scenario: Scenario, model: TableModel) -> tuple[Scenario, TableModel]:
-        """Nobody knows yet how the shards will hash, so this plays the worst: to one partition."""
+        """Shards a live table's hottest keys, as if at worst they all hashed to one partition."""
         resource, traffic = model.governors[self.index].resource, dict(scenario.traffic)
         table = scenario.tables[self.table]
         for name, each in traffic.items():

@@ -73,7 +73,7 @@ class Trial:
         self._played: dict[str, tuple[Settling, Outcome]] = {}
 
     def effect(self, index: str | None, access: Access, *changes: ScenarioChange) -> Effect:
-        """On all the table's writes, or on the reads of the table or of one global index."""
+        """Forecasts what changes do to the table's writes, or to its or one index's reads."""
         probe, outcome = self._settle(changes)
         sources = self._sources(index, access)
         wanted = sum(self.scenario.traffic[each].items_between(0, SECOND_US) for each in sources)
@@ -135,7 +135,7 @@ class Trial:
         return replace(outlook, catches_up_in_s=catches_up_in_s, applied_units_per_s=applied)
 
     def price(self, *changes: ScenarioChange) -> Price:
-        """Against doing nothing, once the table has settled under its present traffic."""
+        """What changes cost against doing nothing, once the table has settled."""
         before, after = self._settle(())[1], self._settle(changes)[1]
         monthly_usd = settled_monthly_usd(after) - settled_monthly_usd(before)
         if any(isinstance(each, RestoreTable) for each in changes):  # It is billed when it is done.
@@ -178,6 +178,6 @@ class Trial:
 
 
 def _kept_up_rate(before: Look, after: Look, sources: list[str], access: Access) -> float:
-    """Writes that only lengthen an index's backlog are left out, since they cannot go on."""
+    """The items a second that pass, less any writes that only lengthen an index's backlog."""
     behind = after.kept_up_since(before).values() if access == WRITE else ()
     return after.rate_since(before, sources) * min([1, *behind])

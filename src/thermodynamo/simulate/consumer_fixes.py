@@ -15,7 +15,10 @@ from thermodynamo.simulate.tried import Trier
 
 
 def consumer_fixes(lag: ConsumerLag, trier: Trier, cost_usd: float) -> Iterator[Fix]:
-    """`cost_usd` is what the scenario costs as it is."""
+    """The fixes for a stream's consumer that falls behind, each played.
+
+    `cost_usd` is what the scenario costs as it is.
+    """
     name = lag.consumer.name
     for action, change in _cures(trier.scenario, name, trier.seed):
         patch, scenario = trier.patched((change,))

@@ -53,7 +53,10 @@ def with_fixes(
     processes: int = 1,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> Result:
-    """`result` is that of `file`. The answer is the same with any number of processes."""
+    """Adds the fixes and the remedy to the result of simulating `file`.
+
+    The answer is the same with any number of processes.
+    """
     base = Replay(result)
     trier = Trier(file, result.scenario, result.seed, result.exact)
     found = simulated_findings(base)

@@ -63,7 +63,10 @@ class Trier(NamedTuple):
     exact: bool
 
     def plan(self, plan: Plan) -> Tried | None:
-        """None if it finds nothing to change, or if the patched file would be refused."""
+        """Runs a plan's search, and plays the file with what it found.
+
+        Returns None if it finds nothing to change, or if the patched file would be refused.
+        """
         try:
             changes, alone = mend(self.scenario, plan, self.seed)
             if plan.is_part and changes:
@@ -80,7 +83,10 @@ class Trier(NamedTuple):
         return patch, self.file.read(patch)
 
     def changes(self, changes: Changes, played: Replay | None = None) -> Tried | None:
-        """`played` is a replay as flows that may spare one, if it was of the very same scenario."""
+        """Plays the file with these changes. Returns None if they change nothing.
+
+        `played` is reused if it is a replay as flows of the very same scenario.
+        """
         patch, scenario = self.patched(changes)
         if not patch:
             return None

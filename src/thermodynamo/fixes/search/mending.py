@@ -97,7 +97,10 @@ class _Search:
         return replay(changed(self._scenario, changes)[0], self._seed, stop=stop, peaks=True)
 
     def repair(self, kinds: Sequence[Kind]) -> None:
-        """Goes on through rounds that do not help, since one limit can hide the next."""
+        """Replays the table, lifts what held it back, and repeats, keeping the best round.
+
+        It goes on through rounds that do not help, since one limit can hide the next.
+        """
         changes, played = self._changes, self.best
         for _ in range(_MOST_ROUNDS):
             if not any(self._harm_of(played)):
@@ -239,7 +242,7 @@ def _takes_all(scenario: Scenario) -> bool:
 
 
 def _key(change: ScenarioChange) -> tuple[object, ...]:
-    """Changes with the same key set the same thing."""
+    """What a change sets. A later change with the same key replaces it."""
     access = None if isinstance(change, PreWarm) else getattr(change, "access", None)
     source = getattr(change, "source", None) or getattr(change, "function", None)
     return type(change), change.index, access, source

@@ -157,7 +157,7 @@ def _leaving_out(problem: Problem, scenario: Scenario) -> Changes:
 
 
 def _for_backlog(problem: IndexBacklog, played: Replay) -> Iterator[Named]:
-    """A backlog goes with its cause, so it has that cause's first fix."""
+    """The first fix for whatever caused a backlog, or else more capacity."""
     for cause in played.problems:
         on_index = (cause.table, cause.index, cause.access) == (problem.table, problem.index, WRITE)
         if on_index and cause is not problem and (first := next(plans_for(cause, played), None)):
@@ -176,7 +176,7 @@ def _stopping(table: str, played: Replay) -> Changes:
 
 
 def _under_runaway(problem: Problem, played: Replay) -> Iterator[Named]:
-    """A runaway is not to be served: it is stopped first, or capacity waits until it has ended."""
+    """Fixes that don't feed a runaway function: stopping it, or capacity once it has ended."""
     if isinstance(problem, IndexBacklog):
         yield from _draining(problem, played)
     lead = _stopping(problem.table, played)

@@ -26,7 +26,7 @@ def _with_resource(
 
 
 def starting_partitions(scenario: Scenario, table: str, index: str | None) -> int:
-    """Those that its capacity, its history and its size give a table or an index."""
+    """How many partitions a table or an index starts with, from its throughput and its size."""
     resource = scenario.tables[table].resources[index]
     count = resource.throughput.warmed().partitions()
     return partitions_holding(resource.size_bytes, count, scenario.settings.partition_max_bytes)
@@ -147,7 +147,7 @@ class RaiseCapacity(ScenarioChange, frozen=True):
         return _with_resource(scenario, self, resource)
 
     def _updated(self, scenario: Scenario, at_us: int, capacity: int | Scaling) -> Scenario:
-        """DynamoDB takes one update at a time, so this joins any other for that moment."""
+        """Adds an action that sets the capacity, joined to any other update at that moment."""
         where = (at_us, self.table, self.index)
         update, others = Change(*where), []
         for each in scenario.actions:
@@ -170,7 +170,7 @@ class PreWarm(ScenarioChange, frozen=True):
     by_luck: bool = False  # Whether over 5% of hashings would still overload a partition.
 
     def warm(self, scenario: Scenario) -> tuple[Access, int]:
-        """Reads and writes share the partitions, so writes stand in where the quota stops reads."""
+        """The warm throughput that gives its partitions: in writes, if reads would pass quota."""
         reads = self.partitions * READ_CAP_UNITS
         if self.access == READ and reads <= scenario.settings.quota_table_units:
             return READ, reads

@@ -74,7 +74,10 @@ def with_headroom(units: float) -> int:
 
 
 def repairs(played: Replay, kind: Kind, whole: Scenario) -> Iterator[ScenarioChange]:
-    """`played` is of one table. `whole` also has the others, which share the account's quota."""
+    """The changes of one kind that should lift what held a replay back.
+
+    `played` is of one table. `whole` also has the others, which share the account's quota.
+    """
     if kind is Kind.FUNCTIONS:
         yield from _for_functions(played)
         return
@@ -133,7 +136,7 @@ def _raised(
     scenario: Scenario,
     whole: Scenario,
 ) -> RaiseCapacity:
-    """With headroom, as far as the quotas for a table and for the account allow."""
+    """A raise to `units` with headroom, as far as the table's and the account's quotas allow."""
     others = sum(
         resource.throughput.of(access).provisioned or 0
         for table in (whole.tables | scenario.tables).values()
@@ -152,7 +155,7 @@ def _raised(
 
 
 def _most_partitions(scenario: Scenario) -> int:
-    """Warm throughput may not be above the quota."""
+    """The most partitions that a pre-warm can give within the quota."""
     return Throughput().changed(WRITE, warm=scenario.settings.quota_table_units).partitions()
 
 

@@ -23,7 +23,7 @@ class Harm(NamedTuple):
     lag_s: int = 0  # The furthest that an index fell behind, if that was enough for a finding.
 
     def is_less_than(self, other: "Harm", by: float = _SAME) -> bool:
-        """Judged by the gravest figure in which they differ by more than the share `by`."""
+        """Whether this is less harm, by the gravest figure that differs by over the share `by`."""
         for own, others in zip(self, other, strict=True):
             if own < others * (1 - by):
                 return True

@@ -90,13 +90,13 @@ def _binomial(tries: int, chance: float, most: int) -> Iterator[tuple[int, float
 
 
 def fewest_partitions(demand: Demand, least: int, most: int) -> int | None:
-    """None if the keys are too few and too busy for any number up to `most`."""
+    """The fewest partitions from `least` to `most` that hold in 95% of hashings, if any do."""
     counts = _rising(max(least, ceil(demand.total - 1e-9)), max(least, most))
     return next((n for n in counts if chance_within_caps(demand, n, demand.shards) >= SURE), None)
 
 
 def fewest_shards(demand: Demand, partitions: int, least: int) -> int | None:
-    """None if the partitions are too few for any number of shards."""
+    """The fewest shards, from `least`, that hold in 95% of hashings, if any number does."""
     counts = _rising(least, MOST_SHARDS)
     return next((n for n in counts if chance_within_caps(demand, partitions, n) >= SURE), None)
 

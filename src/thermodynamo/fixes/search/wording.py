@@ -122,7 +122,10 @@ def drawback(change: ScenarioChange) -> str | None:
 
 
 def effect(before: Harm, after: Harm, extra_usd: float, where: str = "") -> str:
-    """`where` names the table, if the scenario has trouble on others too."""
+    """What a fix does to the harm and the cost, as a sentence without its full stop.
+
+    `where` names the table, if the scenario has trouble on others too.
+    """
     on = f" on {where}" if where else ""
     if after.lost:
         are = "is" if after.lost == 1 else "are"

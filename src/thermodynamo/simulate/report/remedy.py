@@ -32,12 +32,14 @@ class Advice(NamedTuple):
 
 
 def advice(result: Result, document: Json) -> Advice | None:
-    """The remedy, or where nothing was lost, the first fix of the chief finding."""
+    """The remedy, or where none changes anything, the first fix of the chief finding."""
     fixes = (fix for each in result.findings if each.severity != "note" for fix in each.fixes)
-    if (chosen := result.remedy or next(fixes, None)) is None:
+    remedy = result.remedy
+    chosen = remedy if remedy and remedy["patch"] else next(fixes, remedy)
+    if chosen is None:
         return None
     return Advice(
-        "Remedy" if result.remedy else "Fix",
+        "Remedy" if chosen is remedy else "Fix",
         [f"{each}." for each in chosen["changes"]],
         f"{chosen['effect']}.",
         _compared(result.totals, chosen["outcome"]) if chosen["patch"] else [],
