@@ -37,6 +37,11 @@ class Shop:
         )
         server.advance(300)
 
+    def add_small_items(self, items):
+        for number in range(items):
+            item = {name: {"S": f"small-{number}"} for name in ("id", "status")}
+            self.server.call("PutItem", TableName="orders", Item=item)
+
     def write(self, minutes, each_5s, key=None):
         """Returns how many were throttled."""
         statuses = []
@@ -94,3 +99,30 @@ def test_contributor_insights_names_the_hot_key(diagnose):
         assert Shop(server, 100, 100).write(3, 4, key="it's hot") > 0
         first = diagnose(server, *SCALE)["findings"][0]
         assert (first["code"], first["key"]) == ("hot-key", {"id": {"S": "it's hot"}})
+
+
+def test_writes_cost_what_they_do_now_and_not_what_the_mean_item_would(diagnose):
+    with closing(
+        Server("--in-memory", "--clock", "manual", "--set", "index.buffer_units=600")
+    ) as server:
+        shop = Shop(server, 50, 1)
+        shop.add_small_items(100)
+        server.advance(600)
+        assert shop.write(6, 3) > 0
+        cause, backlog = diagnose(server)["findings"]
+        low, high = backlog["estimates"]["backlog_entries"]
+        assert low <= 60 <= high <= 120
+        assert "all 0.6 writes a second" in cause["fixes"][0]["effect"]
+
+
+def test_a_throttled_scan_counts_for_all_that_it_would_have_read(diagnose):
+    with closing(Server("--in-memory", "--clock", "manual")) as server:
+        shop = Shop(server, 500, 500)
+        shop.write(1, 2)
+        scan = json.dumps({"TableName": "orders", "ConsistentRead": True})  # 59 read units.
+        for _ in range(8 * 12):
+            server.http("POST", "/", scan, {"X-Amz-Target": "DynamoDB_20120810.Scan"})
+            server.advance(5)
+        first = diagnose(server)["findings"][0]
+        assert (first["code"], first["access"]) == ("table-capacity", "read")
+        assert first["estimates"]["demand_units_per_second"][1] == pytest.approx(59 / 5, rel=0.1)

@@ -3,6 +3,7 @@ it accepted against its capacity, when it pushed back, and the item counts."""
 
 from dataclasses import dataclass, field
 from math import inf
+from operator import truediv
 from typing import Literal
 
 from thermodynamo.capacity.access import READ, WRITE
@@ -115,12 +116,24 @@ class _Estimator:
         found.longest = max(most[found.began :])
         accepted = history.total(lane.consumed, range(found.began, history.minutes))
         if found.high and accepted:
+            self._size_entries(accepted)
             since = format_time(history.time_us(found.began))
             limit = "its capacity" if found.pace == "capacity" else "its capacity, on one key,"
             found.evidence.append(
                 f"Since {since} it has accepted {figure(accepted)} write units, of which {limit} "
                 f"can have applied {figure(max(0, accepted - most[-1]))}."
             )
+
+    def _size_entries(self, accepted: float) -> None:
+        """An index that copies every write whole has entries that cost what those writes did."""
+        history, found = self._history, self._found
+        table, minutes = history.lanes[None, WRITE], range(found.began, history.minutes)
+        is_whole = history.table.indexes[found.index].projection == "ALL"
+        is_counted = any(table.costs[each] != table.units_each for each in minutes)
+        written = history.total(table.consumed, minutes)
+        if is_whole and is_counted and _DENSE * written <= accepted <= written / _DENSE:
+            writes = list(map(truediv, table.consumed, table.costs))
+            found.units_each = accepted / history.total(writes, minutes)
 
     def _beginning(self, queued: list[float]) -> int:
         """The first minute of the queue that there is at the end, or of the latest stall."""
@@ -177,7 +190,7 @@ class _Estimator:
         most = gap + self._accepted_entries(found.index, self._counted)
         if self._stalls[-1].minutes[0] > 0:  # The history has all the writes that are waiting.
             most = min(most, accepted)
-        slowest, found.basis = found.high, "counts"
+        slowest, found.basis, found.units_each = found.high, "counts", lane.units_each
         found.high = max(found.high, most * lane.units_each)
         found.longest = max(found.longest, found.high)
         found.evidence.append(self._counts())

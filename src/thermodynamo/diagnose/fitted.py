@@ -144,9 +144,9 @@ class FittedTable:
     def _writes(
         self, past: ThrottlingEpisode | None, hot: list[ThrottlingEpisode], most: float
     ) -> Traffic:
-        history, each = self.history, self.history.lanes[None, WRITE].units_each
+        history = self.history
         minute, asked = self._demand(None, WRITE, past)
-        asked = min(asked, most)
+        asked, each = min(asked, most), history.lanes[None, WRITE].cost(minute)
         around = range(history.minutes)[max(0, minute - LATEST_MINUTES) : minute + 1]
         shares: dict[str | None, float] = {None: 1}
         shares |= {name: index_share(history, name, around) for name in history.indexes}
@@ -162,8 +162,8 @@ class FittedTable:
     def _reads(
         self, index: str | None, past: ThrottlingEpisode | None, hot: list[ThrottlingEpisode]
     ) -> Traffic:
-        each = self.history.lanes[index, READ].units_each
         minute, asked = self._demand(index, READ, past)
+        each = self.history.lanes[index, READ].cost(minute)
         keys = {index: self._keys((index, READ), minute, asked, hot)}
         traffic = self._traffic(f"reads/{index or ''}", asked / each, {index: each}, keys)
         is_hot = any((e.lane.index, e.lane.access) == (index, READ) for e in hot)

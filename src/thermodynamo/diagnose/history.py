@@ -15,6 +15,7 @@ from thermodynamo.capacity.description import Scaling, TableDescription
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.units import WRITE_UNIT_BYTES, read_units, write_units
+from thermodynamo.diagnose.request_costs import request_costs
 from thermodynamo.engine.metrics import names
 from thermodynamo.files.collected.series import MetricSeries
 from thermodynamo.files.collected.table import CollectedTable, MetricName
@@ -49,6 +50,11 @@ class LaneHistory:
     most: Sequence[float]
     scaling: Scaling | None
     units_each: float  # What a request is taken to cost, from the mean size of an item.
+    costs: Sequence[float]  # What one cost in each minute, where counts of calls show that.
+
+    def cost(self, minute: int) -> float:
+        """The units of a request in that minute, or by an item's size if there are no minutes."""
+        return self.costs[minute] if self.costs else self.units_each
 
     @cached_property
     def peaks(self) -> Sequence[float]:
@@ -127,8 +133,8 @@ class TableHistory:
         # A write that meets several limits is counted on each.
         throttled = zip(*(each.throttled for each in pushing if each.access == access), strict=True)
         return [
-            units + max(events) * lane.units_each
-            for units, events in zip(lane.consumed, throttled, strict=True)
+            units + max(events) * cost
+            for units, events, cost in zip(lane.consumed, throttled, lane.costs, strict=True)
         ]
 
     def _lane(self, index: str | None, access: Access) -> LaneHistory:
@@ -146,6 +152,7 @@ class TableHistory:
         if not (has_throttles or index):
             throttled = self.throttled_requests(access)
         size = item_bytes(self.table, index)
+        units_each = read_units(size, consistent=True) if access == READ else write_units(size)
         return LaneHistory(
             index,
             access,
@@ -156,7 +163,8 @@ class TableHistory:
             by_cause,
             *self._capacity(index, access),
             resource.scaling.get(access),
-            read_units(size, consistent=True) if access == READ else write_units(size),
+            units_each,
+            request_costs(collected, index, access, units_each, self.rates),
         )
 
     def _capacity(self, index: str | None, access: Access) -> tuple[list[float], list[float]]:

@@ -30,6 +30,10 @@ _LONGEST_RECOVERY_DAYS = 35
 _BEARABLE_S = 3600  # Waiting longer than this is the last resort.
 
 
+def _stream_name(index: str | None, access: Access) -> str:
+    return "writes" if access == WRITE else f"reads/{index or ''}"
+
+
 class WaysOut:
     def __init__(self, fitted: FittedTable, incident: Incident | None) -> None:
         """Each fix has a `patch` on the incident's scenario, if there is one."""
@@ -87,8 +91,11 @@ class WaysOut:
 
     def _load(self, index: str | None, access: Access, trial: Trial) -> Load:
         governor = self._fitted.model.governors[index]
-        lane = self._fitted.history.lanes[index, access]
-        peak = Peak(trial.asked_units(index, access), lane.units_each, Supply.of(governor, access))
+        stream = trial.scenario.traffic.get(_stream_name(index, access))
+        each = self._fitted.history.lanes[index, access].units_each
+        if stream and stream.units and not (index and access == WRITE):
+            each = stream.units[index]
+        peak = Peak(trial.asked_units(index, access), each, Supply.of(governor, access))
         consistent = access == WRITE or index is None
         cap = governor.resource.partition_cap(access, consistent)
         return Load("now", peak, consistent=consistent, partition_cap=cap)
@@ -107,7 +114,7 @@ class WaysOut:
             on_demand = self._fitted.table.on_demand  # It may have been switched since.
             kind = problems.OnDemandLimit if on_demand else _KINDS[episode.limit]
             return kind(**figures)
-        stream = trial.scenario.traffic["writes" if access == WRITE else f"reads/{index or ''}"]
+        stream = trial.scenario.traffic[_stream_name(index, access)]
         keys = stream.observed.get(index)
         share = sum(each.share for each in keys.ranges if each.collection) if keys else 0
         load.hottest = KeyLoad({}, max(load.partition_cap, share * load.peak.units_per_s), share)
