@@ -126,3 +126,46 @@ def test_a_throttled_scan_counts_for_all_that_it_would_have_read(diagnose):
         first = diagnose(server)["findings"][0]
         assert (first["code"], first["access"]) == ("table-capacity", "read")
         assert first["estimates"]["demand_units_per_second"][1] == pytest.approx(59 / 5, rel=0.1)
+
+
+def test_files_that_name_a_hot_key_are_private(diagnose, tmp_path):
+    files = [tmp_path / name for name in ("s.yaml", "report.html", "plan.yaml")]
+    with closing(Server("--in-memory", "--clock", "manual", *SCALE)) as server:
+        Shop(server, 100, 100).write(3, 4, key="secret")
+        diagnose(server, *SCALE, "--emit-scenario", str(files[0]), "--report", str(files[1]))
+    main(["plan", str(tmp_path / "orders.json"), *SCALE, "--emit-scenario", str(files[2])])
+    assert all("secret" in each.read_text() for each in files)
+    assert [each.stat().st_mode & 0o077 for each in files] == [0, 0, 0]
+
+
+def test_throttling_that_a_minutes_sum_hides_is_not_waited_out(diagnose):
+    with closing(Server("--in-memory", "--clock", "manual")) as server:
+        Shop(server, 5000, 5000)
+        item = {"id": {"S": "hot"}, "pad": {"S": "x" * 390_000}}
+        body = json.dumps({"TableName": "orders", "Item": item})
+        for _ in range(4):  # 2,300 units in one second of each minute.
+            for _ in range(6):
+                server.http("POST", "/", body, {"X-Amz-Target": "DynamoDB_20120810.PutItem"})
+            server.advance(60)
+        first = diagnose(server)["findings"][0]
+        assert (first["code"], first["severity"]) == ("hot-key", "error")
+        assert "comes in spikes" in first["message"]
+        assert "wait" not in [each["action"] for each in first["fixes"]]
+
+
+def test_a_queue_of_large_entries_is_seen_to_shrink_and_a_command_comes_first(diagnose):
+    with closing(Server("--in-memory", "--clock", "manual")) as server:
+        Shop(server, 100, 15)
+
+        def write(times, every_s):
+            for number in range(times):
+                values = {"id": f"{number}", "status": f"{number}", "pad": "x" * 204_000}
+                item = {name: {"S": value} for name, value in values.items()}
+                server.call("PutItem", TableName="orders", Item=item)
+                server.advance(every_s)
+
+        write(130, 3)
+        write(15, 20)  # 10 units a second.
+        (backlog,) = (e for e in diagnose(server)["findings"] if e["code"] == "index-backlog")
+        assert "it catches up within" in backlog["message"]
+        assert [each["action"] for each in backlog["fixes"]][-1] == "narrow-projection"

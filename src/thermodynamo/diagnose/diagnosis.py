@@ -152,6 +152,11 @@ class Diagnosis:
         if not episode.under_way:
             if ends_in_s == 0:
                 finding.message += " As it is now, it would take that traffic."
+        elif self._ways_out.is_spiky(episode, outlook):
+            finding.message += (
+                " Its mean rate would fit, so it comes in spikes that a minute's sum hides. The "
+                "fixes are played at that mean, and may not be enough."
+            )
         elif ends_in_s is None and episode.limit == "hot-key":
             if self._history.table.key(episode.lane.index).sort:
                 finding.message += " A split helps only if that key's sort keys are in no order."

@@ -3,10 +3,12 @@
 from math import ceil
 from typing import Any
 
+from msgspec.structs import replace
+
 from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.diagnose.backlogs import BacklogEstimate
 from thermodynamo.diagnose.commands import aws_commands, stop_function_command
-from thermodynamo.diagnose.episodes import ThrottlingEpisode
+from thermodynamo.diagnose.episodes import LATEST_MINUTES, ThrottlingEpisode
 from thermodynamo.diagnose.fitted import FittedTable
 from thermodynamo.diagnose.incident import Incident
 from thermodynamo.findings import problems
@@ -27,6 +29,7 @@ _KINDS: dict[str, type[problems.Problem]] = {
 }
 _DESTRUCTIVE = ("delete-index", "restore")
 _LONGEST_RECOVERY_DAYS = 35
+_LEAST_SPARE = 0.2  # Of what an index applies. Less may be a forecast's noise.
 _BEARABLE_S = 3600  # Waiting longer than this is the last resort.
 
 
@@ -47,12 +50,19 @@ class WaysOut:
         """
         trial = self._present if episode.under_way else self._fitted.trial(episode)
         problem = self._problem(episode, trial)
-        fixes = [
-            each
-            for each in self._played(problem, trial)
-            if episode.under_way or each["action"] != "wait"
-        ]
-        return fixes, trial.outlook(problem.index, problem.access)
+        outlook = trial.outlook(problem.index, problem.access)
+        may_wait = episode.under_way and not self.is_spiky(episode, outlook)
+        played = self._played(problem, trial)
+        return [each for each in played if may_wait or each["action"] != "wait"], outlook
+
+    def is_spiky(self, episode: ThrottlingEpisode, outlook: problems.Outlook) -> bool:
+        """Whether it still throttles, though its minutes' mean rate would not if it were steady."""
+        lane = episode.lane
+        if not (episode.under_way and lane.throttled[-1] and outlook.recovers_in_s == 0):
+            return False
+        resource = self._fitted.model.governors[lane.index].resource
+        was_raised = resource.capacity(lane.access) > min(lane.least[-LATEST_MINUTES:]) + 0.5
+        return episode.limit == "hot-key" or not was_raised
 
     def of_backlog(self, estimate: BacklogEstimate) -> tuple[list[Fix], tuple[float, float]]:
         """Its fixes, and the least and the most seconds that it lasts with no more writes."""
@@ -67,7 +77,12 @@ class WaysOut:
 
     def outlook(self, index: str) -> problems.Outlook:
         """For an index's writes, under the present traffic."""
-        return self._present.outlook(index, WRITE)
+        outlook = self._present.outlook(index, WRITE)
+        spare = outlook.applied_units_per_s - self._present.asked_units(index, WRITE)
+        if outlook.catches_up_in_s is None and spare > _LEAST_SPARE * outlook.applied_units_per_s:
+            # A forecast may be too short to see a queue of a few large entries shrink.
+            return replace(outlook, catches_up_in_s=self._fitted.backlogs[index].high / spare)
+        return outlook
 
     def of_runaway(self, usual_units_per_s: float) -> list[Fix]:
         effect = self._fitted.trial(writes=usual_units_per_s).effect(None, WRITE)
@@ -124,7 +139,7 @@ class WaysOut:
         return problems.HotKey(**figures, key=load.hottest, heat_splits=0, reachable=1)
 
     def _played(self, problem: problems.Problem, trial: Trial) -> list[Fix]:
-        """Those that lose nothing first, and then the quickest."""
+        """For a backlog: those that lose nothing first, then those with no new code, by time."""
         fixes = [
             self._completed(each, changes, problem.access)
             for each, changes in played_fixes(problem, trial)
@@ -133,9 +148,11 @@ class WaysOut:
         if not isinstance(problem, problems.IndexBacklog):
             return fixes
 
-        def order(each: Fix) -> tuple[bool, bool, float]:
+        def order(each: Fix) -> tuple[bool, bool, bool, float]:
             is_idle = each["action"] == "wait" and each["seconds"] > _BEARABLE_S
-            return is_idle, each["action"] in _DESTRUCTIVE, each["seconds"]
+            # The time of a redesign leaves out writing and deploying it.
+            is_redesign = each["action"] != "wait" and "command" not in each
+            return is_idle, each["action"] in _DESTRUCTIVE, is_redesign, each["seconds"]
 
         return sorted(fixes, key=order)
 

@@ -131,7 +131,7 @@ class EpisodeWords:
             yield (
                 f"At {format_time(history.time_us(self._minute))} it consumed "
                 f"{figure(lane.consumed[self._minute])}{had} units a second, and throttled "
-                f"{figure(lane.throttled[self._minute])} requests a second, retries included."
+                f"{counted(lane.throttled[self._minute], 'request')} a second, retries included."
             )
         if self.worst.key is not None:
             yield "Contributor Insights ranks that key first in those minutes."

@@ -85,7 +85,8 @@ def _write_collected(
     from thermodynamo.diagnose.workload import collected_scenario
     from thermodynamo.files.collected import read_collected
 
-    scenario = collected_scenario(TableHistory(read_collected([path])), settings)
+    collected = read_collected([path])
+    scenario = collected_scenario(TableHistory(collected), settings)
     document = scenario_document(scenario)
     rates = {name: each.rate for name, each in scenario.traffic.items()}
     if scenario.duration_us > MINUTE_US and rates:
@@ -93,7 +94,8 @@ def _write_collected(
         for name in rates:
             spelling = {"csv": rates_path(emitted).name, "column": name, "values": "rate"}
             document["traffic"][name]["rate"] = spelling
-    save(emitted, yaml.safe_dump(document, sort_keys=False, default_flow_style=None), "scenario")
+    text = yaml.safe_dump(document, sort_keys=False, default_flow_style=None)
+    save(emitted, text, "scenario", private=collected.has_keys)
     note = (
         "Demand is what CloudWatch shows as consumed or throttled, retries included. Its minutes "
         "hide shorter spikes, and it shows a hot key only while that throttles."

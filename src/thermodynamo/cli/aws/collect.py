@@ -135,7 +135,8 @@ def _summary(run: "Gathering", output: Path, masked: bool) -> dict[str, object]:
 def _lines(run: "Gathering", output: Path, masked: bool) -> Iterator[str]:
     indexes = counted(len(run.indexes), "global index", "global indexes")
     since, until = format_time(run.window.since_us), format_time(run.window.until_us)
-    yield f"Saved {run.table} and its {indexes} to {output}, from {since} to {until}."
+    saved = f"{run.table} and its {indexes}" if run.indexes else run.table
+    yield f"Saved {saved} to {output}, from {since} to {until}."
     yield from (f"  Missing {gap.call}. {gap.cause}" for gap in run.gaps.values())
     if any("AccessDenied" in gap.cause for gap in run.gaps.values()):
         yield f"For the IAM policy that it needs: thermodynamo collect {run.table} --policy"

@@ -63,8 +63,9 @@ def diagnose(
     if report and emit_scenario and os.path.realpath(report) == os.path.realpath(emit_scenario):
         raise click.UsageError("--emit-scenario and --report need different files.")
     with progress_bar("Diagnosing") as on_progress:
-        found = Diagnosis(read_collected(paths), settings, on_progress=on_progress)
-    totals, written = {}, []
+        collected = read_collected(paths)
+        found = Diagnosis(collected, settings, on_progress=on_progress)
+    totals, written, has_keys = {}, [], collected.has_keys
     if destination := emit_scenario or report:
         if found.incident is None:
             raise ThermodynamoError(
@@ -73,7 +74,7 @@ def diagnose(
             )
         file = scenario_file(found.incident.scenario, destination)
         if emit_scenario:
-            save(emit_scenario, file.data.decode(), "scenario")
+            save(emit_scenario, file.data.decode(), "scenario", private=has_keys)
             written.append(f"The scenario is in {printable(str(emit_scenario))}")
         if report or as_json:
             with progress_bar("Playing the patches") as on_progress:
@@ -86,7 +87,7 @@ def diagnose(
 
             with progress_bar("Replaying") as on_progress:
                 summary = replayed(found.findings, file, spelled_action, on_progress)
-            save(report, render_page(summary, printable))
+            save(report, render_page(summary, printable), private=has_keys)
             written.append(f"The report is in {printable(str(report))}")
     answer = found.as_json() | totals
     lines = [json.dumps(answer)] if as_json else [*text_lines(answer, verbose), *written]

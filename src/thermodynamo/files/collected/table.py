@@ -93,6 +93,11 @@ class CollectedTable:
     def description(self) -> TableDescription:
         return self.declared.description
 
+    @property
+    def has_keys(self) -> bool:
+        """Whether it holds the values of real keys, which only its owner should read."""
+        return any(self.keys.values()) and not self.keys_masked
+
     def metric(
         self, name: str, index: str | None = None, operation: str | None = None
     ) -> MetricSeries:

@@ -23,11 +23,13 @@ def check_destination(report: Path, inputs: Iterable[Path], noun: str = "report"
             draft.touch()
 
 
-def save(report: Path, page: str, noun: str = "report") -> None:
-    """An earlier report stays whole until the new one is."""
+def save(report: Path, page: str, noun: str = "report", *, private: bool = False) -> None:
+    """An earlier report stays whole until the new one is. Only its owner can read a private one."""
     with _explained(report, noun), _draft(report) as (draft, target):
         draft.write_text(page, "utf-8")
-        if target.exists():
+        if private:
+            draft.chmod(0o600)
+        elif target.exists():
             draft.chmod(target.stat().st_mode)
         draft.replace(target)
 
