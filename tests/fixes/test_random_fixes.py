@@ -87,7 +87,12 @@ def remedied(document, seed):
     again = outcomes[repr(result.remedy["patch"])]
     assert (again.totals["failed"], again.totals.get("unwritten", 0)) == (0, 0), result.remedy
     for name, before in result.traffic.items():
-        assert again.traffic[name]["offered"] == pytest.approx(before["offered"], abs=25)
+        was, now = (each.scenario.traffic[name] for each in (result, again))
+        gathered = 1  # A read of a key that the remedy shards asks every shard.
+        if was.operation in ("get", "query") and was.rate != now.rate:
+            gathered = max(getattr(each, "shards", 1) for each in now.values.values())
+        offered = again.traffic[name]["offered"] / gathered
+        assert offered == pytest.approx(before["offered"], abs=25)
     assert again.scenario.tables["things"].definition == result.scenario.tables["things"].definition
     return patched(document, result.remedy["patch"])
 
