@@ -138,7 +138,7 @@ def test_files_that_name_a_hot_key_are_private(diagnose, tmp_path):
     assert [each.stat().st_mode & 0o077 for each in files] == [0, 0, 0]
 
 
-def test_throttling_that_a_minutes_sum_hides_is_not_waited_out(diagnose):
+def test_throttling_that_a_minutes_sum_hides_is_not_waited_out(diagnose, tmp_path, capsys):
     with closing(Server("--in-memory", "--clock", "manual")) as server:
         Shop(server, 5000, 5000)
         item = {"id": {"S": "hot"}, "pad": {"S": "x" * 390_000}}
@@ -151,6 +151,8 @@ def test_throttling_that_a_minutes_sum_hides_is_not_waited_out(diagnose):
         assert (first["code"], first["severity"]) == ("hot-key", "error")
         assert "comes in spikes" in first["message"]
         assert "wait" not in [each["action"] for each in first["fixes"]]
+    main(["plan", str(tmp_path / "orders.json"), "--json"])
+    assert "this replay mostly misses" in json.loads(capsys.readouterr().out)["notes"][0]
 
 
 def test_a_queue_of_large_entries_is_seen_to_shrink_and_a_command_comes_first(diagnose):

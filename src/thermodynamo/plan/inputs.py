@@ -16,6 +16,7 @@ from thermodynamo.forecast.workload.rates import Rate
 from thermodynamo.forecast.workload.scenario import Scenario
 from thermodynamo.items.definitions import TableDefinition
 from thermodynamo.quantities.durations import MINUTE_US, date_of
+from thermodynamo.quantities.numbers import counted
 from thermodynamo.recording.reader import is_recording
 from thermodynamo.simulate.report.destination import save
 
@@ -29,6 +30,19 @@ class Opened(NamedTuple):
     scenario: Scenario
     definitions: dict[str, TableDefinition]  # By table, with the key types that a file leaves out.
     notes: list[str]
+    throttled: int = 0  # The requests that CloudWatch counted as throttled, if it was collected.
+
+    def beside(self, today_throttled: float) -> "Opened":
+        """With a note first, if a replay of today's configuration misses the real throttling."""
+        if today_throttled >= self.throttled / 10:
+            return self
+        note = (
+            f"CloudWatch counted {counted(self.throttled, 'throttled request')}, which this replay "
+            "mostly misses. Unless capacity has been raised since, they came in spikes that "
+            "minutes hide, and every option may lose more than is shown. See `thermodynamo "
+            "diagnose`."
+        )
+        return self._replace(notes=[note, *self.notes])
 
 
 def kind_of(path: Path) -> str:
@@ -59,13 +73,10 @@ def open_input(path: Path, emitted: Path, overrides: Mapping[str, str]) -> Opene
         return Opened(file, scenario, {n: t.definition for n, t in scenario.tables.items()}, [])
     settings = read_settings({"control.delays": "real", **overrides})  # As in `simulate`.
     write = _write_recorded if kind == "recording" else _write_collected
-    definitions, notes = write(path, emitted, settings)
-    return Opened(*ScenarioFile.open(emitted), definitions, notes)
+    return write(path, emitted, settings)
 
 
-def _write_recorded(
-    path: Path, emitted: Path, settings: Settings
-) -> tuple[dict[str, TableDefinition], list[str]]:
+def _write_recorded(path: Path, emitted: Path, settings: Settings) -> Opened:
     from thermodynamo.profile.load import RecordedLoad
     from thermodynamo.profile.scenario import scenario_file
 
@@ -75,18 +86,18 @@ def _write_recorded(
         "The traffic is the recording's mean rate, held steady, on tables that start empty. "
         "`thermodynamo profile` shows what is assumed of its keys."
     )
-    return {table.name: table.definition for _, table in load.running()}, [note]
+    definitions = {table.name: table.definition for _, table in load.running()}
+    return Opened(*ScenarioFile.open(emitted), definitions, [note])
 
 
-def _write_collected(
-    path: Path, emitted: Path, settings: Settings
-) -> tuple[dict[str, TableDefinition], list[str]]:
+def _write_collected(path: Path, emitted: Path, settings: Settings) -> Opened:
     from thermodynamo.diagnose.history import TableHistory
     from thermodynamo.diagnose.workload import collected_scenario
     from thermodynamo.files.collected import read_collected
 
     collected = read_collected([path])
-    scenario = collected_scenario(TableHistory(collected), settings)
+    history = TableHistory(collected)
+    scenario = collected_scenario(history, settings)
     document = scenario_document(scenario)
     rates = {name: each.rate for name, each in scenario.traffic.items()}
     if scenario.duration_us > MINUTE_US and rates:
@@ -100,7 +111,10 @@ def _write_collected(
         "Demand is what CloudWatch shows as consumed or throttled, retries included. Its minutes "
         "hide shorter spikes, and it shows a hot key only while that throttles."
     )
-    return {name: each.definition for name, each in scenario.tables.items()}, [note]
+    definitions = {name: each.definition for name, each in scenario.tables.items()}
+    minutes = range(history.minutes)
+    throttled = sum(history.total(each.throttled, minutes) for each in history.lanes.values())
+    return Opened(*ScenarioFile.open(emitted), definitions, [note], round(throttled))
 
 
 def _minutes_csv(scenario: Scenario, rates: Mapping[str, Rate]) -> str:

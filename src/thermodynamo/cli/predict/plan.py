@@ -112,6 +112,7 @@ def plan(
             min(cores(), _MOST_PROCESSES) if is_long else 1,
             on_progress,
         )
+    opened = opened.beside(found.today.played.outcome["throttled"])
     tables = [
         replace(each, definition=opened.definitions.get(name, each.definition))
         for name, each in found.options[0].played.tables.items()

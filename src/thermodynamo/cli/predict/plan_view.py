@@ -10,6 +10,7 @@ from thermodynamo.capacity.description import (
 )
 from thermodynamo.capacity.prices import price_notes
 from thermodynamo.capacity.reasons import Cause
+from thermodynamo.cli.control.explain import wrapped
 from thermodynamo.cli.terminal.text import printable
 from thermodynamo.forecast.workload.scenario import READS, Change
 from thermodynamo.plan.inputs import Opened
@@ -56,7 +57,11 @@ def _summary(plan: CapacityPlan, opened: Opened, verbose: bool) -> Iterator[str]
     if not plan.holds:
         findings = [each for each in plan.obstacle.findings if each.severity != "note"]
         for each in findings[: None if verbose else _MOST_FINDINGS]:
-            yield f"  {each.table}{f'/{each.index}' if each.index else ''}: {each.message}"
+            where = f"{each.table}/{each.index}" if each.index else each.table
+            said = (
+                each.message if each.message.startswith(f"{where} ") else f"{where}: {each.message}"
+            )
+            yield from wrapped(said, "  ").splitlines()
         if any(cause is Cause.ACCOUNT for *_, cause in plan.obstacle.shortages):
             quota = opened.scenario.settings.quota_table_units
             yield f"A table's quota is {quota:,} units. If yours is more: --set quota.table_units=N"
@@ -70,7 +75,8 @@ def _summary(plan: CapacityPlan, opened: Opened, verbose: bool) -> Iterator[str]
         if verbose and option.played.patch:
             yield from ("", *patch_lines(option.played.patch, opened.file.document))
     yield ""
-    yield from (*opened.notes, *_notes(plan, opened))
+    for note in (*opened.notes, *_notes(plan, opened)):
+        yield from wrapped(note).splitlines()
 
 
 def _kind(option: Option) -> str:
