@@ -10,7 +10,7 @@ from tests.support.engine import Engine
 from tests.support.requests import index, item, table, throughput
 from tests.support.server import Refused
 from thermodynamo.api.cloudwatch.math_expressions import Formulas
-from thermodynamo.api.cloudwatch.math_values import TimeSeries, Window
+from thermodynamo.api.cloudwatch.math_values import MetricWindow, TimeSeries
 from thermodynamo.engine.metrics import history
 from thermodynamo.items.errors import ValidationException
 
@@ -64,7 +64,7 @@ def test_history_stops_growing():
 
 def evaluate(text):
     metrics = {"a": TimeSeries({0: 4.0, 120: 8.0}, 60), "b": TimeSeries({0: 2.0, 60: 5.0}, 60)}
-    return Formulas(Window(0, 240), metrics, {"e": (text, None)}).lines("e")
+    return Formulas(MetricWindow(0, 240), metrics, {"e": (text, None)}).lines("e")
 
 
 @pytest.mark.parametrize(

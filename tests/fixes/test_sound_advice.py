@@ -12,7 +12,7 @@ from thermodynamo.errors import ThermodynamoError
 from thermodynamo.fixes.search.wording import priced
 from thermodynamo.simulate.report.remedy import advice
 from thermodynamo.simulate.report.usage import usages
-from thermodynamo.simulate.workers import Workers
+from thermodynamo.simulate.workers import ProcessPool
 
 
 def test_a_sharded_keys_queries_ask_every_shard():
@@ -109,5 +109,5 @@ def die(_):
 
 
 def test_a_killed_worker_is_an_error():
-    with Workers(die, 2) as workers, pytest.raises(ThermodynamoError, match="was killed"):
+    with ProcessPool(die, 2) as workers, pytest.raises(ThermodynamoError, match="was killed"):
         list(workers.results([1, 2]))

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.scenarios import play
-from thermodynamo.simulate.report.summary import Summary
+from thermodynamo.simulate.report.summary import RunSummary
 
 
 def told(duration, table, more=None, **traffic):
@@ -11,7 +11,7 @@ def told(duration, table, more=None, **traffic):
     puts = {"table": "orders", "operation": "put", "values": values}
     tables = {"orders": {"key": ["id"], **table}}
     document = {"duration": duration, "tables": tables, "traffic": {"load": puts | traffic}}
-    return Summary(play(document | (more or {})))
+    return RunSummary(play(document | (more or {})))
 
 
 def indexed(table_units, index_units):

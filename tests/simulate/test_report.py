@@ -14,7 +14,7 @@ from thermodynamo.simulate.report.charts import Charts
 from thermodynamo.simulate.report.event_rows import event_rows
 from thermodynamo.simulate.report.heat_map import heat_shapes
 from thermodynamo.simulate.report.page import render_page
-from thermodynamo.simulate.report.summary import Summary
+from thermodynamo.simulate.report.summary import RunSummary
 from thermodynamo.simulate.result import simulate
 
 STARVED_INDEX = """
@@ -58,11 +58,11 @@ def peaks(charts):
 
 
 def test_totals_are_charted_as_rates(starved):
-    assert peaks(Charts(Summary(starved)).of_sources())["checkout"]["offered"] == "peak 100"
+    assert peaks(Charts(RunSummary(starved)).of_sources())["checkout"]["offered"] == "peak 100"
 
 
 def test_back_pressure_is_the_indexs_throttling_in_cloudwatch_and_idle_things_are_left_out(starved):
-    table, index = sorted(Charts(Summary(starved)).of_resources(), key=lambda p: p.usage.name)
+    table, index = sorted(Charts(RunSummary(starved)).of_resources(), key=lambda p: p.usage.name)
     assert (table.usage.name, index.usage.name) == ("orders", "orders/by_status")
     assert list(peaks(table.reported)) == ["Write capacity"]
     assert list(peaks(index.reported)) == ["Write capacity", "Throttled writes"]
@@ -72,7 +72,7 @@ def test_back_pressure_is_the_indexs_throttling_in_cloudwatch_and_idle_things_ar
 
 
 def test_the_page_needs_nothing_else_and_begins_with_the_verdict(starved):
-    html = render_page(Summary(starved), printable)
+    html = render_page(RunSummary(starved), printable)
     page = Page(html)
     assert not page.tags & {"link", "img", "iframe"}
     assert {value[0] for name, value in page.attributes if name in ("href", "src")} == {"#"}
@@ -117,7 +117,9 @@ def test_separate_episodes_are_not_told_as_one():
     rate = {"0s": "3000/s", "10s": "0/s", "280s": "3000/s"}
     puts = {"table": "orders", "operation": "put", "values": {"id": "constant"}, "rate": rate}
     result = play({"duration": "5m", "tables": {"orders": {"key": ["id"]}}, "traffic": {"w": puts}})
-    assert Summary(result).verdict.headline == "w failed for 30s in 2 episodes, from 0s to the end."
+    assert (
+        RunSummary(result).verdict.headline == "w failed for 30s in 2 episodes, from 0s to the end."
+    )
 
 
 def test_alike_events_are_told_once_and_actions_are_kept(starved):

@@ -6,7 +6,7 @@ from playwright.sync_api import expect
 from tests.support.scenarios import play
 from thermodynamo.cli.terminal.text import printable
 from thermodynamo.simulate.report.page import render_page
-from thermodynamo.simulate.report.summary import Summary
+from thermodynamo.simulate.report.summary import RunSummary
 
 # The size of the smallest text as it is drawn, with any zoom or transform, in pixels.
 SMALLEST_TEXT = """() => Math.min(...[...document.querySelectorAll("body *")]
@@ -36,7 +36,7 @@ def address(tmp_path_factory):
         }
     )
     path = tmp_path_factory.mktemp("report") / "report.html"
-    path.write_text(render_page(Summary(result), printable), "utf-8")
+    path.write_text(render_page(RunSummary(result), printable), "utf-8")
     return path.as_uri()
 
 

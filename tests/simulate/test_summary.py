@@ -7,7 +7,7 @@ from tests.support.scenarios import read
 from thermodynamo.cli.main import main
 from thermodynamo.cli.predict.simulate_view import print_summary
 from thermodynamo.simulate.report.remedy import patch_lines
-from thermodynamo.simulate.report.summary import Summary
+from thermodynamo.simulate.report.summary import RunSummary
 from thermodynamo.simulate.result import simulate
 
 
@@ -18,7 +18,7 @@ def shop(duration, rate, **more):
 
 
 def told(document):
-    return Summary(simulate(read(document)))
+    return RunSummary(simulate(read(document)))
 
 
 def test_a_near_miss_says_how_near():

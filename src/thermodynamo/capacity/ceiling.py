@@ -7,16 +7,16 @@ from thermodynamo.capacity.description import Scaling
 from thermodynamo.capacity.partitions.partition_map import Partition, PartitionMap
 from thermodynamo.capacity.resource import BORROWED, Resource
 
-Kind = Literal[
+CeilingKind = Literal[
     "provisioned", "scaling-maximum", "on-demand-maximum", "quota", "partitions", "table-reads"
 ]
 
-_KIND_OF_BUCKET: dict[str, Kind] = {"maximum": "on-demand-maximum", "quota": "quota"}
+_KIND_OF_BUCKET: dict[str, CeilingKind] = {"maximum": "on-demand-maximum", "quota": "quota"}
 
 
 class Ceiling(NamedTuple):
     units_per_s: float
-    kind: Kind
+    kind: CeilingKind
 
 
 def ceiling(resource: Resource, access: Access, scaling: Scaling | None) -> Ceiling:

@@ -7,7 +7,7 @@ from thermodynamo.quantities.durations import SECOND_US, parse_duration_us
 from thermodynamo.quantities.sizes import format_size, parse_size_bytes
 
 
-class Kind(NamedTuple):
+class SettingKind(NamedTuple):
     """How a setting is written: `parse` raises ValueError on anything but `expected`."""
 
     expected: str
@@ -15,27 +15,27 @@ class Kind(NamedTuple):
     show: Callable[[Any], object] = lambda value: value
 
 
-def _between(low: float, high: float, convert: Callable[[str], float], noun: str) -> Kind:
+def _between(low: float, high: float, convert: Callable[[str], float], noun: str) -> SettingKind:
     def parse(text: str) -> float:
         value = convert(text)
         if not low <= value <= high:
             raise ValueError(text)
         return value
 
-    return Kind(f"{noun} from {low:,} to {high:,}", parse)
+    return SettingKind(f"{noun} from {low:,} to {high:,}", parse)
 
 
-def number(low: float, high: float) -> Kind:
+def number(low: float, high: float) -> SettingKind:
     return _between(low, high, float, "a number")
 
 
-def whole(low: int, high: int) -> Kind:
+def whole(low: int, high: int) -> SettingKind:
     return _between(low, high, int, "a whole number")
 
 
-def or_word(kind: Kind, word: str) -> Kind:
+def or_word(kind: SettingKind, word: str) -> SettingKind:
     """A value of `kind`, or a word such as `unlimited`, which stands for None."""
-    return Kind(
+    return SettingKind(
         f"{kind.expected}, or {word}",
         lambda text: None if text == word else kind.parse(text),
         lambda value: word if value is None else kind.show(value),
@@ -51,14 +51,22 @@ def _at_least(least: int, parse: Callable[[str], int]) -> Callable[[str], int]:
     return checked
 
 
-def either(no: str, yes: str) -> Kind:
+def either(no: str, yes: str) -> SettingKind:
     """One of two words, which stand for False and True."""
     words = [no, yes]
-    return Kind(f"{yes} or {no}", lambda text: bool(words.index(text)), words.__getitem__)
+    return SettingKind(f"{yes} or {no}", lambda text: bool(words.index(text)), words.__getitem__)
 
 
 SWITCH = either("false", "true")._replace(show=bool)
-DURATION = Kind("a duration such as 90s or 10m", parse_duration_us, lambda us: us / SECOND_US)
-INTERVAL = Kind("a duration of at least 1s", _at_least(SECOND_US, parse_duration_us), DURATION.show)
-SIZE = Kind("a size of at least 1KB, such as 10GB", _at_least(1024, parse_size_bytes), format_size)
-LATENCY = Kind("a duration of at least 0.1ms", _at_least(100, parse_duration_us), DURATION.show)
+DURATION = SettingKind(
+    "a duration such as 90s or 10m", parse_duration_us, lambda us: us / SECOND_US
+)
+INTERVAL = SettingKind(
+    "a duration of at least 1s", _at_least(SECOND_US, parse_duration_us), DURATION.show
+)
+SIZE = SettingKind(
+    "a size of at least 1KB, such as 10GB", _at_least(1024, parse_size_bytes), format_size
+)
+LATENCY = SettingKind(
+    "a duration of at least 0.1ms", _at_least(100, parse_duration_us), DURATION.show
+)

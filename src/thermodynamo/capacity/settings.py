@@ -12,7 +12,7 @@ from thermodynamo.capacity.setting_kinds import (
     LATENCY,
     SIZE,
     SWITCH,
-    Kind,
+    SettingKind,
     either,
     number,
     or_word,
@@ -24,7 +24,7 @@ from thermodynamo.quantities.durations import MINUTE_US, SECOND_US
 
 class About(NamedTuple):
     name: str
-    kind: Kind
+    kind: SettingKind
     evidence: Literal["documented", "observed", "assumed"]
     reason: str
 

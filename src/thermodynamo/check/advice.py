@@ -24,7 +24,7 @@ from thermodynamo.fixes.pricing import Price, charged_once_usd
 from thermodynamo.fixes.search import wording
 from thermodynamo.fixes.search.mending import Plan, mend
 from thermodynamo.fixes.search.plans import Named, plans_for
-from thermodynamo.fixes.search.repairs import Kind
+from thermodynamo.fixes.search.repairs import ChangeKind
 from thermodynamo.fixes.search.replay import Replay, only_table, replay
 from thermodynamo.forecast.workload.scenario import READS
 from thermodynamo.quantities.numbers import figure
@@ -155,6 +155,9 @@ def _plans(flaw: Flaw, base: Replay) -> Iterator[Named]:
         return
     for action, plan in plans:
         if not plan.scheduled:  # The rate is steady.
-            yield action, replace(plan, kinds=plan.kinds and (Kind.CAPACITY, Kind.KEYS))
+            yield action, replace(plan, kinds=plan.kinds and (ChangeKind.CAPACITY, ChangeKind.KEYS))
     if problem.load.obstacle == "one-item-collection":
-        yield "use-global-index", Plan(table, (MakeIndexesGlobal(table, None),), (Kind.CAPACITY,))
+        yield (
+            "use-global-index",
+            Plan(table, (MakeIndexesGlobal(table, None),), (ChangeKind.CAPACITY,)),
+        )

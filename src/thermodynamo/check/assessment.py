@@ -8,11 +8,11 @@ from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.prices import MONTH_S, Prices, billed_bytes
 from thermodynamo.capacity.throughput import ON_DEMAND_WARM_UNITS
 from thermodynamo.check.forecasts import Forecasts
-from thermodynamo.check.limits import Limit
+from thermodynamo.check.limits import DesignLimit
 from thermodynamo.check.sampling.crowds import Crowds
 from thermodynamo.check.sampling.sample import Sample
 from thermodynamo.check.scheduled import at_scheduled_highest
-from thermodynamo.fixes.pricing import Cost, monthly_cost
+from thermodynamo.fixes.pricing import MonthlyCost, monthly_cost
 from thermodynamo.quantities.numbers import figure
 
 _ORIGINS = {
@@ -55,38 +55,38 @@ class Assessment:
         # Those that are held against a rate.
         self.held = [*self.writes, *(e for e in self.reads if e.index in (None, *index_reads))]
 
-    def _limit(self, index: str | None, access: Access) -> Limit:
+    def _limit(self, index: str | None, access: Access) -> DesignLimit:
         sample = self.sample
         units_each, crowds = sample.units_each(index, access), Crowds(sample, index, access)
-        return Limit(self.highest, sample.settings, index, access, units_each, crowds)
+        return DesignLimit(self.highest, sample.settings, index, access, units_each, crowds)
 
-    def own(self, access: Access) -> Limit:
+    def own(self, access: Access) -> DesignLimit:
         return self.limits(access)[0]
 
-    def limits(self, access: Access) -> list[Limit]:
+    def limits(self, access: Access) -> list[DesignLimit]:
         """Those that the table's own traffic must pass, the table's first."""
         return self.writes if access == WRITE else self.reads[:1]
 
-    def met_with(self, limit: Limit) -> list[Limit]:
+    def met_with(self, limit: DesignLimit) -> list[DesignLimit]:
         """All that the requests which meet this limit must pass."""
         return self.writes if limit.access == WRITE else [limit]
 
-    def stated_rate(self, limit: Limit) -> float | None:
+    def stated_rate(self, limit: DesignLimit) -> float | None:
         if limit.access == READ and limit.index:
             return self.index_reads.get(limit.index)
         return self.stated.get(limit.access)
 
-    def target(self, limit: Limit) -> TargetRate:
+    def target(self, limit: DesignLimit) -> TargetRate:
         rate = self.stated_rate(limit)
         if rate is None and not self._local_units(limit):
             return self.declared_rate(limit.access)
         return TargetRate(rate or 0, "stated")
 
-    def asked_units(self, limit: Limit) -> float:
+    def asked_units(self, limit: DesignLimit) -> float:
         """What its capacity must give each second."""
         return self.target(limit).rate * limit.units_each + self._local_units(limit)
 
-    def _local_units(self, limit: Limit) -> float:
+    def _local_units(self, limit: DesignLimit) -> float:
         """Reads of local indexes take their table's read units."""
         local = (e for e in self.reads[1:] if e.owner is None and limit is self.reads[0])
         return sum((self.stated_rate(each) or 0) * each.units_each for each in local)
@@ -100,14 +100,14 @@ class Assessment:
         rate = min(own.capacity_rate, warm * own.settings.limits_scale / own.units_each)
         return TargetRate(rate, "declared" if warm > ON_DEMAND_WARM_UNITS[access] else "new-table")
 
-    def cost(self, limits: Sequence[Limit]) -> Cost | None:
+    def cost(self, limits: Sequence[DesignLimit]) -> MonthlyCost | None:
         """At the stated rates, if there are any."""
         costs = [
             monthly_cost(self.table, e.access, (self.stated_rate(e) or 0) * e.units_each)
             for e in limits
         ]
         is_stated = self.stated or self.index_reads
-        return Cost(*map(sum, zip(*costs, strict=True))) if is_stated else None
+        return MonthlyCost(*map(sum, zip(*costs, strict=True))) if is_stated else None
 
 
 def monthly_storage_usd(table: TableDescription) -> float:

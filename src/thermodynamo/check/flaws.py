@@ -12,7 +12,7 @@ from thermodynamo.capacity.resource import Resource
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.check.assessment import Assessment, TargetRate
 from thermodynamo.check.forecasts import spelled_wait
-from thermodynamo.check.limits import CEILINGS, Limit
+from thermodynamo.check.limits import CEILINGS, DesignLimit
 from thermodynamo.check.sampling.crowds import Crowd
 from thermodynamo.check.sampling.profile import TIME_MARK
 from thermodynamo.findings import problems
@@ -32,7 +32,7 @@ class Flaw(Struct, frozen=True):
     """A finding that has no fixes yet, and what the search for them starts from."""
 
     finding: Finding
-    limit: Limit
+    limit: DesignLimit
     problem: problems.Problem | None = None  # Only if the design does not meet its rate.
     saving: tuple[str, tuple[ScenarioChange, ...]] | None = None  # An action that is not for rate.
     members: dict[str, float] = {}  # Of that fix's JSON.
@@ -50,7 +50,7 @@ def rate_flaws(it: Assessment) -> Iterator[Flaw]:
             yield flaw
 
 
-def _hot_key(it: Assessment, limit: Limit) -> Flaw | None:
+def _hot_key(it: Assessment, limit: DesignLimit) -> Flaw | None:
     target, worst = it.target(limit), limit.worst
     stated = target.origin == "stated"
     if worst and target.binding and limit.rate_with(worst.sure_share) < target.rate:
@@ -76,7 +76,7 @@ def _hot_key(it: Assessment, limit: Limit) -> Flaw | None:
     return _key_flaw(it, limit, top, "note") if top and top.share >= _NEARLY_ALL else None
 
 
-def _key_flaw(it: Assessment, limit: Limit, crowd: Crowd, severity: Severity) -> Flaw:
+def _key_flaw(it: Assessment, limit: DesignLimit, crowd: Crowd, severity: Severity) -> Flaw:
     target, most = it.target(limit), limit.rate_with(crowd.share)
     fails, said = most < target.rate, []
     names = " and ".join(each.name for each in limit.key.partition)
@@ -113,7 +113,7 @@ def _key_flaw(it: Assessment, limit: Limit, crowd: Crowd, severity: Severity) ->
     return flaw
 
 
-def _shortfall(it: Assessment, limit: Limit) -> Flaw | None:
+def _shortfall(it: Assessment, limit: DesignLimit) -> Flaw | None:
     """Capacity, a scaling range or a quota that is too small."""
     target, units = it.target(limit), it.asked_units(limit)
     fails = round(units, 6) > limit.ceiling.units_per_s
@@ -150,7 +150,7 @@ def _shortfall(it: Assessment, limit: Limit) -> Flaw | None:
     return _flaw(kind, limit, units, "error" if sure else "warning", said, fails=fails)
 
 
-def _slow_start(it: Assessment, limit: Limit) -> Flaw | None:
+def _slow_start(it: Assessment, limit: DesignLimit) -> Flaw | None:
     """Capacity that comes only after auto scaling or splits."""
     target, units = it.target(limit), it.asked_units(limit)
     if target.origin != "stated" or min(e.rate for e in it.met_with(limit)) < target.rate:
@@ -166,7 +166,7 @@ def _slow_start(it: Assessment, limit: Limit) -> Flaw | None:
     return _flaw(problems.ScalingLag, limit, units, "note", said)
 
 
-def _low_minimum(it: Assessment, index: Limit) -> Flaw | None:
+def _low_minimum(it: Assessment, index: DesignLimit) -> Flaw | None:
     """With no rate stated, an index that scales down further than its table does."""
     table, least = it.own(WRITE), index.scaled_minimum
     floor = table.scaled_minimum or table.allowance.provisioned
@@ -182,7 +182,7 @@ def _low_minimum(it: Assessment, index: Limit) -> Flaw | None:
     return _flaw(problems.ScalingLag, index, rate * index.units_each, "warning", said)
 
 
-def _stops_at(limit: Limit, rate: float, target: TargetRate, when: str = "") -> str:
+def _stops_at(limit: DesignLimit, rate: float, target: TargetRate, when: str = "") -> str:
     name = limit.table.name if limit.access == WRITE else limit.name
     return (
         f"So {when}{name} stops at {figure(rate)} {limit.access}s a second, which "
@@ -192,7 +192,7 @@ def _stops_at(limit: Limit, rate: float, target: TargetRate, when: str = "") -> 
 
 def _flaw(
     kind: type[problems.Problem],
-    limit: Limit,
+    limit: DesignLimit,
     units_per_s: float,
     severity: Severity,
     said: list[str],

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.capacity.scaling.governor import Governor
-from thermodynamo.check.limits import Limit
+from thermodynamo.check.limits import DesignLimit
 from thermodynamo.check.traffic import measured_traffic
 from thermodynamo.forecast.run import forecast
 from thermodynamo.forecast.workload.scenario import Scenario, Traffic, Unique
@@ -35,7 +35,7 @@ class Climb(NamedTuple):
         return self.scale_s + self.split_s
 
 
-def is_too_large(limit: Limit, rate: float) -> bool:
+def is_too_large(limit: DesignLimit, rate: float) -> bool:
     return limit.too_large or limit.partitions_for(rate) > _MOST_PARTITIONS
 
 
@@ -50,7 +50,7 @@ class Forecasts:
     def __init__(self) -> None:
         self._answers: dict[str, Climb] = {}
 
-    def climb(self, limits: Sequence[Limit], rate: float) -> Climb | None:
+    def climb(self, limits: Sequence[DesignLimit], rate: float) -> Climb | None:
         """For traffic that meets only these limits. None if it is too large."""
         if rate in (0, inf):
             return Climb(rate)
@@ -76,14 +76,14 @@ class Forecasts:
         return self._answers[question]
 
 
-def _question(scenario: Scenario, limits: Sequence[Limit], rate: float) -> str:
+def _question(scenario: Scenario, limits: Sequence[DesignLimit], rate: float) -> str:
     """All that the answer depends on."""
     (table,), (traffic,) = scenario.tables.values(), scenario.traffic.values()
     lender = scenario.settings.index_reads_base_table and table.resources
     return repr((scenario.settings, rate, [_load(e, table, traffic) for e in limits], lender))
 
 
-def _load(limit: Limit, table: TableDescription, traffic: Traffic) -> str:
+def _load(limit: DesignLimit, table: TableDescription, traffic: Traffic) -> str:
     """A limit's capacity and demand, without the names that make no difference to them."""
     values = [(name, traffic.values[name]) for name in table.key_names(limit.index)]
     keys = [() if spec == Unique() else (name, spec) for name, spec in values]

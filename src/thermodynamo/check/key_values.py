@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from thermodynamo.check.limits import Limit
+from thermodynamo.check.limits import DesignLimit
 from thermodynamo.check.sampling.crowds import texts_of
 from thermodynamo.check.sampling.times import PERIOD_SECONDS
 from thermodynamo.forecast.workload.scenario import Increasing, Runs, ValueSpec, Weights
@@ -13,13 +13,13 @@ _MOST_NAMED = 40
 _MOST_OTHERS = 100  # Each then has too small a share to fill a partition.
 
 
-def crowded_values(limits: Sequence[Limit], rate: float) -> dict[str, ValueSpec]:
+def crowded_values(limits: Sequence[DesignLimit], rate: float) -> dict[str, ValueSpec]:
     """The attributes that matter to some limits. If one is in several keys, the tightest wins."""
     loosest_first = sorted(limits, key=lambda each: -each.key_rate)
     return {name: spec for each in loosest_first for name, spec in _values(each, rate).items()}
 
 
-def _values(limit: Limit, rate: float) -> dict[str, ValueSpec]:
+def _values(limit: DesignLimit, rate: float) -> dict[str, ValueSpec]:
     crowds, worst, profile = limit.crowds.keys, limit.worst, limit.crowds.profile
     if not crowds:
         return {}

@@ -3,14 +3,14 @@
 from math import inf
 
 from thermodynamo.capacity.access import Access
-from thermodynamo.capacity.ceiling import Kind, ceiling, fully_scaled, most_capacity
+from thermodynamo.capacity.ceiling import CeilingKind, ceiling, fully_scaled, most_capacity
 from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.check.sampling.crowds import Crowds
 from thermodynamo.forecast.workload.limits import PARTITIONS
 
-CEILINGS: dict[Kind, str] = {
+CEILINGS: dict[CeilingKind, str] = {
     "provisioned": "provisioned capacity",
     "scaling-maximum": "auto scaling maximum",
     "on-demand-maximum": "on-demand maximum",
@@ -20,7 +20,7 @@ CEILINGS: dict[Kind, str] = {
 }
 
 
-class Limit:
+class DesignLimit:
     """Of the reads or the writes of a table or an index: the model's limits, over a sample's units.
 
     Its rates are items a second. For writes they count the table's items, even on an index.

@@ -12,14 +12,14 @@ from thermodynamo.check.assessment import Assessment, monthly_storage_usd
 from thermodynamo.check.flaws import Flaw, rate_flaws
 from thermodynamo.check.forecasts import Climb
 from thermodynamo.check.ignoring import Ignored
-from thermodynamo.check.limits import Limit
+from thermodynamo.check.limits import DesignLimit
 from thermodynamo.check.sampling.history import KEPT_KEYS
 from thermodynamo.check.sampling.ordering import is_grouped
 from thermodynamo.check.scheduled import schedule_notes
 from thermodynamo.check.sizes import collection_flaws, projection_flaws
 from thermodynamo.files.declared import DeclaredTable
 from thermodynamo.findings.finding import Finding, rank
-from thermodynamo.fixes.pricing import Cost
+from thermodynamo.fixes.pricing import MonthlyCost
 from thermodynamo.items.keys import decode_part
 from thermodynamo.quantities.numbers import counted
 from thermodynamo.quantities.sizes import format_size, rough_size
@@ -86,7 +86,7 @@ def _table(it: Assessment) -> Json:
     }
 
 
-def _index(it: Assessment, reads: Limit) -> Json:
+def _index(it: Assessment, reads: DesignLimit) -> Json:
     writes, local = next(e for e in it.writes if e.index == reads.owner), reads.owner is None
     return {
         "local": local,
@@ -105,7 +105,7 @@ def _waits(climbs: dict[Access, Climb | None]) -> Json:
     }
 
 
-def _figures(writes: Limit, reads: Limit) -> Json:
+def _figures(writes: DesignLimit, reads: DesignLimit) -> Json:
     profile = reads.crowds.profile
     total, hottest = profile.total, profile.collections.ranked()[:_HOT_KEYS]
     return {
@@ -135,7 +135,7 @@ def _rate(value: float) -> float | None:
     return round(value) if value >= 100 else round(value, 2)
 
 
-def _cause(limit: Limit) -> Json:
+def _cause(limit: DesignLimit) -> Json:
     crowd = limit.worst if limit.key_rate < limit.capacity_rate else None
     return {
         "cause": "key" if crowd else limit.ceiling.kind,
@@ -148,7 +148,7 @@ def _cause(limit: Limit) -> Json:
     }
 
 
-def _cost(cost: Cost | None) -> Json | None:
+def _cost(cost: MonthlyCost | None) -> Json | None:
     return cost and {name: round(usd, 2) for name, usd in cost._asdict().items()}
 
 

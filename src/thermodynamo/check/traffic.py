@@ -10,7 +10,7 @@ from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.units import READ_UNIT_BYTES, WRITE_UNIT_BYTES, read_units, write_units
 from thermodynamo.check.key_values import crowded_values
-from thermodynamo.check.limits import Limit
+from thermodynamo.check.limits import DesignLimit
 from thermodynamo.check.sampling.sample import Sample
 from thermodynamo.check.sampling.sketches import Tally
 from thermodynamo.forecast.workload.population import Population
@@ -23,7 +23,7 @@ _SAME_UNITS = 0.005
 _STEADY_S = 3600  # By then, keys that repeat have mostly been written once.
 
 
-def measured_traffic(limits: Sequence[Limit], rate: float) -> Traffic:
+def measured_traffic(limits: Sequence[DesignLimit], rate: float) -> Traffic:
     """One steady stream that takes the measured units from each of these limits, and no other."""
     units = {each.owner: each.units_each for each in limits if each.units_each}
     if limits[0].access == WRITE:
@@ -32,7 +32,7 @@ def measured_traffic(limits: Sequence[Limit], rate: float) -> Traffic:
 
 
 def sample_traffic(
-    sample: Sample, limits: Sequence[Limit], rate: float, most: int
+    sample: Sample, limits: Sequence[DesignLimit], rate: float, most: int
 ) -> list[Traffic]:
     """The same load as `measured_traffic`, in at most `most` streams.
 
@@ -75,7 +75,7 @@ def with_entry_sizes(sample: Sample) -> TableDescription:
     return replace(sample.table, entry_bytes=sizes)
 
 
-def _stream(limits: Sequence[Limit], indexes: Iterable[str | None], rate: float) -> Traffic:
+def _stream(limits: Sequence[DesignLimit], indexes: Iterable[str | None], rate: float) -> Traffic:
     """Its items have values for the table's key, and for those of `indexes`."""
     first, crowded = limits[0], crowded_values(limits, rate)
     names = (name for each in (None, *indexes) for name in first.table.key_names(each))

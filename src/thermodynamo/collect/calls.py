@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from thermodynamo.collect.window import Span, Window
+from thermodynamo.collect.window import CollectionWindow, MetricSpan
 from thermodynamo.engine.metrics import names
 from thermodynamo.files.collected.labels import USABLE_STATISTICS, label_of, wanted_metrics
 from thermodynamo.files.collected.table import MetricName
@@ -39,7 +39,9 @@ def describe_table(table: str) -> AwsCall:
     return AwsCall("DescribeTable", {"TableName": table})
 
 
-def settings_and_metrics(table: str, indexes: Sequence[str], window: Window) -> Iterator[AwsCall]:
+def settings_and_metrics(
+    table: str, indexes: Sequence[str], window: CollectionWindow
+) -> Iterator[AwsCall]:
     """The calls for TTL, backups, auto scaling and metrics, given the global indexes' names."""
     yield AwsCall("DescribeTimeToLive", {"TableName": table})
     yield AwsCall("DescribeContinuousBackups", {"TableName": table})
@@ -62,12 +64,12 @@ def describe_insights(table: str, index: str | None) -> AwsCall:
     return AwsCall("DescribeContributorInsights", owner)
 
 
-def key_report(rule: str, span: Span) -> AwsCall:
+def key_report(rule: str, span: MetricSpan) -> AwsCall:
     options = {"Period": span.period_s, "MaxContributorCount": _KEYS_REPORTED}
     return AwsCall("GetInsightRuleReport", {"RuleName": rule, **_times(span), **options})
 
 
-def _times(span: Span) -> dict[str, str]:
+def _times(span: MetricSpan) -> dict[str, str]:
     return {"StartTime": format_time(span.start_us), "EndTime": format_time(span.end_us)}
 
 

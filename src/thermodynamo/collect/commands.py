@@ -7,14 +7,14 @@ from shlex import quote
 
 from thermodynamo.collect import calls
 from thermodynamo.collect.calls import AwsCall
-from thermodynamo.collect.window import Window
+from thermodynamo.collect.window import CollectionWindow
 from thermodynamo.quantities.durations import format_time
 
 _RULE = "$rule"  # The script's variable, which is the one value that the shell is to expand.
 
 
 def script(
-    table: str, indexes: Sequence[str], window: Window, options: Mapping[str, str | None]
+    table: str, indexes: Sequence[str], window: CollectionWindow, options: Mapping[str, str | None]
 ) -> Iterator[str]:
     """Its lines. `options` are the CLI's own, such as `--profile`."""
     shared = "".join(f" {name} {quote(value)}" for name, value in options.items() if value)

@@ -9,7 +9,7 @@ from msgspec import json
 from thermodynamo.collect import calls
 from thermodynamo.collect.account import Account, CallFailedError
 from thermodynamo.collect.calls import AwsCall
-from thermodynamo.collect.window import Window, read_window
+from thermodynamo.collect.window import CollectionWindow, read_window
 from thermodynamo.errors import NotFoundError
 from thermodynamo.files.collected.replies import FORMAT, HEADER, Collection
 from thermodynamo.files.collected.table import Gap
@@ -21,7 +21,7 @@ _Reply = dict[str, Any]
 class Gathering:
     """One run of `collect`. A call that fails leaves a gap, and the others are still made."""
 
-    window: Window
+    window: CollectionWindow
 
     def __init__(self, account: Account, table: str, *, mask_keys: bool) -> None:
         self.table = table
@@ -41,7 +41,7 @@ class Gathering:
             created_us = date_us(created) // MINUTE_US * MINUTE_US
             if window.since_us < created_us <= window.until_us:
                 until_us = max(window.until_us, created_us + 1)
-                self.window = window = Window(created_us, until_us, window.now_us)
+                self.window = window = CollectionWindow(created_us, until_us, window.now_us)
         pending = list(calls.settings_and_metrics(self.table, self.indexes, window))
         for index in (None, *self.indexes):
             for reply in self._make(calls.describe_insights(self.table, index)):

@@ -20,7 +20,7 @@ _KEPT_DAYS = {60: 15, 300: 63, 3600: 455}
 _KEYS_KEPT_DAYS = 15
 
 
-class Span(NamedTuple):
+class MetricSpan(NamedTuple):
     """A time that one request asks for, in whole periods."""
 
     start_us: int
@@ -28,14 +28,14 @@ class Span(NamedTuple):
     period_s: int
 
 
-class Window(NamedTuple):
+class CollectionWindow(NamedTuple):
     """From when until when to collect, and the present time on the service's clock."""
 
     since_us: int
     until_us: int
     now_us: int
 
-    def metric_spans(self) -> Iterator[Span]:
+    def metric_spans(self) -> Iterator[MetricSpan]:
         """Newest first. Each part takes the finest period that is kept for its age."""
         end_us = self.until_us
         for period_s, days in _KEPT_DAYS.items():
@@ -44,7 +44,7 @@ class Window(NamedTuple):
                 yield _span(start_us, end_us, period_s)
                 end_us = start_us
 
-    def key_spans(self) -> Iterator[Span]:
+    def key_spans(self) -> Iterator[MetricSpan]:
         """Newest first. Documented: a report of keys covers at most a day.
 
         The latest day is by the minute, and the others by five, to keep the file small.
@@ -61,7 +61,9 @@ class Window(NamedTuple):
         return _round_up(self.now_us - days * DAY_US, _HOUR_US) + _HOUR_US
 
 
-def read_window(since: str, until: str | None, now_us: int, *, trust_until: bool = False) -> Window:
+def read_window(
+    since: str, until: str | None, now_us: int, *, trust_until: bool = False
+) -> CollectionWindow:
     """`since` is a time, or a duration before `until`. That is a time, or a duration before now.
 
     An `until` in the future means now, unless it is trusted to tell of a clock that is ahead.
@@ -75,7 +77,7 @@ def read_window(since: str, until: str | None, now_us: int, *, trust_until: bool
             f"--since is {format_time(since_us)}, which is not before the end, "
             f"{format_time(until_us)}."
         )
-    window = Window(since_us, until_us, now_us)
+    window = CollectionWindow(since_us, until_us, now_us)
     if not (spans := list(window.metric_spans())):
         raise ThermodynamoError(
             f"CloudWatch keeps metrics for {max(_KEPT_DAYS.values())} days, and --until is older."
@@ -101,9 +103,9 @@ def _time_us(option: str, text: str, before_us: int) -> int:
         ) from None
 
 
-def _span(start_us: int, end_us: int, period_s: int) -> Span:
+def _span(start_us: int, end_us: int, period_s: int) -> MetricSpan:
     period_us = period_s * SECOND_US
-    return Span(start_us // period_us * period_us, _round_up(end_us, period_us), period_s)
+    return MetricSpan(start_us // period_us * period_us, _round_up(end_us, period_us), period_s)
 
 
 def _round_up(time_us: int, step_us: int) -> int:

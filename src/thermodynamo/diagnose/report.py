@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from thermodynamo.diagnose.finding import Diagnosed
 from thermodynamo.files.scenarios.patches import ScenarioFile
 from thermodynamo.findings.finding import Finding, Fix
-from thermodynamo.simulate.report.summary import Summary
+from thermodynamo.simulate.report.summary import RunSummary
 from thermodynamo.simulate.result import simulate
 
 # Given a finding and one of its fixes as JSON, what to do, in words.
@@ -21,13 +21,13 @@ def replayed(
     file: ScenarioFile,
     spell: Speller,
     on_progress: Callable[[float], None],
-) -> Summary:
+) -> RunSummary:
     """The charts are the model's. The fixes must have their `outcome` on this file."""
     scenario = file.read({})
     scenario = replace(scenario, name=f"{next(iter(scenario.tables))}, replayed")
     result = simulate(scenario, on_progress=on_progress)
     told = [_for_page(each, spell) for each in findings]
-    return Summary(replace(result, findings=told), file.document)
+    return RunSummary(replace(result, findings=told), file.document)
 
 
 def _for_page(finding: Diagnosed, spell: Speller) -> Finding:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.engine.catalog.catalog import Catalog
-from thermodynamo.engine.catalog.schedule import Schedule
+from thermodynamo.engine.catalog.schedule import WorkSchedule
 from thermodynamo.engine.metrics.history import MetricHistory
 from thermodynamo.engine.requests.record import ItemChange, RequestRecord
 from thermodynamo.engine.tables.records import TimelineRecord
@@ -31,7 +31,7 @@ class Context:
     settings: Settings
     catalog: Catalog
     timeline: TimelineRecord
-    schedule: Schedule
+    schedule: WorkSchedule
     history: MetricHistory
     record: RequestRecord  # Of the request under way.
     harsh: "Harsh | None" = None  # Set only under `--harsh`.

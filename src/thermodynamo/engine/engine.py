@@ -5,7 +5,7 @@ from collections.abc import Callable
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.engine.background import background
 from thermodynamo.engine.catalog.catalog import Catalog
-from thermodynamo.engine.catalog.schedule import Schedule
+from thermodynamo.engine.catalog.schedule import WorkSchedule
 from thermodynamo.engine.context import Context
 from thermodynamo.engine.faults.rules import Faults
 from thermodynamo.engine.metrics.history import MetricHistory
@@ -42,7 +42,7 @@ class Engine(Context):
         self.requests.forget_shapes()
         self.catalog = Catalog(self.store, self.settings, self.history)
         self.timeline = self.catalog.timeline
-        self.schedule = Schedule(self.catalog)
+        self.schedule = WorkSchedule(self.catalog)
 
     def catch_up(self, now_us: int) -> int:
         """Does the background work that is due. Returns the time, which never runs backwards."""

@@ -14,7 +14,7 @@ _LOOK_BACK_S = 2 * AVERAGE_WINDOW_S  # Enough to tell a gap in the traffic from 
 Rates = dict[Partition, float]  # Units a second.
 
 
-class Demand:
+class LiveDemand:
     """The latest reads or writes. A second is named by the time at which it ends."""
 
     def __init__(

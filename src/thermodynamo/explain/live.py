@@ -13,7 +13,7 @@ from thermodynamo.capacity.state import may_be_on_burst
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.engine.backups import point_in_time
 from thermodynamo.engine.tables.table import Table
-from thermodynamo.explain.demand import Demand, Rates
+from thermodynamo.explain.demand import LiveDemand, Rates
 from thermodynamo.forecast.outcome.evidence import (
     Crowding,
     Evidence,
@@ -57,7 +57,7 @@ class Watch:
         self._table = table
         self._governor = table.model.governors[index]
         self.resource = self._governor.resource
-        self.demands = {each: Demand(self.resource, each, now_us) for each in ACCESSES}
+        self.demands = {each: LiveDemand(self.resource, each, now_us) for each in ACCESSES}
         self.rates: dict[Access, Rates] = {}  # Of the demand that the evidence is of.
         loads = {access: self._load(access) for access in ACCESSES}
         self.evidence = Evidence(index, loads)
@@ -96,7 +96,7 @@ class Watch:
         load.when = "now" if demand.recent else "lately"
         if load.throttles and not explains and not (pushes_back and rates):
             # It was a spike, or it is over.
-            rates, units_each = Demand(resource, access, now_us, PEAK_WINDOW_S).peak()
+            rates, units_each = LiveDemand(resource, access, now_us, PEAK_WINDOW_S).peak()
             load.when = "now" if load.failing else "lately"
         self.rates[access] = rates
         load.consistent = self.is_consistent(access, rates)

@@ -4,7 +4,7 @@ from typing import Any
 
 from thermodynamo.capacity.access import READ, WRITE
 from thermodynamo.capacity.partitions.heat import PEAK_WINDOW_S
-from thermodynamo.explain.demand import Demand
+from thermodynamo.explain.demand import LiveDemand
 from thermodynamo.explain.live import LiveTable, Watch
 from thermodynamo.forecast.workload.observed import observed_keys
 from thermodynamo.forecast.workload.rates import Rate
@@ -31,7 +31,7 @@ def _writes(table: LiveTable, watches: list[Watch]) -> list[Traffic]:
     base, *indexes = watches
     rates, units_each = base.rates[WRITE], base.evidence.loads[WRITE].peak.units_each
     if not rates and any(each.rates[WRITE] for each in indexes):  # An index throttled lately.
-        rates, units_each = Demand(base.resource, WRITE, base.now_us, PEAK_WINDOW_S).peak()
+        rates, units_each = LiveDemand(base.resource, WRITE, base.now_us, PEAK_WINDOW_S).peak()
     per_s = sum(rates.values()) / units_each
     steady, steady_each = base.demands[WRITE].steady()
     units = {base.index: units_each}

@@ -16,12 +16,12 @@ from thermodynamo.expressions.tree import (
     CONNECTIVES,
     PREDICATES,
     UPDATE_FUNCTIONS,
-    Action,
     Node,
-    Operation,
+    OperatorNode,
     Path,
+    PathStep,
     Placeholder,
-    Step,
+    UpdateAction,
     walk,
 )
 from thermodynamo.items.errors import ValidationException
@@ -40,7 +40,7 @@ def check_condition(
     and passes `count_all=False`.
     """
     nodes = walk(tree)
-    operations = [node for node in nodes if isinstance(node, Operation)]
+    operations = [node for node in nodes if isinstance(node, OperatorNode)]
     _check_function_names(operations, allowed=CONDITION_FUNCTIONS, where="a condition")
     _check_function_places(tree, operations)
     _check_spelling(nodes)
@@ -50,18 +50,18 @@ def check_condition(
             _check_path(node, names)
         elif isinstance(node, Placeholder):
             _check_defined(node, values)
-        elif isinstance(node, Operation):
+        elif isinstance(node, OperatorNode):
             check_operands(node, values)
     _check_operator_count(operations, count_all)
     return nodes
 
 
 def check_update(
-    sections: Sequence[Sequence[Action]], names: Mapping[str, str], values: Item
+    sections: Sequence[Sequence[UpdateAction]], names: Mapping[str, str], values: Item
 ) -> list[Node]:
     actions = [action for section in sections for action in section]
     nodes = walk(*(part for each in actions for part in (each.path, each.operand) if part))
-    operations = [node for node in nodes if isinstance(node, Operation)]
+    operations = [node for node in nodes if isinstance(node, OperatorNode)]
     _check_spelling(nodes)
     _check_function_names(operations, allowed=UPDATE_FUNCTIONS, where="an update")
     _check_appends(operations)
@@ -96,7 +96,7 @@ def check_projection(paths: Sequence[Path], names: Mapping[str, str]) -> list[No
 
 def check_paths_apart(paths: Sequence[Path]) -> None:
     """Refuses a path that holds another, and two that take one value for a map and a list."""
-    first_through: dict[tuple[Step, ...], Path] = {}
+    first_through: dict[tuple[PathStep, ...], Path] = {}
     conflict = None
     for path in paths:
         for length in range(1, len(path.steps) + 1):
@@ -119,7 +119,7 @@ def _clash(how: str, one: Path, two: Path) -> ValidationException:
 
 
 def _check_function_names(
-    operations: Iterable[Operation], *, allowed: Mapping[str, int], where: str
+    operations: Iterable[OperatorNode], *, allowed: Mapping[str, int], where: str
 ) -> None:
     for operation in operations:
         name = operation.operator
@@ -132,23 +132,23 @@ def _check_function_names(
         raise ValidationException(f"Invalid function name; function: {name}")
 
 
-def _check_function_places(tree: Node, operations: Iterable[Operation]) -> None:
+def _check_function_places(tree: Node, operations: Iterable[OperatorNode]) -> None:
     """`size` can only be an operand, and every other function can only be a condition."""
     places = [(node, each.operator in CONNECTIVES) for each in operations for node in each.operands]
     for node, wants_condition in (*places, (tree, True)):
-        if isinstance(node, Operation) and (node.operator == "size") == wants_condition:
+        if isinstance(node, OperatorNode) and (node.operator == "size") == wants_condition:
             raise _misplaced(node)
 
 
-def _check_appends(operations: Iterable[Operation]) -> None:
+def _check_appends(operations: Iterable[OperatorNode]) -> None:
     """Observed: `list_append` may hold `if_not_exists`, but can't be an operand itself."""
     for operation in operations:
         for node in operation.operands:
-            if isinstance(node, Operation) and node.operator == "list_append":
+            if isinstance(node, OperatorNode) and node.operator == "list_append":
                 raise _misplaced(node)
 
 
-def _misplaced(function: Operation) -> ValidationException:
+def _misplaced(function: OperatorNode) -> ValidationException:
     return ValidationException(
         "The function is not allowed to be used this way in an expression; "
         f"function: {function.operator}"
@@ -198,7 +198,7 @@ def _check_defined(placeholder: Placeholder, values: Item) -> None:
         )
 
 
-def _check_operator_count(operations: Iterable[Operation], count_all: bool) -> None:
+def _check_operator_count(operations: Iterable[OperatorNode], count_all: bool) -> None:
     """Documented for updates and observed for conditions, in which AND and OR count too."""
     count = sum(
         len(each.operands) - 1 if each.operator in ("AND", "OR") else 1 for each in operations

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from thermodynamo.expressions.operators import OPERATORS
-from thermodynamo.expressions.tree import Constant, Node, Operation, Path, Placeholder, walk
+from thermodynamo.expressions.tree import Constant, Node, OperatorNode, Path, Placeholder, walk
 from thermodynamo.items.values import Item, Value
 
 # Gives a bool for a condition. For an operand it gives a value, or None if that is missing.
@@ -15,7 +15,7 @@ def evaluator(tree: Node) -> Evaluator:
     """Running the result takes a stack frame for each level of the tree, so bound its depth."""
     stack: list[Evaluator] = []
     for node in walk(tree):
-        if isinstance(node, Operation):
+        if isinstance(node, OperatorNode):
             first = len(stack) - len(node.operands)
             stack[first:] = [_operation(node.operator, stack[first:])]
         else:

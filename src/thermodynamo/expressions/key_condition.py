@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, cast
 
 from msgspec import Struct
 
-from thermodynamo.expressions.tree import Constant, Node, Operation, Path, Placeholder
+from thermodynamo.expressions.tree import Constant, Node, OperatorNode, Path, Placeholder
 from thermodynamo.items.errors import ValidationException
 from thermodynamo.items.values import Item, Value
 
@@ -40,7 +40,7 @@ def key_clauses(tree: Node) -> list[KeyClause]:
     pending = [tree]
     while pending:
         node = pending.pop()
-        assert isinstance(node, Operation)
+        assert isinstance(node, OperatorNode)
         if node.operator == "AND":
             pending += reversed(node.operands)
             continue
@@ -51,7 +51,7 @@ def key_clauses(tree: Node) -> list[KeyClause]:
     return list(clauses.values())
 
 
-def _clause(operation: Operation) -> KeyClause:
+def _clause(operation: OperatorNode) -> KeyClause:
     operator = operation.operator
     if operator not in KEY_OPERATORS:
         raise ValidationException(f"Invalid operator used in KeyConditionExpression: {operator}")
@@ -60,7 +60,7 @@ def _clause(operation: Operation) -> KeyClause:
         raise _invalid(f"{operator} operator must have the key attribute as its first operand")
     name, given = None, []
     for operand in operation.operands:
-        if isinstance(operand, Operation):
+        if isinstance(operand, OperatorNode):
             raise _unsupported("cannot contain nested operations")
         if not isinstance(operand, Path):
             given.append(operand)

@@ -12,7 +12,7 @@ from thermodynamo.expressions.condition import Condition, compile_condition
 from thermodynamo.expressions.key_condition import KEY_OPERATORS, KeyComparison, key_clauses
 from thermodynamo.expressions.projection import Projection, compile_projection
 from thermodynamo.expressions.request import Expressions
-from thermodynamo.expressions.tree import Action, Constant, Operation, Path
+from thermodynamo.expressions.tree import Constant, OperatorNode, Path, UpdateAction
 from thermodynamo.expressions.update import Update, compile_update
 from thermodynamo.items.errors import ValidationException, invalid_parameter
 from thermodynamo.items.values import (
@@ -121,18 +121,18 @@ def _path(name: str) -> Path:
     return Path((name,))
 
 
-def _joined(clauses: Sequence[Operation], operator: str | None) -> Condition | None:
-    return compile_condition(Operation(operator or "AND", tuple(clauses))) if clauses else None
+def _joined(clauses: Sequence[OperatorNode], operator: str | None) -> Condition | None:
+    return compile_condition(OperatorNode(operator or "AND", tuple(clauses))) if clauses else None
 
 
-def _comparisons(conditions: Mapping[str, LegacyCondition]) -> list[Operation]:
+def _comparisons(conditions: Mapping[str, LegacyCondition]) -> list[OperatorNode]:
     return [
         _comparison(name, each.comparison_operator, each.attribute_value_list or ())
         for name, each in conditions.items()
     ]
 
 
-def _comparison(name: str, operator: str, values: Sequence[Value]) -> Operation:
+def _comparison(name: str, operator: str, values: Sequence[Value]) -> OperatorNode:
     for value in values:
         check_value(value)
     rule = _COMPARISONS[operator]
@@ -155,14 +155,16 @@ def _comparison(name: str, operator: str, values: Sequence[Value]) -> Operation:
                 "the upper bound"
             )
     path = _path(name)
-    clause = Operation(rule.operator, (path, *map(Constant, values)))
+    clause = OperatorNode(rule.operator, (path, *map(Constant, values)))
     if operator != "NOT_CONTAINS":
         return clause
     # Observed: unlike `NOT contains(...)`, and unlike NE, this is false of a missing attribute.
-    return Operation("AND", (Operation("attribute_exists", (path,)), Operation("NOT", (clause,))))
+    return OperatorNode(
+        "AND", (OperatorNode("attribute_exists", (path,)), OperatorNode("NOT", (clause,)))
+    )
 
 
-def _expectation(name: str, expected: ExpectedAttributeValue) -> Operation:
+def _expectation(name: str, expected: ExpectedAttributeValue) -> OperatorNode:
     operator, listed = expected.comparison_operator, expected.attribute_value_list
     single = [] if expected.value is None else [expected.value]
     if single and listed is not None:
@@ -214,13 +216,13 @@ def _update(updates: Mapping[str, AttributeValueUpdate]) -> Update:
     return compile_update(actions, mismatch="Type mismatch for attribute to update")
 
 
-def _action(path: Path, update: AttributeValueUpdate) -> Action:
+def _action(path: Path, update: AttributeValueUpdate) -> UpdateAction:
     if update.value is None:
         if update.action != "DELETE":
             raise invalid_parameter(
                 "Only DELETE action is allowed when no attribute value is specified"
             )
-        return Action("REMOVE", path)
+        return UpdateAction("REMOVE", path)
     check_value(update.value)
     kind, operand = type_of(update.value), Constant(update.value)
     if update.action == "DELETE":
@@ -228,10 +230,10 @@ def _action(path: Path, update: AttributeValueUpdate) -> Action:
             raise invalid_parameter(
                 f"DELETE action with value is not supported for the type {kind}"
             )
-        return Action("DELETE", path, operand)
+        return UpdateAction("DELETE", path, operand)
     if update.action == "ADD":
         # Observed: a list is appended, though only numbers and sets are documented.
         if kind not in ("N", "L", *SET_TYPES):
             raise invalid_parameter(f"ADD action is not supported for the type {kind}")
-        return Action("ADD", path, operand)
-    return Action("SET", path, operand)
+        return UpdateAction("ADD", path, operand)
+    return UpdateAction("SET", path, operand)

@@ -5,10 +5,10 @@ from thermodynamo.expressions.tree import (
     CONDITION_FUNCTIONS,
     ORDERINGS,
     UPDATE_FUNCTIONS,
-    Action,
     Node,
-    Operation,
+    OperatorNode,
     Path,
+    UpdateAction,
     value_of,
 )
 from thermodynamo.items.errors import ValidationException
@@ -41,7 +41,7 @@ _LONG_TYPE_NAMES = {
 }
 
 
-def check_operands(operation: Operation, values: Item) -> None:
+def check_operands(operation: OperatorNode, values: Item) -> None:
     operator, operands = operation.operator, operation.operands
     _check_count(operator, len(operands))
     if operator not in UPDATE_FUNCTIONS and operator not in ARITHMETIC:
@@ -62,7 +62,7 @@ def check_operands(operation: Operation, values: Item) -> None:
         check_contents(operation, values)
 
 
-def check_contents(operation: Operation, values: Item) -> None:
+def check_contents(operation: OperatorNode, values: Item) -> None:
     """The part of `check_operands` that other values of the same types could still fail."""
     second = value_of(operation.operands[1], values)
     if second is None:
@@ -77,7 +77,7 @@ def check_contents(operation: Operation, values: Item) -> None:
         _check_bounds(second, third)
 
 
-def check_action_operand(action: Action, values: Item) -> None:
+def check_action_operand(action: UpdateAction, values: Item) -> None:
     if action.operand is None or action.verb not in _ACTION_TYPES:
         return
     kind = _known_type(action.operand, values)
@@ -100,7 +100,7 @@ def _check_count(operator: str, count: int) -> None:
         )
 
 
-def _check_distinct(operation: Operation) -> None:
+def _check_distinct(operation: OperatorNode) -> None:
     """Observed for comparators and functions, and assumed for BETWEEN and IN."""
     first, *others = operation.operands
     if isinstance(first, Path) and any(
@@ -129,7 +129,7 @@ def _check_bounds(low: Value, high: Value) -> None:
 
 
 def _known_type(node: Node, values: Item) -> str | None:
-    if isinstance(node, Operation):
+    if isinstance(node, OperatorNode):
         return "N" if node.operator == "size" else None
     value = value_of(node, values)
     return type_of(value) if value else None

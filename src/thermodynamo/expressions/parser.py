@@ -27,12 +27,12 @@ from thermodynamo.expressions.tree import (
     ARITHMETIC,
     COMPARATORS,
     PREDICATES,
-    Action,
     Node,
-    Operation,
+    OperatorNode,
     Path,
+    PathStep,
     Placeholder,
-    Step,
+    UpdateAction,
     Verb,
 )
 from thermodynamo.items.errors import ValidationException
@@ -61,32 +61,32 @@ class Parser:
         self._expect(END)
         return paths
 
-    def update(self) -> list[list[Action]]:
+    def update(self) -> list[list[UpdateAction]]:
         """The actions, section by section."""
         sections = [self._section()]
         while self._next != END:
             sections.append(self._section())
         return sections
 
-    def _section(self) -> list[Action]:
+    def _section(self) -> list[UpdateAction]:
         verb = cast(Verb, self._expect("SET", "REMOVE", "ADD", "DELETE").kind)
         return self._separated(lambda: self._action(verb))
 
-    def _action(self, verb: Verb) -> Action:
+    def _action(self, verb: Verb) -> UpdateAction:
         path = self._path()
         if verb == "REMOVE":
-            return Action(verb, path)
+            return UpdateAction(verb, path)
         if verb == "SET":
             self._expect("=")
-            return Action(verb, path, _run(self._set_value()))
-        return Action(verb, path, Placeholder(self._expect("placeholder").text))
+            return UpdateAction(verb, path, _run(self._set_value()))
+        return UpdateAction(verb, path, Placeholder(self._expect("placeholder").text))
 
     def _set_value(self) -> _Rule:
         left = yield self._group(self._set_value) if self._next == "(" else self._operand()
         if self._next not in ARITHMETIC or _is_one_of(left, ARITHMETIC):
             return left
         operator = self._expect(*ARITHMETIC).kind
-        return Operation(operator, (left, (yield self._operand())))
+        return OperatorNode(operator, (left, (yield self._operand())))
 
     def _condition(self) -> _Rule:
         return self._chain("OR", lambda: self._chain("AND", self._negation))
@@ -95,11 +95,11 @@ class Parser:
         operands = [(yield rule())]
         while self._accept(operator):
             operands.append((yield rule()))
-        return Operation(operator, tuple(operands)) if len(operands) > 1 else operands[0]
+        return OperatorNode(operator, tuple(operands)) if len(operands) > 1 else operands[0]
 
     def _negation(self) -> _Rule:
         if self._accept("NOT"):
-            return Operation("NOT", ((yield self._negation()),))
+            return OperatorNode("NOT", ((yield self._negation()),))
         return (yield self._predicate())
 
     def _predicate(self) -> _Rule:
@@ -109,15 +109,15 @@ class Parser:
             return left
         if self._next in COMPARATORS:
             operator = self._expect(*COMPARATORS).kind
-            return Operation(operator, (left, (yield self._operand())))
+            return OperatorNode(operator, (left, (yield self._operand())))
         if self._accept("BETWEEN"):
             low = yield self._operand()
             self._expect("AND")
-            return Operation("BETWEEN", (left, low, (yield self._operand())))
+            return OperatorNode("BETWEEN", (left, low, (yield self._operand())))
         if self._accept("IN"):
             return (yield self._operands("IN", left))
         # A group that seemed to hold a condition may hold only an operand, as in `(a) = b`.
-        if isinstance(left, Operation) or (opens_group and self._next == ")"):
+        if isinstance(left, OperatorNode) or (opens_group and self._next == ")"):
             return left
         raise self._unexpected()
 
@@ -136,7 +136,7 @@ class Parser:
         while self._accept(","):
             operands.append((yield self._operand()))
         self._expect(")")
-        return Operation(operator, tuple(operands))
+        return OperatorNode(operator, tuple(operands))
 
     def _group(self, rule: Callable[[], _Rule]) -> _Rule:
         start = self._position
@@ -150,7 +150,7 @@ class Parser:
         return inner
 
     def _path(self) -> Path:
-        steps: list[Step] = []
+        steps: list[PathStep] = []
         written = []
         while not steps or self._accept("."):
             name = self._expect("word", "alias").text
@@ -187,7 +187,7 @@ class Parser:
 
 
 def _is_one_of(node: Node, operators: frozenset[str]) -> bool:
-    return isinstance(node, Operation) and node.operator in operators
+    return isinstance(node, OperatorNode) and node.operator in operators
 
 
 def _run(rule: _Rule) -> Node:

@@ -16,7 +16,7 @@ from thermodynamo.expressions.key_condition import KeyClause, KeyComparison, key
 from thermodynamo.expressions.operand_checks import CONTENT_CHECKED, check_contents
 from thermodynamo.expressions.parser import Parser
 from thermodynamo.expressions.projection import Projection, compile_projection
-from thermodynamo.expressions.tree import Node, Operation
+from thermodynamo.expressions.tree import Node, OperatorNode
 from thermodynamo.expressions.update import Update, compile_update
 from thermodynamo.items.errors import ApiError, BadValue, ValidationException
 from thermodynamo.items.values import Item, TypelessValue, check_value, text_bytes
@@ -45,7 +45,7 @@ class _Plan(Struct):
     projection: Projection | None = None
     key_clauses: Sequence[KeyClause] = ()
     # What has to be checked again in each request, and the parameter that it came from.
-    rechecks: list[tuple[str, Operation]] = []
+    rechecks: list[tuple[str, OperatorNode]] = []
 
 
 class _Plans:
@@ -184,7 +184,7 @@ class _Planner:
         self._plan.rechecks += [
             (parameter, node)
             for node in nodes
-            if isinstance(node, Operation) and node.operator in CONTENT_CHECKED
+            if isinstance(node, OperatorNode) and node.operator in CONTENT_CHECKED
         ]
         return tree
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from thermodynamo.items.values import Item, Value
 
-Step = str | int  # A map's member or a list's element.
+PathStep = str | int  # A map's member or a list's element.
 Verb = Literal["SET", "REMOVE", "ADD", "DELETE"]
 
 ORDERINGS = frozenset({"<", "<=", ">", ">="})
@@ -30,7 +30,7 @@ UPDATE_FUNCTIONS = {"if_not_exists": 2, "list_append": 2}
 
 
 class Path(Struct, frozen=True):
-    steps: tuple[Step, ...]  # The first is a name.
+    steps: tuple[PathStep, ...]  # The first is a name.
     written: tuple[str, ...] = ()  # The names as an expression spelled them: `price`, `#n`.
 
     @property
@@ -53,17 +53,17 @@ class Constant(Struct, frozen=True):
     value: Value  # Already checked.
 
 
-class Operation(Struct, frozen=True):
+class OperatorNode(Struct, frozen=True):
     """An operator or a function. AND and OR take any number of operands."""
 
     operator: str
     operands: tuple["Node", ...]
 
 
-Node = Path | Placeholder | Constant | Operation
+Node = Path | Placeholder | Constant | OperatorNode
 
 
-class Action(Struct, frozen=True):
+class UpdateAction(Struct, frozen=True):
     verb: Verb
     path: Path
     operand: Node | None = None  # None for REMOVE.
@@ -75,7 +75,7 @@ def walk(*roots: Node) -> list[Node]:
     while pending:
         node = pending.pop()
         found.append(node)
-        if isinstance(node, Operation):
+        if isinstance(node, OperatorNode):
             pending += node.operands
     found.reverse()
     return found

@@ -14,11 +14,11 @@ from thermodynamo.expressions.evaluation import evaluator
 from thermodynamo.expressions.operators import INCORRECT_TYPE, present
 from thermodynamo.expressions.projection import Branches, merge_paths, names_members, pick
 from thermodynamo.expressions.tree import (
-    Action,
     Constant,
     Node,
-    Operation,
+    OperatorNode,
     Placeholder,
+    UpdateAction,
     attributes_of,
     value_of,
     walk,
@@ -53,7 +53,7 @@ class Update(Struct, frozen=True):
     def type_given(self, attribute: str) -> str | None:
         """The type of what it gives an attribute, if that can be told without the item."""
         operand = self._operands.get(attribute)
-        if isinstance(operand, Operation):
+        if isinstance(operand, OperatorNode):
             return _RESULT_TYPES.get(operand.operator)
         value = operand and value_of(operand, self._values)
         return type_of(value) if value else None
@@ -94,7 +94,7 @@ class Update(Struct, frozen=True):
         )
 
 
-def compile_update(actions: Sequence[Action], *, mismatch: str = INCORRECT_TYPE) -> Update:
+def compile_update(actions: Sequence[UpdateAction], *, mismatch: str = INCORRECT_TYPE) -> Update:
     """Takes checked actions. If they have placeholders, `bind` the result before running it.
 
     `mismatch` is the message for an ADD or a DELETE that finds a value of another type.
@@ -114,7 +114,7 @@ def compile_update(actions: Sequence[Action], *, mismatch: str = INCORRECT_TYPE)
     return Update(attributes, nested, creates_item, changes, operands, _weigh(actions), {})
 
 
-def _weigh(actions: Sequence[Action]) -> _Assigned:
+def _weigh(actions: Sequence[UpdateAction]) -> _Assigned:
     fixed_bytes, keys = 0, []
     for action in actions:
         if action.verb != "SET" or action.operand is None:
@@ -128,7 +128,7 @@ def _weigh(actions: Sequence[Action]) -> _Assigned:
     return _Assigned(fixed_bytes, tuple(keys))
 
 
-def _change(action: Action, mismatch: str) -> _Change:
+def _change(action: UpdateAction, mismatch: str) -> _Change:
     if action.operand is None:
         return lambda held, item, values: None
     operand = evaluator(action.operand)

@@ -6,8 +6,9 @@ from thermodynamo.capacity.access import WRITE
 from thermodynamo.findings.problems import IndexBacklog
 from thermodynamo.fixes import effects
 from thermodynamo.fixes.backlog_raises import SOON_S, backlog_raises
+from thermodynamo.fixes.change import Changes
 from thermodynamo.fixes.index_changes import DrainIndex, RemoveIndex, RestoreTable, ResumeIndex
-from thermodynamo.fixes.proposals import Changes, Proposal, narrowing
+from thermodynamo.fixes.proposals import Proposal, narrowing
 from thermodynamo.fixes.trial import Trial
 from thermodynamo.quantities.durations import SECOND_US
 

@@ -32,6 +32,9 @@ class ScenarioChange(Struct, frozen=True):
         return {}
 
 
+Changes = tuple[ScenarioChange, ...]
+
+
 def acted(scenario: Scenario, *actions: Action) -> Scenario:
     """The scenario with more actions."""
     in_order = sorted([*scenario.actions, *actions], key=lambda each: each.at_us)

@@ -12,9 +12,9 @@ from thermodynamo.fixes.capacity_changes import (
     SetTableReads,
     SetWarmThroughput,
 )
-from thermodynamo.fixes.change import ScenarioChange
+from thermodynamo.fixes.change import Changes, ScenarioChange
 from thermodynamo.fixes.pricing import Price
-from thermodynamo.fixes.proposals import Changes, Proposal
+from thermodynamo.fixes.proposals import Proposal
 from thermodynamo.fixes.search.redesigns import CACHE_S
 from thermodynamo.fixes.trial import Effect, Trial
 from thermodynamo.quantities.durations import rough_duration

@@ -11,7 +11,7 @@ from thermodynamo.forecast.workload.scenario import READS
 from thermodynamo.quantities.numbers import dollars
 
 
-class Cost(NamedTuple):
+class MonthlyCost(NamedTuple):
     """US dollars a month, for requests. Provisioned units are just those that the rates need."""
 
     on_demand: float
@@ -37,14 +37,14 @@ class Price(NamedTuple):
         return f"for {' and '.join(parts)}" if parts else "at no extra cost"
 
 
-def monthly_cost(table: TableDescription, access: Access, units_per_s: float) -> Cost:
+def monthly_cost(table: TableDescription, access: Access, units_per_s: float) -> MonthlyCost:
     """What a steady rate of reads or writes costs for a month.
 
     It uses the prices of the table's region and class. Each replica takes every write too.
     """
     prices = Prices().of(table)
     seconds = MONTH_S * (1 + len(table.replicas) * (access == WRITE))
-    return Cost(
+    return MonthlyCost(
         prices.on_demand_usd(access, units_per_s * seconds),
         prices.provisioned_usd(access, ceil(round(units_per_s, 6)), seconds),
     )

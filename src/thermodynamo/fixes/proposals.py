@@ -23,7 +23,7 @@ from thermodynamo.fixes.capacity_changes import (
     SetTableReads,
     SetWarmThroughput,
 )
-from thermodynamo.fixes.change import ScenarioChange
+from thermodynamo.fixes.change import Changes, ScenarioChange
 from thermodynamo.fixes.index_changes import NarrowProjection
 from thermodynamo.fixes.live_redesigns import LimitItemUnits, RelieveHottestKey
 from thermodynamo.fixes.search import spreading
@@ -31,8 +31,6 @@ from thermodynamo.fixes.search.redesigns import CACHE_S
 from thermodynamo.fixes.search.repairs import HEADROOM, served_share, with_headroom
 from thermodynamo.fixes.traffic_changes import ReadEventually, ScaleTraffic, ShardKey
 from thermodynamo.fixes.trial import NextLimit, Trial
-
-Changes = tuple[ScenarioChange, ...]
 
 _MOST_LIMITS = 3  # That one fix raises in turn, beyond its own.
 _WARM_ROOM = 2  # Twice the peak leaves room for keys that hash unevenly, as DynamoDB's growth does.
@@ -154,7 +152,7 @@ def _for_hot_key(problem: HotKey, trial: Trial) -> Iterator[Proposal]:
     caps = problem.key.units_per_s * problem.reachable / load.partition_cap
     shards = max(2, ceil(round(caps * HEADROOM, 2)))
     if not trial.scenario.settings.split_enabled:  # No split will part shards that hash together.
-        demand = spreading.Demand(needed / load.partition_cap, [caps])
+        demand = spreading.PeakDemand(needed / load.partition_cap, [caps])
         shards = spreading.fewest_shards(demand, supply.partitions, shards) or shards
     yield Proposal("shard-key", (ShardKey(*where, shards), *raised))
 

@@ -14,7 +14,7 @@ from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.snapshots import PlansSnapshot
 from thermodynamo.engine.arns import table_name_in
 from thermodynamo.engine.catalog.catalog import Catalog
-from thermodynamo.engine.catalog.schedule import Schedule
+from thermodynamo.engine.catalog.schedule import WorkSchedule
 from thermodynamo.engine.engine import Engine
 from thermodynamo.engine.faults.rules import Faults
 from thermodynamo.engine.requests.record import RequestRecord
@@ -33,7 +33,7 @@ _FRESH_S = 0.1
 _LOADING_SHARE = 0.1  # A table of thousands of partitions is copied less often.
 
 
-class _NoSchedule(Schedule):
+class _NoSchedule(WorkSchedule):
     """Background work is the leader's."""
 
     def expect(self, table: Table, due_us: int) -> None:

@@ -32,7 +32,9 @@ from thermodynamo.forecast.workload.scenario import (
 from thermodynamo.forecast.world import World
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US, format_duration
 
-Step = tuple[int, Callable[[int], None]]  # When, from the start, and what to do, given the time.
+TimedStep = tuple[
+    int, Callable[[int], None]
+]  # When, from the start, and what to do, given the time.
 
 
 class ActionRunner:
@@ -92,7 +94,7 @@ class ActionRunner:
             if isinstance(scaling, Scaling):
                 model.set_scaler(index, access, Scaler.of(scaling, now_us), now_us, rows)
 
-    def _steps_of(self, action: Action) -> Iterator[Step]:
+    def _steps_of(self, action: Action) -> Iterator[TimedStep]:
         settings = self._scenario.settings
         match action:
             case Stop():

@@ -17,7 +17,7 @@ from thermodynamo.forecast.outcome.outcome import Measured, Outcome
 from thermodynamo.forecast.outcome.peaks import Peaks
 from thermodynamo.forecast.workload.scenario import Change, IndexCreation, Scenario, Stop
 
-Value = TypeVar("Value")
+T = TypeVar("T")
 
 
 def parts_of(scenario: Scenario) -> list[Scenario]:
@@ -98,7 +98,7 @@ def joined(scenario: Scenario, parts: list[Outcome]) -> Outcome:
     )
 
 
-def _united(parts: Iterable[Mapping[str, Value]], order: Iterable[str] = ()) -> dict[str, Value]:
+def _united(parts: Iterable[Mapping[str, T]], order: Iterable[str] = ()) -> dict[str, T]:
     whole = {name: value for part in parts for name, value in part.items()}
     return {name: whole[name] for name in order if name in whole} | whole
 

@@ -12,7 +12,7 @@ from thermodynamo.errors import ThermodynamoError
 from thermodynamo.plan.candidates import RAISES, Candidates, Choices
 from thermodynamo.plan.demand import scaled
 from thermodynamo.plan.options import Played, Player
-from thermodynamo.simulate.workers import Workers
+from thermodynamo.simulate.workers import ProcessPool
 
 _MOST_TIMES = 4.0  # Headroom is not looked for beyond this multiple of the traffic.
 _MOST_PROBES = 5
@@ -86,7 +86,7 @@ def plan(
 ) -> CapacityPlan:
     candidates = Candidates(scaled(player.scenario, player.scale), goal.headroom)
     reached = 0.0
-    with Workers[Callable[[], Any], Any](call, processes) as workers:
+    with ProcessPool[Callable[[], Any], Any](call, processes) as workers:
 
         def run(jobs: Sequence[Callable[[], Any]], until: float) -> list[Any]:
             nonlocal reached

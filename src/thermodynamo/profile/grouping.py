@@ -22,7 +22,7 @@ from thermodynamo.patterns.templates import common_name
 from thermodynamo.profile.pattern import Pattern
 from thermodynamo.profile.row_gets import RowGetFinder, RowGets
 from thermodynamo.quantities.durations import SECOND_US
-from thermodynamo.recording.blocks import Origin, RecordedTable
+from thermodynamo.recording.blocks import CallOrigin, RecordedTable
 from thermodynamo.recording.reader import Recording
 
 _MOST_PATTERNS = 2000
@@ -57,7 +57,7 @@ class RecordedTraffic:
         self.row_gets: dict[tuple[Pattern, Pattern], RowGets] = {}
         self.templates = KeyTemplates(coarseness)
         self._may_reread = reread
-        self._stretches: dict[Origin, _Stretch] = {}
+        self._stretches: dict[CallOrigin, _Stretch] = {}
         self._finder = RowGetFinder()
         self._current: dict[tuple[int, str], TableDescription] = {}  # By database and name.
 
@@ -98,7 +98,7 @@ class RecordedTraffic:
             raise ThermodynamoError(f"{self.path} does not describe {name}. Record it again.")
         return self._current[database, name]
 
-    def _add(self, origin: Origin, request: LoggedRequest) -> None:
+    def _add(self, origin: CallOrigin, request: LoggedRequest) -> None:
         self.requests += 1
         self.templates.may_start_again = self.requests <= self._may_reread
         reached: dict[Pattern, None] = {}

@@ -16,7 +16,7 @@ from thermodynamo.profile.bottlenecks import bottlenecks
 from thermodynamo.profile.load import PatternLoad, RecordedLoad
 from thermodynamo.profile.waste import waste_findings
 from thermodynamo.quantities.numbers import counted
-from thermodynamo.simulate.report.summary import Summary
+from thermodynamo.simulate.report.summary import RunSummary
 
 Json = dict[str, Any]
 
@@ -28,7 +28,7 @@ def report(
     load: RecordedLoad,
     ignored: Sequence[Ignored] = (),
     baseline: RecordedLoad | None = None,
-    scaled: Summary | None = None,
+    scaled: RunSummary | None = None,
 ) -> Json:
     """`scaled` is the forecast of `--scale`."""
     traffic = load.traffic

@@ -16,7 +16,7 @@ FIRST_LINE = SIGNATURE + b"1\n"  # The number is the format's.
 LENGTH_BYTES = 4
 
 
-class Origin(Struct, frozen=True, array_like=True):
+class CallOrigin(Struct, frozen=True, array_like=True):
     """Where requests came from."""
 
     database: int  # It tells one database from another: a server has one, and pytest one a test.
@@ -35,7 +35,7 @@ class RecordedTable(Struct, tag="table"):
 class RecordedRequests(Struct, tag="requests"):
     """Requests of one origin, in the order in which they ended."""
 
-    origin: Origin
+    origin: CallOrigin
     requests: list[LoggedRequest]
 
 
@@ -43,9 +43,9 @@ class RecordingEnd(Struct, tag="end"):
     """The last block of a recording from which nothing is missing."""
 
 
-Block = RecordedTable | RecordedRequests | RecordingEnd
+RecordingBlock = RecordedTable | RecordedRequests | RecordingEnd
 
 
-def encode_block(block: Block) -> bytes:
+def encode_block(block: RecordingBlock) -> bytes:
     packed = zlib.compress(msgpack.encode(block), 1)
     return len(packed).to_bytes(LENGTH_BYTES) + packed

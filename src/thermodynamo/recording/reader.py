@@ -14,15 +14,15 @@ from thermodynamo.recording.blocks import (
     FIRST_LINE,
     LENGTH_BYTES,
     SIGNATURE,
-    Block,
-    Origin,
+    CallOrigin,
     RecordedRequests,
     RecordedTable,
+    RecordingBlock,
     RecordingEnd,
 )
 
 _MAX_BLOCK_BYTES = 256 * 1024 * 1024  # More than the largest that the recorder can write.
-_DECODER: msgpack.Decoder[Block] = msgpack.Decoder(Block)
+_DECODER: msgpack.Decoder[RecordingBlock] = msgpack.Decoder(RecordingBlock)
 
 
 def is_recording(path: Path) -> bool:
@@ -42,7 +42,7 @@ class Recording:
         self.tables: dict[str, TableDescription] = {}  # The latest so far of each name.
         self.warning: str | None = None  # Once all is read: a sentence, if it was cut off.
 
-    def requests(self) -> Iterator[tuple[Origin, LoggedRequest]]:
+    def requests(self) -> Iterator[tuple[CallOrigin, LoggedRequest]]:
         for block in self.blocks():
             if isinstance(block, RecordedRequests):
                 for request in block.requests:
@@ -95,7 +95,7 @@ class Recording:
             "`pytest --dynamo-record FILE`."
         )
 
-    def _read_blocks(self, file: BinaryIO) -> Iterator[Block]:
+    def _read_blocks(self, file: BinaryIO) -> Iterator[RecordingBlock]:
         offset = len(FIRST_LINE)
         # A length of 0 is the end of the file, or the zeros that a power cut leaves there.
         while length := int.from_bytes(file.read(LENGTH_BYTES)):

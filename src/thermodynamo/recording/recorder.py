@@ -16,10 +16,10 @@ from thermodynamo.errors import ThermodynamoError
 from thermodynamo.quantities.durations import MINUTE_US
 from thermodynamo.recording.blocks import (
     FIRST_LINE,
-    Block,
-    Origin,
+    CallOrigin,
     RecordedRequests,
     RecordedTable,
+    RecordingBlock,
     RecordingEnd,
     encode_block,
 )
@@ -60,14 +60,14 @@ class Recorder:
         except OSError as error:
             raise ThermodynamoError(f"Cannot record to {path}: {error.strerror}.") from None
         self._lock = threading.RLock()
-        self._pending = RecordedRequests(Origin(0), [])
+        self._pending = RecordedRequests(CallOrigin(0), [])
         self._pending_actions = 0
 
-    def follow(self, db: Engine, origin_of: Callable[[int], Origin] | None = None) -> None:
+    def follow(self, db: Engine, origin_of: Callable[[int], CallOrigin] | None = None) -> None:
         """Records a database's requests. `origin_of` is given its number, at each of them."""
         db.requests.followers.append(_Follower(self, db, origin_of).add)
 
-    def add(self, origin: Origin, request: LoggedRequest) -> None:
+    def add(self, origin: CallOrigin, request: LoggedRequest) -> None:
         with self._lock:
             pending = self._pending
             if origin is not pending.origin and origin != pending.origin:
@@ -97,7 +97,7 @@ class Recorder:
                 self._write(RecordingEnd())
             self._file.close()
 
-    def _write(self, block: Block) -> None:
+    def _write(self, block: RecordingBlock) -> None:
         """A recording that cannot be written stops, and fails no request."""
         if self.is_whole and not self._file.closed:
             try:
@@ -113,10 +113,10 @@ class _Follower:
     """Passes one database's requests to a recorder, and its tables whenever they have changed."""
 
     def __init__(
-        self, recorder: Recorder, db: Engine, origin_of: Callable[[int], Origin] | None
+        self, recorder: Recorder, db: Engine, origin_of: Callable[[int], CallOrigin] | None
     ) -> None:
         self._recorder, self._db, self._origin_of = recorder, db, origin_of
-        self._origin = Origin(int.from_bytes(os.urandom(6)))
+        self._origin = CallOrigin(int.from_bytes(os.urandom(6)))
         self._written: dict[str, TableDescription] = {}
         # The tables not to describe again until a call changes one, or a minute has passed, in
         # which auto scaling may have.

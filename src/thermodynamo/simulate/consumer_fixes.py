@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from thermodynamo.findings.consumers import ConsumerLag
 from thermodynamo.findings.finding import Fix, fix
+from thermodynamo.fixes.change import Changes
 from thermodynamo.fixes.consumer_changes import ConfigureConsumer, consumer_cures
 from thermodynamo.fixes.search import wording
-from thermodynamo.fixes.search.mending import Changes
 from thermodynamo.fixes.search.repairs import HEADROOM
 from thermodynamo.fixes.search.replay import only_table, replay
 from thermodynamo.forecast.workload.scenario import Scenario

@@ -14,17 +14,18 @@ from thermodynamo.findings.consumers import consumer_finding, consumer_lags
 from thermodynamo.findings.finding import Fix, fix, ranked
 from thermodynamo.findings.problems import FunctionProblem, IndexBacklog, Problem
 from thermodynamo.fixes.advice import simulated_findings
+from thermodynamo.fixes.change import Changes
 from thermodynamo.fixes.search import wording
-from thermodynamo.fixes.search.mending import Changes, Plan
+from thermodynamo.fixes.search.mending import Plan
 from thermodynamo.fixes.search.plans import Named, last_resort, plans_for, remedy_plans
 from thermodynamo.fixes.search.provisioning import PreWarm, RaiseCapacity
-from thermodynamo.fixes.search.repairs import Kind, kind_of
+from thermodynamo.fixes.search.repairs import ChangeKind, kind_of
 from thermodynamo.fixes.search.replay import Harm, Replay
 from thermodynamo.fixes.traffic_changes import ShardKey
 from thermodynamo.simulate.consumer_fixes import consumer_fixes, keeping_records
 from thermodynamo.simulate.result import Result
 from thermodynamo.simulate.tried import Tried, Trier
-from thermodynamo.simulate.workers import Workers
+from thermodynamo.simulate.workers import ProcessPool
 
 # The searches for findings. Each ends with a replay of every table, so many tables mean fewer.
 _FEWEST, _MOST, _TABLE_REPLAYS = 4, 40, 400
@@ -61,7 +62,7 @@ def with_fixes(
     trier = Trier(file, result.scenario, result.seed, result.exact)
     found = simulated_findings(base)
     named = [list(plans_for(problem, base)) for problem, _ in found]
-    workers: Workers[Plan, Tried | None] = Workers(trier.plan, processes)
+    workers: ProcessPool[Plan, Tried | None] = ProcessPool(trier.plan, processes)
     with workers:
         search = _Searches(base, trier, workers, on_progress)
         # Every finding's first plan comes before any finding's second.
@@ -93,7 +94,7 @@ class _Searches:
         self,
         base: Replay,
         trier: Trier,
-        workers: Workers[Plan, Tried | None],
+        workers: ProcessPool[Plan, Tried | None],
         on_progress: Callable[[float], None],
     ) -> None:
         self._trier, self._workers, self._on_progress = trier, workers, on_progress
@@ -145,7 +146,9 @@ class _Searches:
     def wants_better(self, table: str) -> bool:
         """Whether its remedy so far loses items, or changes callers where new keys might do."""
         best = self._best(table) if self._harms[table].lost else None
-        return self.is_losing(table) or bool(best and Kind.CALLERS in map(kind_of, best.changes))
+        return self.is_losing(table) or bool(
+            best and ChangeKind.CALLERS in map(kind_of, best.changes)
+        )
 
     def fixes(self, problem: Problem | FunctionProblem, named: Iterable[Named]) -> list[Fix]:
         fixes: list[Fix] = []
@@ -206,8 +209,8 @@ class _Searches:
         return self._trier.changes(changes)
 
 
-def _kind(changes: Changes) -> Kind:
-    return min(Kind.FUNCTIONS, max(map(kind_of, changes)))
+def _kind(changes: Changes) -> ChangeKind:
+    return min(ChangeKind.FUNCTIONS, max(map(kind_of, changes)))
 
 
 def _summed(harms: Iterable[Harm]) -> Harm:

@@ -10,8 +10,8 @@ from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.scenarios.patches import ScenarioFile, scenario_patch
 from thermodynamo.findings.problems import FunctionProblem, Problem
-from thermodynamo.fixes.change import changed
-from thermodynamo.fixes.search.mending import Changes, Plan, mend
+from thermodynamo.fixes.change import Changes, changed
+from thermodynamo.fixes.search.mending import Plan, mend
 from thermodynamo.fixes.search.provisioning import PreWarm, RaiseCapacity
 from thermodynamo.fixes.search.replay import Harm, Replay, replay
 from thermodynamo.forecast.workload.key_values import with_hashing

@@ -18,7 +18,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-class Workers(Generic[Job, Done]):
+class ProcessPool(Generic[Job, Done]):
     """Leaving its `with` block ends the processes, also on Ctrl-C."""
 
     def __init__(self, work: Callable[[Job], Done], processes: int) -> None:

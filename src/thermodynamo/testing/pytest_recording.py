@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.recording.blocks import Origin
+from thermodynamo.recording.blocks import CallOrigin
 from thermodynamo.recording.recorder import Recorder, create_recording
 from thermodynamo.testing import run_options
 
@@ -71,8 +71,8 @@ class RecordingPlugin:
             extent = "" if recorder.is_whole and self._workers_are_whole else "some of "
             terminalreporter.write_line(f"Thermodynamo recorded {extent}the run in {self._path}")
 
-    def _origin(self, database: int) -> Origin:
+    def _origin(self, database: int) -> CallOrigin:
         frame: FrameType | None = sys._getframe()
         while frame and frame.f_code.co_name not in _FIXTURE_FUNCTIONS:
             frame = frame.f_back
-        return Origin(database, self._test, frame is not None or not self._is_calling)
+        return CallOrigin(database, self._test, frame is not None or not self._is_calling)

@@ -20,7 +20,7 @@ from thermodynamo.items.errors import (
 )
 
 _MAX_RESULTS = 50
-Text = Annotated[str, Meta(min_length=1, max_length=1600)]
+ScalingText = Annotated[str, Meta(min_length=1, max_length=1600)]
 _Dimension = Literal[
     "dynamodb:table:ReadCapacityUnits",
     "dynamodb:table:WriteCapacityUnits",
@@ -31,16 +31,16 @@ _Dimension = Literal[
 
 class OneTarget(Shape, kw_only=True):
     service_namespace: Literal["dynamodb"]
-    resource_id: Text
+    resource_id: ScalingText
     scalable_dimension: _Dimension
 
 
 class Listing(Shape, kw_only=True):
     service_namespace: Literal["dynamodb"]
-    resource_id: Text | None = None
-    resource_ids: list[Text] | None = None
-    policy_names: list[Text] | None = None
-    scheduled_action_names: list[Text] | None = None
+    resource_id: ScalingText | None = None
+    resource_ids: list[ScalingText] | None = None
+    policy_names: list[ScalingText] | None = None
+    scheduled_action_names: list[ScalingText] | None = None
     scalable_dimension: _Dimension | None = None
     max_results: Annotated[int, Meta(ge=1, le=_MAX_RESULTS)] | None = None
     next_token: str | None = None

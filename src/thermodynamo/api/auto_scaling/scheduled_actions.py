@@ -8,7 +8,7 @@ from thermodynamo.api.auto_scaling.lookup import (
     Listing,
     OneTarget,
     ScalableTarget,
-    Text,
+    ScalingText,
     page,
     registered,
     selected,
@@ -37,12 +37,12 @@ class ScalableTargetAction(Shape, kw_only=True):
 
 
 class DeleteScheduledAction(OneTarget, kw_only=True):
-    scheduled_action_name: Text
+    scheduled_action_name: ScalingText
 
 
 class PutScheduledAction(DeleteScheduledAction, kw_only=True):
-    schedule: Text | None = None
-    timezone: Text | None = None
+    schedule: ScalingText | None = None
+    timezone: ScalingText | None = None
     start_time: Timestamp | None = None
     end_time: Timestamp | None = None
     scalable_target_action: ScalableTargetAction | None = None

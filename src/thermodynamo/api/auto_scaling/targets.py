@@ -5,7 +5,7 @@ from msgspec import field, structs
 from thermodynamo.api.auto_scaling.lookup import (
     Listing,
     OneTarget,
-    Text,
+    ScalingText,
     find_target,
     page,
     registered,
@@ -37,7 +37,7 @@ _ROLE_ARN = (
 class RegisterScalableTarget(OneTarget, kw_only=True):
     min_capacity: int | None = None
     max_capacity: int | None = None
-    role_arn: Text | None = field(default=None, name="RoleARN")
+    role_arn: ScalingText | None = field(default=None, name="RoleARN")
     suspended_state: dict[str, bool] | None = None
     tags: dict[str, str] | None = None
 

@@ -10,8 +10,8 @@ from thermodynamo.api.cloudwatch.math_functions import FILLERS, FUNCTIONS, call
 from thermodynamo.api.cloudwatch.math_values import (
     MathError,
     MathValue,
+    MetricWindow,
     TimeSeries,
-    Window,
     combine,
 )
 from thermodynamo.items.errors import ValidationException
@@ -41,7 +41,7 @@ _OPERATORS: dict[str, tuple[int, Callable[[float, float], float]]] = {
 class Formulas:
     def __init__(
         self,
-        window: Window,
+        window: MetricWindow,
         metrics: dict[str, TimeSeries],
         expressions: dict[str, tuple[str, int | None]],
     ) -> None:

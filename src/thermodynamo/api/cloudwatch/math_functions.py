@@ -7,8 +7,8 @@ from itertools import accumulate, pairwise
 from thermodynamo.api.cloudwatch.math_values import (
     MathError,
     MathValue,
+    MetricWindow,
     TimeSeries,
-    Window,
     attempt,
     pointwise,
     value_at,
@@ -52,7 +52,7 @@ FUNCTIONS = frozenset({*_OF_EACH_LINE, *_OF_MANY, *_OTHERS})
 FILLERS = ("REPEAT", "LINEAR")
 
 
-def call(window: Window, name: str, arguments: list[MathValue], period_s: int) -> MathValue:
+def call(window: MetricWindow, name: str, arguments: list[MathValue], period_s: int) -> MathValue:
     """Calls a function by name. `period_s` is for a result that has no series to follow."""
     match name, *arguments:
         case _, TimeSeries() as line, *rest if name in _OF_EACH_LINE:
@@ -92,7 +92,9 @@ def _misused(name: str) -> MathError:
     return MathError(f"Unsupported operand type(s) for {name}")
 
 
-def _transform(window: Window, name: str, line: TimeSeries, rest: list[MathValue]) -> TimeSeries:
+def _transform(
+    window: MetricWindow, name: str, line: TimeSeries, rest: list[MathValue]
+) -> TimeSeries:
     if len(rest) != (name == "FILL"):
         raise _misused(name)
     if name in _OF_A_POINT:
@@ -109,7 +111,7 @@ def _transform(window: Window, name: str, line: TimeSeries, rest: list[MathValue
 
 
 def _filling(
-    window: Window, ordered: list[tuple[int, float]], period_s: int, filler: MathValue
+    window: MetricWindow, ordered: list[tuple[int, float]], period_s: int, filler: MathValue
 ) -> dict[int, float]:
     times = window.times(period_s)
     if isinstance(filler, float):
@@ -127,7 +129,7 @@ def _filling(
     }
 
 
-def _across(window: Window, name: str, lines: list[TimeSeries]) -> TimeSeries:
+def _across(window: MetricWindow, name: str, lines: list[TimeSeries]) -> TimeSeries:
     """Documented: `AVG` counts a missing value as 0. Assumed: the others leave it out."""
     columns: dict[int, list[float]] = {}
     for line in lines:
@@ -141,7 +143,7 @@ def _across(window: Window, name: str, lines: list[TimeSeries]) -> TimeSeries:
 
 
 def _choose(
-    window: Window,
+    window: MetricWindow,
     condition: TimeSeries,
     chosen: float | TimeSeries,
     other: float | TimeSeries | None,

@@ -24,7 +24,7 @@ class TimeSeries(NamedTuple):
 MathValue = float | TimeSeries | list[TimeSeries] | str
 
 
-class Window:
+class MetricWindow:
     """The time that a request covers. It also limits the request's work."""
 
     def __init__(self, start_s: int, end_s: int) -> None:
@@ -61,7 +61,7 @@ def value_at(operand: float | TimeSeries, time_s: int) -> float:
 
 
 def pointwise(
-    window: Window, function: Callable[..., float], *operands: float | TimeSeries
+    window: MetricWindow, function: Callable[..., float], *operands: float | TimeSeries
 ) -> TimeSeries:
     """Applies a function at each time at which any of the series has a point."""
     lines = [each for each in operands if isinstance(each, TimeSeries)]
@@ -76,7 +76,7 @@ def pointwise(
 
 
 def combine(
-    window: Window, function: Callable[..., float], left: MathValue, right: MathValue
+    window: MetricWindow, function: Callable[..., float], left: MathValue, right: MathValue
 ) -> MathValue:
     match left, right:
         case float(), float():

@@ -9,7 +9,7 @@ from msgspec import Meta, json
 from xxhash import xxh3_64_hexdigest
 
 from thermodynamo.api.cloudwatch.math_expressions import Formulas
-from thermodynamo.api.cloudwatch.math_values import TimeSeries, Window
+from thermodynamo.api.cloudwatch.math_values import MetricWindow, TimeSeries
 from thermodynamo.api.cloudwatch.shapes import (
     STATISTICS,
     InvalidNextToken,
@@ -130,7 +130,7 @@ def _check_query(query: MetricDataQuery, path: str) -> None:
 
 
 def _read(
-    db: Engine, query: MetricDataQuery, stat: MetricStat, window: Window, now_us: int
+    db: Engine, query: MetricDataQuery, stat: MetricStat, window: MetricWindow, now_us: int
 ) -> TimeSeries:
     found = summaries(db, stat.metric, stat.unit, stat.period, window, now_us)
     points = {time_s: float(STATISTICS[stat.stat](each)) for time_s, each in found.items()}

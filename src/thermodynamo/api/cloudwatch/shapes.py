@@ -8,7 +8,7 @@ from typing import Annotated, ClassVar, Literal, TypeVar
 
 from msgspec import DecodeError, Meta, json
 
-from thermodynamo.api.cloudwatch.math_values import Window
+from thermodynamo.api.cloudwatch.math_values import MetricWindow
 from thermodynamo.api.shapes import Shape
 from thermodynamo.engine.catalog import sampling
 from thermodynamo.engine.engine import Engine
@@ -74,15 +74,15 @@ def is_valid_period(period_s: int) -> bool:
     return period_s % 60 == 0 or period_s in _SHORT_PERIODS
 
 
-def window_of(start_s: float, end_s: float, now_us: int) -> Window:
+def window_of(start_s: float, end_s: float, now_us: int) -> MetricWindow:
     """Documented: the older the start is, the further it is rounded down."""
     age_days = (now_us - start_s * SECOND_US) / DAY_US
     step_s = 3600 if age_days > 63 else 300 if age_days > 15 else 60
-    return Window(int(start_s // step_s * step_s), ceil(end_s))
+    return MetricWindow(int(start_s // step_s * step_s), ceil(end_s))
 
 
 def summaries(
-    db: Engine, metric: Metric, unit: str | None, period_s: int, window: Window, now_us: int
+    db: Engine, metric: Metric, unit: str | None, period_s: int, window: MetricWindow, now_us: int
 ) -> dict[int, Summary]:
     """A metric's summaries by start of period. Documented: dimensions and unit must match."""
     name = metric.metric_name or ""

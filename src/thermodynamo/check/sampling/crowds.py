@@ -12,7 +12,7 @@ from thermodynamo.capacity.access import WRITE, Access
 from thermodynamo.capacity.partitions.partition_map import WRITE_CAP_UNITS
 from thermodynamo.capacity.partitions.split_points import Obstacle, alone
 from thermodynamo.check.sampling.ordering import find_front, is_grouped
-from thermodynamo.check.sampling.profile import Row, masked
+from thermodynamo.check.sampling.profile import SampledKey, masked
 from thermodynamo.check.sampling.sample import Sample
 from thermodynamo.check.sampling.sketches import Tally
 from thermodynamo.check.sampling.times import PERIOD_SECONDS, are_real, find_time
@@ -131,7 +131,7 @@ class Crowds:
             share, sure = even, even if tally.items >= 2 * _LEAST_ITEMS else sure
         return Crowd(key=key, share=share, sure_share=sure, obstacle=None)
 
-    def _stuck_in(self, crowd: Crowd, rows: list[Row]) -> Iterator[Crowd]:
+    def _stuck_in(self, crowd: Crowd, rows: list[SampledKey]) -> Iterator[Crowd]:
         if self._grain == "item-collection" or not self.profile.key.sort:
             yield replace(crowd, obstacle=alone(self._grain))
         elif not self._settings.split_enabled:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from thermodynamo.check.sampling.calendar import Calendar
-from thermodynamo.check.sampling.profile import Profile, Row
+from thermodynamo.check.sampling.profile import Profile, SampledKey
 from thermodynamo.check.sampling.times import times_of_writing
 
 _COUNTER = re.compile(r"(.*[^0-9]|)([0-9]{1,38})", re.DOTALL)
@@ -28,7 +28,7 @@ def is_grouped(profile: Profile) -> bool:
 
 
 def find_front(
-    rows: Sequence[Row], profile: Profile, table: Profile, calendar: Calendar
+    rows: Sequence[SampledKey], profile: Profile, table: Profile, calendar: Calendar
 ) -> Front | None:
     """`rows` are some of one partition key's, in the order of their file."""
     if not profile.key.sort or len(rows) < _LEAST_ROWS:
@@ -57,7 +57,7 @@ def _is_counter(texts: Sequence[str], profile: Profile) -> bool:
     return span <= _WIDEST_COUNTER * items and profile.distinct_sorts.count >= _NEARLY_ALL * items
 
 
-def _is_in_order(rows: Sequence[Row]) -> bool:
+def _is_in_order(rows: Sequence[SampledKey]) -> bool:
     if len(rows) < _LEAST_IN_ORDER:
         return False
     sorts, third = [row.key.row[len(row.key.collection) :] for row in rows], len(rows) // 3

@@ -15,7 +15,7 @@ TIME_MARK = "<now>"
 Texts = tuple[str, ...]
 
 
-class Row(Struct, gc=False):
+class SampledKey(Struct, gc=False):
     """The key of an item or an index entry, encoded and as its attributes' texts."""
 
     key: RowKey
@@ -36,16 +36,16 @@ class Profile:
         self.moments: Heaviest[Texts] = Heaviest()  # Partition keys, with their dates masked.
         self.distinct = Distinct()
         self.distinct_sorts = Distinct()
-        self.rows: Reservoir[Row] = Reservoir()
+        self.rows: Reservoir[SampledKey] = Reservoir()
         self.runs = 0  # Of items in a row with one partition key.
         self._last = b""
 
-    def row_of(self, item: Item, key: RowKey) -> Row:
+    def row_of(self, item: Item, key: RowKey) -> SampledKey:
         partition = tuple([item[name][kind] for name, kind in self._partition])
         sort = tuple([item[name][kind] for name, kind in self._sort]) if self._sort else ()
-        return Row(key, partition, sort, masked(partition))
+        return SampledKey(key, partition, sort, masked(partition))
 
-    def add(self, row: Row, units: float, size_bytes: int, added_bytes: int) -> None:
+    def add(self, row: SampledKey, units: float, size_bytes: int, added_bytes: int) -> None:
         """Counts a write that leaves an item of this size, and grows its partition key's items."""
         key, reads = row.key, read_units(size_bytes, consistent=False)
         collection = key.collection

@@ -20,7 +20,7 @@ from thermodynamo.capacity.units import (
 )
 from thermodynamo.check.sampling.calendar import Calendar
 from thermodynamo.check.sampling.history import NO_ENTRY, Entry, History, Replaced
-from thermodynamo.check.sampling.profile import Profile, Row, Texts
+from thermodynamo.check.sampling.profile import Profile, SampledKey, Texts
 from thermodynamo.check.sampling.sketches import HELD, Tally
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.declared import DeclaredTable
@@ -133,7 +133,7 @@ class _IndexWrites:
         self.index, self.profile = index, Profile(index.key)
         self._keys, self._projected = table.keys_in(index), table.projected_in(index)
 
-    def entry_of(self, item: Item, size_bytes: int) -> tuple[Row | None, Entry]:
+    def entry_of(self, item: Item, size_bytes: int) -> tuple[SampledKey | None, Entry]:
         check_index_key(self.index, item, updating=False)
         key = key_in_index(self.index, item, b"")
         if key is None:
@@ -148,7 +148,7 @@ class _IndexWrites:
         hashes = hash(key), hash(key.collection), hash(row.moment)
         return row, Entry(size_bytes, keys_bytes, content, *hashes)
 
-    def add(self, row: Row | None, new: Entry, replaced: Replaced) -> int:
+    def add(self, row: SampledKey | None, new: Entry, replaced: Replaced) -> int:
         """Returns the units that the write costs this index."""
         profile, (old, same_key, changed) = self.profile, replaced
         delete_units, put_units = entry_write_units(

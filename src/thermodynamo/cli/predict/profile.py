@@ -79,7 +79,7 @@ def profile(
     from thermodynamo.profile.scenario import STAMP, scenario_file
     from thermodynamo.simulate.remedies import with_fixes
     from thermodynamo.simulate.report.destination import check_destination, save
-    from thermodynamo.simulate.report.summary import Summary
+    from thermodynamo.simulate.report.summary import RunSummary
     from thermodynamo.simulate.result import simulate
 
     if as_json and style not in (None, "json"):
@@ -104,7 +104,7 @@ def profile(
             if not no_fixes:
                 with progress_bar("Trying fixes") as on_progress:
                     played = with_fixes(played, source, on_progress=on_progress)
-            scaled = Summary(played, source.document)
+            scaled = RunSummary(played, source.document)
     result = report(load, ignored, old, scaled)
     if scale:
         result["scale"] = scale

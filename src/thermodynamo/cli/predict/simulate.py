@@ -101,7 +101,7 @@ def simulate(
     from thermodynamo.files.scenarios.patches import ScenarioFile
     from thermodynamo.simulate import result as run
     from thermodynamo.simulate.report.destination import check_destination, save
-    from thermodynamo.simulate.report.summary import Summary
+    from thermodynamo.simulate.report.summary import RunSummary
 
     gc.freeze()  # Modules are never garbage, and a run keeps most of what it makes.
     gc.set_threshold(50_000)
@@ -137,7 +137,7 @@ def simulate(
         patch = result.remedy["patch"] if result.remedy else {}
         save(mended, patched_text(source, patch, mended.parent), "scenario")
 
-    told = Summary(result, source.document)
+    told = RunSummary(result, source.document)
     if as_json:
         click.echo(json.dumps(told.as_json()))
     else:

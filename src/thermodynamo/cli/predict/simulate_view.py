@@ -20,8 +20,8 @@ from thermodynamo.quantities.numbers import compact, counted, dollars, figure
 from thermodynamo.simulate.report import wording
 from thermodynamo.simulate.report.event_rows import event_rows
 from thermodynamo.simulate.report.remedy import Advice, fix_sentence, patch_lines
-from thermodynamo.simulate.report.summary import Summary
-from thermodynamo.simulate.report.usage import Usage
+from thermodynamo.simulate.report.summary import RunSummary
+from thermodynamo.simulate.report.usage import ResourceUsage
 from thermodynamo.simulate.result import Result
 
 _SCREEN_LINES = 40
@@ -36,7 +36,7 @@ _Parts = Iterator[RenderableType]
 _Rows = Iterator[tuple[Text, Text]]
 
 
-def print_summary(summary: Summary, verbose: bool) -> None:
+def print_summary(summary: RunSummary, verbose: bool) -> None:
     console = Console(highlight=False)
     for most, most_yaml in _NO_LIMITS if verbose else _LIMITS:
         with console.capture() as capture:
@@ -48,7 +48,7 @@ def print_summary(summary: Summary, verbose: bool) -> None:
     console.file.write(_PADDING.sub("", drawn))
 
 
-def _parts(summary: Summary, most: int, most_yaml: int, verbose: bool) -> _Parts:
+def _parts(summary: RunSummary, most: int, most_yaml: int, verbose: bool) -> _Parts:
     result, judged = summary.result, summary.verdict
     yield _text(judged.headline, f"bold {_COLOURS[judged.severity]}")
     if details := judged.details[:most]:
@@ -80,7 +80,7 @@ def _advice(advice: Advice, most: int, most_yaml: int) -> _Parts:
         )
 
 
-def _closing(summary: Summary, most: int, verbose: bool) -> str:
+def _closing(summary: RunSummary, most: int, verbose: bool) -> str:
     result = summary.result
     costs = f"{dollars(result.cost_usd['total'])}, and the tables {dollars(result.costs.month_usd)}"
     said = [f"The run costs {costs} a month.", *result.costs.notes[:most]]
@@ -94,7 +94,7 @@ def _closing(summary: Summary, most: int, verbose: bool) -> str:
     return " ".join(said)
 
 
-def _details(summary: Summary) -> _Parts:
+def _details(summary: RunSummary) -> _Parts:
     result = summary.result
     if result.findings:
         yield from (Text(), Text("Findings", "bold"))
@@ -139,7 +139,7 @@ def _grid(rows: Iterable[tuple[Text, Text]]) -> Padding:
     return Padding(grid, (0, 0, 0, 2), expand=False)
 
 
-def _usage(usages: list[Usage], most: int) -> Table:
+def _usage(usages: list[ResourceUsage], most: int) -> Table:
     table = Table(box=None, pad_edge=False, padding=(0, 1), collapse_padding=True)
     table.add_column("Peak units a second", overflow="fold")
     table.add_column(no_wrap=True)

@@ -6,7 +6,7 @@ from thermodynamo.engine.tables.table import Table
 from thermodynamo.quantities.durations import NEVER_US
 
 
-class Schedule:
+class WorkSchedule:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self.tables_due_us: dict[Table, int] = {}

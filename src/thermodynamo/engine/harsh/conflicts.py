@@ -18,7 +18,7 @@ from thermodynamo.quantities.durations import MINUTE_US
 _CONTESTED_US = MINUTE_US  # How long after a write transaction its items count as in use by others.
 
 
-class Conflicts:
+class HarshConflicts:
     def __init__(self, dice: Dice) -> None:
         self._dice = dice
         self._contested_us: OrderedDict[tuple[int, bytes], int] = OrderedDict()  # Oldest first.

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from typing import Any
 
 from thermodynamo.engine import ttl
-from thermodynamo.engine.harsh.conflicts import Conflicts
+from thermodynamo.engine.harsh.conflicts import HarshConflicts
 from thermodynamo.engine.harsh.dice import Behavior, Dice
-from thermodynamo.engine.harsh.lag import Lag
+from thermodynamo.engine.harsh.lag import HarshLag
 from thermodynamo.engine.harsh.rollover import Rollover
 from thermodynamo.engine.tables.records import TimelineRecord
 from thermodynamo.engine.tables.table import Table
@@ -20,8 +20,8 @@ _LEAST_LATE_US, _MOST_LATE_US = 10 * MINUTE_US, 2 * DAY_US - 10 * MINUTE_US
 class Harsh:
     def __init__(self, dice: Dice, timeline: TimelineRecord) -> None:
         self.dice = dice
-        self.lag = Lag(dice)
-        self.conflicts = Conflicts(dice)
+        self.lag = HarshLag(dice)
+        self.conflicts = HarshConflicts(dice)
         self.rollover = Rollover(dice, timeline.free_space)
 
     def ttl_late_us(self, table_name: str) -> int:

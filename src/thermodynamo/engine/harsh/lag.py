@@ -13,7 +13,7 @@ from thermodynamo.quantities.durations import SECOND_US
 from thermodynamo.store import Transaction
 
 
-class Lag:
+class HarshLag:
     def __init__(self, dice: Dice) -> None:
         self._dice = dice
         self._views: WeakKeyDictionary[Table | Index, StaleRows] = WeakKeyDictionary()

@@ -5,7 +5,7 @@ from itertools import chain, product
 from math import prod
 
 from thermodynamo.expressions.key_condition import KEY_OPERATORS, KeyComparison, key_clauses
-from thermodynamo.expressions.tree import COMPARATORS, Constant, Node, Operation, Path
+from thermodynamo.expressions.tree import COMPARATORS, Constant, Node, OperatorNode, Path
 from thermodynamo.items.errors import ValidationException
 
 TOO_MANY_READS = "Too many decomposed read operations for a given query."
@@ -17,14 +17,14 @@ Branch = tuple[KeyComparison | Node, ...]
 
 
 def conjuncts(where: Node | None) -> tuple[Node, ...]:
-    if isinstance(where, Operation) and where.operator == "AND":
+    if isinstance(where, OperatorNode) and where.operator == "AND":
         return where.operands
     return () if where is None else (where,)
 
 
 def key_comparison(node: Node, names: Collection[str]) -> KeyComparison | None:
     """The node as a Query would take it, if it compares one of these attributes with values."""
-    if not isinstance(node, Operation) or node.operator not in KEY_OPERATORS:
+    if not isinstance(node, OperatorNode) or node.operator not in KEY_OPERATORS:
         return None
     subject, *values = node.operands
     if node.operator in COMPARATORS and isinstance(subject, Constant):
@@ -36,9 +36,9 @@ def key_comparison(node: Node, names: Collection[str]) -> KeyComparison | None:
 
 def equalities(node: Node, names: Collection[str]) -> list[KeyComparison]:
     """The values that an `=` or an IN allows one of these attributes. Otherwise, none."""
-    if isinstance(node, Operation) and node.operator == "IN":
+    if isinstance(node, OperatorNode) and node.operator == "IN":
         subject, *choices = node.operands
-        found = [key_comparison(Operation("=", (subject, each)), names) for each in choices]
+        found = [key_comparison(OperatorNode("=", (subject, each)), names) for each in choices]
         return [each for each in found if each] if _is_one_of(subject, names) and all(found) else []
     comparison = key_comparison(node, names)
     return [comparison] if comparison and comparison.operator == "=" else []
@@ -46,7 +46,7 @@ def equalities(node: Node, names: Collection[str]) -> list[KeyComparison]:
 
 def pins(node: Node, name: str) -> bool:
     """Whether every alternative gives the attribute a value. Documented: if not, it is a scan."""
-    if isinstance(node, Operation) and node.operator in ("AND", "OR"):
+    if isinstance(node, OperatorNode) and node.operator in ("AND", "OR"):
         pinned = [pins(operand, name) for operand in node.operands]
         return any(pinned) if node.operator == "AND" else all(pinned)
     return bool(equalities(node, (name,)))
@@ -54,7 +54,7 @@ def pins(node: Node, name: str) -> bool:
 
 def branches(node: Node, names: Collection[str]) -> list[Branch]:
     """Spreads AND over those ORs and INs that compare the named attributes."""
-    assert isinstance(node, Operation)
+    assert isinstance(node, OperatorNode)
     if node.operator == "OR":
         found = [branch for operand in node.operands for branch in branches(operand, names)]
         _check_count(len(found))

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from thermodynamo.expressions.partiql.tokens import PartiqlToken
-from thermodynamo.expressions.tree import Step
+from thermodynamo.expressions.tree import PathStep
 
 # Those that AWS's messages name are spelled as they are there.
 TermKind = Literal[
@@ -18,7 +18,7 @@ class Term(Struct, frozen=True):
     token: PartiqlToken  # Where a message about it points.
     name: str = ""  # An operator, a function, a type, or a literal's text.
     parts: tuple["Term", ...] = ()  # A tuple's are its names and values by turns.
-    steps: tuple[Step, ...] = ()  # A path's.
+    steps: tuple[PathStep, ...] = ()  # A path's.
     position: int = 0  # A parameter's.
     height: int = 0
 

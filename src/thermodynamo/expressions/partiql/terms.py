@@ -2,7 +2,7 @@
 
 from thermodynamo.expressions.partiql.syntax import Term, TermKind
 from thermodynamo.expressions.partiql.tokens import PartiqlToken, malformed, tokenize
-from thermodynamo.expressions.tree import Step
+from thermodynamo.expressions.tree import PathStep
 from thermodynamo.items.errors import ValidationException
 
 # Ours: every later stage recurs over a term, with a few stack frames for each level.
@@ -195,7 +195,7 @@ class TermParser:
         raise malformed("Unexpected keyword" if is_keyword else "Unexpected term")
 
     def _path(self, first: PartiqlToken) -> Term:
-        steps: list[Step] = [first.text]
+        steps: list[PathStep] = [first.text]
         while True:
             if self.accept("."):
                 if self.peek().kind not in ("name", "quoted"):
@@ -230,7 +230,7 @@ def _callable(word: str) -> bool:
     return word not in _PRECEDENCE and word not in _CLAUSE_WORDS
 
 
-def _subscript(token: PartiqlToken) -> Step:
+def _subscript(token: PartiqlToken) -> PathStep:
     if token.kind == "string":
         return token.text
     if token.kind != "number" or not token.text.isdigit() or len(token.text) > 19:

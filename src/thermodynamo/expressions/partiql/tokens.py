@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from thermodynamo.items.errors import ValidationException
 
-Kind = Literal["name", "quoted", "keyword", "string", "number", "symbol", "end"]
+TokenKind = Literal["name", "quoted", "keyword", "string", "number", "symbol", "end"]
 
 INT32 = range(-(2**31), 2**31)
 
@@ -24,7 +24,7 @@ _EXPONENT = re.compile(r"[+-]?[0-9]*+(?:\.([0-9]*+))?[eE]([+-]?)([0-9]++)")
 
 
 class PartiqlToken(NamedTuple):
-    kind: Kind
+    kind: TokenKind
     text: str  # A keyword's is in capitals, and a string's or a name's is without its quotes.
     line: int
     column: int
@@ -63,7 +63,7 @@ def tokenize(statement: str) -> list[PartiqlToken]:
     return [*tokens, PartiqlToken("end", "", line, offset - line_start + 1, 0)]
 
 
-def _classify(group: str | None, written: str) -> tuple[Kind, str]:
+def _classify(group: str | None, written: str) -> tuple[TokenKind, str]:
     match group:
         case "name" if written.upper() in _keywords():
             return "keyword", written.upper()

@@ -29,11 +29,11 @@ from thermodynamo.expressions.tree import (
     CONDITION_FUNCTIONS,
     CONNECTIVES,
     UPDATE_FUNCTIONS,
-    Action,
     Constant,
     Node,
-    Operation,
+    OperatorNode,
     Path,
+    UpdateAction,
     Verb,
 )
 from thermodynamo.expressions.update import compile_update
@@ -169,14 +169,14 @@ class _Translator:
                     self._operand(part)
                 raise _unsupported(term, "Condition")
         elif name in CONNECTIVES:
-            return Operation(name, tuple([self.condition(part) for part in parts]))
+            return OperatorNode(name, tuple([self.condition(part) for part in parts]))
         elif name == "IN":
             return self._membership(*parts)
         elif name in ("=", "<>") and any(map(_is_test, parts)):
             return self._compared_test(term)
         elif name not in COMPARATORS and name != "BETWEEN":
             raise _unsupported(term, "Condition")
-        return Operation(name, tuple([self._operand(part) for part in parts]))
+        return OperatorNode(name, tuple([self._operand(part) for part in parts]))
 
     def _type_test(self, term: Term) -> Node:
         (tested,) = term.parts
@@ -192,8 +192,8 @@ class _Translator:
                 f"{tested.token.place}"
             )
         if kind == "MISSING":
-            return Operation("attribute_not_exists", (subject,))
-        return Operation("attribute_type", (subject, Constant({"S": kind})))
+            return OperatorNode("attribute_not_exists", (subject,))
+        return OperatorNode("attribute_type", (subject, Constant({"S": kind})))
 
     def _membership(self, subject: Term, choices: Term) -> Node:
         if subject.kind in LITERALS or choices.kind not in ("List", "Bag") or not choices.parts:
@@ -201,7 +201,9 @@ class _Translator:
                 "IN operator must have a left hand argument of type Variable Reference and right "
                 "hand argument of type Seq with at least one member"
             )
-        return Operation("IN", tuple([self._operand(each) for each in (subject, *choices.parts)]))
+        return OperatorNode(
+            "IN", tuple([self._operand(each) for each in (subject, *choices.parts)])
+        )
 
     def _compared_test(self, term: Term) -> Node:
         """Observed: `attribute_exists(a) = true` is the test itself."""
@@ -210,7 +212,7 @@ class _Translator:
         if not isinstance(truth, Constant) or "BOOL" not in truth.value:
             raise _unsupported(test, "Condition")
         holds = self.condition(test)
-        return holds if truth.value["BOOL"] == (term.name == "=") else Operation("NOT", (holds,))
+        return holds if truth.value["BOOL"] == (term.name == "=") else OperatorNode("NOT", (holds,))
 
     def _operand(self, term: Term) -> Node:
         if term.kind == "Missing":
@@ -221,15 +223,15 @@ class _Translator:
             return Constant(literal_value(term, self._parameters))
         if (term.kind, term.name) != ("Call", "size"):
             raise _unsupported(term, "Condition")
-        return Operation("size", tuple([self._operand(part) for part in term.parts]))
+        return OperatorNode("size", tuple([self._operand(part) for part in term.parts]))
 
-    def action(self, assignment: Assignment) -> Action:
+    def action(self, assignment: Assignment) -> UpdateAction:
         path, source = _path(assignment.target), assignment.source
         if source is None:
-            return Action("REMOVE", path)
+            return UpdateAction("REMOVE", path)
         if source.kind == "Call" and source.name in _SET_FUNCTIONS:
-            return Action(_SET_FUNCTIONS[source.name], path, self._set_members(path, source))
-        return Action("SET", path, self._assigned(source))
+            return UpdateAction(_SET_FUNCTIONS[source.name], path, self._set_members(path, source))
+        return UpdateAction("SET", path, self._assigned(source))
 
     def _set_members(self, path: Path, call: Term) -> Node:
         function, place = call.name.upper(), call.token.place
@@ -261,4 +263,4 @@ class _Translator:
         is_function = term.kind == "Call" and term.name in UPDATE_FUNCTIONS | CONDITION_FUNCTIONS
         if not is_sum and not is_function:
             raise _unsupported(term, "Update")
-        return Operation(term.name, tuple([self._assigned(part) for part in term.parts]))
+        return OperatorNode(term.name, tuple([self._assigned(part) for part in term.parts]))

@@ -8,11 +8,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from thermodynamo.errors import ThermodynamoError
-from thermodynamo.fixes.change import ScenarioChange, changed
-from thermodynamo.fixes.search.provisioning import PreWarm, RaiseCapacity, SwitchToOnDemand, Window
+from thermodynamo.fixes.change import Changes, ScenarioChange, changed
+from thermodynamo.fixes.search.provisioning import (
+    PreWarm,
+    RaiseCapacity,
+    SwitchToOnDemand,
+    TimeWindow,
+)
 from thermodynamo.fixes.search.repairs import (
     HEADROOM,
-    Kind,
+    ChangeKind,
     kind_of,
     more_headroom,
     repairs,
@@ -23,8 +28,6 @@ from thermodynamo.fixes.traffic_changes import ConfigureFunction, ShardKey
 from thermodynamo.forecast.outcome.episodes import StopRule, on_first
 from thermodynamo.forecast.workload.scenario import Scenario
 from thermodynamo.quantities.durations import MINUTE_US
-
-Changes = tuple[ScenarioChange, ...]
 
 _MOST_ROUNDS = 6  # Of repairs, each time that a further kind of change is allowed.
 _MOST_TRIMS = 10  # Replays that try to lower one capacity. They stop sooner after this many steps:
@@ -39,10 +42,12 @@ class Plan(Struct, frozen=True):
 
     table: str
     lead: Changes = ()  # What the fix is named for.
-    kinds: tuple[Kind, ...] = ()  # Of further changes. Each is used only if items are still lost.
+    kinds: tuple[
+        ChangeKind, ...
+    ] = ()  # Of further changes. Each is used only if items are still lost.
     scheduled: bool = False  # Whether capacity is raised only around the time of the trouble.
     is_part: bool = False  # Whether it is only for a remedy, which is played once it is whole.
-    trouble: tuple[Window, ...] = ()  # When the table is in trouble with no change.
+    trouble: tuple[TimeWindow, ...] = ()  # When the table is in trouble with no change.
 
 
 def mend(scenario: Scenario, plan: Plan, seed: int = 0) -> tuple[Changes, Replay]:
@@ -57,7 +62,7 @@ def mend(scenario: Scenario, plan: Plan, seed: int = 0) -> tuple[Changes, Replay
     return search.effective(), search.best
 
 
-def trouble_spans(played: Replay, table: str) -> tuple[Window, ...]:
+def trouble_spans(played: Replay, table: str) -> tuple[TimeWindow, ...]:
     """The start and end of each time that a table throttled, or had an index behind."""
     return tuple(
         (each.start_us, each.end_us or played.scenario.duration_us)
@@ -66,7 +71,7 @@ def trouble_spans(played: Replay, table: str) -> tuple[Window, ...]:
     )
 
 
-def trouble_window(played: Replay, table: str) -> Window | None:
+def trouble_window(played: Replay, table: str) -> TimeWindow | None:
     """From well before a table's first throttling or backlog to after its last, in minutes."""
     if not (spans := trouble_spans(played, table)):
         return None
@@ -96,7 +101,7 @@ class _Search:
     def _play(self, changes: Changes, stop: StopRule | None = None) -> Replay:
         return replay(changed(self._scenario, changes)[0], self._seed, stop=stop, peaks=True)
 
-    def repair(self, kinds: Sequence[Kind]) -> None:
+    def repair(self, kinds: Sequence[ChangeKind]) -> None:
         """Replays the table, lifts what held it back, and repeats, keeping the best round.
 
         It goes on through rounds that do not help, since one limit can hide the next.
@@ -108,7 +113,7 @@ class _Search:
             if self._plan.scheduled:
                 self._window = self._window or trouble_window(played, self._plan.table)
             runs_away = played.runaways(self._plan.table)  # More of anything would feed it.
-            allowed = [each for each in kinds if each is Kind.FUNCTIONS or not runs_away]
+            allowed = [each for each in kinds if each is ChangeKind.FUNCTIONS or not runs_away]
             more = (each for kind in allowed for each in repairs(played, kind, self._whole))
             after = _merged(changes, map(self._timed, more))
             if changed(self._scenario, after)[0] == changed(self._scenario, changes)[0]:
@@ -128,7 +133,7 @@ class _Search:
     def widen(self) -> None:
         """Gives more room to each read or write that no longer throttles, but nearly does."""
         if (
-            Kind.CAPACITY not in self._plan.kinds
+            ChangeKind.CAPACITY not in self._plan.kinds
             or any(self.harm)
             or _takes_all(self.best.scenario)
         ):

@@ -17,14 +17,14 @@ from thermodynamo.findings.problems import (
 )
 from thermodynamo.fixes.backlog_raises import backlog_raises
 from thermodynamo.fixes.capacity_changes import SetCapacity, SetQuota
-from thermodynamo.fixes.change import ScenarioChange
+from thermodynamo.fixes.change import Changes, ScenarioChange
 from thermodynamo.fixes.function_fixes import function_proposals
 from thermodynamo.fixes.index_changes import NarrowProjection, RemoveIndex
 from thermodynamo.fixes.search import repairs
-from thermodynamo.fixes.search.mending import Changes, Plan, trouble_spans, trouble_window
+from thermodynamo.fixes.search.mending import Plan, trouble_spans, trouble_window
 from thermodynamo.fixes.search.provisioning import RaiseCapacity, SwitchToOnDemand
 from thermodynamo.fixes.search.redesigns import CacheReads, ShrinkItems, SparseIndex
-from thermodynamo.fixes.search.repairs import HEADROOM, Kind
+from thermodynamo.fixes.search.repairs import HEADROOM, ChangeKind
 from thermodynamo.fixes.search.replay import Replay
 from thermodynamo.fixes.search.spreading import sources_of
 from thermodynamo.fixes.traffic_changes import ConfigureFunction, ScaleTraffic
@@ -33,7 +33,7 @@ from thermodynamo.quantities.durations import MINUTE_US
 
 Named = tuple[str, Plan]  # A fix's action, and how to search for it.
 
-_CAPACITY = (Kind.CAPACITY,)
+_CAPACITY = (ChangeKind.CAPACITY,)
 _UNIT_BYTES = {READ: 4096, WRITE: 1024}
 _SHORT = 0.7  # Trouble that takes less than this share of a run is worth a schedule.
 
@@ -44,7 +44,7 @@ def plans_for(problem: Problem | FunctionProblem, played: Replay) -> Iterator[Na
         function = problem.function
         for action, settings in function_proposals(problem, played.scenario.settings).items():
             lead = ConfigureFunction(function.table, None, function.name, settings)
-            yield action, Plan(function.table, (lead,), (Kind.FUNCTIONS,))
+            yield action, Plan(function.table, (lead,), (ChangeKind.FUNCTIONS,))
     elif played.runaways(problem.table):
         yield from _under_runaway(problem, played)
     elif isinstance(problem, IndexBacklog):
@@ -58,9 +58,9 @@ def plans_for(problem: Problem | FunctionProblem, played: Replay) -> Iterator[Na
 def remedy_plans(table: str, played: Replay) -> list[Plan]:
     """Searches that may make every kind of change that keeps the items and the indexes."""
     is_part, trouble = len(played.scenario.tables) > 1, trouble_spans(played, table)
-    plan = Plan(table, (), tuple(Kind), is_part=is_part, trouble=trouble)
+    plan = Plan(table, (), tuple(ChangeKind), is_part=is_part, trouble=trouble)
     if lead := _stopping(table, played):
-        kinds = (Kind.FUNCTIONS, Kind.CAPACITY, Kind.KEYS, Kind.CALLERS)
+        kinds = (ChangeKind.FUNCTIONS, ChangeKind.CAPACITY, ChangeKind.KEYS, ChangeKind.CALLERS)
         plan = replace(plan, lead=lead, kinds=kinds)
     if played.scenario.tables[table].on_demand:
         return [plan]
@@ -92,7 +92,7 @@ def _for_supply(problem: Problem, played: Replay) -> Iterator[Named]:
         yield "shuffle", Plan(table, tuple(repairs.shuffling(problem, scenario)), _CAPACITY)
         if isinstance(problem, HotKey) or all(getattr(each, "by_luck", False) for each in more):
             shards = tuple(repairs.more_shards(problem, scenario))
-            yield "shard-key", Plan(table, shards, (Kind.CAPACITY, Kind.KEYS))
+            yield "shard-key", Plan(table, shards, (ChangeKind.CAPACITY, ChangeKind.KEYS))
     elif isinstance(problem, OnDemandLimit):
         yield "raise-maximum", Plan(table, more, _CAPACITY)
     elif more:
@@ -180,7 +180,7 @@ def _under_runaway(problem: Problem, played: Replay) -> Iterator[Named]:
     if isinstance(problem, IndexBacklog):
         yield from _draining(problem, played)
     lead = _stopping(problem.table, played)
-    yield "invoke-after-writes", Plan(problem.table, lead, (Kind.FUNCTIONS,))
+    yield "invoke-after-writes", Plan(problem.table, lead, (ChangeKind.FUNCTIONS,))
 
 
 def _draining(problem: IndexBacklog, played: Replay) -> Iterator[Named]:

@@ -14,7 +14,7 @@ from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.fixes.change import ScenarioChange, acted
 from thermodynamo.forecast.workload.scenario import Change, Scenario
 
-Window = tuple[int, int]  # Two times from the scenario's start.
+TimeWindow = tuple[int, int]  # Two times from the scenario's start.
 
 
 def _with_resource(
@@ -37,10 +37,10 @@ class RaiseCapacity(ScenarioChange, frozen=True):
 
     access: Access
     units: int
-    window: Window | None = None  # If given, only for this long.
+    window: TimeWindow | None = None  # If given, only for this long.
     sustained: float = 0  # The units a second that are still asked for when the scenario ends.
     # When it is needed. Under scheduled scaling, only the actions in force then are raised.
-    trouble: tuple[Window, ...] = ()
+    trouble: tuple[TimeWindow, ...] = ()
 
     def scheduled_actions(self, scenario: Scenario) -> list[str]:
         """The scheduled actions that set the range whenever there is trouble, if they always do."""

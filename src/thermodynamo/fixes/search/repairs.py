@@ -46,7 +46,7 @@ HEADROOM = 1.2
 _MOST_SPARE = 8
 
 
-class Kind(IntEnum):
+class ChangeKind(IntEnum):
     """Kinds of change, in the order in which an owner would rather make them."""
 
     CAPACITY = 0
@@ -55,15 +55,15 @@ class Kind(IntEnum):
     CALLERS = 3
 
 
-def kind_of(change: ScenarioChange) -> Kind:
+def kind_of(change: ScenarioChange) -> ChangeKind:
     match change:
         case RaiseCapacity() | PreWarm() | SwitchToOnDemand() | SetOnDemandMaximum():
-            return Kind.CAPACITY
+            return ChangeKind.CAPACITY
         case ShardKey():
-            return Kind.KEYS
+            return ChangeKind.KEYS
         case ConfigureFunction():
-            return Kind.FUNCTIONS
-    return Kind.CALLERS
+            return ChangeKind.FUNCTIONS
+    return ChangeKind.CALLERS
 
 
 def with_headroom(units: float) -> int:
@@ -73,24 +73,24 @@ def with_headroom(units: float) -> int:
     return ceil(units / step) * step
 
 
-def repairs(played: Replay, kind: Kind, whole: Scenario) -> Iterator[ScenarioChange]:
+def repairs(played: Replay, kind: ChangeKind, whole: Scenario) -> Iterator[ScenarioChange]:
     """The changes of one kind that should lift what held a replay back.
 
     `played` is of one table. `whole` also has the others, which share the account's quota.
     """
-    if kind is Kind.FUNCTIONS:
+    if kind is ChangeKind.FUNCTIONS:
         yield from _for_functions(played)
         return
-    if kind is Kind.CALLERS:
+    if kind is ChangeKind.CALLERS:
         for name, each in played.scenario.traffic.items():
             if round(played.outcome.tallies[name].failed):
                 yield Retry(each.table, None, name)
     for problem in played.problems:
         if problem.severity == "note":
             continue
-        if kind is Kind.CAPACITY:
+        if kind is ChangeKind.CAPACITY:
             yield from more_capacity(problem, played.scenario, whole)
-        elif kind is Kind.KEYS:
+        elif kind is ChangeKind.KEYS:
             yield from more_shards(problem, played.scenario)
         else:
             yield from shuffling(problem, played.scenario)

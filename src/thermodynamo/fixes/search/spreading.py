@@ -21,15 +21,15 @@ _LEVELS = 400  # A partition's load is counted in steps of its cap over this.
 _COMMON_KEYS = 200  # Any rarer key is taken to spread evenly.
 
 
-class Demand(NamedTuple):
+class PeakDemand(NamedTuple):
     """What is asked of a table or an index at its peak, in partitions' caps."""
 
     total: float
     keys: Sequence[float]  # Of its busiest partition keys, before any sharding.
     shards: int = 1  # That each key has now.
 
-    def times(self, factor: float) -> "Demand":
-        return Demand(self.total * factor, [each * factor for each in self.keys], self.shards)
+    def times(self, factor: float) -> "PeakDemand":
+        return PeakDemand(self.total * factor, [each * factor for each in self.keys], self.shards)
 
 
 def sources_of(problem: Problem, scenario: Scenario) -> list[Source]:
@@ -38,7 +38,7 @@ def sources_of(problem: Problem, scenario: Scenario) -> list[Source]:
     return [sources[name] for name in problem.load.peak_units]
 
 
-def demand_of(problem: Problem, scenario: Scenario) -> Demand:
+def demand_of(problem: Problem, scenario: Scenario) -> PeakDemand:
     load, table = problem.load, scenario.tables[problem.table]
     attribute = table.key_names(problem.index)[0]
     weights = load.peak_units
@@ -53,7 +53,7 @@ def demand_of(problem: Problem, scenario: Scenario) -> Demand:
         pool = pool_of(attribute, replace(spec, shards=1))  # None for keys that come in runs.
         for text, share in pool.named[:_COMMON_KEYS] if pool else [("", 1.0)]:
             keys[text] += total * share * weights[source.name] / (sum(weights.values()) or 1)
-    return Demand(total, sorted(keys.values(), reverse=True)[:_COMMON_KEYS], shards)
+    return PeakDemand(total, sorted(keys.values(), reverse=True)[:_COMMON_KEYS], shards)
 
 
 def _reachable(problem: Problem, scenario: Scenario) -> float:
@@ -63,7 +63,7 @@ def _reachable(problem: Problem, scenario: Scenario) -> float:
     return min(1, settings.quota_table_units * scale / (problem.load.peak.units_per_s or 1))
 
 
-def chance_within_caps(demand: Demand, partitions: int, shards: int) -> float:
+def chance_within_caps(demand: PeakDemand, partitions: int, shards: int) -> float:
     """At least this share of hashings leave no partition above its cap."""
     if partitions == 1:
         return float(demand.total <= 1)
@@ -89,13 +89,13 @@ def _binomial(tries: int, chance: float, most: int) -> Iterator[tuple[int, float
         yield count, exp(ways + count * log(chance) + (tries - count) * log(1 - chance))
 
 
-def fewest_partitions(demand: Demand, least: int, most: int) -> int | None:
+def fewest_partitions(demand: PeakDemand, least: int, most: int) -> int | None:
     """The fewest partitions from `least` to `most` that hold in 95% of hashings, if any do."""
     counts = _rising(max(least, ceil(demand.total - 1e-9)), max(least, most))
     return next((n for n in counts if chance_within_caps(demand, n, demand.shards) >= SURE), None)
 
 
-def fewest_shards(demand: Demand, partitions: int, least: int) -> int | None:
+def fewest_shards(demand: PeakDemand, partitions: int, least: int) -> int | None:
     """The fewest shards, from `least`, that hold in 95% of hashings, if any number does."""
     counts = _rising(least, MOST_SHARDS)
     return next((n for n in counts if chance_within_caps(demand, partitions, n) >= SURE), None)

@@ -9,11 +9,11 @@ from thermodynamo.forecast.consumers.reader import RETENTION_US, Reader
 from thermodynamo.forecast.consumers.shards import RecordQueue, Shard
 from thermodynamo.forecast.workload.scenario import Consumer, Scenario
 
-Schedule = Callable[[int, Callable[[], None]], None]  # Has an action taken at a time.
+RunAt = Callable[[int, Callable[[], None]], None]  # Has an action taken at a time.
 
 
 class BatchReader(Reader):
-    def __init__(self, consumer: Consumer, scenario: Scenario, at: Schedule) -> None:
+    def __init__(self, consumer: Consumer, scenario: Scenario, at: RunAt) -> None:
         super().__init__(consumer, scenario)
         self._at = at
         self._next_us: dict[RecordQueue, int] = {}  # When each that has records is next polled.

@@ -18,7 +18,7 @@ from thermodynamo.forecast.world import SourceTally
 from thermodynamo.quantities.durations import NEVER_US, SECOND_US
 
 # Events or invocations, by their link of the chain times `_ATTEMPTS`, plus their attempt.
-Counts = dict[int, float]
+EventCounts = dict[int, float]
 
 _ATTEMPTS = 3
 _NONE_LEFT = 1e-6
@@ -30,7 +30,7 @@ _SHORTEST_STEP_US = SECOND_US // 10
 class _Cohort(Struct):
     """Invocations that began at about the same time."""
 
-    counts: Counts
+    counts: EventCounts
     total: float
     share: int
     opened_us: int
@@ -42,17 +42,17 @@ class _Cohort(Struct):
 class _Group(Struct):
     """Events that are due at the same time."""
 
-    counts: Counts
+    counts: EventCounts
     total: float
     queued_us: int
 
 
-def _add(counts: Counts, more: Counts) -> None:
+def _add(counts: EventCounts, more: EventCounts) -> None:
     for key, count in more.items():
         counts[key] = counts.get(key, 0.0) + count
 
 
-def _scaled(counts: Counts, factor: float) -> Counts:
+def _scaled(counts: EventCounts, factor: float) -> EventCounts:
     return {key: count * factor for key, count in counts.items() if count > _NONE_LEFT}
 
 
@@ -60,7 +60,7 @@ class _Crowd:
     """Events that all wait for concurrency. Any is as likely as another to get it."""
 
     def __init__(self) -> None:
-        self.counts: Counts = {}
+        self.counts: EventCounts = {}
         self.total = 0.0
         self._joined: deque[tuple[int, float]] = deque()  # When, and how many before `_kept`.
         self._kept = 1.0
@@ -70,7 +70,7 @@ class _Crowd:
         self.total += group.total
         self._joined.append((group.queued_us, group.total / self._kept))
 
-    def take(self, count: float) -> Counts:
+    def take(self, count: float) -> EventCounts:
         part = min(1.0, count / self.total)
         taken = _scaled(self.counts, part)
         self._keep(1 - part)
@@ -194,8 +194,8 @@ class Chain:
                 again = {k + 1: n for k, n in failed.items() if k % _ATTEMPTS == attempt}
                 self._queue(again, now_us + wait_us, now_us)
 
-    def _invoke_next(self, counts: Counts, now_us: int) -> None:
-        following: Counts = {}
+    def _invoke_next(self, counts: EventCounts, now_us: int) -> None:
+        following: EventCounts = {}
         for key, count in counts.items():
             key += _ATTEMPTS - key % _ATTEMPTS
             following[key] = following.get(key, 0.0) + count
@@ -204,7 +204,7 @@ class Chain:
             self._tally.dropped += following.pop(last * _ATTEMPTS)
         self._queue(following, now_us + rules.DELIVERY_US, now_us)
 
-    def _queue(self, counts: Counts, due_us: int, queued_us: int, deferrals: int = 0) -> None:
+    def _queue(self, counts: EventCounts, due_us: int, queued_us: int, deferrals: int = 0) -> None:
         total, function = sum(counts.values()), self._function
         if total < _NONE_LEFT:
             return
@@ -248,7 +248,7 @@ class Chain:
         if crowd.total and (free := function.concurrency - self.running) > _NONE_LEFT:
             self._start(crowd.take(free), now_us)
 
-    def _start(self, counts: Counts, now_us: int) -> None:
+    def _start(self, counts: EventCounts, now_us: int) -> None:
         function, tally, total = self._function, self._tally, sum(counts.values())
         if total < _NONE_LEFT:
             return
@@ -265,7 +265,7 @@ class Chain:
         tally.concurrency = self.running
         tally.peak_concurrency = max(tally.peak_concurrency, tally.concurrency)
 
-    def _join(self, counts: Counts, share: int, now_us: int) -> None:
+    def _join(self, counts: EventCounts, share: int, now_us: int) -> None:
         """Invocations that begin close together are taken to have begun at their mean time."""
         total, timeout_us = sum(counts.values()), self._function.timeout_us
         if not total:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import expm1, log1p
 
 from thermodynamo.capacity.description import TableDescription
-from thermodynamo.forecast.workload.expiry import Counts
+from thermodynamo.forecast.workload.expiry import WriteCounts
 from thermodynamo.forecast.workload.key_groups import key_groups
 from thermodynamo.forecast.workload.scenario import Source
 
@@ -26,7 +26,7 @@ class Conflicts:
             for n, source in enumerate(writers)
         }
 
-    def shares(self, counts: Counts, span_us: int) -> dict[str, float]:
+    def shares(self, counts: WriteCounts, span_us: int) -> dict[str, float]:
         """Of each source's requests, those that conflict, if it sends so many items in a span.
 
         A key is like a telephone line: a transaction that finds it busy is lost, and holds nothing.

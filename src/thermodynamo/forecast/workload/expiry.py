@@ -6,7 +6,7 @@ from copy import copy
 from math import expm1, log
 from typing import NamedTuple, Self
 
-Counts = Mapping[str, float]  # Items written, by source. What is missing is 0.
+WriteCounts = Mapping[str, float]  # Items written, by source. What is missing is 0.
 
 _CERTAIN = 1e6  # So many deletes that an item is sure to get one.
 
@@ -18,9 +18,9 @@ class Ageing(NamedTuple):
     that are younger than the TTL, at the step's start and at its end.
     """
 
-    reaching: Counts
-    younger_before: Counts
-    younger_after: Counts
+    reaching: WriteCounts
+    younger_before: WriteCounts
+    younger_after: WriteCounts
     # Of the items that the table started with, those not yet due: before the step, and after.
     starting_left: tuple[float, float]
 
@@ -31,18 +31,18 @@ class WriteHistory:
     def __init__(self, life_us: int) -> None:
         self.life_us = life_us
         self._times_us = [0]
-        self._totals: list[Counts] = [{}]
+        self._totals: list[WriteCounts] = [{}]
 
     def fork(self) -> Self:
         forked = copy(self)
         forked._times_us, forked._totals = list(self._times_us), list(self._totals)
         return forked
 
-    def add(self, counts: Counts, until_us: int) -> None:
+    def add(self, counts: WriteCounts, until_us: int) -> None:
         self._times_us.append(until_us)
         self._totals.append(_sum(self._totals[-1], counts, 1))
 
-    def ageing(self, counts: Counts, until_us: int) -> Ageing:
+    def ageing(self, counts: WriteCounts, until_us: int) -> Ageing:
         """Works out which writes would reach the TTL in a next step with these writes, without
         recording it.
         """
@@ -58,7 +58,7 @@ class WriteHistory:
             (max(0.0, 1 - from_us / self.life_us), max(0.0, 1 - until_us / self.life_us)),
         )
 
-    def _at(self, time_us: int) -> Counts:
+    def _at(self, time_us: int) -> WriteCounts:
         after = bisect_right(self._times_us, time_us)
         if not after:
             return {}
@@ -67,7 +67,7 @@ class WriteHistory:
         return _sum(low, _sum(high, low, -1), (time_us - low_us) / (high_us - low_us))
 
 
-def _sum(first: Counts, second: Counts, factor: float) -> Counts:
+def _sum(first: WriteCounts, second: WriteCounts, factor: float) -> WriteCounts:
     return {name: first.get(name, 0) + factor * second.get(name, 0) for name in {**first, **second}}
 
 

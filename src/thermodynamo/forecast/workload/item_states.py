@@ -20,12 +20,14 @@ from thermodynamo.items.definitions import IndexDefinition
 
 # The size, then a source's name for each attribute. None is no item, or no such attribute. In what
 # a write sets, `...` is a part that it leaves as it was.
-State = tuple[Any, ...]
-Chances = dict[State, float]
+ItemState = tuple[Any, ...]
+Chances = dict[ItemState, float]
 Charge = tuple[DrawnBy, int, float]  # Whose keys are written, the units of a write, and how many.
 
 
-def after_writes(before: Chances, writes: Sequence[tuple[State, float]]) -> tuple[Chances, Chances]:
+def after_writes(
+    before: Chances, writes: Sequence[tuple[ItemState, float]]
+) -> tuple[Chances, Chances]:
     """The chance of each state of an item, on average during some random writes and at their end.
 
     Each write is given as what it sets, and how many of it the item gets on average.
@@ -79,7 +81,7 @@ def _showing(states: Chances, gaps: tuple[bool, ...]) -> Chances:
     return shown
 
 
-def _over(later: State, earlier: State) -> State:
+def _over(later: ItemState, earlier: ItemState) -> ItemState:
     return tuple([b if a is ... else a for a, b in zip(later, earlier, strict=True)])
 
 
@@ -97,11 +99,11 @@ class ItemView:
         self._writers = {each.name: each for each in writers}
         self._key = table.key_names(self.name)
         self._attributes = [name for name in self._key if name not in table.key_names()]
-        self.absent: State = (None,) * (1 + len(self._attributes))
+        self.absent: ItemState = (None,) * (1 + len(self._attributes))
         self.sets = {each.name: self._set_by(each) for each in writers}
-        self._charges: dict[tuple[State, str], list[Charge]] = {}
+        self._charges: dict[tuple[ItemState, str], list[Charge]] = {}
 
-    def _set_by(self, writer: Source) -> State:
+    def _set_by(self, writer: Source) -> ItemState:
         if writer.operation == "delete":
             return self.absent
         footprint = Footprint(writer, self._table)
@@ -134,14 +136,14 @@ class ItemView:
         state = (size, *map(giver, self._attributes))
         return states | {state: states.get(state, 0.0) + chance * held}
 
-    def row_bytes(self, state: State) -> int:
+    def row_bytes(self, state: ItemState) -> int:
         """The size of the item, or of its entry. 0 if there is none."""
         if None in state:
             return 0
         size: int = state[0]
         return entry_bytes(size, self._table, self.index) if self.index else size
 
-    def drawn_by(self, state: State, writer: str) -> DrawnBy:
+    def drawn_by(self, state: ItemState, writer: str) -> DrawnBy:
         """For each attribute of a row's key, the source whose `values` it came from.
 
         `writer` is any source that draws the item's own key.
@@ -150,13 +152,13 @@ class ItemView:
         other = next(filter(None, state[1:]), writer)
         return tuple(holders.get(name, other) for name in self._key)
 
-    def charges(self, old: State, writer: str) -> list[Charge]:
+    def charges(self, old: ItemState, writer: str) -> list[Charge]:
         """What a write by that source costs here, if it finds an item in this state."""
         if (old, writer) not in self._charges:
             self._charges[old, writer] = self._work_out(old, self._writers[writer])
         return self._charges[old, writer]
 
-    def _work_out(self, old: State, writer: Source) -> list[Charge]:
+    def _work_out(self, old: ItemState, writer: Source) -> list[Charge]:
         new = _over(self.sets[writer.name], old)
         sizes = self.row_bytes(old), self.row_bytes(new)
         if self.index is None:
@@ -174,7 +176,7 @@ class ItemView:
             if units and chance > 1e-12
         ]
 
-    def _chance_of_same_key(self, old: State, writer: Source) -> float:
+    def _chance_of_same_key(self, old: ItemState, writer: Source) -> float:
         parts = zip(self._attributes, old[1:], self.sets[writer.name][1:], strict=True)
         return prod(
             chance_of_same(

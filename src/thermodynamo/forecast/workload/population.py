@@ -7,7 +7,7 @@ from thermodynamo.capacity.access import WRITE
 from thermodynamo.capacity.description import TableDescription
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.forecast.workload.entries import entry_bytes
-from thermodynamo.forecast.workload.expiry import Ageing, Counts, WriteHistory
+from thermodynamo.forecast.workload.expiry import Ageing, WriteCounts, WriteHistory
 from thermodynamo.forecast.workload.footprint import Cost, Footprint
 from thermodynamo.forecast.workload.scenario import Source, Traffic
 from thermodynamo.forecast.workload.shared_items import RowCounts, SharedItems, Sharing, add_rows
@@ -96,11 +96,11 @@ class Population:
         """What one of a source's items costs, in the step last given to `expect` or `record`."""
         return self._shared.costs.get(source) or self._costs[source]
 
-    def expect(self, counts: Counts, until_us: int) -> None:
+    def expect(self, counts: WriteCounts, until_us: int) -> None:
         """Prepares `cost` for a coming step, in which each source writes about `counts` items."""
         self._shared.expect(counts, self._ageing(counts, until_us))
 
-    def record(self, counts: Counts, until_us: int) -> RowCounts:
+    def record(self, counts: WriteCounts, until_us: int) -> RowCounts:
         """Applies a step's writes and TTL deletes, and returns the change in the rows of the table
         and its indexes.
 
@@ -131,5 +131,5 @@ class Population:
                 self.expired = max(0.0, added - grown)
         return rows
 
-    def _ageing(self, counts: Counts, until_us: int) -> Ageing | None:
+    def _ageing(self, counts: WriteCounts, until_us: int) -> Ageing | None:
         return self._history.ageing(counts, until_us) if self._history else None

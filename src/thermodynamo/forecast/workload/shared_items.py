@@ -10,9 +10,9 @@ from math import exp, isclose
 from typing import NamedTuple, Self
 
 from thermodynamo.capacity.description import TableDescription
-from thermodynamo.forecast.workload.expiry import Ageing, Counts, as_deletes, deletes_to_leave
+from thermodynamo.forecast.workload.expiry import Ageing, WriteCounts, as_deletes, deletes_to_leave
 from thermodynamo.forecast.workload.footprint import Cost, DrawnBy, EntryWrites, Footprint
-from thermodynamo.forecast.workload.item_states import Chances, ItemView, State, after_writes
+from thermodynamo.forecast.workload.item_states import Chances, ItemState, ItemView, after_writes
 from thermodynamo.forecast.workload.key_groups import key_groups
 from thermodynamo.forecast.workload.scenario import READS, Source, Weights, Zipf
 
@@ -73,7 +73,7 @@ class _Plan(NamedTuple):
     make them.
     """
 
-    counts: Counts
+    counts: WriteCounts
     ageing: Ageing | None
     costs: dict[str, Cost]
     states: _States  # At their end.
@@ -105,7 +105,7 @@ class SharedItems:
             for view in self._views
         ]
         self._plan = self._work_out({}, None)
-        self._made: Counts = {}  # The writes since `_states`.
+        self._made: WriteCounts = {}  # The writes since `_states`.
         self._steady = 0.0  # The writes since their mix last changed.
         self._rows = self._plan.rows[0]  # As last reported.
 
@@ -117,7 +117,7 @@ class SharedItems:
         """What one write of each source costs, in the step last given to `expect` or `record`."""
         return self._plan.costs
 
-    def expect(self, counts: Counts, ageing: Ageing | None) -> None:
+    def expect(self, counts: WriteCounts, ageing: Ageing | None) -> None:
         """Prepares `costs` for a coming step with these writes."""
         counts = {name: counts[name] for name in self._footprints if counts.get(name)}
         if ageing and not self._any_expire(ageing):
@@ -139,7 +139,7 @@ class SharedItems:
         if not (same_mix and made + total <= 1.001 * planned <= 1.02 * ahead):
             self._replan({name: count * ahead / total for name, count in counts.items()}, None)
 
-    def record(self, counts: Counts, ageing: Ageing | None) -> RowCounts:
+    def record(self, counts: WriteCounts, ageing: Ageing | None) -> RowCounts:
         """Applies a step's writes, and returns the change in the table's and indexes' rows."""
         self.expect(counts, ageing)
         plan, total = self._plan, sum(counts.get(name, 0) for name in self._footprints)
@@ -156,7 +156,7 @@ class SharedItems:
         starting = self._chance and ageing.starting_left[0]
         return bool(starting) or any(ageing.reaching.get(name) for name in self._footprints)
 
-    def _replan(self, counts: Counts, ageing: Ageing | None) -> None:
+    def _replan(self, counts: WriteCounts, ageing: Ageing | None) -> None:
         if self._made:
             planned = self._plan.counts
             whole = all(isclose(n, planned.get(name, 0)) for name, n in self._made.items())
@@ -164,12 +164,12 @@ class SharedItems:
             self._made = {}
         self._plan = self._work_out(counts, ageing)
 
-    def _work_out(self, counts: Counts, ageing: Ageing | None) -> _Plan:
+    def _work_out(self, counts: WriteCounts, ageing: Ageing | None) -> _Plan:
         mean, states = self._after(counts, ageing)
         costs = {name: self._cost(name, mean) for name in self._footprints}
         return _Plan(counts, ageing, costs, states, (self._held(self._states), self._held(states)))
 
-    def _after(self, counts: Counts, ageing: Ageing | None) -> tuple[_States, _States]:
+    def _after(self, counts: WriteCounts, ageing: Ageing | None) -> tuple[_States, _States]:
         """The chances of each item state, on average during these writes and at their end."""
         mean: _States = [[] for _ in self._views]
         after: _States = [[] for _ in self._views]
@@ -231,7 +231,7 @@ class SharedItems:
         for view, by_group in zip(self._views, states, strict=True):
             if view.index and view.index.local:
                 continue
-            items: dict[tuple[State, str], float] = defaultdict(float)
+            items: dict[tuple[ItemState, str], float] = defaultdict(float)
             for group, busiest, chances in zip(self._groups, self._busiest, by_group, strict=True):
                 for state, chance in chances.items():
                     items[state, busiest] += group.size * chance

@@ -12,8 +12,8 @@ from thermodynamo.forecast.outcome.events import ScenarioEvent
 from thermodynamo.forecast.outcome.trace import Trace
 from thermodynamo.quantities.numbers import dollars, figure, in_full
 from thermodynamo.simulate.report.heat_map import heat_shapes
-from thermodynamo.simulate.report.summary import Summary
-from thermodynamo.simulate.report.usage import Usage
+from thermodynamo.simulate.report.summary import RunSummary
+from thermodynamo.simulate.report.usage import ResourceUsage
 from thermodynamo.simulate.report.verdict import spans
 from thermodynamo.simulate.report.wording import subject_name
 
@@ -48,13 +48,13 @@ class Chart(Struct, kw_only=True):
 class Panel(NamedTuple):
     """The charts of a table or an index."""
 
-    usage: Usage
+    usage: ResourceUsage
     reported: list[Chart]  # By CloudWatch.
     hidden: list[Chart]
 
 
 class Charts:
-    def __init__(self, summary: Summary) -> None:
+    def __init__(self, summary: RunSummary) -> None:
         self._result = result = summary.result
         self._times, self._usages = summary.times, summary.usages
         self._series, self._traces = result.series, result.peaks.traces
@@ -117,7 +117,7 @@ class Charts:
             chart.marks = _marks(self._events[path])
             yield chart
 
-    def _panel(self, usage: Usage) -> Panel:
+    def _panel(self, usage: ResourceUsage) -> Panel:
         path, reported, hidden = usage.path, [], [*self._backlog(usage.path)]
         for access in (WRITE, READ):
             if trace := self._traces.get(f"{path}/{access}"):
@@ -125,7 +125,7 @@ class Charts:
                 hidden += self._reserves(access, trace)
         return Panel(usage, reported, [*hidden, *self._heat(path)])
 
-    def _capacity(self, usage: Usage, access: str, trace: Trace) -> list[Chart]:
+    def _capacity(self, usage: ResourceUsage, access: str, trace: Trace) -> list[Chart]:
         lines: list[_Series] = [("consumed", "good", trace.values("consumed"))]
         if "provisioned" in self._result.costs.by_resource[usage.path].parts_usd:
             lines.append(("capacity", "limit", trace.values("capacity")))

@@ -17,14 +17,14 @@ from thermodynamo.quantities.numbers import dollars, figure
 from thermodynamo.simulate.report import heat_map, remedy, wording
 from thermodynamo.simulate.report.charts import MOST_CHARTED, Charts
 from thermodynamo.simulate.report.event_rows import action_letters, event_rows
-from thermodynamo.simulate.report.summary import Summary
+from thermodynamo.simulate.report.summary import RunSummary
 
 _MOST_EVENTS = 300
 _MOST_DETAILS = 8
 _LEAST_ZOOM_S = 60
 
 
-def render_page(summary: Summary, printable: Callable[[str], str]) -> str:
+def render_page(summary: RunSummary, printable: Callable[[str], str]) -> str:
     """`printable` spells out the characters that a browser would hide."""
     environment = Environment(
         loader=ChoiceLoader([PackageLoader(__package__, "templates"), FileSystemLoader(UPLOT)]),
@@ -93,7 +93,7 @@ def _script() -> str:
     return "\n".join([f"/* uPlot\n{licence}*/", *code])
 
 
-def _zooms(summary: Summary) -> list[tuple[str, list[float]]]:
+def _zooms(summary: RunSummary) -> list[tuple[str, list[float]]]:
     """Spans of time that are worth a closer look, which a phone has no other way to choose."""
     result, duration_s = summary.result, summary.times.duration_s
     troubles = [

@@ -16,7 +16,7 @@ from thermodynamo.simulate.result import Result
 _TRACED = ("offered", "accepted", "throttled", "failed", "consumed", "entries", "lag_seconds")
 
 
-class Summary:
+class RunSummary:
     def __init__(self, result: Result, document: Json | None = None) -> None:
         """`document` is the content of the scenario's file, which the result's fixes patch."""
         self.result, self.document = result, document or {}

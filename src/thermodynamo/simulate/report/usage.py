@@ -12,16 +12,16 @@ from thermodynamo.forecast.outcome.peaks import THIN_HEADROOM
 from thermodynamo.quantities.durations import SECOND_US
 
 # The worst is first. A table is `blocked` if only an index's back-pressure throttled it.
-Condition = Literal["throttled", "blocked", "behind", "near-miss", "fine", "idle"]
+Health = Literal["throttled", "blocked", "behind", "near-miss", "fine", "idle"]
 
 NOTABLE_LAG_US = 5 * SECOND_US
 
 
-class Use(Struct, kw_only=True):
+class LaneUsage(Struct, kw_only=True):
     """The reads or the writes of a table or an index. Rates are units a second."""
 
     access: Access
-    condition: Condition
+    condition: Health
     peak_demand: float  # Without retries.
     peak_demand_at_seconds: float
     peak_consumed: float
@@ -37,13 +37,13 @@ class Use(Struct, kw_only=True):
     seconds_from_throttling: float | None  # The least time for which its burst would have lasted.
 
 
-class Usage(Struct, kw_only=True):
+class ResourceUsage(Struct, kw_only=True):
     """A table or a global index."""
 
     table: str
     index: str | None
-    condition: Condition
-    uses: list[Use]  # The worse is first. One with no traffic is left out.
+    condition: Health
+    uses: list[LaneUsage]  # The worse is first. One with no traffic is left out.
     cost_usd: float
     monthly_cost_usd: float
 
@@ -56,9 +56,9 @@ class Usage(Struct, kw_only=True):
         return resource_path(self.table, self.index)
 
 
-def usages(outcome: Outcome) -> list[Usage]:
+def usages(outcome: Outcome) -> list[ResourceUsage]:
     """Those in trouble come first, and then those with the least headroom."""
-    troubles: dict[tuple[str, Access], Condition] = {}
+    troubles: dict[tuple[str, Access], Health] = {}
     for each in sorted(outcome.episodes, key=lambda each: each.reason is not None):
         if trouble := _trouble(each):
             troubles[resource_path(each.table, each.index), trouble[0]] = trouble[1]
@@ -72,7 +72,7 @@ def usages(outcome: Outcome) -> list[Usage]:
         ]
         uses.sort(key=_rank)
         found.append(
-            Usage(
+            ResourceUsage(
                 table=table,
                 index=index or None,
                 condition=uses[0].condition if uses else "idle",
@@ -84,17 +84,17 @@ def usages(outcome: Outcome) -> list[Usage]:
     return sorted(found, key=lambda each: min(map(_rank, each.uses), default=(99, -each.cost_usd)))
 
 
-def _rank(use: Use) -> tuple[int, float]:
-    return get_args(Condition).index(use.condition), use.headroom
+def _rank(use: LaneUsage) -> tuple[int, float]:
+    return get_args(Health).index(use.condition), use.headroom
 
 
-def _trouble(episode: Episode) -> tuple[Access, Condition] | None:
+def _trouble(episode: Episode) -> tuple[Access, Health] | None:
     if episode.reason:
         return episode.reason.access, "throttled"
     return (WRITE, "behind") if episode.worst_lag_us >= NOTABLE_LAG_US else None
 
 
-def _use(outcome: Outcome, path: str, access: Access, trouble: Condition | None) -> Use:
+def _use(outcome: Outcome, path: str, access: Access, trouble: Health | None) -> LaneUsage:
     trace, margin = (
         outcome.peaks.traces[f"{path}/{access}"],
         outcome.peaks.margins[f"{path}/{access}"],
@@ -104,7 +104,7 @@ def _use(outcome: Outcome, path: str, access: Access, trouble: Condition | None)
     headroom, lowest = round(1 - share, 3), margin.lowest_burst
     if trouble is None and trace.peak("back_pressure")[0]:
         trouble = "blocked"
-    return Use(
+    return LaneUsage(
         access=access,
         condition=trouble or ("near-miss" if headroom < THIN_HEADROOM else "fine"),
         peak_demand=demand[0],

@@ -11,7 +11,7 @@ from thermodynamo.forecast.outcome.episodes import EpisodeKind
 from thermodynamo.quantities.durations import SECOND_US
 from thermodynamo.quantities.numbers import counted, figure
 from thermodynamo.simulate.report.times import Times
-from thermodynamo.simulate.report.usage import NOTABLE_LAG_US, Usage, Use
+from thermodynamo.simulate.report.usage import NOTABLE_LAG_US, LaneUsage, ResourceUsage
 from thermodynamo.simulate.result import Result
 
 _SEVERITIES = ("error", "warning")
@@ -30,7 +30,7 @@ class _Trouble(NamedTuple):
     detail: str
 
 
-def verdict(result: Result, times: Times, usages: list[Usage]) -> Verdict:
+def verdict(result: Result, times: Times, usages: list[ResourceUsage]) -> Verdict:
     found = sorted(
         (
             each
@@ -59,7 +59,7 @@ def verdict(result: Result, times: Times, usages: list[Usage]) -> Verdict:
     return Verdict(severity, headline, details)
 
 
-def _how_near(usage: Usage, use: Use, times: Times) -> str:
+def _how_near(usage: ResourceUsage, use: LaneUsage, times: Times) -> str:
     if use.seconds_from_throttling is None or use.headroom_of == "partition":
         limit = "a partition's cap" if use.headroom_of == "partition" else "its capacity"
         return f"{usage.name} reached {1 - use.headroom:.0%} of {limit} for {use.access}s"
@@ -69,7 +69,7 @@ def _how_near(usage: Usage, use: Use, times: Times) -> str:
     return f"{usage.name} came within {times.length(use.seconds_from_throttling)} of {trouble}"
 
 
-def _near_miss(result: Result, usage: Usage, use: Use, times: Times) -> str:
+def _near_miss(result: Result, usage: ResourceUsage, use: LaneUsage, times: Times) -> str:
     if use.lowest_burst is None or use.headroom_of == "partition":
         said = f"Near miss: {_how_near(usage, use, times)}, at {times.at(use.headroom_at_seconds)}."
         loads = (

@@ -6,7 +6,7 @@ from thermodynamo.forecast.outcome.outcome import Measured
 from thermodynamo.quantities.durations import SECOND_US, format_time
 from thermodynamo.quantities.numbers import dollars, in_full
 from thermodynamo.simulate.report.times import Times
-from thermodynamo.simulate.report.usage import Use
+from thermodynamo.simulate.report.usage import LaneUsage
 from thermodynamo.simulate.result import Result
 
 _SERVICES = {"dynamodb": "DynamoDB", "lambda": "Lambda"}
@@ -81,11 +81,11 @@ def costs(result: Result) -> list[tuple[str, str]]:
     return parts or [("Nothing was billed", dollars(0))]
 
 
-def headroom(use: Use) -> str:
+def headroom(use: LaneUsage) -> str:
     return f"{use.headroom:.0%}" if use.headroom > 0 else "none"
 
 
-def lowest_burst(use: Use) -> str:
+def lowest_burst(use: LaneUsage) -> str:
     """As a share of the most that it could hold."""
     if use.lowest_burst is None or not use.full_burst:
         return "unspent"

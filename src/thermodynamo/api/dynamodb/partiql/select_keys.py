@@ -5,7 +5,7 @@ from itertools import takewhile
 from thermodynamo.api.dynamodb.partiql.single_item import check_key_type
 from thermodynamo.expressions import KeyComparison
 from thermodynamo.expressions.partiql.branches import Branch, branches, conjuncts, equalities, pins
-from thermodynamo.expressions.tree import COMPARATORS, Node, Operation, Path, attributes_of, walk
+from thermodynamo.expressions.tree import COMPARATORS, Node, OperatorNode, Path, attributes_of, walk
 from thermodynamo.items.definitions import KeyAttribute, KeySchema
 from thermodynamo.items.errors import ValidationException
 
@@ -21,8 +21,8 @@ def check_no_path_into_key(schema: KeySchema, nested: frozenset[str]) -> None:
 
 def leading_branches(schema: KeySchema, where: Node) -> list[Branch]:
     """The branches before the first alternative that does not give the partition key."""
-    is_or = isinstance(where, Operation) and where.operator == "OR"
-    alternatives = where.operands if isinstance(where, Operation) and is_or else (where,)
+    is_or = isinstance(where, OperatorNode) and where.operator == "OR"
+    alternatives = where.operands if isinstance(where, OperatorNode) and is_or else (where,)
     names = [attribute.name for attribute in schema.attributes]
     keyed = takewhile(lambda each: pins(each, names[0]), alternatives)
     return [branch for alternative in keyed for branch in branches(alternative, names)]
@@ -66,10 +66,10 @@ def check_negated_sort_key(schema: KeySchema, where: Node) -> None:
     """`NOT sk = 1 OR other = 2` ends up in a filter as a whole."""
     sort = {attribute.name for attribute in schema.sort}
     for clause in conjuncts(where):
-        if not isinstance(clause, Operation) or clause.operator != "OR":
+        if not isinstance(clause, OperatorNode) or clause.operator != "OR":
             continue
         negates_key = any(
-            isinstance(each, Operation)
+            isinstance(each, OperatorNode)
             and each.operator == "NOT"
             and equalities(each.operands[0], sort)
             for each in clause.operands
@@ -99,9 +99,9 @@ def _comparisons(attribute: KeyAttribute, branch: Branch) -> list[KeyComparison]
 def _is_left_to_filter(clause: Node) -> bool:
     """Whether it compares two paths, or negates an AND or an OR."""
     match clause:
-        case Operation("NOT", (Operation("AND" | "OR"),)):
+        case OperatorNode("NOT", (OperatorNode("AND" | "OR"),)):
             return True
-        case Operation(operator, (Path(), Path())):
+        case OperatorNode(operator, (Path(), Path())):
             return operator in COMPARATORS
     return False
 

@@ -21,7 +21,7 @@ from thermodynamo.expressions.partiql import (
     UpdateStatement,
 )
 from thermodynamo.expressions.partiql.branches import conjuncts, equalities, key_comparison
-from thermodynamo.expressions.tree import Node, Operation, Path
+from thermodynamo.expressions.tree import Node, OperatorNode, Path
 from thermodynamo.items.definitions import KeyAttribute
 from thermodynamo.items.errors import KeyMismatch, ValidationException
 from thermodynamo.items.values import TOO_DEEP, Item, TooDeep, Value, type_of
@@ -93,8 +93,8 @@ class ItemWrite(Struct, frozen=True):
 
 def item_write(table: Table, statement: Writing) -> ItemWrite:
     key_path = (Path((table.key.partition[0].name,)),)
-    present = Operation("attribute_exists", key_path)
-    absent = Operation("attribute_not_exists", key_path)
+    present = OperatorNode("attribute_exists", key_path)
+    absent = OperatorNode("attribute_not_exists", key_path)
     if isinstance(statement, InsertStatement):
         return ItemWrite(table, statement, statement.item, compile_condition(absent))
 
@@ -103,10 +103,10 @@ def item_write(table: Table, statement: Writing) -> ItemWrite:
         raise ValidationException(
             "EXISTS() must contain a single item read with additional condition"
         )
-    holds = Operation("AND", (present, *others))
+    holds = OperatorNode("AND", (present, *others))
     if isinstance(statement, DeleteStatement):
         # Documented: with no item there is nothing to test, and the statement succeeds.
-        condition = compile_condition(Operation("OR", (absent, holds))) if others else None
+        condition = compile_condition(OperatorNode("OR", (absent, holds))) if others else None
         return ItemWrite(table, statement, key, condition)
     return ItemWrite(table, statement, key, compile_condition(holds))
 
