@@ -20,6 +20,8 @@ from thermodynamo.plan.choices import Choice, Lane, capacity_patch, configured
 from thermodynamo.plan.demand import scaled
 from thermodynamo.plan.reserving import Reservation, reservations
 
+_POINTS_A_STEP = 20  # About this many of a rate's points take as long to pass as one step.
+
 
 class Played(Struct, frozen=True, kw_only=True):
     """What one forecast of a configuration came to."""
@@ -62,6 +64,7 @@ class Player(NamedTuple):
         reserves = times == 1 and not all(each.on_demand for each in after.tables.values())
         outcome = forecast(scaled(after, times), timeline=reserves, on_progress=shares.append)
         replay = Replay(outcome)
+        points = sum(len(each.rate.points) for each in after.traffic.values())
         return Played(
             patch=patch,
             tables=after.tables,
@@ -73,7 +76,7 @@ class Player(NamedTuple):
             reserved=reservations(outcome) if reserves else [],
             findings=[finding for _, finding in simulated_findings(replay)],
             shortages=_shortages(replay),
-            steps=len(shares),
+            steps=len(shares) + points // _POINTS_A_STEP,
         )
 
 

@@ -15,7 +15,7 @@ from thermodynamo.errors import ThermodynamoError
 _NOT_ENOUGH = 1
 _PATH = click.Path(path_type=Path, readable=False)
 _WORTH_PROCESSES_S = 6 * 3600  # A shorter run is planned before worker processes have started.
-_MOST_PROCESSES = 4  # Each holds the scenario, and there is seldom work for more.
+_MOST_PROCESSES = 2  # Each holds the scenario, and the long forecasts come in pairs.
 
 
 def _share(_: click.Context, option: click.Parameter, text: str) -> float:
