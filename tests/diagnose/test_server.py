@@ -151,8 +151,27 @@ def test_throttling_that_a_minutes_sum_hides_is_not_waited_out(diagnose, tmp_pat
         assert (first["code"], first["severity"]) == ("hot-key", "error")
         assert "comes in spikes" in first["message"]
         assert "wait" not in [each["action"] for each in first["fixes"]]
-    main(["plan", str(tmp_path / "orders.json"), "--json"])
-    assert "this replay mostly misses" in json.loads(capsys.readouterr().out)["notes"][0]
+    assert main(["plan", str(tmp_path / "orders.json"), "--json"]) == 1
+    planned = json.loads(capsys.readouterr().out)
+    assert planned["today"]["lost"] == first["episodes"][0]["throttled"]
+    assert planned["today"]["headroom"] is None
+    assert planned["options"] == [planned["today"]]
+    assert [each["code"] for each in planned["findings"]] == ["hot-key"]
+
+
+def test_a_plan_stays_above_the_capacity_that_throttled_in_spikes(diagnose, tmp_path, capsys):
+    no_burst = ("--set", "burst.seconds=0")  # AWS does not promise any, and `plan` is not told.
+    with closing(Server("--in-memory", "--clock", "manual", *no_burst)) as server:
+        shop = Shop(server, 50, 500)
+        assert shop.write(2, 8) > 0  # 80 units in one second of every five.
+        diagnose(server)
+    assert main(["plan", str(tmp_path / "orders.json"), "--json"]) == 0
+    planned = json.loads(capsys.readouterr().out)
+    assert planned["today"]["lost"] > 0
+    assert [each["lost"] for each in planned["options"]] == [0] * len(planned["options"])
+    writes = [each["patch"]["tables"]["orders"].get("write") for each in planned["options"]]
+    fixed = [each["min"] if isinstance(each, dict) else each for each in writes if each]
+    assert min(each for each in fixed if isinstance(each, int)) >= 80
 
 
 def test_a_queue_of_large_entries_is_seen_to_shrink_and_a_command_comes_first(diagnose):

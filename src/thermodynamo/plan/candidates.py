@@ -14,6 +14,7 @@ from thermodynamo.plan.choices import Choice, Lane, partitions_serving, unconfig
 from thermodynamo.plan.demand import demands
 from thermodynamo.plan.options import Played
 from thermodynamo.plan.search import Provisions, Search
+from thermodynamo.plan.spikes import Spike
 from thermodynamo.quantities.durations import SECOND_US
 
 RAISES = (1.01, 1.03, 1.08, 1.25, 1.6, 2.5)  # Of capacity, each time that it has fallen short.
@@ -22,8 +23,17 @@ Choices = dict[str, Choice]  # By table.
 
 
 class Candidates:
-    def __init__(self, scenario: Scenario, headroom: float) -> None:
+    def __init__(
+        self, scenario: Scenario, headroom: float, spikes: Iterable[Spike] = (), scale: float = 1
+    ) -> None:
+        """`scenario` has been multiplied by `scale` already, and `spikes` have not."""
         self._scenario, self._headroom = scenario, headroom
+        self._floors: dict[tuple[str, Lane], int] = {}
+        for each in spikes:
+            if each.cause is Cause.PROVISIONED:
+                units = min(each.needs(scale * (1 + headroom)), scenario.settings.quota_table_units)
+                where = (each.table, each.lane)
+                self._floors[where] = max(units, self._floors.get(where, 1))
         self._demands = {name: demands(scenario, name) for name in scenario.tables}
 
     def searches(self, max_failed: float) -> Iterator[Search]:
@@ -53,7 +63,9 @@ class Candidates:
             priced = [self._classed(table, Choice({}, None), self._on_demand_usd(name))]
             for kind in zip(*(next(results) for _ in table.resources), strict=True):
                 provisions = {
-                    (index, access): provision
+                    (index, access): provision.at_least(
+                        self._floors.get((name, (index, access)), 1)
+                    )
                     for index, each in zip(table.resources, kind, strict=True)
                     for access, provision in each.by_access.items()
                 }

@@ -15,12 +15,15 @@ from thermodynamo.files.scenarios.writing import scenario_document
 from thermodynamo.forecast.workload.rates import Rate
 from thermodynamo.forecast.workload.scenario import Scenario
 from thermodynamo.items.definitions import TableDefinition
+from thermodynamo.plan.options import Played, Player
+from thermodynamo.plan.spikes import Spike, find_spikes
 from thermodynamo.quantities.durations import MINUTE_US, date_of
 from thermodynamo.quantities.numbers import counted
 from thermodynamo.recording.reader import is_recording
 from thermodynamo.simulate.report.destination import save
 
 _HEAD_BYTES = 256
+_REPLAYED = 0.1  # A replay that throttles less than this share of the real count has missed it.
 # JSON whose first member begins with a capital, as AWS's do and a scenario's keys never do.
 _AWS_JSON = re.compile(rb'\W*[{\[]\W*"\W*[A-Z]')
 
@@ -30,17 +33,31 @@ class Opened(NamedTuple):
     scenario: Scenario
     definitions: dict[str, TableDefinition]  # By table, with the key types that a file leaves out.
     notes: list[str]
-    throttled: int = 0  # The requests that CloudWatch counted as throttled, if it was collected.
+    spikes: tuple[Spike, ...] = ()  # All the throttling that CloudWatch counted, if collected.
 
-    def beside(self, today_throttled: float) -> "Opened":
-        """With a note first, if a replay of today's configuration misses the real throttling."""
-        if today_throttled >= self.throttled / 10:
+    def player(self, scale: float) -> Player:
+        """One that also charges a configuration with the real throttling that a replay misses."""
+        scenario, missed = self.scenario, [each for each in self.spikes if each.is_hidden]
+        unchanged = [
+            each
+            for each in self.spikes
+            if not each.is_hidden
+            if each.supply(scenario.tables[each.table], scenario.settings) <= each.limit
+        ]
+        if unchanged and isinstance(today := Player(scenario, self.file, 1).play(None), Played):
+            throttled = sum(each.throttled for each in unchanged)
+            missed += unchanged if today.outcome["throttled"] < _REPLAYED * throttled else ()
+        return Player(scenario, self.file, scale, tuple(missed))
+
+    def beside(self, player: Player) -> "Opened":
+        """With a note first, if the player charges for throttling that its replay misses."""
+        if not player.spikes:
             return self
+        throttled = counted(sum(each.throttled for each in player.spikes), "throttled request")
         note = (
-            f"CloudWatch counted {counted(self.throttled, 'throttled request')}, which this replay "
-            "mostly misses. Unless capacity has been raised since, they came in spikes that "
-            "minutes hide, and every option may lose more than is shown. See `thermodynamo "
-            "diagnose`."
+            f"CloudWatch counted {throttled} in spikes that its minutes hide. They count as lost, "
+            "retries included, unless an option lifts the limit that they met. See "
+            "`thermodynamo diagnose`."
         )
         return self._replace(notes=[note, *self.notes])
 
@@ -112,9 +129,8 @@ def _write_collected(path: Path, emitted: Path, settings: Settings) -> Opened:
         "hide shorter spikes, and it shows a hot key only while that throttles."
     )
     definitions = {name: each.definition for name, each in scenario.tables.items()}
-    minutes = range(history.minutes)
-    throttled = sum(history.total(each.throttled, minutes) for each in history.lanes.values())
-    return Opened(*ScenarioFile.open(emitted), definitions, [note], round(throttled))
+    spikes = tuple(find_spikes(history, scenario.settings))
+    return Opened(*ScenarioFile.open(emitted), definitions, [note], spikes)
 
 
 def _minutes_csv(scenario: Scenario, rates: Mapping[str, Rate]) -> str:

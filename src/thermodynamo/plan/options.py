@@ -19,6 +19,7 @@ from thermodynamo.forecast.workload.scenario import Scenario
 from thermodynamo.plan.choices import Choice, Lane, capacity_patch, configured
 from thermodynamo.plan.demand import scaled
 from thermodynamo.plan.reserving import Reservation, reservations
+from thermodynamo.plan.spikes import Spike
 
 _POINTS_A_STEP = 20  # About this many of a rate's points take as long to pass as one step.
 
@@ -29,7 +30,7 @@ class Played(Struct, frozen=True, kw_only=True):
     patch: Json
     tables: dict[str, TableDescription]
     outcome: dict[str, float]  # As a fix's.
-    lost: int  # The items that traffic gave up on, and that functions left unwritten.
+    lost: int  # The items that traffic gave up on, functions left unwritten, or spikes throttled.
     behind: bool  # Whether an index fell far enough behind for a finding.
     monthly_usd: float
     once_usd: float  # For pre-warming.
@@ -46,6 +47,7 @@ class Player(NamedTuple):
     scenario: Scenario
     file: ScenarioFile  # That the scenario was read from.
     scale: float
+    spikes: tuple[Spike, ...] = ()  # Real throttling that the scenario's rates do not show.
 
     def play(self, choices: dict[str, Choice] | None, times: float = 1) -> Played | str:
         """Plays some choices, or today's configuration. Returns why not, if that is refused."""
@@ -65,17 +67,25 @@ class Player(NamedTuple):
         outcome = forecast(scaled(after, times), timeline=reserves, on_progress=shares.append)
         replay = Replay(outcome)
         points = sum(len(each.rate.points) for each in after.traffic.values())
+        unmet = [
+            each
+            for each in self.spikes
+            if each.supply(after.tables[each.table], after.settings)
+            < each.needs(self.scale * times)
+        ]
         return Played(
             patch=patch,
             tables=after.tables,
             outcome=replay.totals(),
-            lost=sum(replay.harm(name).lost for name in after.tables),
+            lost=sum(replay.harm(name).lost for name in after.tables)
+            + sum(each.throttled for each in unmet),
             behind=any(isinstance(each, IndexBacklog) for each in replay.problems),
             monthly_usd=outcome.costs.month_usd,
             once_usd=round(outcome.cost_parts_usd["dynamodb"].get("prewarming", 0), 2),
             reserved=reservations(outcome) if reserves else [],
-            findings=[finding for _, finding in simulated_findings(replay)],
-            shortages=_shortages(replay),
+            findings=[finding for _, finding in simulated_findings(replay)]
+            + [each.finding for each in unmet],
+            shortages=_shortages(replay) | {(e.table, e.lane, e.cause) for e in unmet if e.cause},
             steps=len(shares) + points // _POINTS_A_STEP,
         )
 

@@ -43,6 +43,7 @@ class Option(Struct):
         return {
             "patch": played.patch,
             "outcome": played.outcome,
+            "lost": played.lost,
             "monthly_cost_usd": played.monthly_usd,
             "one_time_cost_usd": played.once_usd,
             "headroom": self.headroom,
@@ -84,7 +85,8 @@ def plan(
     processes: int = 1,
     on_progress: Callable[[float], None] = lambda share: None,
 ) -> CapacityPlan:
-    candidates = Candidates(scaled(player.scenario, player.scale), goal.headroom)
+    scenario = scaled(player.scenario, player.scale)
+    candidates = Candidates(scenario, goal.headroom, player.spikes, player.scale)
     reached = 0.0
     with ProcessPool[Callable[[], Any], Any](call, processes) as workers:
 
@@ -170,8 +172,22 @@ def _ranked(today: Option, found: list[Option], goal: Goal) -> list[Option]:
         options = [today, *(each for each in options if each.played.patch != today.played.patch)]
     if options:
         return options
-    nearest = sorted(found, key=order)
-    return nearest if nearest and order(nearest[0]) < order(today) else [today, *nearest]
+    # None is enough. One that loses as much as today's, or as a cheaper one, is no alternative.
+    nearest = {(order(today)[0], today.played.behind): today}
+    for each in sorted(found, key=order):
+        harm = (order(each)[0], each.played.behind)
+        if goal.is_met_by(each.played):  # It lacks only the headroom.
+            options.append(each)
+        elif harm <= (order(today)[0], today.played.behind):
+            nearest.setdefault(harm, each)
+    if options:
+        return (
+            options
+            if not goal.is_met_by(today.played) or order(options[0]) < order(today)
+            else [today, *options]
+        )
+    best = [nearest[harm] for harm in sorted(nearest)]
+    return [each for each in best if each is best[0] or each is not today]
 
 
 def _headroom(player: Player, goal: Goal, option: Option) -> tuple[float | None, float | None]:

@@ -45,6 +45,11 @@ class Provision(NamedTuple):
         throughput = resource.throughput.changed(access, provisioned=start, maximum=None)
         return replace(resource, throughput=throughput, scaling=scaling)
 
+    def at_least(self, units: int) -> "Provision":
+        if units >= self.maximum and units > self.minimum:
+            return Provision(units, units)
+        return self._replace(minimum=max(self.minimum, units))
+
     def raised(self, times: float, most: int) -> "Provision":
         """With more to spare in every way."""
         return self._replace(

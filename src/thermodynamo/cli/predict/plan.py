@@ -87,7 +87,6 @@ def plan(
     from thermodynamo.cli.predict.plan_view import text_lines, verdict
     from thermodynamo.plan import planner, templates
     from thermodynamo.plan.inputs import kind_of, open_input, rates_path
-    from thermodynamo.plan.options import Player
     from thermodynamo.simulate.report.destination import check_destination
     from thermodynamo.simulate.workers import cores
 
@@ -106,13 +105,14 @@ def plan(
     with TemporaryDirectory() as folder, progress_bar("Planning") as on_progress:
         opened = open_input(path, emit_scenario or Path(folder, "scenario.yaml"), assignments)
         is_long = opened.scenario.duration_us >= _WORTH_PROCESSES_S * 10**6
+        player = opened.player(scale)
         found = planner.plan(
-            Player(opened.scenario, opened.file, scale),
+            player,
             planner.Goal(max_failed, headroom),
             min(cores(), _MOST_PROCESSES) if is_long else 1,
             on_progress,
         )
-    opened = opened.beside(found.today.played.outcome["throttled"])
+    opened = opened.beside(player)
     tables = [
         replace(each, definition=opened.definitions.get(name, each.definition))
         for name, each in found.options[0].played.tables.items()

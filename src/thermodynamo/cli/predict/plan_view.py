@@ -68,8 +68,11 @@ def _summary(plan: CapacityPlan, opened: Opened, verbose: bool) -> Iterator[str]
         yield "`thermodynamo simulate` tries changes to the keys and to the application."
     rows = [("", "A month", "Lost", "Headroom"), _row("Today", plan.today)]
     rows += [_row(f"{number}.", each) for number, each in enumerate(plan.options, 1)]
+    is_hopeless = best is plan.today and not plan.goal.is_met_by(best.played)
+    if is_hopeless:  # Today's is the only option.
+        del rows[2:]
     yield from ("", *_columns(rows, left=1))
-    for number, option in enumerate(plan.options if verbose else [best], 1):
+    for number, option in enumerate([] if is_hopeless else plan.options if verbose else [best], 1):
         yield from ("", f"Option {number}:", *_columns(list(_settings(option)), left=3))
         yield from _extras(option, plan.holds)
         if verbose and option.played.patch:
