@@ -46,6 +46,17 @@ def without(answers, drop):
         yield json.dumps(reply) + "\n"
 
 
+@pytest.mark.parametrize("is_fetched", [True, False])
+def test_no_restore_is_offered_if_point_in_time_recovery_is_off(tmp_path, capsys, is_fetched):
+    lines = [
+        each.replace("ENABLED", "DISABLED") * is_fetched if "ContinuousBackups" in each else each
+        for each in BUNDLED.read_text().splitlines(keepends=True)
+    ]
+    (tmp_path / "off.json").write_text("".join(lines))
+    fixes = diagnose(capsys, tmp_path / "off.json")[1]["findings"][0]["fixes"]
+    assert ("restore" in [each["action"] for each in fixes]) == (not is_fetched)
+
+
 def test_it_needs_no_throttle_reasons(tmp_path, capsys):
     lines = without(BUNDLED.read_text(), lambda label: "Throughput" in label or "Limit" in label)
     (tmp_path / "old.json").write_text("".join(lines))

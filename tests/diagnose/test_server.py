@@ -85,6 +85,11 @@ def test_a_backlog_is_measured_blind_and_the_command_ends_it(diagnose):
         low, high = backlog["estimates"]["backlog_units"]
         assert low <= 600 <= high <= 1200
 
+        effects = [each["fixes"][0]["effect"] for each in (cause, backlog)]
+        assert "paste instead the raise" in effects[0]
+        assert "also covers the raise under index-capacity" in effects[1]
+        assert backlog["fixes"][0]["write"] > cause["fixes"][0]["write"]
+
         words = shlex.split(cause["fixes"][0]["command"])
         assert words[:5] == ["aws", "dynamodb", "update-table", "--table-name", "orders"]
         updates = json.loads(words[words.index("--global-secondary-index-updates") + 1])
@@ -99,6 +104,48 @@ def test_contributor_insights_names_the_hot_key(diagnose):
         assert Shop(server, 100, 100).write(3, 4, key="it's hot") > 0
         first = diagnose(server, *SCALE)["findings"][0]
         assert (first["code"], first["key"]) == ("hot-key", {"id": {"S": "it's hot"}})
+        assert first["insights_command"] is None
+
+
+def test_without_contributor_insights_it_gives_the_command_that_turns_it_on(diagnose):
+    with closing(Server("--in-memory", "--clock", "manual", *SCALE)) as server:
+        shop = Shop(server, 100, 100)
+        server.call(
+            "UpdateContributorInsights", TableName="orders", ContributorInsightsAction="DISABLE"
+        )
+        assert shop.write(2, 4, key="hot") > 0
+        assert diagnose(server, *SCALE)["findings"][0]["insights_command"].startswith(
+            "aws dynamodb update-contributor-insights --table-name orders "
+            "--contributor-insights-action ENABLE"
+        )
+
+
+def test_raising_auto_scalings_minimum_is_no_saving(diagnose):
+    with closing(Server("--in-memory", "--clock", "manual")) as server:
+        shop = Shop(server, 3, 500)
+        target = {"ServiceNamespace": "dynamodb", "ResourceId": "table/orders"}
+        target["ScalableDimension"] = "dynamodb:table:WriteCapacityUnits"
+        tracking = {
+            "TargetValue": 50,
+            "PredefinedMetricSpecification": {
+                "PredefinedMetricType": "DynamoDBWriteCapacityUtilization"
+            },
+        }
+        policy = {
+            "PolicyName": "p",
+            "PolicyType": "TargetTrackingScaling",
+            "TargetTrackingScalingPolicyConfiguration": tracking,
+        }
+        for call, more in (
+            ("RegisterScalableTarget", {"MinCapacity": 3, "MaxCapacity": 200}),
+            ("PutScalingPolicy", policy),
+        ):
+            header = {"X-Amz-Target": f"AnyScaleFrontendService.{call}"}
+            assert server.http("POST", "/", json.dumps(target | more), header)[0].status == 200
+        assert shop.write(2, 15) > 0
+        raised = diagnose(server)["findings"][0]["fixes"][0]
+        assert (raised["action"], raised["extra_monthly_cost_usd"]) == ("raise-capacity", 0)
+        assert "as auto scaling would go as high by itself" in raised["effect"]
 
 
 def test_writes_cost_what_they_do_now_and_not_what_the_mean_item_would(diagnose):
@@ -189,4 +236,6 @@ def test_a_queue_of_large_entries_is_seen_to_shrink_and_a_command_comes_first(di
         write(15, 20)  # 10 units a second.
         (backlog,) = (e for e in diagnose(server)["findings"] if e["code"] == "index-backlog")
         assert "it catches up within" in backlog["message"]
+        explained = server.command("explain", "--json")
+        assert "catches up by itself" in str(explained)
         assert [each["action"] for each in backlog["fixes"]][-1] == "narrow-projection"

@@ -41,6 +41,14 @@ def stop_function_command(table: TableDescription) -> str:
     return _aws(table, "lambda put-function-concurrency", options)
 
 
+def insights_command(table: TableDescription, index: str | None) -> str:
+    """Turns on Contributor Insights for the table, or for one global index."""
+    options: dict[str, object] = {"table-name": table.name}
+    options |= {"index-name": index} if index else {}
+    options["contributor-insights-action"] = "ENABLE"
+    return _aws(table, "dynamodb update-contributor-insights", options)
+
+
 def _aws(table: TableDescription, call: str, options: dict[str, object]) -> str:
     words = ["aws", *call.split()]
     for name, value in (options | ({"region": table.region} if table.region else {})).items():

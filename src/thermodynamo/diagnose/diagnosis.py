@@ -11,6 +11,7 @@ from thermodynamo.capacity.access import ACCESSES, WRITE
 from thermodynamo.capacity.settings import Settings, describe_settings
 from thermodynamo.diagnose import wording
 from thermodynamo.diagnose.backlogs import BacklogEstimate, estimate_backlog
+from thermodynamo.diagnose.commands import insights_command
 from thermodynamo.diagnose.episodes import ThrottlingEpisode, find_episodes
 from thermodynamo.diagnose.finding import Diagnosed, widened
 from thermodynamo.diagnose.fitted import FittedTable
@@ -18,7 +19,7 @@ from thermodynamo.diagnose.history import TableHistory, with_own_quotas
 from thermodynamo.diagnose.incident import Incident
 from thermodynamo.diagnose.signs import conflict_findings, find_runaway, unseen_index_findings
 from thermodynamo.diagnose.waste import waste_findings
-from thermodynamo.diagnose.ways_out import WaysOut
+from thermodynamo.diagnose.ways_out import WaysOut, compare_raises
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.collected.table import CollectedTable
 from thermodynamo.findings.finding import rank
@@ -52,8 +53,16 @@ class Diagnosis:
         self._with_fixes = with_fixes
         self._behind = {name: self._of_backlog(each) for name, each in backlogs.items()}
         found = [*self._behind.values(), *self._of_episodes(), *self._of_overloads()]
+        for each in found[len(self._behind) :]:
+            if each.index in self._behind and each.access == WRITE:
+                compare_raises(each, self._behind[each.index])
         found += [*self._of_runaway(), *conflict_findings(history), *unseen_index_findings(history)]
         found += waste_findings(history, self.incident) if self.incident else ()
+        for each in found:
+            codes = (each.code, (each.alternative or {}).get("code", ""))
+            may_be_hot = any(code.endswith("hot-key") for code in codes)
+            if may_be_hot and not history.has_insights(each.index):
+                each.insights_command = insights_command(history.table, each.index)
         # What goes on comes before what is over.
         self.findings = sorted(found, key=lambda e: (rank(e)[0], e.until is not None, rank(e)[1]))
 

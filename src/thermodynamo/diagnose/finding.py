@@ -13,6 +13,7 @@ class Diagnosed(Finding, kw_only=True):
     evidence: list[str] = field(default_factory=list)
     estimates: dict[str, list[float]] = field(default_factory=dict)  # Each as [least, most].
     alternative: dict[str, str] | None = None  # Another cause that fits: its `code` and `message`.
+    insights_command: str | None = None  # Turns on Contributor Insights, to name a hot key.
     episodes: list[dict[str, object]] = field(default_factory=list)  # Their times and counts.
 
 

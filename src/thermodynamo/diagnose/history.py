@@ -92,6 +92,10 @@ class TableHistory:
         """The names of its global indexes."""
         return [name for name in self.table.resources if name]
 
+    def has_insights(self, index: str | None) -> bool:
+        """Whether Contributor Insights was collected for the table, or for that global index."""
+        return any(rule.index == index for rule in self.collected.keys)
+
     def time_us(self, minute: int) -> int:
         """When a minute begins. The last one may end early."""
         return min(self.end_us, self.start_us + minute * MINUTE_US)

@@ -3,12 +3,11 @@
 from math import ceil
 from typing import Any
 
-from msgspec.structs import replace
-
 from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.diagnose.backlogs import BacklogEstimate
 from thermodynamo.diagnose.commands import aws_commands, stop_function_command
 from thermodynamo.diagnose.episodes import LATEST_MINUTES, ThrottlingEpisode
+from thermodynamo.diagnose.finding import Diagnosed
 from thermodynamo.diagnose.fitted import FittedTable
 from thermodynamo.diagnose.incident import Incident
 from thermodynamo.findings import problems
@@ -29,12 +28,35 @@ _KINDS: dict[str, type[problems.Problem]] = {
 }
 _DESTRUCTIVE = ("delete-index", "restore")
 _LONGEST_RECOVERY_DAYS = 35
-_LEAST_SPARE = 0.2  # Of what an index applies. Less may be a forecast's noise.
 _BEARABLE_S = 3600  # Waiting longer than this is the last resort.
 
 
 def _stream_name(index: str | None, access: Access) -> str:
     return "writes" if access == WRITE else f"reads/{index or ''}"
+
+
+def compare_raises(cause: Diagnosed, backlog: Diagnosed) -> None:
+    """Says which to paste, where an index's throttling and its backlog each have a raise."""
+    ends, clears = (
+        next((each for each in finding.fixes if each["action"] == "raise-capacity"), None)
+        for finding in (cause, backlog)
+    )
+    if not (ends and clears and WRITE in ends and WRITE in clears):
+        return
+    units = counted(clears[WRITE], "write unit")
+    if ends[WRITE] >= clears[WRITE] and "table_read" not in clears:
+        ends["effect"] += "; this also covers the raise under index-backlog"
+        clears["effect"] += f"; the raise under {cause.code} covers this, so paste only that"
+    elif ends[WRITE] <= clears[WRITE] and "also" not in ends:
+        ends["effect"] += (
+            f"; to clear the backlog soon as well, paste instead the raise to {units} under "
+            "index-backlog, which covers this"
+        )
+        clears["effect"] += f"; this also covers the raise under {cause.code}"
+    else:
+        first, last = (cause, backlog) if ends[WRITE] < clears[WRITE] else (backlog, cause)
+        for each in (ends, clears):
+            each["effect"] += f"; paste the raise under {first.code}, then that under {last.code}"
 
 
 class WaysOut:
@@ -77,12 +99,7 @@ class WaysOut:
 
     def outlook(self, index: str) -> problems.Outlook:
         """For an index's writes, under the present traffic."""
-        outlook = self._present.outlook(index, WRITE)
-        spare = outlook.applied_units_per_s - self._present.asked_units(index, WRITE)
-        if outlook.catches_up_in_s is None and spare > _LEAST_SPARE * outlook.applied_units_per_s:
-            # A forecast may be too short to see a queue of a few large entries shrink.
-            return replace(outlook, catches_up_in_s=self._fitted.backlogs[index].high / spare)
-        return outlook
+        return self._present.outlook(index, WRITE)
 
     def of_runaway(self, usual_units_per_s: float) -> list[Fix]:
         effect = self._fitted.trial(writes=usual_units_per_s).effect(None, WRITE)
@@ -97,8 +114,10 @@ class WaysOut:
         return [fix("stop-function", said, **figures)]
 
     def _restore_time(self, estimate: BacklogEstimate) -> str | None:
-        """Just before the backlog began, unless point-in-time recovery cannot reach that."""
+        """Just before the backlog began, unless point-in-time recovery is off or too short."""
         history = self._fitted.history
+        if history.collected.recovery_is_off:
+            return None
         began_us = history.time_us(estimate.began)
         days = history.table.recovery_days or _LONGEST_RECOVERY_DAYS
         reaches = estimate.began and history.end_us - began_us < days * DAY_US

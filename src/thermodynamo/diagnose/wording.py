@@ -135,11 +135,8 @@ class EpisodeWords:
             )
         if self.worst.key is not None:
             yield "Contributor Insights ranks that key first in those minutes."
-        elif self.worst.limit == "hot-key" and not self._has_insights():
+        elif self.worst.limit == "hot-key" and not self._history.has_insights(lane.index):
             yield "To learn the key's name, turn on Contributor Insights and collect again."
-
-    def _has_insights(self) -> bool:
-        return any(rule.index == self._lane.index for rule in self._history.collected.keys)
 
     def alternative(self) -> dict[str, str] | None:
         """Another cause that fits the evidence, and what would tell the two apart."""
@@ -151,7 +148,7 @@ class EpisodeWords:
             return None
         if limit == "hot-key":
             return self._other_than_one_key(bool(reasons), capacity)
-        if limit == "on-demand-growth" and not self._has_insights():
+        if limit == "on-demand-growth" and not self._history.has_insights(lane.index):
             earlier = lane.peaks[max(0, self.worst.minutes[0] - 2)]
             if consumed - earlier <= 2 * self._cap:
                 return _also(f"{prefix}hot-key", f"One hot key would look the same. {_INSIGHTS}")
@@ -180,7 +177,7 @@ class EpisodeWords:
         grown = grown_to(history, lane, self._minute, self._settings)
         if history.table.on_demand and lane.consumed[self._minute] >= _NEAR_GROWTH * grown:
             return _also("on-demand-ramp", f"It may just have too few partitions. {_INSIGHTS}")
-        if self._has_insights():
+        if self._history.has_insights(lane.index):
             return _also(
                 "sorted-input",
                 "No one key stands out in Contributor Insights, so the hot key may keep changing, "

@@ -151,6 +151,8 @@ def _fix(
     price = trial.price(*proposal.changes) if proposal.changes else Price()
     if proposal.changes:
         result, mark, remarks = said.partition(";")
-        said = f"{result}, {price.spelled()}{mark}{remarks}"
+        is_free = price == Price() and all(map(trial.raises_minimum, proposal.changes))
+        why = ", as auto scaling would go as high by itself" if is_free else ""
+        said = f"{result}, {price.spelled()}{why}{mark}{remarks}"
     made = fix(proposal.action, said, **members, **figures, **price.members())
     return PlayedFix(made, proposal.changes)

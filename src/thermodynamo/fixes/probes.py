@@ -22,6 +22,7 @@ _SHORTEST_S = 0.5  # A rate over less time than this says little.
 # A table that never settles is followed for this many looks times partitions, or at least so many.
 _WORK, _FEWEST_LOOKS = 25_000, 200
 _CALM_S = 20  # To tell that a table which takes all of its traffic goes on doing so.
+_TELLING_ENTRIES = 20  # A backlog that keeps its length while so many are applied is not shrinking.
 
 
 class _Probe:
@@ -77,6 +78,15 @@ class Look(NamedTuple):
             if now.units - was.units > now.slack and now.received > was.received
         }
 
+    def shows_trends_since(self, before: "Look") -> bool:
+        """Whether it was long enough to tell if each backlog shrinks, as large entries are slow."""
+        for name, now in self.backlogs.items():
+            shrunk = (was := before.backlogs[name]).units - now.units
+            applied = now.received - was.received + shrunk
+            if abs(shrunk) <= now.slack and 0 < applied < _TELLING_ENTRIES * now.slack:
+                return False
+        return True
+
     def share_since(self, before: "Look") -> float:
         """The share of all the traffic that the table and its indexes kept up with."""
         offered = sum(self.offered.values()) - sum(before.offered.values())
@@ -127,6 +137,8 @@ class Settling(_Probe):
         if len(span) < 3 or last.seconds - first.seconds < _CALM_S:
             return False
         middle = span[len(span) // 2]
+        if self._until_caught_up and not last.shows_trends_since(middle):
+            return False
         earlier, later = middle.share_since(first), last.share_since(middle)
         noise = max(
             [

@@ -7,6 +7,7 @@ from thermodynamo.capacity.access import WRITE, Access
 from thermodynamo.capacity.ceiling import ceiling
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.findings.problems import Outlook
+from thermodynamo.fixes.capacity_changes import SetCapacity
 from thermodynamo.fixes.change import NO_MODELS, Models, ScenarioChange, changed
 from thermodynamo.fixes.index_changes import RestoreTable
 from thermodynamo.fixes.pricing import Price, charged_once_usd, settled_monthly_usd
@@ -138,11 +139,21 @@ class Trial:
         """What changes cost against doing nothing, once the table has settled."""
         before, after = self._settle(())[1], self._settle(changes)[1]
         monthly_usd = settled_monthly_usd(after) - settled_monthly_usd(before)
+        if all(map(self.raises_minimum, changes)):
+            # No saving is real: the forecast ends before auto scaling has added its margin.
+            monthly_usd = max(0, monthly_usd)
         if any(isinstance(each, RestoreTable) for each in changes):  # It is billed when it is done.
             done_us = self.scenario.settings.control_restore_us + SECOND_US
             idle = replace(self.scenario, duration_us=done_us, traffic={})
             after = play(idle, *changes, models=self._models)
         return Price(monthly_usd, charged_once_usd(after))
+
+    def raises_minimum(self, change: ScenarioChange) -> bool:
+        """Whether a change only raises auto scaling's minimum."""
+        if not isinstance(change, SetCapacity):
+            return False
+        scaling = self.table.resources[change.index].scaling.get(change.access)
+        return scaling is not None and change.units > scaling.minimum
 
     def asked_units(self, index: str | None, access: Access) -> float:
         """The units a second that the traffic asks of the table, or of one global index."""

@@ -53,6 +53,9 @@ def _finding(finding: _Json, verbose: bool) -> Iterator[str]:
         yield wrapped(each, "  - ")
     if other := finding["alternative"]:
         yield wrapped(f"Or {other['code']}: {other['message']}", "  ")
+    if command := finding["insights_command"]:
+        yield "  To turn on Contributor Insights, which AWS charges for:"
+        yield "       " + printable(command)
     for each in finding["episodes"] if verbose and finding["episodes"][1:] else ():
         count = each.get("throttled", each.get("conflicts"))
         yield f"    {each['since']} to {each['until']}: {count:,}"

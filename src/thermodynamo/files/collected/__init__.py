@@ -72,6 +72,7 @@ def read_collected(paths: Sequence[Path]) -> CollectedTable:
         activities=descriptions.activities(table, replies),
         keys=keys,
         keys_masked=any(run.keys_masked for _, run in runs),
+        recovery_is_off=descriptions.recovery_is_off(replies),
         gaps=tuple(dict.fromkeys(gaps)),
         notes=tuple(dict.fromkeys(notes)),
     )

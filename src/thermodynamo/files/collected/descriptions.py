@@ -58,6 +58,15 @@ def declared_table(table: Block, replies: Sequence[SavedReply]) -> DeclaredTable
     return declare(draft)
 
 
+def recovery_is_off(replies: Sequence[SavedReply]) -> bool:
+    """Whether the last DescribeContinuousBackups says that point-in-time recovery is disabled."""
+    said = [
+        each.block("PointInTimeRecoveryDescription").text("PointInTimeRecoveryStatus")
+        for each in _members(replies, "ContinuousBackupsDescription")
+    ]
+    return said[-1:] == ["DISABLED"]
+
+
 def _scaling_resources(replies: Sequence[SavedReply]) -> Iterator[tuple[str, ScalingResource]]:
     """Each target, policy and scheduled action, with the member that tells it from its kind."""
     for each in _members(replies, "ScalableTargets"):

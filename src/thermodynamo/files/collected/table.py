@@ -86,6 +86,7 @@ class CollectedTable:
     activities: tuple[ScalingActivity, ...] = ()  # Oldest first.
     keys: dict[KeyRule, tuple[ReportedKey, ...]] = field(default_factory=dict)  # Hottest first.
     keys_masked: bool = False
+    recovery_is_off: bool = False  # Point-in-time recovery. False too if that was not fetched.
     gaps: tuple[Gap, ...] = ()
     notes: tuple[str, ...] = ()  # What was assumed in reading it.
 
