@@ -236,6 +236,6 @@ def test_a_queue_of_large_entries_is_seen_to_shrink_and_a_command_comes_first(di
         write(15, 20)  # 10 units a second.
         (backlog,) = (e for e in diagnose(server)["findings"] if e["code"] == "index-backlog")
         assert "it catches up within" in backlog["message"]
-        explained = server.command("explain", "--json")
-        assert "catches up by itself" in str(explained)
+        explained = server.command("explain", "orders", "--json")
+        assert "catches up by itself" in explained
         assert [each["action"] for each in backlog["fixes"]][-1] == "narrow-projection"
