@@ -70,6 +70,19 @@ assert round(db.clock.time() - began, 4) == 0.002
 """)
 
 
+def test_a_monkeypatch_of_sleep_around_the_first_database_does_no_harm_to_the_next():
+    run_guarded("""
+import pytest, time, thermodynamo
+with pytest.MonkeyPatch.context() as patch:
+    patch.setattr(time, "sleep", print)
+    thermodynamo.Database().close()
+db = thermodynamo.Database()
+began = db.clock.time()
+time.sleep(0.001)
+assert round(db.clock.time() - began, 4) == 0.001
+""")
+
+
 def test_sleeps_at_the_same_time_overlap(dynamo):
     async def tasks():
         await asyncio.gather(*(asyncio.sleep(n / 100) for n in (1, 2, 3)))

@@ -18,7 +18,7 @@ from thermodynamo.engine.arns import REGION
 from thermodynamo.engine.requests import notices
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.quantities.durations import SECOND_US, parse_duration_us
-from thermodynamo.testing import routing, run_options
+from thermodynamo.testing import routing, run_options, sleeps
 from thermodynamo.testing.harsh import attach_dice, choose_dice
 from thermodynamo.testing.local_service import LocalService
 from thermodynamo.testing.other_services import keys, rules
@@ -34,7 +34,6 @@ _File = str | PathLike[str]
 @cache
 def _hook_sdks() -> None:
     try:
-        from thermodynamo.testing import sleeps
         from thermodynamo.testing.processes import forks, launches
         from thermodynamo.testing.sdk import calls, client_state, signing, waits
     except ModuleNotFoundError as error:
@@ -118,6 +117,7 @@ class Database:
         settings = {**run_options.current.settings, **(settings or {})}
         with routing.lock:
             _hook_sdks()
+            sleeps.reinstall()
         self._service = LocalService(read_settings(settings, enforced=enforced))
         if dice:
             attach_dice(self._service.db, dice)

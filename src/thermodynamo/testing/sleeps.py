@@ -59,14 +59,24 @@ class _Sleep:
         return "sleep"  # It is pickled by name, as the original is.
 
 
+_replacement: _Sleep | None = None
+
+
 def install() -> None:
+    global _replacement
     original = time.sleep
     if not isinstance(original, BuiltinFunctionType):  # A test has patched it for now.
         builtins = (each for each in gc.get_referrers(time) if type(each) is BuiltinFunctionType)
         original = next(each for each in builtins if each.__name__ == "sleep")
-    _replace_everywhere(original)
+    _replacement = _replace_everywhere(original)
     when_imported("asyncio.tasks", _hook_async_sleep)
     _hook_event_wait()
+
+
+def reinstall() -> None:
+    """Replaces `time.sleep` again if a patch that was older than `install` has put it back."""
+    if _replacement is not None and isinstance(time.sleep, BuiltinFunctionType):
+        vars(time)["sleep"] = _replacement
 
 
 def _hook_event_wait() -> None:
@@ -98,7 +108,7 @@ def _hook_event_wait() -> None:
     method.__code__ = replacement.__code__
 
 
-def _replace_everywhere(original: Method) -> None:
+def _replace_everywhere(original: Method) -> _Sleep:
     """Replaces every reference to `time.sleep`, since modules may have imported it by name."""
     # No closure here may use `original`, or its cell would be among the holders.
     holders = gc.get_referrers(original)
@@ -125,6 +135,7 @@ def _replace_everywhere(original: Method) -> None:
         elif isinstance(owner, type):
             for name in _replace_in(dict(vars(owner)), original, sleep):
                 setattr(owner, name, sleep)
+    return sleep
 
 
 def _replace_in(holder: dict[Any, Any] | list[Any], old: object, new: object) -> list[Any]:
