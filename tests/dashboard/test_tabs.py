@@ -234,5 +234,5 @@ def test_the_demos_recommended_fix_ends_in_a_healthy_page(page, server):
     shop.play(43 * SPEED)
     refresh(page)
     expect(banner(page)).to_contain_text("orders is healthy")
+    page.goto("about:blank")  # Or it would go on to ask the real server for the shop's table.
     page.unroute_all(behavior="ignoreErrors")
-    page.close()
