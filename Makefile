@@ -36,12 +36,13 @@ test-async: .venv/.async
 # The hooks use botocore's private methods. `make test` has the newest boto3, and this the oldest.
 test-oldest-boto3: .venv/.oldest
 	.venv/oldest/bin/pytest --confcutdir=tests/testing tests/testing \
-		--ignore tests/testing/test_plugin.py -W ignore::DeprecationWarning $(ARGS)
+		--ignore tests/testing/test_plugin.py --ignore tests/testing/test_profiled_runs.py \
+		-W ignore::DeprecationWarning $(ARGS)
 
 .venv/.oldest: pyproject.toml | $(BIN)/pip
 	$(PYTHON) -m venv .venv/oldest
 	.venv/oldest/bin/pip install --quiet --disable-pip-version-check -e . \
-		boto3==1.26.0 botocore==1.29.0 'moto[s3]' hypothesis joserfc pynamodb pytest \
+		boto3==1.26.0 botocore==1.29.0 'moto[s3]' hypothesis joserfc pynamodb pytest pytest-xdist \
 		'legacy-cgi; python_version >= "3.13"'
 	@touch $@
 
