@@ -34,15 +34,16 @@ test-async: .venv/.async
 	@touch $@
 
 # The hooks use botocore's private methods. `make test` has the newest boto3, and this the oldest.
+# It leaves out the tests that start pytest again, where that boto3's own warnings would be errors.
 test-oldest-boto3: .venv/.oldest
 	.venv/oldest/bin/pytest --confcutdir=tests/testing tests/testing \
-		--ignore tests/testing/test_plugin.py --ignore tests/testing/test_profiled_runs.py \
+		$(foreach each,plugin harsh_plugin profiled_runs requests,--ignore tests/testing/test_$(each).py) \
 		-W ignore::DeprecationWarning $(ARGS)
 
 .venv/.oldest: pyproject.toml | $(BIN)/pip
 	$(PYTHON) -m venv .venv/oldest
 	.venv/oldest/bin/pip install --quiet --disable-pip-version-check -e . \
-		boto3==1.26.0 botocore==1.29.0 'moto[s3]' hypothesis joserfc pynamodb pytest pytest-xdist \
+		boto3==1.26.0 botocore==1.29.0 'moto[s3]' hypothesis joserfc pynamodb pytest \
 		'legacy-cgi; python_version >= "3.13"'
 	@touch $@
 
