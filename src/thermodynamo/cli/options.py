@@ -1,6 +1,7 @@
 """The options that several commands take."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
@@ -17,6 +18,12 @@ def _assignments(_: click.Context, option: click.Parameter, given: Sequence[str]
     return values
 
 
+# Click does not check that it can be read, so that our own readers name the cause.
+ANY_PATH = click.Path(path_type=Path, readable=False)
+
+ignore_option = click.option(
+    "--ignore", multiple=True, metavar="CODE[:TABLE[/INDEX]]", help="Accept a finding."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print only JSON.")
 set_option = click.option(
     "--set",

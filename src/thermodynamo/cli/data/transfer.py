@@ -11,7 +11,7 @@ import click
 
 from thermodynamo.cli.control.client import ControlClient
 from thermodynamo.cli.control.steer import server_options
-from thermodynamo.cli.options import types_option
+from thermodynamo.cli.options import ANY_PATH, types_option
 from thermodynamo.cli.terminal.progress import progress_bar
 from thermodynamo.cli.terminal.text import printable
 from thermodynamo.errors import ThermodynamoError
@@ -68,7 +68,7 @@ def _pages(
 
 @click.command("import")
 @click.argument("table")
-@click.argument("file", type=click.Path(readable=False, path_type=Path))
+@click.argument("file", type=ANY_PATH)
 @types_option
 @server_options
 def import_(

@@ -5,15 +5,14 @@ from pathlib import Path
 
 import click
 
-from thermodynamo.cli.options import json_option, set_option, var_option
+from thermodynamo.cli.options import ANY_PATH, ignore_option, json_option, set_option, var_option
 from thermodynamo.errors import ThermodynamoError
 
 _HAS_ERROR = 1
-_PATH = click.Path(path_type=Path, readable=False)
 
 
 @click.command()
-@click.argument("files", nargs=-1, required=True, type=_PATH, metavar="FILE...")
+@click.argument("files", nargs=-1, required=True, type=ANY_PATH, metavar="FILE...")
 @click.option("--items", multiple=True, metavar="[TABLE=]FILE", help="A sample of a table's items.")
 @click.option(
     "--writes", multiple=True, metavar="[TABLE=]RATE", help="Items written, such as 500/s."
@@ -21,7 +20,7 @@ _PATH = click.Path(path_type=Path, readable=False)
 @click.option(
     "--reads", multiple=True, metavar="[TABLE[/INDEX]=]RATE", help="Items or index entries read."
 )
-@click.option("--ignore", multiple=True, metavar="CODE[:TABLE[/INDEX]]", help="Accept a finding.")
+@ignore_option
 @click.option("--table", "tables", multiple=True, metavar="NAME", help="Check only this table.")
 @click.option("--no-fixes", is_flag=True, help="Skip the search for fixes.")
 @var_option
@@ -34,7 +33,7 @@ _PATH = click.Path(path_type=Path, readable=False)
 )
 @json_option
 @click.option(
-    "--emit-scenario", type=_PATH, metavar="FILE", help="Also write a scenario for `simulate`."
+    "--emit-scenario", type=ANY_PATH, metavar="FILE", help="Also write a scenario for `simulate`."
 )
 def check(
     files: tuple[Path, ...],

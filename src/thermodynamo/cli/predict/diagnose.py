@@ -6,27 +6,26 @@ from pathlib import Path
 
 import click
 
-from thermodynamo.cli.options import json_option, set_option
+from thermodynamo.cli.options import ANY_PATH, json_option, set_option
 from thermodynamo.cli.predict.examples import find_collected
 from thermodynamo.cli.terminal.progress import progress_bar
 from thermodynamo.cli.terminal.text import printable
 from thermodynamo.errors import ThermodynamoError
 
 _HAS_ERROR = 1
-_PATH = click.Path(path_type=Path, readable=False)
 
 
 @click.command()
-@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=_PATH)
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=ANY_PATH)
 @click.option(
     "--report",
-    type=_PATH,
+    type=ANY_PATH,
     metavar="OUT.html",
     help="Also replay the trouble, and write the simulator's report of it.",
 )
 @click.option(
     "--emit-scenario",
-    type=_PATH,
+    type=ANY_PATH,
     metavar="OUT.yaml",
     help="Also write the trouble as a scenario, to which each fix's patch applies.",
 )

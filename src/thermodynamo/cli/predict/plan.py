@@ -7,13 +7,12 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from thermodynamo.cli.options import json_option, set_option
+from thermodynamo.cli.options import ANY_PATH, json_option, set_option
 from thermodynamo.cli.predict.examples import find_scenario
 from thermodynamo.cli.terminal.progress import progress_bar
 from thermodynamo.errors import ThermodynamoError
 
 _NOT_ENOUGH = 1
-_PATH = click.Path(path_type=Path, readable=False)
 _WORTH_PROCESSES_S = 6 * 3600  # A shorter run is planned before worker processes have started.
 _MOST_PROCESSES = 2  # Each holds the scenario, and the long forecasts come in pairs.
 
@@ -29,7 +28,7 @@ def _share(_: click.Context, option: click.Parameter, text: str) -> float:
 
 
 @click.command()
-@click.argument("file", type=_PATH)
+@click.argument("file", type=ANY_PATH)
 @click.option(
     "--scale",
     type=click.FloatRange(1e-6, 1e6),
@@ -59,7 +58,7 @@ def _share(_: click.Context, option: click.Parameter, text: str) -> float:
 )
 @click.option(
     "--emit-scenario",
-    type=_PATH,
+    type=ANY_PATH,
     metavar="OUT.yaml",
     help="Write a collected table or a recording as the scenario that patches apply to.",
 )

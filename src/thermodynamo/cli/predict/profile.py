@@ -6,15 +6,14 @@ from pathlib import Path
 
 import click
 
-from thermodynamo.cli.options import json_option, set_option
+from thermodynamo.cli.options import ANY_PATH, ignore_option, json_option, set_option
 from thermodynamo.errors import ThermodynamoError
 
 _HAS_ERROR = 1
-_PATH = click.Path(path_type=Path, readable=False)
 
 
 @click.command()
-@click.argument("file", type=_PATH)
+@click.argument("file", type=ANY_PATH)
 @click.option(
     "--rate",
     "rates",
@@ -35,10 +34,10 @@ _PATH = click.Path(path_type=Path, readable=False)
     help="Forecast this multiple of the traffic, and try fixes.",
 )
 @click.option("--no-fixes", is_flag=True, help="With --scale, skip the search for fixes.")
-@click.option("--baseline", type=_PATH, metavar="OLD", help="Compare with an earlier recording.")
-@click.option("--ignore", multiple=True, metavar="CODE[:TABLE[/INDEX]]", help="Accept a finding.")
+@click.option("--baseline", type=ANY_PATH, metavar="OLD", help="Compare with an earlier recording.")
+@ignore_option
 @click.option(
-    "--emit-scenario", type=_PATH, metavar="OUT", help="Also write a scenario for `simulate`."
+    "--emit-scenario", type=ANY_PATH, metavar="OUT", help="Also write a scenario for `simulate`."
 )
 @click.option(
     "--format",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from thermodynamo.cli.options import json_option, set_option
+from thermodynamo.cli.options import ANY_PATH, json_option, set_option
 from thermodynamo.cli.predict.examples import example_name, examples, find_scenario, summary
 from thermodynamo.cli.terminal.progress import progress_bar
 from thermodynamo.cli.terminal.text import printable
@@ -38,17 +38,17 @@ def _print_example(context: click.Context, _: click.Parameter, given: str | None
 
 
 @click.command()
-@click.argument("file", type=click.Path(path_type=Path, readable=False))
+@click.argument("file", type=ANY_PATH)
 @click.option(
     "--report",
-    type=click.Path(path_type=Path, readable=False),
+    type=ANY_PATH,
     metavar="OUT.html",
     help="Also write a report with charts, as one file that works offline.",
 )
 @click.option(
     "--apply",
     "mended",
-    type=click.Path(path_type=Path, readable=False),
+    type=ANY_PATH,
     metavar="OUT.yaml",
     help="Also write the scenario with its remedy applied.",
 )
