@@ -38,7 +38,7 @@ def test_a_backlog_grows_blocks_writes_and_is_drained(page, orders):
     expect(card(page, "Findings")).to_contain_text(first["fixes"][0]["effect"])
     expect(card(page, "Findings")).to_contain_text(re.compile(r"Raise capacity \(\d+ write units"))
 
-    page.get_by_role("button", name="Drain").click()
+    button(page, "Drain").click()
     expect(page.get_by_role("status")).to_have_text("Applied 20 entries to by_status.")
     expect(by_status).to_contain_text("Backlog0 entries")
     put(orders, range(30, 39))
@@ -50,12 +50,12 @@ def test_a_backlog_grows_blocks_writes_and_is_drained(page, orders):
 
 def test_it_works_by_keyboard_through_refreshes(page, orders):
     page.goto(orders.url)
-    page.get_by_role("button", name="Pause").focus()
+    button(page, "Pause").focus()
     page.keyboard.press("Enter")
-    expect(page.get_by_role("button", name="Resume")).to_be_focused()
+    expect(button(page, "Resume")).to_be_focused()
     assert orders.state()["indexes"]["by_status"]["backlog"]["paused"]
     page.keyboard.press("Space")
-    expect(page.get_by_role("button", name="Pause")).to_be_focused()
+    expect(button(page, "Pause")).to_be_focused()
 
     page.keyboard.press("Tab")
     page.keyboard.press("Tab")
