@@ -59,7 +59,7 @@ def test_refused_numbers(spelling, message):
     }.items(),
 )  # fmt: skip
 def test_size(spelling, size):
-    assert numbers.size_bytes(numbers.canonical(spelling)) == size
+    assert numbers.checked(spelling)[1] == size
 
 
 @given(number_spellings)

@@ -21,6 +21,7 @@ class Shape(Struct, kw_only=True, rename="pascal", omit_defaults=True):
     """Subclasses repeat `kw_only=True`, which msgspec does not inherit."""
 
     first_violation_only: ClassVar[bool] = False
+    absent: ClassVar[None] = None  # Stands in for a member that only other shapes have.
 
     @classmethod
     def check_members(cls, request: object, body: bytes) -> None:

@@ -1,6 +1,6 @@
 """A Query's key condition: the few shapes of condition that name a range of keys."""
 
-from typing import Literal, NamedTuple, cast
+from typing import Literal, cast
 
 from msgspec import Struct
 
@@ -20,7 +20,7 @@ class KeyComparison(Struct, frozen=True):
     values: tuple[Value, ...]
 
 
-class KeyClause(NamedTuple):
+class KeyClause(Struct, frozen=True):
     """A comparison that still lacks its request's values."""
 
     name: str

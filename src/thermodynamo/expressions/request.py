@@ -127,7 +127,7 @@ def read_expressions(
         except ValidationException as error:
             raise _blamed(parameter, error) from None
     return Expressions(
-        plan.update.bind(given) if plan.update else None,
+        plan.update.bind(given, values_bytes) if plan.update else None,
         plan.condition.bind(given) if plan.condition else None,
         plan.filter.bind(given) if plan.filter else None,
         plan.projection,

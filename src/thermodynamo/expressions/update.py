@@ -49,6 +49,7 @@ class Update(Struct, frozen=True):
     _operands: dict[str, Node]  # Of the actions on whole attributes.
     _assigned: _Assigned
     _values: Item
+    _values_bytes: int = MAX_ITEM_BYTES  # None of the values is larger.
 
     def type_given(self, attribute: str) -> str | None:
         """The type of what it gives an attribute, if that can be told without the item."""
@@ -60,8 +61,10 @@ class Update(Struct, frozen=True):
 
     def check_size(self) -> None:
         """Observed: ahead of the condition, the names and values in SET must fit in an item."""
-        size_bytes = self._assigned.fixed_bytes
-        for key in self._assigned.placeholder_keys:
+        size_bytes, keys = self._assigned.fixed_bytes, self._assigned.placeholder_keys
+        if size_bytes + len(keys) * self._values_bytes <= MAX_ITEM_BYTES:
+            return
+        for key in keys:
             size_bytes += check_value(self._values[key])
             if size_bytes > MAX_ITEM_BYTES:
                 break
@@ -81,8 +84,8 @@ class Update(Struct, frozen=True):
         """
         return pick(item, self._changes)
 
-    def bind(self, values: Item) -> "Update":
-        """The same update, with these values for its placeholders."""
+    def bind(self, values: Item, values_bytes: int) -> "Update":
+        """The same update, with these values, of this size in all, for its placeholders."""
         return Update(
             self.attributes,
             self.nested,
@@ -91,6 +94,7 @@ class Update(Struct, frozen=True):
             self._operands,
             self._assigned,
             values,
+            values_bytes,
         )
 
 

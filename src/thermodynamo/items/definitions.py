@@ -1,5 +1,6 @@
 """What a table is: its keys and its indexes. Its capacity is the model's."""
 
+from functools import cached_property
 from typing import Literal
 
 from msgspec import Struct
@@ -14,13 +15,13 @@ class KeyAttribute(Struct, frozen=True):
     type: ScalarType
 
 
-class KeySchema(Struct, frozen=True):
+class KeySchema(Struct, frozen=True, dict=True):
     """A table's key has one attribute for each part at most; a global index's may have four."""
 
     partition: tuple[KeyAttribute, ...]
     sort: tuple[KeyAttribute, ...] = ()
 
-    @property
+    @cached_property
     def attributes(self) -> tuple[KeyAttribute, ...]:
         return self.partition + self.sort
 

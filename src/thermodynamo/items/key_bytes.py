@@ -11,19 +11,18 @@ from xxhash import xxh3_64_digest
 from thermodynamo.items import numbers
 
 HASH_BYTES = 8
+END = b"\x00\x01"  # Of a string or a binary.
 
-_END = b"\x00\x01"
 _ESCAPED_ZERO = b"\x00\xff"
 _NEGATIVE, _ZERO, _POSITIVE = b"\x01", b"\x02", b"\x03"
 _INVERT = bytes(range(255, -1, -1))
+_NEXT = [bytes([byte + 1]) for byte in range(255)]
 
 
 def encode(kind: str, content: str) -> bytes:
     """The bytes of a checked S, N or B."""
-    if kind == "S":
-        return content.encode().replace(b"\x00", _ESCAPED_ZERO) + _END
-    if kind == "B":
-        return encode_prefix(kind, content) + _END
+    if kind != "N":
+        return encode_prefix(kind, content) + END
     negative, digits, exponent = numbers.decompose(content)
     if not digits:
         return _ZERO
@@ -40,9 +39,9 @@ def encode_prefix(kind: str, content: str) -> bytes:
 def decode(kind: str, data: bytes, start: int) -> tuple[str, int]:
     """The value whose bytes begin at `start`, and where they end."""
     if kind != "N":
-        end = data.index(_END, start)
+        end = data.index(END, start)
         raw = data[start:end].replace(_ESCAPED_ZERO, b"\x00")
-        return raw.decode() if kind == "S" else b64encode(raw).decode(), end + len(_END)
+        return raw.decode() if kind == "S" else b64encode(raw).decode(), end + len(END)
     sign, rest = data[start : start + 1], data[start + 1 :]
     if sign == _ZERO:
         return "0", start + 1
@@ -63,4 +62,4 @@ def hashed(partition_key: bytes) -> bytes:
 def after_prefix(prefix: bytes) -> bytes:
     """The least key that sorts after every key that begins with `prefix`."""
     kept = prefix.rstrip(b"\xff")
-    return kept[:-1] + bytes([kept[-1] + 1])
+    return kept[:-1] + _NEXT[kept[-1]]

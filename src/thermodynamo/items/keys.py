@@ -5,6 +5,7 @@ from typing import NamedTuple
 from thermodynamo.items import key_bytes
 from thermodynamo.items.definitions import IndexDefinition, KeyAttribute, KeySchema, TableDefinition
 from thermodynamo.items.errors import EmptyKey, KeyMismatch, ValidationException, invalid_parameter
+from thermodynamo.items.key_bytes import END
 from thermodynamo.items.values import Item, check_value, type_of
 
 MAX_PARTITION_KEY_BYTES = 2048
@@ -138,7 +139,10 @@ def encode_part(attributes: tuple[KeyAttribute, ...], item: Item) -> bytes:
         content = item[attribute.name][attribute.type]
         if not content:
             raise EmptyKey(f"{_NOT_VALID} {_cannot_be_empty(attribute)} Key: {attribute.name}")
-        encoded += key_bytes.encode(attribute.type, content)
+        if attribute.type == "S" and "\0" not in content:  # Nothing to escape, as in most keys.
+            encoded += content.encode() + END
+        else:
+            encoded += key_bytes.encode(attribute.type, content)
     return encoded
 
 

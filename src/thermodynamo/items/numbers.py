@@ -65,28 +65,30 @@ def compose(negative: bool, digits: str, exponent: int) -> str:
 
 
 def canonical(text: str) -> str:
-    if text.isdigit() and text.isascii() and text[0] != "0" and len(text) <= MAX_DIGITS:
-        return text
-    return compose(*decompose(text))
+    return checked(text)[0]
 
 
-def size_bytes(number: str) -> int:
-    """What a canonical number adds to an item's size.
+def checked(text: str) -> tuple[str, int]:
+    """A number's canonical text, and what it adds to an item's size.
 
     Observed on AWS: one byte, another for a minus, and one for each pair of significant digits,
     which are paired separately on each side of the point.
     """
-    if number.isdigit():
-        return (len(number.rstrip("0")) + 3) // 2
+    if text.isdigit() and text.isascii() and text[0] != "0" and len(text) <= MAX_DIGITS:
+        return text, (len(text.rstrip("0")) + 3) // 2
+    number = compose(*decompose(text))
     whole, _, fraction = number.lstrip("-0").partition(".")
     if not fraction:
         whole = whole.rstrip("0")
     elif not whole:
         fraction = fraction.lstrip("0")
-    return 1 + (number[0] == "-") + (len(whole) + 1) // 2 + (len(fraction) + 1) // 2
+    return number, 1 + (number[0] == "-") + (len(whole) + 1) // 2 + (len(fraction) + 1) // 2
 
 
 def add(left: str, right: str) -> str:
+    digits = (left + right).replace("-", "")
+    if len(digits) <= MAX_DIGITS and digits.isdigit():  # Counters, whose sum always fits.
+        return str(int(left) + int(right))
     return canonical(str(_EXACT.add(Decimal(left), Decimal(right))))
 
 

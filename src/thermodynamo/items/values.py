@@ -46,6 +46,7 @@ _EMPTY_SET = {
     "BS": "Binary sets should not be empty",
 }
 _DOCUMENT_OVERHEAD_BYTES = 3
+_is_ascii = str.isascii  # It raises TypeError for anything but a string.
 
 
 class TypelessValue(ValidationException):
@@ -71,11 +72,13 @@ def check_item(item: Item, depth: int = 1) -> int:
     if size > MAX_NAME_BYTES or "" in item:
         _check_names(item, depth)
     for value in item.values():
-        # Most values are plain strings, for which a call would cost more than the check.
-        text = value.get("S") if type(value) is dict and len(value) == 1 else None
-        if type(text) is str and text.isascii():
-            size += len(text)
-        elif (size := size + check_value(value, depth)) > _HOPELESS_BYTES:
+        try:  # Most values are plain strings, for which a call would cost more than the check.
+            if "S" in value and len(value) == 1 and _is_ascii(text := value["S"]):
+                size += len(text)
+                continue
+        except TypeError:
+            pass
+        if (size := size + check_value(value, depth)) > _HOPELESS_BYTES:
             break
     if size > _HOPELESS_BYTES:
         raise ItemTooLarge(ITEM_TOO_LARGE)
@@ -112,8 +115,8 @@ def check_value(value: Value, depth: int = 1) -> int:
         content = value[kind]
 
     if kind == "N":
-        value["N"] = number = numbers.canonical(content)
-        return numbers.size_bytes(number)
+        value["N"], size = numbers.checked(content)
+        return size
     if kind == "S":
         return len(content) if content.isascii() else len(content.encode())
     if kind == "BOOL":

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import cache
 from operator import attrgetter
+from typing import Any
 
 from msgspec import structs
 
@@ -28,15 +29,25 @@ _LEGACY = {
     "conditional_operator": "conditional_operator",
     "key_conditions": "key_conditions",
 }
-_PLACEHOLDERS = ("expression_attribute_names", "expression_attribute_values")
+# In the order in which `read_expressions` takes them.
+_ARGUMENTS = (
+    "expression_attribute_names",
+    "expression_attribute_values",
+    "update_expression",
+    "condition_expression",
+    "key_condition_expression",
+    "filter_expression",
+    "projection_expression",
+)
 _NONE = read_legacy()
 
 
 @cache
-def _members(shape: type[Shape]) -> Callable[[Shape], tuple[object, ...]]:
-    """A getter of all a request's expressions, placeholders and legacy parameters."""
+def _members(shape: type[Shape]) -> Callable[[Shape], tuple[Any, ...]]:
+    """A getter of a request's `_ARGUMENTS`, and then of the legacy parameters that it may have."""
     own = shape.__struct_fields__
-    return attrgetter(*(name for name in (*_EXPRESSIONS, *_LEGACY, *_PLACEHOLDERS) if name in own))
+    arguments = (name if name in own else "absent" for name in _ARGUMENTS)
+    return attrgetter(*arguments, *(name for name in _LEGACY if name in own))
 
 
 def expressions_of(request: Shape, *, in_transaction: bool = False) -> Expressions:
@@ -44,16 +55,8 @@ def expressions_of(request: Shape, *, in_transaction: bool = False) -> Expressio
     given = len(members) - members.count(None)
     if not given:
         return _NONE
-    names = getattr(request, "expression_attribute_names", None)
-    values = getattr(request, "expression_attribute_values", None)
-    texts = (
-        getattr(request, "update_expression", None),
-        getattr(request, "condition_expression", None),
-        getattr(request, "key_condition_expression", None),
-        getattr(request, "filter_expression", None),
-        getattr(request, "projection_expression", None),
-    )
-    expressions = len(texts) - texts.count(None)
+    names, values, update, condition, key_condition, filter, projection = members[:7]
+    expressions = 5 - members[2:7].count(None)
     has_legacy = given > expressions + (names is not None) + (values is not None)
     if expressions and has_legacy:
         _check_not_mixed(request)
@@ -62,11 +65,13 @@ def expressions_of(request: Shape, *, in_transaction: bool = False) -> Expressio
             return _NONE
         if names is not None:
             raise _needs_expressions("ExpressionAttributeNames")
-    if values is not None and expressions == (texts[-1] is not None):  # A projection takes none.
+    if values is not None and expressions == (projection is not None):  # A projection takes none.
         raise _needs_expressions("ExpressionAttributeValues")
     if not expressions:
         return _read_legacy(request)
-    read = read_expressions(names, values, *texts, in_transaction)
+    read = read_expressions(
+        names, values, update, condition, key_condition, filter, projection, in_transaction
+    )
     if has_legacy:
         return structs.replace(read, key_condition=_read_legacy(request).key_condition)
     return read
