@@ -1,11 +1,14 @@
-"""A table gives back the description that it was made from."""
+"""A table gives back its description and its counts, also after a restart."""
 
 from contextlib import closing
+from random import Random
 
+import pytest
 from msgspec.structs import replace
 
 from tests.support.engine import Engine
-from tests.support.requests import index, item, table
+from tests.support.requests import index, item, read_all, table
+from thermodynamo.capacity import snapshots
 
 
 def test_a_description_survives_creation_and_a_restart(tmp_path):
@@ -36,3 +39,26 @@ def test_a_description_survives_creation_and_a_restart(tmp_path):
         assert engine.db.catalog.require("copy").description().resources[None].items == 1
         engine.advance(120)
         assert engine.call("Scan", TableName="copy")["Items"] == []
+
+
+@pytest.mark.parametrize("partitions", [4, 64])
+def test_each_partitions_counts_outlast_kill_after_kill(tmp_path, partitions):
+    draw, engine = Random(partitions), Engine({"quota.table_units": 10**6}, tmp_path)
+    warm = {"WriteUnitsPerSecond": partitions * 1000}
+    engine.call("CreateTable", **table(gsi=[index("by_shop", "shop")], WarmThroughput=warm))
+
+    def counts():
+        resources = engine.db.catalog.tables["orders"].model.resources()
+        return [snapshots.save_briefs(each.partitions, engine.now_us) for each in resources]
+
+    for _ in range(12):
+        for _ in range(draw.choice([1, 2, 80])):
+            stored = item(id=str(draw.randrange(200)), shop="s" * draw.randrange(1, 9))
+            engine.call("PutItem", TableName="orders", Item=stored)
+        if draw.random() < 0.3:
+            engine.advance(1)
+        before = counts()
+        engine.restart()
+        assert counts() == before
+    assert sum(items for _, items, *_ in before[0]) == len(read_all(engine))
+    engine.close()

@@ -56,6 +56,7 @@ class Resource:
         self.streaks: dict[Reason, Streak] = defaultdict(Streak)  # The latest of those.
         # Partitions whose figures have moved since whoever saves them last cleared this.
         self.changed: set[Partition] = set()
+        self.saved_partitions = 0  # How many it had then.
         # What a `spot` is: the finest thing that a split for heat can set apart.
         self.grain: Grain = "item" if index_name is None else "index-key"
         # The buckets of indexes that live on what this table's readers leave.
@@ -102,8 +103,13 @@ class Resource:
         limits: tuple[Bucket, ...],
     ) -> None:
         """Takes accepted units, of one request or of many, out of `limits`, and counts them."""
-        self._charge_whole(access, units, now_us, limits)
+        amount = int(units * NANO)
+        for bucket in limits:
+            bucket.spend(amount, now_us)
+        self.lanes[access].consumed += units
         partition.lanes[access].consumed += units
+        if self.borrowers:
+            self._charge_borrowers(access, units, now_us)
         if units >= LARGE_UNITS:
             self.note_large(partition, access, "single", units, now_us)
 
@@ -134,18 +140,16 @@ class Resource:
             for bucket in lane.consistent_limits if consistent else lane.limits:
                 if bucket not in shared:
                     bucket.spend(int(each * NANO), now_us)
-        self._charge_whole(access, sum(units.values()), now_us, shared)
+        total = sum(units.values())
+        for bucket in shared:
+            bucket.spend(int(total * NANO), now_us)
+        self.lanes[access].consumed += total
+        if self.borrowers:
+            self._charge_borrowers(access, total, now_us)
 
-    def _charge_whole(
-        self, access: Access, units: float, now_us: int, limits: tuple[Bucket, ...]
-    ) -> None:
-        amount = int(units * NANO)
-        for bucket in limits:
-            bucket.spend(amount, now_us)
-        if self.borrowers and access == READ:
-            for bucket in self.borrowers:
-                bucket.spend(amount // len(self.borrowers), now_us)
-        self.lanes[access].consumed += units
+    def _charge_borrowers(self, access: Access, units: float, now_us: int) -> None:
+        for bucket in self.borrowers if access == READ else ():
+            bucket.spend(int(units * NANO) // len(self.borrowers), now_us)
 
     def note_demand(
         self,

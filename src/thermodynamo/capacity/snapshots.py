@@ -5,11 +5,11 @@ demand is not saved: it is over within minutes anyway, and heat is judged afresh
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from thermodynamo.capacity.access import Access
+from thermodynamo.capacity.access import WRITE, Access
 from thermodynamo.capacity.events import Event
 from thermodynamo.capacity.partitions.partition_map import Lane, Partition, PartitionMap
 from thermodynamo.capacity.reasons import REASONS
@@ -18,6 +18,10 @@ from thermodynamo.capacity.scaling.governor import Agenda
 from thermodynamo.capacity.settings import Settings
 from thermodynamo.capacity.table import TableModel
 from thermodynamo.capacity.throughput import Throughput, ThroughputHistory
+
+# All that writes change in a partition whose one write bucket is its cap: its number, then its
+# items and bytes, the units consumed, the writes throttled, and the cap's balance.
+PartitionBrief = tuple[int, int, int, float, int, int]
 
 
 class LaneSnapshot(Struct, array_like=True):
@@ -43,6 +47,7 @@ class ResourceSnapshot(Struct, array_like=True):
     throughput: Throughput
     history: ThroughputHistory
     borrowed_units_per_s: float | None = None
+    briefs: list[PartitionBrief] = []  # Of the partitions whose own snapshots are older.
 
 
 class PlansSnapshot(Struct):
@@ -66,6 +71,17 @@ def save_resource(resource: Resource, now_us: int) -> ResourceSnapshot:
         resource.history,
         resource.borrowed_units_per_s,
     )
+
+
+def save_briefs(partitions: Iterable[Partition], now_us: int) -> list[PartitionBrief]:
+    briefs = []
+    for each in partitions:
+        lane = each.lanes[WRITE]
+        balance = lane.buckets["cap"].balance(now_us)
+        briefs.append(
+            (each.number, each.items, each.size_bytes, lane.consumed, lane.throttled, balance)
+        )
+    return briefs
 
 
 def save_partition(partition: Partition, now_us: int) -> PartitionSnapshot:
@@ -100,6 +116,16 @@ def restore_resource(
         partition.uncut_bytes = each.uncut_bytes
         _restore_lanes(partition.lanes, each)
     resource.changed.clear()
+    resource.saved_partitions = len(partitions)
+    by_number = {each.number: each for each in partitions}
+    for number, items, size_bytes, consumed, throttled, balance in saved.briefs:
+        if number in by_number:  # Or `recover` has found its row lost.
+            partition = by_number[number]
+            lane = partition.lanes[WRITE]
+            partition.items, partition.size_bytes = items, size_bytes
+            lane.consumed, lane.throttled = consumed, throttled
+            lane.buckets["cap"].set_balance(balance, saved.saved_us)
+            resource.changed.add(partition)
     return resource
 
 

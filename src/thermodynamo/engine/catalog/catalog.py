@@ -70,6 +70,7 @@ class Catalog:
         self._has_regional = any(each.record.home.is_regional for each in self.tables.values())
         self._saved_ahead_us = self.timeline.ahead_us
         self._used: set[Table] = set()  # Their models may have moved since they were saved.
+        self._saved_briefly: set[Table] = set()  # Their partitions' own rows are yet to be saved.
 
     def _load(self, txn: Transaction) -> tuple[TimelineRecord, dict[str, Table]]:
         row = txn.get(TIMELINE_SPACE, b"")
@@ -352,6 +353,7 @@ class Catalog:
             self.jobs.drop_rows(vector_index.space, table.id)
         del self.tables[table.id]
         self._used.discard(table)
+        self._saved_briefly.discard(table)
         self.touched.discard(table)
         gone_us = min(table.record.gone_us or NEVER_US, self.timeline.now_us)
         sampling.sample(self._history, table, gone_us)
@@ -369,23 +371,28 @@ class Catalog:
 
     def checkpoint(self) -> None:
         """Writes the time, and each changed part of the capacity model, ahead of a commit."""
-        timeline = self.timeline
-        changed = self._used or self.store.uncommitted or timeline.ahead_us != self._saved_ahead_us
-        if not changed:
+        timeline, is_awaited = self.timeline, self.store.uncommitted
+        tables = self._used if is_awaited else self._used | self._saved_briefly
+        if not (tables or is_awaited or timeline.ahead_us != self._saved_ahead_us):
             return
+        may_be_brief = is_awaited and not self.is_shared
+        brief = set(filter(model_rows.can_save_briefly, tables if may_be_brief else ()))
 
         def body(txn: Transaction) -> None:
             txn.put(TIMELINE_SPACE, b"", json.encode(timeline))
-            for table in self._used:
-                model_rows.save(txn, table, table.behind_us or timeline.now_us)
+            for table in tables:
+                model_rows.save(txn, table, table.behind_us or timeline.now_us, table in brief)
                 if self.on_save:
                     self.on_save(txn, table)
 
         self.store.run(body)
-        for table in self._used:
+        self._saved_briefly |= brief
+        for table in tables - brief:
+            self._saved_briefly.discard(table)
             table.model.outbox.unsaved = False
             for resource in table.model.resources():
                 resource.changed.clear()
+                resource.saved_partitions = len(resource.partitions)
         self._used.clear()
         self._saved_ahead_us = timeline.ahead_us
 

@@ -2,7 +2,8 @@
 
 Under the number of each space there is a row for the whole, one for each partition, and for a table
 one for its events and plans. Only rows that have changed are written, once for each commit rather
-than for each request.
+than for each request. A commit that clients wait for may be brief: what writes changed in the
+partitions goes in the whole's row, and their own rows wait for a commit with nothing else in it.
 """
 
 from collections.abc import Iterable
@@ -19,6 +20,7 @@ from thermodynamo.engine.tables.table import LocalIndex, Table
 from thermodynamo.store import Transaction
 
 _PLANS = b"\xff"  # Sorts after every partition's number.
+_MOST_BRIEF = 32  # Of changed partitions, each of which every brief commit must save again.
 
 
 def whole_key(space: int) -> bytes:
@@ -43,13 +45,25 @@ def backfill_key(space: int) -> bytes:
     return plans_key(space) + b"backfill"
 
 
-def save(txn: Transaction, table: Table, now_us: int) -> None:
+def can_save_briefly(table: Table) -> bool:
+    """Whether only a few partitions' traffic has changed, and none has burst of its own."""
+    if table.model.outbox.unsaved or not table.resource.settings.adaptive_enabled:
+        return False
+    return all(
+        len(each.changed) <= _MOST_BRIEF and len(each.partitions) == each.saved_partitions
+        for each in table.model.resources()
+    )
+
+
+def save(txn: Transaction, table: Table, now_us: int, briefly: bool) -> None:
     for space, resource in table.resources().items():
         # The table's readers spend from a borrower's bucket without touching its partitions.
         if resource.changed or resource.borrowed_units_per_s is not None:
             whole = snapshots.save_resource(resource, now_us)
+            if briefly:
+                whole.briefs = snapshots.save_briefs(resource.changed, now_us)
             txn.put(MODEL_SPACE, whole_key(space), json.encode(whole))
-        for partition in resource.changed:
+        for partition in () if briefly else resource.changed:
             part = snapshots.save_partition(partition, now_us)
             txn.put(MODEL_SPACE, partition_key(space, partition.number), json.encode(part))
     if table.model.outbox.unsaved:
