@@ -13,6 +13,7 @@ from operator import getitem
 from thermodynamo.store.protocol import Row, T, Transaction
 
 _PAGE_ROWS = 1024  # A page with more is cut in two.
+_FEW_ROWS = 64  # So few are copied out at once, whether or not all are then read.
 # Measured: what Python adds to a row's key and body, and how much of that is its place in a page.
 _ROW_BYTES, _SLOT_BYTES = 180, 18
 
@@ -59,6 +60,16 @@ class _Space:
             keys = page.keys
             end = len(keys) if stop is None else bisect_left(keys, stop)
             yield map(getitem, repeat(page.rows), range(bisect_left(keys, start), end)[::step])
+
+    def few_rows(self, start: bytes, stop: bytes) -> list[Row] | None:
+        """A range's rows, if it is short and lies in one page, as most item collections do."""
+        number = bisect_right(self.cuts, start)
+        if number < len(self.cuts) and self.cuts[number] < stop:
+            return None
+        page = self.pages[number]
+        first = bisect_left(page.keys, start)
+        end = bisect_left(page.keys, stop, first, min(first + _FEW_ROWS, len(page.keys)))
+        return page.rows[first:end] if end - first < _FEW_ROWS else None
 
 
 class StoreImage:
@@ -182,7 +193,10 @@ class MemoryStore:
         reverse: bool = False,
         limit: int | None = None,
     ) -> Iterator[Row]:
-        return islice(chain.from_iterable(self._spaces[space].runs(start, stop, reverse)), limit)
+        held = self._spaces[space]
+        if stop is not None and (rows := held.few_rows(start, stop)) is not None:
+            return iter((rows[::-1] if reverse else rows)[:limit])
+        return islice(chain.from_iterable(held.runs(start, stop, reverse)), limit)
 
     def measure(self, space: int, start: bytes = b"", stop: bytes | None = None) -> tuple[int, int]:
         sizes = [size for _, _, size in self.scan(space, start, stop)]

@@ -2,6 +2,7 @@
 
 from msgspec import Struct, json
 
+from thermodynamo.capacity.partitions.partition_map import Partition
 from thermodynamo.capacity.units import entry_write_units
 from thermodynamo.engine.tables.table import GlobalIndex, Index, LocalIndex
 from thermodynamo.items.keys import RowKey, key_in_index
@@ -20,9 +21,10 @@ def item_of(version: Version | None) -> Item | None:
     return None if version is None else version.item
 
 
-class EntryWrite(Struct):
+class EntryWrite(Struct, gc=False):
     index: LocalIndex | GlobalIndex
     key: RowKey
+    partition: Partition | None  # Of a global index. A local one's entry lies with its item.
     body: bytes | None  # None deletes the entry.
     size_bytes: int
     units: int
@@ -35,11 +37,10 @@ def entry_writes(
     index: LocalIndex | GlobalIndex, table_row: bytes, old: Version | None, new: Version | None
 ) -> list[EntryWrite]:
     """The writes that an index needs when an item goes from `old` to `new`. None is no item."""
-    new_key = new and key_in_index(index.definition, new.item, table_row)
-    if old and new and _has_same_key(index, old.item, new.item):
-        old_key = new_key
-    else:
-        old_key = old and key_in_index(index.definition, old.item, table_row)
+    definition = index.definition
+    old_key = new_key = new and key_in_index(definition, new.item, table_row)
+    if not (old and new and _has_same_key(index, old.item, new.item)):
+        old_key = old and key_in_index(definition, old.item, table_row)
     before, after = old if old_key else None, new if new_key else None
     if index.projected is not None:
         before, after = before and _entry(index, before), after and _entry(index, after)
@@ -50,12 +51,17 @@ def entry_writes(
     delete_units, put_units = entry_write_units(
         old_bytes, new_bytes, same_key=same_key, changed=changed
     )
+    partitions = index.resource.partitions if isinstance(index, GlobalIndex) else None
     writes = []
     if delete_units and old_key:
-        writes.append(EntryWrite(index, old_key, None, 0, delete_units, -1, -old_bytes))
+        place = None if partitions is None else partitions.find(old_key.row)
+        writes.append(EntryWrite(index, old_key, place, None, 0, delete_units, -1, -old_bytes))
     if put_units and after and new_key:
-        added = (0, new_bytes - old_bytes) if same_key else (1, new_bytes)
-        writes.append(EntryWrite(index, new_key, after.body, new_bytes, put_units, *added))
+        place = None if partitions is None else partitions.find(new_key.row)
+        items, added = (0, new_bytes - old_bytes) if same_key else (1, new_bytes)
+        writes.append(
+            EntryWrite(index, new_key, place, after.body, new_bytes, put_units, items, added)
+        )
     return writes
 
 

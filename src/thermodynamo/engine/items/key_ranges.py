@@ -81,10 +81,15 @@ def _check_names(schema: KeySchema, by_name: dict[str, KeyComparison]) -> None:
             f"The number of query conditions ({len(by_name)}) exceeds the number of key "
             f"attributes defined in the schema ({len(attributes)})"
         )
-    missed = [attribute for attribute in attributes if attribute.name not in by_name]
-    has_strangers = len(by_name) + len(missed) > len(attributes)
-    if missed and (has_strangers or missed[0] in schema.partition):
-        raise ValidationException(f"Query condition missed key schema element: {missed[0].name}")
+    named, missed = 0, None
+    for attribute in attributes:
+        if attribute.name in by_name:
+            named += 1
+        elif missed is None:
+            missed = attribute
+    has_strangers = len(by_name) > named
+    if missed and (has_strangers or attributes.index(missed) < len(schema.partition)):
+        raise ValidationException(f"Query condition missed key schema element: {missed.name}")
     if has_strangers:
         raise ValidationException("Query key condition not supported")
 

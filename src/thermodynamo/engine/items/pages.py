@@ -5,7 +5,7 @@ from __future__ import annotations  # Or inner functions would build theirs for 
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import accumulate, groupby
-from operator import itemgetter
+from operator import itemgetter, length_hint
 
 from msgspec import Raw, Struct, json
 
@@ -66,7 +66,9 @@ def read_page(db: Context, reading: RangeRead, now_us: int) -> Page:
         if db.harsh and rows and (length := _harsh_length(db, reading, rows)):
             limit = length
             rows, size = fill_page(iter(rows[:length]))
-        return _fetch_items(txn, table, rows) if _needs_table(reading) else (rows, size, None)
+        if index and _needs_table(reading):
+            return _fetch_items(txn, table, rows)
+        return rows, size, None
 
     rows, size_bytes, fetched = db.store.run(body)
     page_bytes = size_bytes
@@ -87,7 +89,8 @@ def read_page(db: Context, reading: RangeRead, now_us: int) -> Page:
     for partition, its_rows, units in costs:
         row = None
         if ordered and keys.collection:
-            row = _paying_row(partition, its_rows) if its_rows else keys.start
+            its_bytes = size_bytes if its_rows is rows else sum(map(_SIZE, its_rows))
+            row = _paying_row(partition, its_rows, its_bytes) if its_rows else keys.start
         key, count = (keys.collection, row), len(its_rows)
         read = PartitionRead(table, index, resource, partition, key, consistent, count, units)
         if throttles := note_read(db, read, now_us):
@@ -108,6 +111,11 @@ def read_page(db: Context, reading: RangeRead, now_us: int) -> Page:
 
 def fill_page(found: Iterator[Row]) -> tuple[list[Row], int]:
     """Takes rows up to and including the one that fills a page."""
+    if length_hint(found):  # They are all in memory, so taking too many costs nothing.
+        rows = list(found)
+        if (size_bytes := sum(map(_SIZE, rows))) < MAX_PAGE_BYTES:
+            return rows, size_bytes
+        found = iter(rows)
     rows, size_bytes = [], 0
     for row in found:
         rows.append(row)
@@ -191,12 +199,15 @@ def _query_costs(
     resource: Resource, keys: RowRange, rows: list[Row], size: int, consistent: bool
 ) -> list[_Cost]:
     """Documented: a page is rounded up once, and an empty one costs each partition searched."""
-    searched = resource.partitions.between(keys.start, keys.stop)
-    if len(searched) == 1 or not rows:
+    find = resource.partitions.find
+    if rows and (partition := find(rows[0][0])) is find(rows[-1][0]):
+        return [(partition, rows, read_units(size, consistent))]
+    if not rows:
+        searched = resource.partitions.between(keys.start, keys.stop)
         return [(partition, rows, read_units(size, consistent)) for partition in searched]
     costs: list[_Cost] = []
     size, paid = 0, 0.0
-    for partition, group in groupby(rows, lambda row: resource.partitions.find(row[0])):
+    for partition, group in groupby(rows, lambda row: find(row[0])):
         its_rows = list(group)
         size += sum(row[2] for row in its_rows)
         costs.append((partition, its_rows, read_units(size, consistent) - paid))
@@ -204,16 +215,17 @@ def _query_costs(
     return costs
 
 
-def _paying_row(partition: Partition, rows: list[Row]) -> bytes:
+def _paying_row(partition: Partition, rows: list[Row], size_bytes: int) -> bytes:
     """Picks the row that a page's heat is counted on, with each 4 KB equally likely.
 
     Over many pages the heat is spread as the cost is, so a split among the rows divides it.
     """
     if len(rows) == 1:
         return rows[0][0]
-    ends = list(accumulate(map(_SIZE, rows)))
-    offset = partition.sample.draw(-(-ends[-1] // READ_UNIT_BYTES)) * READ_UNIT_BYTES
-    return rows[bisect_right(ends, offset)][0]
+    offset = partition.sample.draw(-(-size_bytes // READ_UNIT_BYTES)) * READ_UNIT_BYTES
+    if offset == 0:
+        return rows[0][0]
+    return rows[bisect_right(list(accumulate(map(_SIZE, rows))), offset)][0]
 
 
 def _present(reading: RangeRead, rows: list[Row], from_table: bool) -> list[Item | Raw]:

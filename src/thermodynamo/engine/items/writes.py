@@ -22,7 +22,7 @@ from thermodynamo.engine.items import replicated_writes
 from thermodynamo.engine.items.item_collections import size_if_at_least
 from thermodynamo.engine.requests.record import ItemChange
 from thermodynamo.engine.requests.throttles import throttle
-from thermodynamo.engine.tables.table import GlobalIndex, Table
+from thermodynamo.engine.tables.table import GlobalIndex, LocalIndex, Table
 from thermodynamo.expressions import Condition
 from thermodynamo.items.errors import (
     EmptyKey,
@@ -224,13 +224,12 @@ def propagate(
 
 
 def _apply_entry(db: Context, txn: Transaction, entry: EntryWrite, now_us: int) -> None:
-    index, row = entry.index, entry.key.row
-    if isinstance(index, GlobalIndex):
-        partition = index.resource.partitions.find(row)
-        entry.queued = index.backlog.must_wait(partition, now_us)
-        if db.relay and not entry.queued:
-            entry.queued = db.relay.may_be_queued(txn, entry)
-        if entry.queued:
+    index, row, partition = entry.index, entry.key.row, entry.partition
+    if partition and isinstance(index, GlobalIndex):
+        entry.queued = queued = index.backlog.must_wait(partition, now_us) or (
+            db.relay is not None and db.relay.may_be_queued(txn, entry)
+        )
+        if queued:
             index_queue.enqueue(txn, entry, partition, db.timeline.stamp(now_us))
             return
         if index.backfill:  # The item's old entry may not have been written yet.
@@ -268,25 +267,19 @@ def charge(db: Context, change: ItemChange, now_us: int) -> None:
     units = _note_demand(change, now_us)
     table.resource.charge(partition, WRITE, units, now_us, partition.lanes[WRITE].limits)
     for entry in change.entries:
-        index = entry.index
-        if isinstance(index, GlobalIndex):
-            _charge_index(db, table, index, entry, now_us)
-        else:
+        index, place = entry.index, entry.partition
+        if isinstance(index, LocalIndex):
             index.items += entry.added_items
             index.size_bytes += entry.added_bytes
-
-
-def _charge_index(
-    db: Context, table: Table, index: GlobalIndex, entry: EntryWrite, now_us: int
-) -> None:
-    backlog, partition = index.backlog, index.resource.partitions.find(entry.key.row)
-    backlog.accept(partition, entry.units, now_us, queued=entry.queued)
-    if entry.queued:
-        db.schedule.expect(table, backlog.due_us)
-    else:
-        index.resource.count_rows(partition, entry.added_items, entry.added_bytes, now_us)
-        if index.tally:
-            index.tally.note(partition, entry.key.row, entry.added_items, entry.added_bytes)
+            continue
+        assert place is not None
+        index.backlog.accept(place, entry.units, now_us, queued=entry.queued)
+        if entry.queued:
+            db.schedule.expect(table, index.backlog.due_us)
+        else:
+            index.resource.count_rows(place, entry.added_items, entry.added_bytes, now_us)
+            if index.tally:
+                index.tally.note(place, entry.key.row, entry.added_items, entry.added_bytes)
 
 
 def throttle_write(change: ItemChange, now_us: int) -> Throttled:
@@ -302,16 +295,12 @@ def _note_demand(change: ItemChange, now_us: int) -> int:
     """
     units, collection, row = change.units, change.key.collection, change.key.row
     for entry in change.entries:
-        if isinstance(entry.index, GlobalIndex):
-            resource, in_index, index_row = (
-                entry.index.resource,
-                entry.key.collection,
-                entry.key.row,
-            )
-            partition, index_key = resource.partitions.find(index_row), index_row[: -len(row)]
-            if resource.settings.index_hot_key_splits and not entry.index.definition.key.sort:
-                index_key = index_row
-            resource.note_demand(partition, WRITE, in_index, index_key, entry.units, now_us)
+        index, key = entry.index, entry.key
+        if entry.partition and isinstance(index, GlobalIndex):
+            resource, spot = index.resource, key.row
+            if index.definition.key.sort or not resource.settings.index_hot_key_splits:
+                spot = spot[: -len(row)]  # The index's own key.
+            resource.note_demand(entry.partition, WRITE, key.collection, spot, entry.units, now_us)
         else:
             units += entry.units
     change.table.resource.note_demand(change.partition, WRITE, collection, row, units, now_us)

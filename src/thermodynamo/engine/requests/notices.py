@@ -28,10 +28,10 @@ def log_notices(record: RequestRecord) -> None:
         if change.throttles:
             _throttled(change.table, change.throttles[0])
         for entry in change.entries:
-            if entry.queued and isinstance(index := entry.index, GlobalIndex):
-                partition = index.resource.partitions.find(entry.key.row)
+            if entry.queued and entry.partition and isinstance(index := entry.index, GlobalIndex):
+                backlog = index.backlog
                 # Otherwise the entry only waits out `index.delay`.
-                if index.backlog.entries and index.backlog.is_short(partition, record.time_us):
+                if backlog.entries and backlog.is_short(entry.partition, record.time_us):
                     _fell_behind(change.table, index)
 
 
