@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 
 from thermodynamo.engine.requests.action_shapes import ActionShapes
+from thermodynamo.engine.requests.briefs import Brief, brief_of, expand
 from thermodynamo.engine.requests.logged import LoggedRequest
 from thermodynamo.engine.requests.record import RequestRecord
 from thermodynamo.engine.requests.summary import summarize
@@ -24,18 +25,23 @@ class RequestLog:
         # Each is given every request as it is logged, with its record, and so misses none.
         self.followers: list[Callable[[LoggedRequest, RequestRecord], None]] = []
         self._shapes = ActionShapes()
-        self._kept: deque[LoggedRequest] = deque(maxlen=MAX_REQUESTS)
+        self._kept: deque[LoggedRequest | Brief] = deque(maxlen=MAX_REQUESTS)
         self._large: deque[tuple[int, int]] = deque()  # The id and the bytes of each.
         self._large_bytes = 0
 
     def add(self, record: RequestRecord) -> None:
+        if not (self.followers or self.call_site):
+            brief, size_bytes = brief_of(record, self._shapes)
+            if brief:
+                self.keep(brief, size_bytes)
+                return
         if record.operation:  # An unknown one has no name but what the caller made up.
             logged, size_bytes = summarize(record, self._shapes, self.call_site)
             self.keep(logged, size_bytes)
             for follower in self.followers:
                 follower(logged, record)
 
-    def keep(self, logged: LoggedRequest, size_bytes: int) -> None:
+    def keep(self, logged: LoggedRequest | Brief, size_bytes: int) -> None:
         self._kept.append(logged)
         self.last_id += 1
         if size_bytes > _SMALL_BYTES:
@@ -59,7 +65,9 @@ class RequestLog:
     def after(self, request_id: int) -> Iterator[tuple[int, LoggedRequest]]:
         """Those that are kept and came after this one, oldest first, each with its id."""
         skipped = max(0, request_id + 1 - self.first_id)
-        return enumerate(islice(self._kept, skipped, None), self.first_id + skipped)
+        kept = islice(self._kept, skipped, None)
+        whole = (expand(each) if isinstance(each, tuple) else each for each in kept)
+        return enumerate(whole, self.first_id + skipped)
 
     def forget_shapes(self) -> None:
         """Call it when the catalog is loaded again, and a space may become another table's."""

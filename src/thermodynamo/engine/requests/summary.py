@@ -1,6 +1,6 @@
 """Turns a request's record, which holds whole items, into what may be logged of it.
 
-This runs for every request, so it builds little, and leaves keys undecoded.
+It builds little, and leaves keys undecoded. `briefs` must give the same for the requests it takes.
 """
 
 from typing import Any
@@ -9,6 +9,7 @@ from thermodynamo.capacity.reasons import Reason
 from thermodynamo.engine.arns import table_name_in
 from thermodynamo.engine.requests.action_shapes import ActionShapes, Reach
 from thermodynamo.engine.requests.logged import (
+    ActionShape,
     IndexWrite,
     ItemAction,
     LoggedRequest,
@@ -16,7 +17,7 @@ from thermodynamo.engine.requests.logged import (
 )
 from thermodynamo.engine.requests.record import InjectedError, RequestRecord
 
-_OBJECT_BYTES = 200  # About what a request, an action or an index write takes, without its key.
+OBJECT_BYTES = 200  # About what a request, an action or an index write takes, without its key.
 
 
 def summarize(
@@ -25,7 +26,7 @@ def summarize(
     """The request, and about how many bytes it takes. Its first actions are `record.writes`."""
     asked, parts = record.request, record.parts
     actions: list[ItemAction] = []
-    size_bytes = _OBJECT_BYTES
+    size_bytes = OBJECT_BYTES
     for change in record.writes:
         table, old, new, throttles = change.table, change.old, change.new, change.throttles
         part = parts[table, change.key] if parts else asked
@@ -46,7 +47,7 @@ def summarize(
             action.index_writes += (
                 IndexWrite(index.name, index.local, index.key, row, entry.units, entry.size_bytes),
             )
-            size_bytes += _OBJECT_BYTES + len(row)
+            size_bytes += OBJECT_BYTES + len(row)
         actions.append(action)
     if record.reads and (parts or record.operation == "GetItem"):
         latest = None
@@ -85,9 +86,8 @@ def _add_pages(record: RequestRecord, shapes: ActionShapes, actions: list[ItemAc
             action = ItemAction(shape, row, 0, read.charged)
             start = asked.next_token if record.operation[0] == "E" else asked.exclusive_start_key
             action.continued = start is not None
-            size_bytes += shape_bytes + len(row)
-            if len(record.key_condition) > len(shape.schema.partition):
-                size_bytes += _add_sort_conditions(record, action)
+            action.sort_conditions, conditions_bytes = sort_conditions(record, shape)
+            size_bytes += shape_bytes + conditions_bytes + len(row)
             actions.append(action)
         action.units += read.units
         if read.charged:
@@ -101,18 +101,23 @@ def _add_pages(record: RequestRecord, shapes: ActionShapes, actions: list[ItemAc
     return size_bytes
 
 
-def _add_sort_conditions(record: RequestRecord, action: ItemAction) -> int:
-    size_bytes = 0
-    for attribute in action.shape.schema.sort:
+def sort_conditions(
+    record: RequestRecord, shape: ActionShape
+) -> tuple[tuple[SortCondition, ...], int]:
+    """What a Query asks of its sort key, and about how many bytes that takes."""
+    if len(record.key_condition) <= len(shape.schema.partition):
+        return (), 0
+    conditions, size_bytes = [], 0
+    for attribute in shape.schema.sort:
         for each in record.key_condition:
             if each.name == attribute.name:
                 # Only the member that was checked: a value may have come with others.
                 kind: str = attribute.type
                 values = tuple([{kind: value[kind]} for value in each.values])
-                action.sort_conditions += (SortCondition(each.name, each.operator or "", values),)
+                conditions.append(SortCondition(each.name, each.operator or "", values))
                 for value in values:
-                    size_bytes += _OBJECT_BYTES + len(value[kind])
-    return size_bytes
+                    size_bytes += OBJECT_BYTES + len(value[kind])
+    return tuple(conditions), size_bytes
 
 
 def _add_failures(record: RequestRecord, shapes: ActionShapes, logged: LoggedRequest) -> int:
@@ -145,4 +150,5 @@ def _add_stopped(
         index_name, access, cause = injected.throttle
         action.throttle = str(Reason(index_name is not None, access, cause))
     actions.append(action)
-    return shape_bytes + len(action.row) + _add_sort_conditions(record, action)
+    action.sort_conditions, conditions_bytes = sort_conditions(record, shape)
+    return shape_bytes + conditions_bytes + len(action.row)
