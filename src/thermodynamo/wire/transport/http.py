@@ -27,6 +27,7 @@ from thermodynamo.wire.messages import (
 )
 from thermodynamo.wire.transport.bodies import MIN_COMPRESSED_BYTES, compress, unpack
 from thermodynamo.wire.transport.connections import MAX_WORKING_BYTES, Connections
+from thermodynamo.wire.transport.layouts import HeadLayout, layout_of
 from thermodynamo.wire.transport.responses import encode
 
 MAX_HEAD_BYTES = 64 * 1024
@@ -66,6 +67,8 @@ class Connection(asyncio.Protocol):
         self._next_step: asyncio.Handle | None = None
         self._is_answering = self._client_is_behind = self._is_leaving = self._is_counted = False
         self._last: Request | None = None
+        self._layout: HeadLayout | None = None
+        self._seeks_layout = True  # Only once, as each new layout takes a millisecond to prepare.
         self._received_bytes = 0  # Of the request that is arriving, from its first whole read.
         self._first_read_bytes = 0  # Of the read that it shared with the request before.
         self._queued_bytes = self._answer_bytes = self._working_bytes = 0
@@ -74,6 +77,7 @@ class Connection(asyncio.Protocol):
         self._start_request()
 
     def _start_request(self) -> None:
+        self._is_parsing = False  # Whether the parser has begun a request, and not ended it.
         self._path = b""
         self._headers: dict[bytes, bytes] = {}
         self._repeated_headers = 0
@@ -149,6 +153,11 @@ class Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         if self._parser is None:
             return
+        may_be_whole = not self._is_parsing and len(data) <= _SMALL_BYTES
+        if may_be_whole and self._layout and (request := self._layout.read(data)):
+            self._headers, self._received_bytes = {}, 0
+            self._take(request)
+            return
         arriving = self._headers
         self._received_bytes += len(data)
         try:
@@ -166,6 +175,8 @@ class Connection(asyncio.Protocol):
             return
         if self._headers is not arriving:
             self._received_bytes = 0
+            if may_be_whole and self._seeks_layout and data.startswith(b"POST / "):
+                self._layout, self._seeks_layout = layout_of(data), False
             if self._path or self._is_counted:
                 self._first_read_bytes = len(data) if self._path else 0
                 self._count()
@@ -201,6 +212,9 @@ class Connection(asyncio.Protocol):
         self._start_request()
         self._received_bytes = 0
         self.data_received(head + b"\r\n" + rest)
+
+    def on_message_begin(self) -> None:
+        self._is_parsing = True
 
     def on_url(self, part: bytes) -> None:
         self._path += part
@@ -241,6 +255,9 @@ class Connection(asyncio.Protocol):
         self._start_request()
         if not parser.should_keep_alive():
             self._last, self._parser = request, None
+        self._take(request)
+
+    def _take(self, request: Request) -> None:
         if self._is_answering or self._client_is_behind or self._queue:
             self._put_off(request)
         else:
