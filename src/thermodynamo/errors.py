@@ -11,3 +11,7 @@ class NotFoundError(ThermodynamoError):
 
 class StoreError(ThermodynamoError):
     """The store cannot be opened or written."""
+
+
+class SyncError(StoreError):
+    """The disk failed to sync a commit, which can now be neither undone nor trusted."""

@@ -1,12 +1,14 @@
+import os
 import random
 import sqlite3
 import stat
 from contextlib import closing, suppress
+from itertools import pairwise
 
 import pytest
 
 from thermodynamo.errors import StoreError
-from thermodynamo.store import sqlite
+from thermodynamo.store import sqlite, sqlite_cache, sqlite_file, sqlite_sync
 from thermodynamo.store.memory import MemoryStore
 from thermodynamo.store.protocol import FORMAT_VERSION
 from thermodynamo.store.sqlite import FILE_NAME, SqliteStore
@@ -25,6 +27,7 @@ def test_only_what_was_committed_is_kept(tmp_path):
 @pytest.mark.parametrize("most_waiting", [0, 2000, 10**6])
 def test_writes_that_wait_for_their_commit_read_like_any_other(tmp_path, monkeypatch, most_waiting):
     monkeypatch.setattr(sqlite, "_MAX_WAITING_BYTES", most_waiting)
+    monkeypatch.setattr(sqlite_cache, "_MAX_BYTES", 4000)
     draw, expected = random.Random(most_waiting), MemoryStore()
 
     def step():
@@ -56,6 +59,36 @@ def test_writes_that_wait_for_their_commit_read_like_any_other(tmp_path, monkeyp
                 store.commit()
     with closing(SqliteStore(tmp_path, sync=False)) as store:
         assert seen(store, everything) == seen(expected, everything)
+
+
+@pytest.mark.parametrize("sync", [True, False])
+def test_neither_file_is_written_over_until_the_other_is_synced(tmp_path, monkeypatch, sync):
+    """What a power cut would find at each sync: the main file and the log's header."""
+    monkeypatch.setattr(sqlite_file, "CHECKPOINT_PAGES", 20)
+    main, log = tmp_path / "data" / FILE_NAME, tmp_path / "data" / f"{FILE_NAME}-wal"
+    syncs = []
+
+    def note(descriptor):
+        is_log = os.path.samestat(os.fstat(descriptor), log.stat())
+        syncs.append((is_log, os.pread(reader, 10**7, 0), log.read_bytes()[:32]))
+
+    monkeypatch.setattr(sqlite_sync, "_sync", note)
+    with closing(SqliteStore(main.parent, sync=sync)) as store:
+        reader = os.open(main, os.O_RDONLY)
+        for n in range(40):
+            store.run(lambda txn, n=n: txn.put(1, bytes([n]), bytes(3000)))
+            store.begin_commit()  # The next write must end it, if nobody has.
+            if n % 3 == 0:
+                store.resume_commit()
+    os.close(reader)
+    logs = sum(is_log for is_log, _, _ in syncs)
+    assert 5 < len(syncs) - logs < 15
+    assert logs == (40 if sync else len(syncs) - logs)
+    for (was_log, main_before, header_before), (is_log, main_now, header) in pairwise(syncs):
+        if is_log:
+            assert main_now == main_before
+        else:
+            assert (was_log, main_now != main_before, header) == (True, True, header_before)
 
 
 def test_its_files_are_private(tmp_path):

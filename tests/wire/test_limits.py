@@ -174,15 +174,16 @@ def test_a_pipeline_of_large_answers_goes_on_as_it_is_read(rig):
     assert b"".join(iter(lambda: reader.recv(MB), b"")).count(b"\0") == 24 * MB
 
 
-def test_answers_do_not_pile_up_behind_a_commit(tmp_path):
+def test_answers_do_not_pile_up_behind_a_commit(tmp_path, monkeypatch):
     with closing(Engine(SqliteStore(tmp_path, sync=False), Settings())) as db:
         service, sent = Service(db, Clock(0, db.timeline), lambda _commit: None), []
         headers = {b"x-amz-target": target("CreateTable").encode()}
         create = Request(b"POST", b"/", headers, json.dumps(table()).encode())
         service.handle(create, lambda *_: sent.append("created"))
-        service.send_in_turn(create, Reply(200, bytes(9 * MB)), lambda *_: sent.append("first"))
+        monkeypatch.setattr(service, "_attempt", lambda *_: Reply(200, bytes(9 * MB)))
+        service.handle(create, lambda *_: sent.append("first"))
         assert sent == []
-        service.send_in_turn(create, Reply(200, bytes(9 * MB)), lambda *_: sent.append("second"))
+        service.handle(create, lambda *_: sent.append("second"))
         assert sent == ["created", "first", "second"]
 
 

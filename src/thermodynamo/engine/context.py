@@ -44,7 +44,7 @@ class Context:
     schedule: WorkSchedule
     history: MetricHistory
     record: RequestRecord  # Of the request under way.
-    harsh: "Harsh | None" = None  # Set only under `--harsh`.
+    harsh: "Harsh | None"  # Set only under `--harsh`.
     s3: "ObjectStore | None" = None  # Where exports go and imports come from.
     kinesis: Callable[[str], Any] | None = None  # Gives a Kinesis client for a region.
     relay: Relay | None = None  # Set only in a router of a fleet.

@@ -42,6 +42,7 @@ class Engine(Context):
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store = store
         self.settings = self.first_settings = settings
+        self.harsh = None
         self.history = MetricHistory()
         self.record = RequestRecord()
         self.requests = RequestLog()
@@ -103,6 +104,10 @@ class Engine(Context):
         """Moves time without background work, to read while writes fail. `reload` must follow."""
         self.timeline.now_us = max(self.timeline.now_us, now_us)
         return self.timeline.now_us
+
+    def move_time_until_due(self, now_us: int) -> int:
+        """Moves time only as far as there is no background work, to read while writes must wait."""
+        return self.move_time(min(now_us, self.schedule.due_us - 1))
 
     def checkpoint(self, *, always: bool = False) -> None:
         """Writes the time and the capacity model to the store, if that is durable or `always`."""

@@ -65,7 +65,7 @@ class Store(Protocol):
     def commit(self) -> None:
         """Makes all transactions since the last commit durable.
 
-        If this or `run` raises StoreError, they are all undone.
+        If this or `run` raises StoreError, they are all undone, unless that is a SyncError.
         """
 
     def close(self) -> None:

@@ -16,11 +16,13 @@ from thermodynamo.store.sqlite_rows import SELECT, checked
 # Reading a larger store through would slow the start, so it is checked while it serves.
 CHECKED_WHOLE_BYTES = 8 * 1024 * 1024
 DAMAGE = (apsw.CorruptError, apsw.NotADBError)
+# A longer log is copied into the main file. That holds up every client for about 20 ms.
+CHECKPOINT_PAGES = 4000
 APPLICATION_ID = int.from_bytes(b"ThDy")
 
 _SMALLEST_PAGE_BYTES = 512
 _CACHE_KIB = 16 * 1024
-_IDLE_LOG_BYTES = 16 * 1024 * 1024  # What the log shrinks to after a large commit.
+_IDLE_LOG_BYTES = 24 * 1024 * 1024  # What the log shrinks to after a large commit.
 
 # Bodies stay out of the tree of keys, which then stays small however large the items are.
 _SCHEMA = f"""
@@ -88,8 +90,6 @@ def _prepare(db: apsw.Connection, path: Path, sync: bool, had_log: bool) -> Comm
         if not is_blank:
             _check_contents(db, path)
         db.pragma("journal_mode", "WAL")
-        # NORMAL still syncs around checkpoints: a power cut loses commits, but not the file.
-        db.pragma("synchronous", "FULL" if sync else "NORMAL")
         db.pragma("fullfsync", sync)  # On macOS, a plain sync stops at the disk's cache.
         db.pragma("journal_size_limit", _IDLE_LOG_BYTES)
         db.pragma("temp_store", "MEMORY")
@@ -97,6 +97,8 @@ def _prepare(db: apsw.Connection, path: Path, sync: bool, had_log: bool) -> Comm
         db.execute(_SCHEMA if is_blank else "BEGIN IMMEDIATE; COMMIT")
         if db.pragma("user_version") < FORMAT_VERSION:
             db.pragma("user_version", FORMAT_VERSION)  # Format 2 only adds to format 1.
+        # SQLite then syncs no commit, but still the log's header before it writes over old frames.
+        db.pragma("synchronous", "NORMAL")
     except apsw.BusyError:
         raise StoreError(
             f"{path.parent} is in use by another server. Stop that one, or choose another "
@@ -155,6 +157,21 @@ def _check_contents(db: apsw.Connection, path: Path) -> None:
             raise apsw.CorruptError("it fails SQLite's integrity check")
         for _ in checked(db.execute(SELECT)):
             pass
+
+
+def checkpoint_without_sync(db: apsw.Connection) -> bool:
+    """Copies a synced log into the main file, which must be synced before the next write.
+
+    Returns False if it could not, as on a full disk.
+    """
+    db.pragma("synchronous", "OFF")
+    try:
+        db.wal_checkpoint()
+    except apsw.Error:
+        return False
+    finally:
+        db.pragma("synchronous", "NORMAL")
+    return True
 
 
 def is_large(db: apsw.Connection) -> bool:

@@ -9,19 +9,20 @@ from xxhash import xxh3_64_intdigest
 from thermodynamo.store.protocol import Row
 
 Changes = dict[tuple[int, bytes], Row | None]  # By space and key. None deletes the row.
+ROW_BYTES = 300  # About what Python adds to the key and the body of a row in such a dictionary.
 
 # A row is read through its entry in SQLite's index, which has its own copy of the key and the
 # space. The checksum covers that key. It does not cover the space, so the two copies must agree.
-SELECT = """
-    SELECT entry.space, entry.key, own.body, own.size,
-        CASE own.space WHEN entry.space THEN own.checksum END
-    FROM rows AS entry LEFT JOIN rows AS own ON own.rowid = entry.rowid
-"""
+_ROW = (
+    "entry.key, own.body, own.size, CASE own.space WHEN entry.space THEN own.checksum END "
+    "FROM rows AS entry LEFT JOIN rows AS own ON own.rowid = entry.rowid"
+)
+SELECT = f"SELECT entry.space, {_ROW}"
 _NEAREST = "WHERE (entry.space, entry.key) {0} (?, ?) ORDER BY entry.space {1}, entry.key {1}"
 BEFORE = f"{SELECT} {_NEAREST.format('<', 'DESC')} LIMIT 1"
 FROM = f"{SELECT} {_NEAREST.format('>=', 'ASC')} LIMIT 1"
 # Not like the two above: where pairs are compared, SQLite may skip a row with a garbled key.
-_IN_SPACE = f"{SELECT} WHERE entry.space = ?"
+_IN_SPACE = f"SELECT {_ROW} WHERE entry.space = ?"
 _UP_FROM = f"{_IN_SPACE} AND entry.key >= ? ORDER BY entry.key"
 _DOWN_FROM = f"{_IN_SPACE} AND entry.key < ? ORDER BY entry.key DESC"
 _DOWN = f"{_IN_SPACE} ORDER BY entry.key DESC"
@@ -87,7 +88,7 @@ def scan(
             cursor.execute(_DOWN, (space,))
         else:
             cursor.execute(_DOWN_FROM if reverse else _UP_FROM, place)
-        for _, key, body, size, expected in cursor:
+        for key, body, size, expected in cursor:
             if checksum(key, body, size) != expected:
                 raise apsw.CorruptError(_MISMATCH)
             if key < start or (stop is not None and key >= stop):

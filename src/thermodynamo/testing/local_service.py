@@ -89,9 +89,9 @@ class LocalService(Service):
         self.lock = threading.RLock()
         self.client_state = WeakKeyDictionary()
 
-    def handle(self, request: Request, send: SendReply) -> None:
+    def handle(self, request: Request, send: SendReply, is_loaded: bool = False) -> None:
         with self.lock:
-            super().handle(request, send)
+            super().handle(request, send, is_loaded)
             if self.db.catalog.jobs.due_us <= self.db.timeline.now_us:
                 self.db.catch_up(0)  # The test's next call may be to moto, for what a job sends it.
             if request.method == b"POST" and not request.path.startswith(b"/_thermo/"):

@@ -15,11 +15,13 @@ from msgspec import DecodeError, json
 from xxhash import xxh3_128_digest
 
 from thermodynamo.engine.engine import Engine
+from thermodynamo.engine.jobs.outside import call_into
 from thermodynamo.engine.tables.records import TRIGGERS_SPACE
 from thermodynamo.errors import StoreError, ThermodynamoError
 from thermodynamo.files.declared import DeclaredTable, triggers_of
 from thermodynamo.findings.finding import Finding
 from thermodynamo.quantities.numbers import counted
+from thermodynamo.store.protocol import T
 from thermodynamo.triggers.dispatcher import Dispatcher
 from thermodynamo.triggers.options import choose_options
 from thermodynamo.triggers.trigger import Invocation, Trigger, no_stream
@@ -98,8 +100,7 @@ class Poster:
 
     async def _step(self, service: Service, dispatcher: Dispatcher) -> None:
         db, loop = service.db, asyncio.get_running_loop()
-        service.commit()  # A record is sent only once it is safe.
-        turn = dispatcher.begin(db.timeline.now_us)
+        turn = await _once_committed(service, lambda: dispatcher.begin(db.timeline.now_us))
         if turn is None:
             self._warn_of_missing_streams(service)
             await asyncio.sleep(_POLL_S)
@@ -214,6 +215,14 @@ def _parse_options(texts: Iterable[str], targets: set[str]) -> dict[str, dict[st
         except (DecodeError, RecursionError, UnicodeError):
             options[target][name] = value
     return options
+
+
+async def _once_committed(service: Service, read: Callable[[], T]) -> T:
+    """Reads at a moment when all that is written is safe: only then may a record be sent."""
+    result: Future[T] = Future()
+    result.set_running_or_notify_cancel()
+    service.commit_then(lambda _: call_into(read, result))
+    return result.result() if result.done() else await asyncio.wrap_future(result)
 
 
 async def _post_aside(url: SplitResult, payload: bytes) -> tuple[object, Exception | None]:

@@ -44,7 +44,7 @@ class SlowReply(Reply, kw_only=True):
     finish: Callable[[], Reply]  # It touches nothing that the database does, and raises nothing.
 
     def start(self) -> "Future[Reply]":
-        return _worker().submit(self.finish)
+        return worker("forecasts").submit(self.finish)
 
 
 class PendingReply(Reply, kw_only=True):
@@ -55,11 +55,11 @@ class PendingReply(Reply, kw_only=True):
 
 
 @cache
-def _worker() -> "ThreadPoolExecutor":
-    """One thread, so that slow replies together hold up other requests no more than one does."""
+def worker(name: str) -> "ThreadPoolExecutor":
+    """One thread for each kind of slow work, so that much of it holds up requests no more."""
     from concurrent.futures import ThreadPoolExecutor
 
-    return ThreadPoolExecutor(1, "forecasts")
+    return ThreadPoolExecutor(1, name)
 
 
 SendReply = Callable[[Request, Reply], None]

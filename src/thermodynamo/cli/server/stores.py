@@ -11,7 +11,7 @@ from thermodynamo.engine.engine import Engine
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.store import Store
 from thermodynamo.wire.service import Service
-from thermodynamo.wire.transport.server import later, soon
+from thermodynamo.wire.transport.server import aside, later, soon
 
 if TYPE_CHECKING:
     from thermodynamo.fleet.router import Router
@@ -29,8 +29,13 @@ def one_server(
 
 def service_on(db: Engine, speed: int, prepare: Prepare) -> Service:
     clock = Clock(speed, db.timeline)
-    service = Service(db, clock, soon, later)  # First, so that no job holds up the start.
-    prepare(db, clock.now_us())
+    if db.store.durable:
+        from thermodynamo.wire.disk_service import DiskService  # It would slow other starts.
+
+        service: Service = DiskService(db, clock, soon, later, aside)
+    else:
+        service = Service(db, clock, soon, later)
+    prepare(db, clock.now_us())  # After that, so that no job holds up the start.
     return service
 
 

@@ -8,11 +8,12 @@ import signal
 import socket
 import sys
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from ipaddress import ip_address
 
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.wire.access.browsers import BrowserPolicy
-from thermodynamo.wire.messages import Backend
+from thermodynamo.wire.messages import Backend, worker
 from thermodynamo.wire.transport.connections import Connections
 from thermodynamo.wire.transport.http import Connection
 from thermodynamo.wire.transport.turns import InTurns
@@ -58,11 +59,23 @@ def url_of(listener: socket.socket) -> str:
 def soon(work: Callable[[], None]) -> None:
     """Runs `work` after the requests that are being handled, and those that arrive meanwhile."""
     loop = asyncio.get_running_loop()
-    loop.call_soon(loop.call_soon, work)
+    loop.call_soon(loop.call_soon, loop.call_soon, work)  # One round more than `InTurns` waits.
 
 
 def later(seconds: float, work: Callable[[], None]) -> None:
     asyncio.get_running_loop().call_later(seconds, work)
+
+
+def aside(work: Callable[[], None], then: Callable[[], None]) -> None:
+    """Runs `work` on another thread, and then `then` on this one, unless the server has stopped."""
+    loop = asyncio.get_running_loop()
+
+    def run() -> None:
+        work()
+        with suppress(RuntimeError):
+            loop.call_soon_threadsafe(then)
+
+    worker("disk").submit(run)
 
 
 def serve(

@@ -24,7 +24,8 @@ class InTurns:
 
     def handle(self, request: Request, send: SendReply) -> None:
         if not self._arrived:
-            asyncio.get_running_loop().call_soon(self._take_turn)
+            loop = asyncio.get_running_loop()
+            loop.call_soon(loop.call_soon, self._take_turn)  # After one more look at the sockets.
         self._arrived.append((request, send))
 
     def commit(self) -> None:
