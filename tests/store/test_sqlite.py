@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 
 from thermodynamo.errors import StoreError
-from thermodynamo.store import sqlite, sqlite_cache, sqlite_file, sqlite_sync
+from thermodynamo.store import sqlite, sqlite_cache, sqlite_sync
 from thermodynamo.store.memory import MemoryStore
 from thermodynamo.store.protocol import FORMAT_VERSION
 from thermodynamo.store.sqlite import FILE_NAME, SqliteStore
@@ -64,7 +64,7 @@ def test_writes_that_wait_for_their_commit_read_like_any_other(tmp_path, monkeyp
 @pytest.mark.parametrize("sync", [True, False])
 def test_neither_file_is_written_over_until_the_other_is_synced(tmp_path, monkeypatch, sync):
     """What a power cut would find at each sync: the main file and the log's header."""
-    monkeypatch.setattr(sqlite_file, "CHECKPOINT_PAGES", 20)
+    monkeypatch.setattr(sqlite_sync, "_LONG_LOG_PAGES", 20)
     main, log = tmp_path / "data" / FILE_NAME, tmp_path / "data" / f"{FILE_NAME}-wal"
     syncs = []
 

@@ -3,15 +3,10 @@
 Many requests share one SQLite transaction, and so one commit and one sync of the disk. Their writes
 wait in memory, to be made together, until that commit or until a range is read. Only a transaction
 of ours whose writes reach SQLite before it ends needs a savepoint.
-
-We sync the files ourselves, so that a server need not stand still meanwhile. The order is SQLite's:
-sync the log, and if that is long, copy it into the main file and sync that. Until the last of these
-steps is done, SQLite is given nothing to write.
 """
 
-import os
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, suppress
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -20,12 +15,13 @@ import apsw
 
 from thermodynamo.errors import StoreError, SyncError
 from thermodynamo.store import sqlite_file, sqlite_rows
+from thermodynamo.store.changed_rows import ChangedRows
 from thermodynamo.store.protocol import Row, T, Transaction
 from thermodynamo.store.sqlite_cache import RowCache
-from thermodynamo.store.sqlite_commits import STATE_SPACE, CommitState, ReceiptWriter
+from thermodynamo.store.sqlite_commits import STATE_SPACE, CommitState
 from thermodynamo.store.sqlite_rows import FROM, ROW_BYTES, Changes, nearest
 from thermodynamo.store.sqlite_scrub import Scrub
-from thermodynamo.store.sqlite_sync import ChangedRows, FileSync
+from thermodynamo.store.sqlite_sync import CommitSyncs
 
 FILE_NAME = "thermodynamo.sqlite3"
 
@@ -40,8 +36,7 @@ class SqliteStore:
     def __init__(self, folder: Path, *, sync: bool = True) -> None:
         self.path = folder / FILE_NAME
         self.uncommitted = False
-        self.next_sync: FileSync | None = None  # What the commit under way waits for.
-        self.unsynced: ChangedRows | None = None  # That commit's rows, until they are safe.
+        self.unsynced: ChangedRows | None = None  # The last commit's rows, until they are safe.
         self.has_read_unsynced = False  # Since whoever cares last cleared this.
         self._changed = ChangedRows()  # Since the last commit.
         self._own: Changes = {}  # The running transaction's writes that have yet to reach SQLite,
@@ -50,18 +45,10 @@ class SqliteStore:
         self._cache = RowCache()
         self._has_savepoint = False
         self._damage: str | None = None
-        self._sync_failure: str | None = None
-        self._syncs_commits = sync
-        self._descriptors: dict[Path, int] = {}
-        self._log_pages = 0
-        self._is_checkpointing = False
         self._scans: list[apsw.Cursor] = []
         self._db, self._state = sqlite_file.connect(self.path, sync)
-        self._receipt = ReceiptWriter(sqlite_file.receipt_of(self.path), sync)
-        self._is_marked = False  # Whether the main file itself says that it needs its log.
+        self.syncs = CommitSyncs(self._db, self.path, sync)
         self._cursor = self._db.cursor()
-        self._db.set_wal_hook(self._note_log)  # In place of SQLite's own checkpoints.
-        self._log = sqlite_file.log_of(self.path)
         self._scrub = Scrub(self._db) if sqlite_file.is_large(self._db) else None
 
     def run(self, body: Callable[[Transaction], T]) -> T:
@@ -98,7 +85,7 @@ class SqliteStore:
     def begin_commit(self) -> None:
         """Commits or, if there is nothing to commit, checks a few more rows for damage.
 
-        The commit is durable only once `resume_commit` has left no `next_sync`.
+        The commit is durable only once `resume_commit` has left no `syncs.next`.
         """
         try:
             if self.uncommitted:
@@ -114,98 +101,49 @@ class SqliteStore:
         self._flush()
         self._cursor.execute("COMMIT")
         self._state, self.uncommitted = state, False
-        if self._syncs_commits:
-            self.unsynced = self._changed
-        else:
-            self._receipt.write(state.commits)
+        self.syncs.begin(state.commits)
+        self.unsynced = self._changed if self.syncs.is_unsynced else None
         self._changed = ChangedRows()
-        if self._syncs_commits or self._needs_checkpoint:
-            self._plan_sync(self._log)
-
-    def _note_log(self, db: apsw.Connection, name: str, pages: int) -> int:
-        self._log_pages = pages
-        return apsw.SQLITE_OK
-
-    @property
-    def _needs_checkpoint(self) -> bool:
-        is_due = self._log_pages >= sqlite_file.CHECKPOINT_PAGES or not self._is_marked
-        return is_due and not self._damage
-
-    def _plan_sync(self, path: Path) -> None:
-        try:
-            if path not in self._descriptors:
-                self._descriptors[path] = os.open(path, os.O_RDWR)
-        except OSError as error:
-            raise self._fail_to_sync(error) from error
-        self.next_sync = FileSync(self._descriptors[path])
 
     def resume_commit(self) -> None:
-        """Waits for `next_sync`, unless another thread already has, and takes the step after it."""
-        sync, self.next_sync = self.next_sync, None
-        if sync is None:
-            if self._sync_failure:
-                raise SyncError(self._sync_failure)
-            return
-        sync.wait()
-        if sync.error:
-            raise self._fail_to_sync(sync.error) from sync.error
-        if self._is_checkpointing:
-            self._is_checkpointing, self._is_marked = False, True
-            return
-        if self._syncs_commits:
+        try:
+            self.syncs.resume()
+        except SyncError:
+            self._undo()
+            raise
+        finally:
             self.unsynced = None
-            self._receipt.write(self._state.commits)
-        if self._needs_checkpoint and sqlite_file.checkpoint_without_sync(self._db):
-            self._is_checkpointing = True
-            self._plan_sync(self.path)
 
     def _end_commit(self) -> None:
-        while self.next_sync:
+        while self.syncs.next:
             self.resume_commit()
 
-    def _fail_to_sync(self, error: OSError) -> SyncError:
-        """The system may have dropped what it could not write, so trying again proves nothing."""
-        self._sync_failure = (
-            f"Cannot sync {self.path}: {error.strerror}. Nothing more is written until the server "
-            "is started again."
-        )
-        self.unsynced, self.uncommitted = None, False
-        self._earlier.clear()
-        return SyncError(self._sync_failure)
-
-    def _abandon(self, error: apsw.Error) -> StoreError:
-        reason = sqlite_file.explained(self._db, error)
+    def _undo(self) -> None:
         self.uncommitted = False
         self._earlier.clear()
         self._cache.clear()
         if self._db.in_transaction:
             self._cursor.execute("ROLLBACK")
+
+    def _abandon(self, error: apsw.Error) -> StoreError:
+        reason = sqlite_file.explained(self._db, error)
+        self._undo()
         if isinstance(error, sqlite_file.DAMAGE):
-            self._damage, self._scrub = reason, None
+            self._damage, self._scrub, self.syncs.may_checkpoint = reason, None, False
             sqlite_file.leave_untouched(self._db, self.path)
             return sqlite_file.damaged(self.path, reason)
         return StoreError(f"Cannot use {self.path}: {reason}")
 
     def close(self) -> None:
-        with ExitStack() as stack:
-            # These last: closing any descriptor of a file gives up the process's lock on it.
-            stack.callback(self._close_descriptors)
-            stack.enter_context(closing(self._db))
-            stack.enter_context(closing(self._receipt))
+        with closing(self.syncs):
             with suppress(SyncError):
                 self._end_commit()
-            if self._log in self._descriptors:  # Windows would not let SQLite delete it.
-                os.close(self._descriptors.pop(self._log))
             if self._state.needs_log and not self._release_log():
                 sqlite_file.keep_log(self._db)
 
-    def _close_descriptors(self) -> None:
-        while self._descriptors:
-            os.close(self._descriptors.popitem()[1])
-
     def _release_log(self) -> bool:
         """Moves the write-ahead log into the main file. Returns whether that could be done."""
-        if self._damage or self._sync_failure:
+        if self._damage or self.syncs.failure:
             return False
         self._state = self._state._replace(needs_log=False)
         try:
@@ -271,8 +209,8 @@ class SqliteStore:
         if not self.uncommitted:  # A failure of either kind has cleared this.
             if self._damage:
                 raise apsw.CorruptError(self._damage)
-            if self._sync_failure:
-                raise StoreError(self._sync_failure)
+            if self.syncs.failure:
+                raise StoreError(self.syncs.failure)
             self.uncommitted = True
         self._waiting_bytes += size_bytes + ROW_BYTES
         if self._waiting_bytes > _MAX_WAITING_BYTES:

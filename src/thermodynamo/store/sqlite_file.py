@@ -16,13 +16,11 @@ from thermodynamo.store.sqlite_rows import SELECT, checked
 # Reading a larger store through would slow the start, so it is checked while it serves.
 CHECKED_WHOLE_BYTES = 8 * 1024 * 1024
 DAMAGE = (apsw.CorruptError, apsw.NotADBError)
-# A longer log is copied into the main file. That holds up every client for about 20 ms.
-CHECKPOINT_PAGES = 4000
 APPLICATION_ID = int.from_bytes(b"ThDy")
 
 _SMALLEST_PAGE_BYTES = 512
 _CACHE_KIB = 16 * 1024
-_IDLE_LOG_BYTES = 24 * 1024 * 1024  # What the log shrinks to after a large commit.
+_IDLE_LOG_BYTES = 40 * 1024 * 1024  # What the log shrinks to after a large commit.
 
 # Bodies stay out of the tree of keys, which then stays small however large the items are.
 _SCHEMA = f"""
@@ -157,21 +155,6 @@ def _check_contents(db: apsw.Connection, path: Path) -> None:
             raise apsw.CorruptError("it fails SQLite's integrity check")
         for _ in checked(db.execute(SELECT)):
             pass
-
-
-def checkpoint_without_sync(db: apsw.Connection) -> bool:
-    """Copies a synced log into the main file, which must be synced before the next write.
-
-    Returns False if it could not, as on a full disk.
-    """
-    db.pragma("synchronous", "OFF")
-    try:
-        db.wal_checkpoint()
-    except apsw.Error:
-        return False
-    finally:
-        db.pragma("synchronous", "NORMAL")
-    return True
 
 
 def is_large(db: apsw.Connection) -> bool:

@@ -1,14 +1,25 @@
-"""Syncs the store's files, apart from SQLite, so that any thread may do the waiting.
+"""Makes SQLite's commits durable, in steps whose waiting any thread may do.
 
-Also tells which rows a commit that is not yet synced has changed: a power cut could undo those.
+The order is SQLite's own: sync the log and, if that is long, copy it into the main file and sync
+that, which is called a checkpoint. SQLite must be given nothing to write until the last step ends.
 """
 
 import os
 import sys
-from collections.abc import Iterable
+from io import FileIO
+from pathlib import Path
 from threading import Lock
 
-_MAX_PLACES = 10_000  # Of a commit with more changes, only the spaces are kept.
+import apsw
+
+from thermodynamo.errors import SyncError
+from thermodynamo.store import sqlite_file
+from thermodynamo.store.sqlite_commits import ReceiptWriter
+
+_LOG_PAGES = 1000  # SQLite's default. To copy so many holds up every client for about 10 ms.
+# A small file's log has the same pages again and again, and each is copied once. So it may be
+# longer if a few large commits fill it. Many small ones would lose: a growing file syncs slowly.
+_SMALL_FILE_PAGES, _LONG_LOG_PAGES, _FEW_COMMITS = 4000, 8000, 250
 
 if sys.platform == "darwin":
     import fcntl
@@ -41,22 +52,82 @@ class FileSync:
                 self.error = error
 
 
-class ChangedRows:
-    """The rows that one commit puts or deletes. It may name more than those, but never fewer."""
+class CommitSyncs:
+    def __init__(self, db: apsw.Connection, path: Path, syncs_commits: bool) -> None:
+        self.next: FileSync | None = None  # What the commit under way waits for.
+        self.failure: str | None = None  # The system may then have dropped what it could not write.
+        self.may_checkpoint = True
+        self._db = db
+        self._path = path
+        self._syncs_commits = syncs_commits
+        self._receipt = ReceiptWriter(sqlite_file.receipt_of(path), syncs_commits)
+        self._log = FileIO(sqlite_file.log_of(path), "r+")
+        self._main = FileIO(path, "r+")
+        self._commits = self._checkpointed = self._log_pages = 0
+        self._most_log_pages = 0  # So at once, and the main file itself says that it needs its log.
+        self._is_checkpointing = False
+        db.set_wal_hook(self._note_log)  # In place of SQLite's own checkpoints.
 
-    def __init__(self) -> None:
-        self.whole_spaces: set[int] = set()
-        self._places: set[tuple[int, bytes]] = set()
+    def _note_log(self, db: apsw.Connection, name: str, pages: int) -> int:
+        self._log_pages = pages
+        return apsw.SQLITE_OK
 
-    def add(self, places: Iterable[tuple[int, bytes]]) -> None:
-        self._places.update(places)
-        if len(self._places) > _MAX_PLACES:
-            self.whole_spaces.update(space for space, _ in self._places)
-            self._places.clear()
+    @property
+    def is_unsynced(self) -> bool:
+        """Whether the last commit's answers must wait."""
+        return self.next is not None and self._syncs_commits and not self._is_checkpointing
 
-    def has(self, space: int, key: bytes) -> bool:
-        return space in self.whole_spaces or (space, key) in self._places
+    def begin(self, commits: int) -> None:
+        """Call it after each commit, with the store's count of them."""
+        self._commits = commits
+        if not self._syncs_commits:
+            self._receipt.write(commits)
+        if self._syncs_commits or self._needs_checkpoint():
+            self.next = FileSync(self._log.fileno())
 
-    def has_any(self, space: int, start: bytes = b"", stop: bytes | None = None) -> bool:
-        keys = (key for each, key in self._places if each == space and start <= key)
-        return space in self.whole_spaces or any(stop is None or key < stop for key in keys)
+    def resume(self) -> None:
+        """Waits for `next`, unless another thread already has, and takes the step after it."""
+        sync, self.next = self.next, None
+        if sync:
+            sync.wait()
+            if sync.error:
+                self.failure = (
+                    f"Cannot sync {self._path}: {sync.error.strerror}. Nothing more is written "
+                    "until the server is started again."
+                )
+        if self.failure:
+            raise SyncError(self.failure)
+        if sync is None or self._is_checkpointing:
+            self._is_checkpointing = False
+            return
+        if self._syncs_commits:
+            self._receipt.write(self._commits)
+        if self._needs_checkpoint() and self._checkpoint():
+            self._is_checkpointing, self.next = True, FileSync(self._main.fileno())
+
+    def _needs_checkpoint(self) -> bool:
+        is_slow = (
+            self._log_pages >= _LOG_PAGES and self._commits > self._checkpointed + _FEW_COMMITS
+        )
+        return (is_slow or self._log_pages >= self._most_log_pages) and self.may_checkpoint
+
+    def _checkpoint(self) -> bool:
+        """Returns False if it failed, as on a full disk. The next commit then tries again."""
+        self._db.pragma("synchronous", "OFF")
+        try:
+            is_small = self._db.pragma("page_count") <= _SMALL_FILE_PAGES
+            self._db.wal_checkpoint()
+        except apsw.Error:
+            return False
+        finally:
+            self._db.pragma("synchronous", "NORMAL")
+        self._checkpointed = self._commits
+        self._most_log_pages = _LONG_LOG_PAGES if is_small else _LOG_PAGES
+        return True
+
+    def close(self) -> None:
+        """Closes SQLite's connection too, in the one order that is safe."""
+        self._receipt.close()
+        self._log.close()  # Or Windows would not let SQLite delete it.
+        with self._main:  # Closing any descriptor of a file gives up the process's lock on it.
+            self._db.close()

@@ -86,7 +86,7 @@ class DiskService(Service):
         """Takes a step of a commit, and then waits for the disk, or ends the commit."""
         self._is_syncing = False
         failure = failure_of(step, then)
-        if failure is None and (sync := self._store.next_sync):
+        if failure is None and (sync := self._store.syncs.next):
             self._is_syncing = True
             self._aside(sync.wait, partial(self._go_on, self._store.resume_commit, then))
             return
