@@ -1,4 +1,4 @@
-"""How long each job makes another client's GetItem wait, and the server's peak memory, on SQLite.
+"""How long each job makes other clients' reads and writes wait, and the server's peak memory, on SQLite.
 
 Each job gets a copy of a large store, and a synced server of its own.
 """
@@ -19,6 +19,8 @@ from bench.stalls_store import INDEX, LIVES_S, TABLE
 
 _SERVE = ("--clock", "manual", "--set", "index.buffer_units=unlimited")
 _POLL_S = 0.25
+# The member that holds its key, that key, and the pause after each answer.
+_PROBES = {"GetItem": ("Key", "read", 0.001), "PutItem": ("Item", "written", 0.02)}
 
 
 def _control(port: int, method: str, path: str, body: dict | None = None) -> dict:
@@ -116,33 +118,43 @@ def _wait_for_jobs(port: int) -> None:
         time.sleep(_POLL_S)
 
 
-def _read_until(port: int, is_over: Callable[[], bool]) -> list[float]:
-    """How long each GetItem of another table took, when one is sent every millisecond or so."""
-    headers = {**servers.HEADERS, "X-Amz-Target": "DynamoDB_20120810.GetItem"}
-    body = json.dumps({"TableName": stalls_store.OTHER, "Key": {"id": {"S": "any"}}})
+def _waits(port: int, operation: str, is_over: Callable[[], bool]) -> list[float]:
+    """How long each request on another table took, when they are sent one after another."""
+    member, key, pause_s = _PROBES[operation]
+    headers = {**servers.HEADERS, "X-Amz-Target": f"DynamoDB_20120810.{operation}"}
+    body = json.dumps({"TableName": stalls_store.OTHER, member: {"id": {"S": key}}})
     waits: list[float] = []
-    with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as reader:
+    with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as client:
         while not waits or not is_over():
             sent = time.perf_counter()
-            reader.request("POST", "/", body, headers)
-            response = reader.getresponse()
+            client.request("POST", "/", body, headers)
+            response = client.getresponse()
             answer = response.read()
             waits.append(time.perf_counter() - sent)
             if response.status != 200:
-                raise SystemExit(f"GetItem failed: {answer!r}")
-            time.sleep(0.001)
+                raise SystemExit(f"{operation} failed: {answer!r}")
+            time.sleep(pause_s)
     return waits
 
 
+def _p99_and_longest_ms(waits: list[float]) -> str:
+    return f"{sorted(waits)[len(waits) * 99 // 100] * 1000:.0f} | {max(waits) * 1000:.0f}"
+
+
 def _measure(folder: str, start: Callable[[int], object], seconds: float) -> str:
-    with ThreadPoolExecutor(1) as pool:
+    with ThreadPoolExecutor(2) as pool:
         with servers.running("thermodynamo", "synced", *_SERVE, folder=folder) as server:
             port = server.port
             _control(port, "GET", "jobs")  # Its first control call imports their code.
-            waits = _read_until(port, pool.submit(_wait_for_jobs, port).done)
+            reads = _waits(port, "GetItem", pool.submit(_wait_for_jobs, port).done)
             job, began = pool.submit(_in_turn(start, _wait_for_jobs), port), time.perf_counter()
-            waits += _read_until(port, lambda: job.done() or time.perf_counter() > began + seconds)
-            took, peak = time.perf_counter() - began, _peak_mb(server.pid)
+
+            def is_over() -> bool:
+                return job.done() or time.perf_counter() > began + seconds
+
+            writing = pool.submit(_waits, port, "PutItem", is_over)
+            reads += _waits(port, "GetItem", is_over)
+            took, writes, peak = time.perf_counter() - began, writing.result(), _peak_mb(server.pid)
             left = _control(port, "GET", "jobs")["jobs"]
             if job.done():
                 job.result()
@@ -150,15 +162,15 @@ def _measure(folder: str, start: Callable[[int], object], seconds: float) -> str
         with suppress(OSError, HTTPException):
             job.result()
     rest = ", ".join(f"{each['kind']} at {each['done']:,}" for each in left) or "finished"
-    waits.sort()
-    figures = f"{waits[len(waits) * 99 // 100] * 1000:.0f} | {waits[-1] * 1000:.0f} | {peak:.0f}"
-    return f"{figures} | {took:.1f} | {rest}"
+    waits = " | ".join(map(_p99_and_longest_ms, (reads, writes)))
+    return f"{waits} | {peak:.0f} | {took:.1f} | {rest}"
 
 
 def run(items: int, seconds: float) -> None:
     print(f"\nJobs on {items:,} items, on disk and synced\n")
-    print("| Job | GetItem p99 (ms) | Longest (ms) | Peak memory (MB) | Watched (s) | By then |")
-    print("| --- | ---: | ---: | ---: | ---: | --- |", flush=True)
+    waits = " | ".join(f"{operation} p99 (ms) | Longest (ms)" for operation in _PROBES)
+    print(f"| Job | {waits} | Peak memory (MB) | Watched (s) | By then |")
+    print("| --- | ---: | ---: | ---: | ---: | ---: | ---: | --- |", flush=True)
     with servers.data_folder() as full, servers.data_folder() as queued:
         with ProcessPoolExecutor(2) as builders:
             list(builders.map(stalls_store.build, (full, queued), (items, items), (False, True)))
