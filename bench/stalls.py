@@ -1,4 +1,4 @@
-"""How long each job makes other clients' reads and writes wait, and the server's peak memory, on SQLite.
+"""How long each job makes a reader and a writer wait, and the server's peak memory, on SQLite.
 
 Each job gets a copy of a large store, and a synced server of its own.
 """
