@@ -45,7 +45,7 @@ def test_a_router_starts_though_a_table_is_deleted_as_it_loads(database, monkeyp
 
     monkeypatch.setattr("thermodynamo.fleet.owner.engine.OwnerCatalog", meet_a_delete)
     with closing(Router(Address(database, sync=False), Settings(), speed=1)) as router:
-        router.start(None, separate_regions=False, options=None)
+        router.start(None, lambda db: None, separate_regions=False, options=None)
         assert sql(database, "SELECT count(*) FROM thermodynamo.routers") == [(1,)]
 
 

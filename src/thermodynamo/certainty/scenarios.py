@@ -13,11 +13,11 @@ from thermodynamo.certainty.subjects import close_calls, subjects_of
 from thermodynamo.certainty.weighing import Runner, Weighing, in_turn
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.scenarios.patches import ScenarioFile
-from thermodynamo.files.scenarios.writing import Json
 from thermodynamo.fixes.search.replay import Replay, replay
 from thermodynamo.forecast.apart import parts_of
 from thermodynamo.forecast.outcome.episodes import on_first
 from thermodynamo.forecast.workload.scenario import Scenario
+from thermodynamo.json_types import Json
 from thermodynamo.quantities.durations import rough_duration
 from thermodynamo.quantities.numbers import counted
 

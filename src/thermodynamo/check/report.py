@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from math import ceil, inf
-from typing import Any
 
 from msgspec import to_builtins
 
@@ -21,10 +20,9 @@ from thermodynamo.files.declared import DeclaredTable
 from thermodynamo.findings.finding import Finding, rank
 from thermodynamo.fixes.pricing import MonthlyCost
 from thermodynamo.items.keys import decode_part
+from thermodynamo.json_types import Json
 from thermodynamo.quantities.numbers import counted
 from thermodynamo.quantities.sizes import format_size, rough_size
-
-Json = dict[str, Any]
 
 _HOT_KEYS = 5
 _SMALL_SAMPLE = 1000

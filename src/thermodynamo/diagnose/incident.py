@@ -13,7 +13,6 @@ from thermodynamo.diagnose.fitted import FittedTable
 from thermodynamo.diagnose.history import TableHistory
 from thermodynamo.diagnose.workload import collected_scenario
 from thermodynamo.files.scenarios.patches import scenario_patch
-from thermodynamo.files.scenarios.writing import Json
 from thermodynamo.fixes.capacity_changes import SetCapacity
 from thermodynamo.fixes.change import ScenarioChange, acted
 from thermodynamo.fixes.index_changes import RemoveIndex, RestoreTable
@@ -28,6 +27,7 @@ from thermodynamo.forecast.workload.scenario import (
     Traffic,
     Weights,
 )
+from thermodynamo.json_types import Json
 from thermodynamo.quantities.durations import MINUTE_US
 
 _MARGIN_MINUTES = 30

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 
 from thermodynamo.capacity.settings import Settings
+from thermodynamo.engine.engine import Engine
 from thermodynamo.errors import StoreError
 from thermodynamo.fleet import duties, startup
 from thermodynamo.fleet.addressing import Kind, kind_of, slot_for
@@ -46,9 +47,16 @@ class Router:
         self._listening = tasks.new_link(address)
 
     def start(
-        self, prepare: startup.Prepare | None, separate_regions: bool, options: object
+        self,
+        prepare: startup.Prepare | None,
+        connect: Callable[[Engine], None],
+        separate_regions: bool,
+        options: object,
     ) -> None:
-        """Joins the fleet, whose routers must all have these `options`, and loads the catalog."""
+        """Joins the fleet, whose routers must all have these `options`, and loads the catalog.
+
+        `connect` gives each of the router's engines its S3 and Kinesis.
+        """
         settings, clock, membership = self._settings, self._clock, self._membership
         router = startup.join(self._address, membership, settings, clock.speed, options, prepare)
         faults = FleetFaults(self._pool)
@@ -56,6 +64,8 @@ class Router:
         self._service = Service(items, clock, lambda commit: None)
         items.refresh(1)
         db = OwnerEngine(self._owner_store, settings, faults, items.reporter, router)
+        connect(items)
+        connect(db)
         if not membership.id:
             membership.join(router)
         self._owner = Owner(db, clock, membership, self._failures)

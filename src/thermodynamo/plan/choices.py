@@ -16,9 +16,9 @@ from thermodynamo.capacity.description import (
 from thermodynamo.capacity.partitions.partition_map import ON_DEMAND_PARTITIONS
 from thermodynamo.capacity.throughput import Throughput
 from thermodynamo.files.scenarios.patches import merged, scenario_patch
-from thermodynamo.files.scenarios.writing import Json
 from thermodynamo.fixes.search.provisioning import PreWarm, starting_partitions
 from thermodynamo.forecast.workload.scenario import Change, IndexCreation, Scenario
+from thermodynamo.json_types import Json
 from thermodynamo.plan.search import Provision
 from thermodynamo.plan.starting_point import unconfigured
 

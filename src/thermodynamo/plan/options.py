@@ -14,13 +14,13 @@ from thermodynamo.certainty.hashings import Salts, extreme_hashings, salted
 from thermodynamo.certainty.subjects import close_calls, subjects_of
 from thermodynamo.errors import ThermodynamoError
 from thermodynamo.files.scenarios.patches import ScenarioFile
-from thermodynamo.files.scenarios.writing import Json
 from thermodynamo.findings.finding import Finding
 from thermodynamo.findings.problems import IndexBacklog
 from thermodynamo.fixes.advice import simulated_findings
 from thermodynamo.fixes.search.replay import Replay
 from thermodynamo.forecast.run import forecast
 from thermodynamo.forecast.workload.scenario import Scenario
+from thermodynamo.json_types import Json
 from thermodynamo.plan.choices import Choice, Lane, capacity_patch, configured
 from thermodynamo.plan.demand import scaled
 from thermodynamo.plan.reserving import Reservation, reservations

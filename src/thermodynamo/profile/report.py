@@ -1,7 +1,6 @@
 """All that `profile` says of a recording, as JSON."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from msgspec import to_builtins
 from msgspec.structs import replace
@@ -10,6 +9,7 @@ from thermodynamo.capacity.access import READ, WRITE
 from thermodynamo.capacity.prices import Prices, price_notes
 from thermodynamo.check.ignoring import Ignored
 from thermodynamo.findings.finding import Finding, ranked
+from thermodynamo.json_types import Json
 from thermodynamo.profile.assumptions import CONSTANT
 from thermodynamo.profile.baseline import PatternChange, changes_since, dearer_finding
 from thermodynamo.profile.bottlenecks import bottlenecks
@@ -17,8 +17,6 @@ from thermodynamo.profile.load import PatternLoad, RecordedLoad
 from thermodynamo.profile.waste import waste_findings
 from thermodynamo.quantities.numbers import counted
 from thermodynamo.simulate.report.summary import RunSummary
-
-Json = dict[str, Any]
 
 _MOST_LIMITS = 10
 _MOST_VALUES = 10

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from thermodynamo.endpoints import endpoint_client
-from thermodynamo.engine.context import Context
 from thermodynamo.engine.object_store import ObjectStore
 from thermodynamo.s3.folder import FolderStore
 
@@ -18,8 +17,3 @@ def open_s3(url_or_folder: str) -> ObjectStore:
     from thermodynamo.s3.endpoint import EndpointStore  # It needs botocore. A folder does not.
 
     return EndpointStore(client)
-
-
-def use_for_every_database(url_or_folder: str) -> None:
-    """A server's process may hold several: one for each isolated key, or a router's."""
-    Context.s3 = open_s3(url_or_folder)

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from thermodynamo.cli.ci import background
 from thermodynamo.cli.ci.serve_options import given_options
-from thermodynamo.cli.predict.finding_text import Json
 from thermodynamo.cli.predict.workflows import escaped, inert
 from thermodynamo.errors import ThermodynamoError
+from thermodynamo.json_types import Json
 
 _BAD_INPUT = 2
 _ENDPOINT_VARIABLES = (

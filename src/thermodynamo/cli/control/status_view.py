@@ -6,7 +6,6 @@ what the words and the bars' lengths say.
 
 from collections.abc import Iterator
 from math import ceil
-from typing import Any
 
 from rich.console import Group, RenderableType
 from rich.padding import Padding
@@ -15,11 +14,10 @@ from rich.text import Text
 
 from thermodynamo.cli.terminal.text import printable
 from thermodynamo.findings.wording import key_value
+from thermodynamo.json_types import Json
 from thermodynamo.quantities.durations import format_duration
 from thermodynamo.quantities.numbers import counted, figure
 from thermodynamo.quantities.sizes import rough_size
-
-_Json = dict[str, Any]
 
 _ACCESSES = ("write", "read")
 _BAR_CELLS = 12
@@ -34,7 +32,7 @@ _LEAST_KEY_SHARE = 0.05
 _KEY_CHARACTERS = 44
 
 
-def render_status(endpoint: str, server: _Json) -> RenderableType:
+def render_status(endpoint: str, server: Json) -> RenderableType:
     modes = f"clock {server['clock']}, capacity {server['capacity']}"
     parts: list[RenderableType] = [Text(f"{endpoint}  {server['now']}  {modes}", "dim")]
     conditions = server.get("conditions", {})
@@ -63,7 +61,7 @@ def render_status(endpoint: str, server: _Json) -> RenderableType:
     return Group(*parts)
 
 
-def _kinesis(state: _Json) -> Text:
+def _kinesis(state: Json) -> Text:
     name = printable(state["stream_arn"].rpartition("/")[2])
     line = Text.assemble("Kinesis ", (name, "bold"), f"  {state['status']}")
     if records := state["backlog_records"]:
@@ -88,7 +86,7 @@ def _summary(count: int, conditions: dict[str, list[str]]) -> RenderableType:
     return Group(heading, _indented(grid, 2))
 
 
-def _jobs(jobs: list[_Json]) -> Table:
+def _jobs(jobs: list[Json]) -> Table:
     grid = _grid()
     for position, job in enumerate(jobs[:_MOST_JOBS]):
         done, total = job["done"], job["total"]
@@ -104,7 +102,7 @@ def _jobs(jobs: list[_Json]) -> Table:
     return grid
 
 
-def _is_well(table: _Json) -> bool:
+def _is_well(table: Json) -> bool:
     behind = any(index["backlog"]["entries"] for index in table["indexes"].values())
     replicas = table["replication"]["replicas"].values() if table["replication"] else ()
     behind = behind or any(e["backlog"]["entries"] or e["backlog"]["paused"] for e in replicas)
@@ -115,17 +113,17 @@ def _indented(part: RenderableType, columns: int) -> Padding:
     return Padding(part, (0, 0, 0, columns), expand=False)
 
 
-def _contents(state: _Json) -> str:
+def _contents(state: Json) -> str:
     return f"{counted(state['items'], 'item')}, {rough_size(state['bytes'])}"
 
 
-def _heading(kind: str, state: _Json, verdict: Text) -> Text:
+def _heading(kind: str, state: Json, verdict: Text) -> Text:
     mode = "provisioned" if state["billing_mode"] == "PROVISIONED" else "on demand"
     details = (f"  {mode}, {_contents(state)}  ", "dim")
     return Text.assemble(kind, (state["name"], "bold"), details, verdict)
 
 
-def _table_verdict(table: _Json) -> Text:
+def _table_verdict(table: Json) -> Text:
     full = [
         name
         for name, index in table["indexes"].items()
@@ -136,12 +134,12 @@ def _table_verdict(table: _Json) -> Text:
     return _throttling(table, *table["indexes"].values())
 
 
-def _throttling(*states: _Json) -> Text:
+def _throttling(*states: Json) -> Text:
     lately = [f"{a}s" for a in _ACCESSES if any(state[a]["throttling"] for state in states)]
     return Text(f"THROTTLING {' and '.join(lately)}" if lately else "", "bold red")
 
 
-def _index_verdict(index: _Json) -> Text:
+def _index_verdict(index: Json) -> Text:
     backlog, backfill = index["backlog"], index["backfill"]
     if backlog["paused"]:
         return Text("PAUSED", "bold red" if backlog["pushing_back"] else "bold yellow")
@@ -162,7 +160,7 @@ def _grid() -> Table:
     return grid
 
 
-def _figures(state: _Json) -> Table:
+def _figures(state: Json) -> Table:
     grid = _grid()
     rows = (*_backlog_rows(state.get("backlog")), *_capacity_rows(state), *_heat_rows(state))
     for label, content in (*rows, *_key_rows(state["hot_keys"])):
@@ -170,7 +168,7 @@ def _figures(state: _Json) -> Table:
     return grid
 
 
-def _replicas(replication: _Json) -> Table:
+def _replicas(replication: Json) -> Table:
     grid = _grid()
     for region, replica in replication["replicas"].items():
         backlog, lost = replica["backlog"], replica["overwritten"]
@@ -191,7 +189,7 @@ def _replicas(replication: _Json) -> Table:
     return grid
 
 
-def _events(events: list[_Json]) -> Table:
+def _events(events: list[Json]) -> Table:
     grid = _grid()
     for event in events[-_MOST_EVENTS:]:
         where = f" of {event['index']}" if event["index"] else ""
@@ -204,7 +202,7 @@ def _events(events: list[_Json]) -> Table:
 _Rows = Iterator[tuple[str, str | Text]]
 
 
-def _backlog_rows(backlog: _Json | None) -> _Rows:
+def _backlog_rows(backlog: Json | None) -> _Rows:
     if not backlog or not backlog["entries"]:
         return
     entries = counted(backlog["entries"], "entry", "entries")
@@ -219,7 +217,7 @@ def _backlog_rows(backlog: _Json | None) -> _Rows:
     yield "drain", Text.assemble(f"{rate} ({units}), ", eta)
 
 
-def _capacity_rows(state: _Json) -> _Rows:
+def _capacity_rows(state: Json) -> _Rows:
     for access in _ACCESSES:
         lane = state[access]
         line = f"demand {figure(lane['demand'])}/s, capacity {figure(lane['capacity'])}/s"
@@ -233,12 +231,12 @@ def _capacity_rows(state: _Json) -> _Rows:
         yield "" if position else "throttled", Text(f"{count:,} {reason}", "red")
 
 
-def _heat(partition: _Json, access: str) -> float:
+def _heat(partition: Json, access: str) -> float:
     """Demand in the busiest second of the last minute, as a share of the partition's cap."""
     return float(partition[access]["peak"] / partition[access]["capacity"])
 
 
-def _hottest(partition: _Json) -> float:
+def _hottest(partition: Json) -> float:
     return max(_heat(partition, access) for access in _ACCESSES)
 
 
@@ -246,7 +244,7 @@ def _colour(heat: float) -> str:
     return "red" if heat >= 1 else "yellow" if heat >= 0.7 else "green"
 
 
-def _heat_rows(state: _Json) -> _Rows:
+def _heat_rows(state: Json) -> _Rows:
     partitions = state["partitions"]
     if len(partitions) > _MOST_PARTITIONS:
         strip = Text()
@@ -271,13 +269,13 @@ def _heat_rows(state: _Json) -> _Rows:
             yield "", Text(f"no split can help: {split['why']}", "red")
 
 
-def _key_rows(hot_keys: list[_Json]) -> _Rows:
+def _key_rows(hot_keys: list[Json]) -> _Rows:
     shown = [each for each in hot_keys if each["share"] >= _LEAST_KEY_SHARE][:_MOST_KEYS]
     for position, hot in enumerate(shown):
         line = f"{_key(hot['key'])}  {hot['share']:.0%} of {hot['access']}s, on {hot['partition']}"
         yield "" if position else "hot keys", line
 
 
-def _key(key: _Json) -> str:
+def _key(key: Json) -> str:
     text = ", ".join(f"{name}={key_value(value)}" for name, value in key.items())
     return printable(text[:_KEY_CHARACTERS]) + "…" * (len(text) > _KEY_CHARACTERS)

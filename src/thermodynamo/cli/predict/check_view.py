@@ -8,7 +8,6 @@ from thermodynamo.check.forecasts import spelled_wait
 from thermodynamo.check.limits import CEILINGS
 from thermodynamo.cli.control.explain import COLOURS
 from thermodynamo.cli.predict.finding_text import (
-    Json,
     finding_counts,
     finding_title,
     fix_sentence,
@@ -17,6 +16,7 @@ from thermodynamo.cli.predict.finding_text import (
 )
 from thermodynamo.cli.predict.workflows import LEVELS, annotation, escaped, inert, paragraph
 from thermodynamo.findings.wording import spelled_key
+from thermodynamo.json_types import Json
 from thermodynamo.quantities.numbers import counted, figure
 from thermodynamo.quantities.sizes import rough_size
 

@@ -1,7 +1,6 @@
 """A diagnosis in plain text. A command stands unwrapped on its own line, so it can be pasted."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import click
 
@@ -9,8 +8,8 @@ from thermodynamo.cli.control.explain import COLOURS, spelled_action, wrapped
 from thermodynamo.cli.predict.finding_text import how_sure
 from thermodynamo.cli.terminal.text import printable
 from thermodynamo.diagnose.wording import many, spelled_range
+from thermodynamo.json_types import Json
 
-_Json = dict[str, Any]
 _ESTIMATES = {
     "partitions": "partitions",
     "write_burst_units": "write units of burst",
@@ -19,7 +18,7 @@ _ESTIMATES = {
 }
 
 
-def text_lines(answer: _Json, verbose: bool) -> Iterator[str]:
+def text_lines(answer: Json, verbose: bool) -> Iterator[str]:
     findings = answer["findings"]
     is_urgent = any(each["severity"] == "error" for each in findings)
     in_full = [each for each in findings if verbose or not is_urgent or each["severity"] == "error"]
@@ -42,7 +41,7 @@ def text_lines(answer: _Json, verbose: bool) -> Iterator[str]:
         yield wrapped(note, "Note: ")
 
 
-def _finding(finding: _Json, verbose: bool) -> Iterator[str]:
+def _finding(finding: Json, verbose: bool) -> Iterator[str]:
     heading = f"{finding['severity']}: {finding['code']}"
     yield "\n" + click.style(heading, COLOURS[finding["severity"]], bold=True)
     yield wrapped(finding["message"], "  ")
@@ -64,7 +63,7 @@ def _finding(finding: _Json, verbose: bool) -> Iterator[str]:
         yield f"    {each['since']} to {each['until']}: {count:,}"
 
 
-def _details(answer: _Json) -> Iterator[str]:
+def _details(answer: Json) -> Iterator[str]:
     yield "\nWhat AWS does not show:"
     for each in answer["estimates"]:
         known = (

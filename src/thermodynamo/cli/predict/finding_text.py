@@ -1,11 +1,8 @@
 """The words about findings that `check` and `profile` share."""
 
-from typing import Any
-
 from thermodynamo.cli.predict.workflows import LEVELS
+from thermodynamo.json_types import Json
 from thermodynamo.quantities.numbers import counted
-
-Json = dict[str, Any]
 
 
 def fix_sentence(fix: Json) -> str:

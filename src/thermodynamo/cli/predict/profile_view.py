@@ -9,7 +9,6 @@ from thermodynamo.capacity.partitions.split_points import OBSTACLES
 from thermodynamo.check.limits import CEILINGS
 from thermodynamo.cli.control.explain import COLOURS
 from thermodynamo.cli.predict.finding_text import (
-    Json,
     finding_counts,
     finding_title,
     fix_sentence,
@@ -17,6 +16,7 @@ from thermodynamo.cli.predict.finding_text import (
     unmatched,
 )
 from thermodynamo.cli.predict.workflows import inert, paragraph
+from thermodynamo.json_types import Json
 from thermodynamo.quantities.numbers import counted, dollars, figure
 
 _SHOWN_ROWS = 12

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from thermodynamo.cli.predict.finding_text import Json, finding_title, fix_sentence, unmatched
+from thermodynamo.cli.predict.finding_text import finding_title, fix_sentence, unmatched
 from thermodynamo.cli.predict.profile_view import summary, verdict, with_filter
 from thermodynamo.cli.predict.workflows import LEVELS, annotation, escaped
 from thermodynamo.cli.terminal.text import printable
+from thermodynamo.json_types import Json
 from thermodynamo.quantities.numbers import dollars, figure
 
 _MOST_ROWS = 50  # A comment holds at most 65,536 characters.

@@ -224,18 +224,14 @@ def serve(
         raise ThermodynamoError("--trigger-option is for a trigger. Give one with --trigger.")
     if record is not None and store is not None:
         raise ThermodynamoError("--record is for a single server, so not with --store.")
-    if s3 is not None:
-        from thermodynamo.s3.choice import use_for_every_database
-
-        use_for_every_database(s3)
-    if kinesis is not None:
-        _use_kinesis(kinesis)
+    connect = _connector(s3, kinesis)
     policy = choose_policy(credentials, no_auth, allow_host, cors)
     logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
     is_prepared = not (declared or seeds)
 
     def prepare(db: "Engine", now_us: int) -> None:
         nonlocal is_prepared
+        connect(db)
         if regions == "separate":
             db.separate_regions()
         if dice:
@@ -289,22 +285,32 @@ def serve(
         else:
             with stores.one_router(store, sync == "on", settings, speed) as router:
                 shared = regions, poster and poster.fingerprint()
-                router.start(None if is_prepared else prepare, regions == "separate", shared)
+                first = None if is_prepared else prepare
+                router.start(first, connect, regions == "separate", shared)
                 if not is_prepared:
                     click.echo("Other routers are running, so no table is created.", err=True)
                 duties = poster.by_table() if poster else {}
                 server.serve(listener, router, policy, greet, partial(router.run, duties))
 
 
-def _use_kinesis(url: str) -> None:
-    """Gives the endpoint to every database of this process, whenever that is opened."""
-    from thermodynamo.endpoints import endpoint_client
-    from thermodynamo.engine.arns import REGION
-    from thermodynamo.engine.context import Context
+def _connector(s3: str | None, kinesis: str | None) -> Callable[["Engine"], None]:
+    """Gives these to a database. A process may hold several: one for each key, or a router's."""
+    object_store = client_in = None
+    if s3 is not None:
+        from thermodynamo.s3.choice import open_s3
 
-    client_in = cache(partial(endpoint_client, "kinesis", url))
-    client_in(REGION)  # Refuses a bad URL now, and not at the first call.
-    Context.kinesis = staticmethod(client_in)
+        object_store = open_s3(s3)
+    if kinesis is not None:
+        from thermodynamo.endpoints import endpoint_client
+        from thermodynamo.engine.arns import REGION
+
+        client_in = cache(partial(endpoint_client, "kinesis", kinesis))
+        client_in(REGION)  # Refuses a bad URL now, and not at the first call.
+
+    def connect(db: "Engine") -> None:
+        db.s3, db.kinesis = object_store, client_in
+
+    return connect
 
 
 def _recording(path: Path | None) -> AbstractContextManager[Callable[["Engine"], None]]:

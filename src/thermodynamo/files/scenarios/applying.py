@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
 
 from thermodynamo.files.scenarios.patches import ScenarioFile, merged
-from thermodynamo.files.scenarios.writing import Json
+from thermodynamo.json_types import Json
 
 # Where a scenario names other files. `*` is any name.
 _PATHS = [

@@ -10,11 +10,12 @@ from msgspec.structs import replace
 from thermodynamo.capacity.description import TableDescription
 from thermodynamo.files.scenarios.document import read_document
 from thermodynamo.files.scenarios.tables import starting_partitions
-from thermodynamo.files.scenarios.writing import Json, scenario_document
+from thermodynamo.files.scenarios.writing import scenario_document
 from thermodynamo.files.yaml_fields import Origin, YamlNode, load
 from thermodynamo.files.yaml_nodes import compose
 from thermodynamo.forecast.workload import limits
 from thermodynamo.forecast.workload.scenario import ByPartition, Scenario, Source
+from thermodynamo.json_types import Json
 from thermodynamo.quantities.durations import parse_duration_us
 
 _S = TypeVar("_S", bound=Source)

@@ -28,10 +28,9 @@ from thermodynamo.forecast.workload.entries import projected_bytes
 from thermodynamo.forecast.workload.rates import Rate
 from thermodynamo.forecast.workload.scenario import Function, Scenario, Traffic
 from thermodynamo.items.definitions import IndexDefinition
+from thermodynamo.json_types import Json
 from thermodynamo.quantities.durations import date_of, exact_duration
 from thermodynamo.quantities.sizes import format_size
-
-Json = dict[str, Any]
 
 
 def scenario_document(scenario: Scenario) -> Json:

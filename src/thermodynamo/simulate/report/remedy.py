@@ -6,8 +6,8 @@ from typing import NamedTuple
 import yaml
 
 from thermodynamo.files.scenarios.patches import NAMING, merged
-from thermodynamo.files.scenarios.writing import Json
 from thermodynamo.findings.finding import Fix
+from thermodynamo.json_types import Json
 from thermodynamo.quantities.numbers import dollars
 from thermodynamo.simulate.result import Result
 

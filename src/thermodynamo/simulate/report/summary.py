@@ -4,7 +4,7 @@ from typing import Any
 
 from msgspec import to_builtins
 
-from thermodynamo.files.scenarios.writing import Json
+from thermodynamo.json_types import Json
 from thermodynamo.quantities.durations import SECOND_US
 from thermodynamo.simulate.report.causes import aftermath, first_break
 from thermodynamo.simulate.report.remedy import advice
