@@ -11,6 +11,7 @@ from tests.support.engine import Engine
 from tests.support.load import passes, play, put
 from tests.support.requests import drop_index, index, item, set_index_units, table, throughput
 from tests.support.scaling import scale
+from thermodynamo.api.control.faults import add_fault
 from thermodynamo.capacity.partitions.heat import HotKeys
 from thermodynamo.explain.explanation import Explanation
 
@@ -42,6 +43,16 @@ def spread(engine, **attributes):
 
 def eta(engine):
     return engine.state()["indexes"]["by_group"]["backlog"]["eta_seconds"]
+
+
+def test_a_table_that_is_not_ready_or_has_faults_is_not_called_healthy():
+    engine = created(settings={"control.delays": "real"})
+    assert explained(engine)["summary"].startswith("orders is CREATING, so it takes no reads")
+    engine.advance(10)
+    add_fault(engine.db, b'{"table": "other", "error": "InternalServerError"}')
+    assert explained(engine)["summary"] == "orders is healthy."
+    add_fault(engine.db, b'{"error": "InternalServerError"}')
+    assert explained(engine)["summary"].startswith("orders has 1 fault injected: see")
 
 
 def test_headroom_is_what_can_be_added_without_a_throttle():

@@ -12,6 +12,7 @@ from thermodynamo.findings.finding import Finding, ranked
 from thermodynamo.findings.problems import Problem
 from thermodynamo.findings.rules import find_problems
 from thermodynamo.quantities.durations import format_time
+from thermodynamo.quantities.numbers import counted
 
 _FEW_PARTITIONS = 256  # A table with no more is judged in a few milliseconds.
 
@@ -24,6 +25,7 @@ class Explanation:
         table = find_table(db, table_name)
         self._table, self._now_us = LiveTable.of(table, now_us), now_us
         self._reported = list(table.reported)
+        self._hindrance = _hindrance(db, table, now_us)
         is_large = sum(len(each.partitions) for each in table.model.resources()) > _FEW_PARTITIONS
         self.is_slow = is_large or bool(_problems(self._table, _watches(self._table, now_us)))
         self._frozen = table.model.frozen() if self.is_slow else None
@@ -43,7 +45,7 @@ class Explanation:
         return {
             "table": table.name,
             "now": format_time(self._now_us),
-            "summary": _summary(table, [*self._reported, *problems, *of_replicas]),
+            "summary": _summary(table, [*self._reported, *problems, *of_replicas], self._hindrance),
             "findings": self._reported + ranked(advised + of_replicas),
             "headroom": [_headroom(each, access) for each in watches for access in (WRITE, READ)],
         }
@@ -71,12 +73,24 @@ def _problems(table: LiveTable, watches: list[Watch]) -> list[Problem]:
     return find_problems(table.name, [each.evidence for each in watches], table.model.base.settings)
 
 
-def _summary(table: LiveTable, findings: list[Finding | Problem]) -> str:
+def _hindrance(db: Engine, table: Table, now_us: int) -> str | None:
+    """What fails or delays its requests, whatever its capacity."""
+    if table.record.ready_us > now_us:
+        return "is CREATING, so it takes no reads or writes yet."
+    faults = [each for each in db.faults.active if not each.table or table.is_called(each.table)]
+    if faults:
+        return f"has {counted(len(faults), 'fault')} injected: see `thermodynamo fault list`."
+    return None
+
+
+def _summary(table: LiveTable, findings: list[Finding | Problem], hindrance: str | None) -> str:
     throttled = sorted({f"{f.access}s" for f in findings if f.severity == "error" and f.access})
+    also = f" It {hindrance}" if hindrance else ""
     if throttled:
-        return f"{table.name} is throttling {' and '.join(throttled)}."
-    warned = any(each.severity != "note" for each in findings)
-    summary = f"{table.name} {'needs attention' if warned else 'is healthy'}."
+        return f"{table.name} is throttling {' and '.join(throttled)}.{also}"
+    summary = f"{table.name} {hindrance or 'is healthy.'}"
+    if any(each.severity != "note" for each in findings):
+        summary = f"{table.name} needs attention.{also}"
     if not table.model.base.settings.enforced:
         return f"{summary} This server runs with --capacity off, so it throttles nothing."
     streaks = (each for resource in table.model.resources() for each in resource.streaks.items())
