@@ -119,6 +119,8 @@ def test_a_recording_that_is_cut_off_is_read_as_far_as_it_goes(run, tmp_path):
     assert (status, recording["cut_off"]) == (0, True)
     assert 500 <= recording["calls"] < 1200
     assert "is cut off" in " ".join(run(path)[1].split())
+    status, _, error = run(path, "--baseline", path)
+    assert (status, "Give a whole recording as --baseline" in error) == (2, True)
 
 
 def test_a_recording_with_no_calls_has_no_ceiling(run, tmp_path):

@@ -48,7 +48,7 @@ def report(
         "findings": to_builtins([each for each in findings if each not in accepted]),
         "accepted": to_builtins(accepted),
         "unmatched_ignores": [e.text for e in ignored if not any(map(e.matches, findings))],
-        "warnings": [e.traffic.warning for e in (load, baseline) if e and e.traffic.warning],
+        "warnings": [traffic.warning] if traffic.warning else [],
         "notes": list(_notes(load)),
     }
     if baseline:

@@ -94,6 +94,11 @@ def profile(
         check_replaceable(emit_scenario, STAMP, "profile")
     load = RecordedLoad(file, settings, rates, keys)
     old = None if baseline is None else RecordedLoad(baseline, settings)
+    if old and old.traffic.warning:
+        raise ThermodynamoError(
+            f"{baseline} is cut off, or is still being written, so what it lacks would count as "
+            "new. Give a whole recording as --baseline."
+        )
     scaled = None
     if scale or emit_scenario is not None:
         source, scenario = scenario_file(load, scale or 1)
