@@ -4,10 +4,13 @@ from contextlib import closing
 from random import Random
 
 import pytest
+from msgspec import json
 from msgspec.structs import replace
 
 from tests.support.engine import Engine
 from tests.support.requests import index, item, read_all, table
+from tests.support.server import target
+from thermodynamo.api.operations import execute
 from thermodynamo.capacity import snapshots
 
 
@@ -62,3 +65,14 @@ def test_each_partitions_counts_outlast_kill_after_kill(tmp_path, partitions):
         assert counts() == before
     assert sum(items for _, items, *_ in before[0]) == len(read_all(engine))
     engine.close()
+
+
+def test_reads_that_share_a_commit_with_a_write_outlast_a_kill(tmp_path):
+    with closing(Engine(folder=tmp_path)) as engine:
+        engine.call("CreateTable", **table())
+        engine.call("PutItem", TableName="orders", Item=item(id="a"))
+        read = json.encode({"TableName": "orders", "Key": item(id="a")})
+        execute(engine.db, target("GetItem"), read, engine.now_us)
+        engine.call("PutItem", TableName="orders", Item=item(id="b"))
+        engine.restart()
+        assert sum(each["read"]["consumed"] for each in engine.state()["partitions"]) == 0.5

@@ -101,6 +101,22 @@ def test_a_write_and_any_read_that_shows_it_wait_for_its_sync(disk):
     assert [each[0]["Count"] for each in held[4:]] == [1, 0, ITEMS - 1]
 
 
+def test_a_read_that_comes_between_a_write_and_its_commit_need_not_wait_for_the_sync(disk):
+    put, same, other = disk.put("1"), disk.get("1"), disk.get("2")
+    disk.service.commit()
+    assert (put, same, other) == ([], [], [{"Item": item(id="2", n=0)}])
+    disk.end_syncs()
+    assert (put, same) == ([{}], [{"Item": item(id="1", n=0, new=True)}])
+
+
+def test_buckets_refill_during_a_sync_though_background_work_is_due(disk):
+    disk.turns.pop()()
+    disk.db.schedule.wake(disk.db.catalog.tables["orders"])
+    disk.service.clock.advance(5_000_000, disk.db.timeline)
+    assert (len(disk.get("1")), len(disk.syncs)) == (1, 1)
+    assert disk.db.record.time_us == disk.service.clock.now_us()
+
+
 def test_no_read_goes_ahead_of_a_change_to_the_tables(disk):
     disk.send("CreateTable", **table(name="other"))
     disk.service.commit()
@@ -145,4 +161,4 @@ def test_after_a_failed_sync_writes_fail_and_reads_go_on(disk, monkeypatch):
     disk.commit()
     assert put[0]["message"].startswith("Nothing was written. Cannot sync")
     assert "Input/output error" in put[0]["message"]
-    assert read == [{"Item": item(id="3", n=0)}]
+    assert (read, disk.service.may_lose_writes) == ([{"Item": item(id="3", n=0)}], True)

@@ -56,7 +56,7 @@ class Resource:
         self.streaks: dict[Reason, Streak] = defaultdict(Streak)  # The latest of those.
         # Partitions whose figures have moved since whoever saves them last cleared this.
         self.changed: set[Partition] = set()
-        self.saved_partitions = 0  # How many it had then.
+        self.saved_outline: object = None  # Its `outline` then.
         # What a `spot` is: the finest thing that a split for heat can set apart.
         self.grain: Grain = "item" if index_name is None else "index-key"
         # The buckets of indexes that live on what this table's readers leave.
@@ -88,6 +88,10 @@ class Resource:
     @property
     def size_bytes(self) -> int:
         return sum(map(_SIZE, self.partitions))
+
+    def outline(self) -> object:
+        """It stays the same while only writes come: no partition splits, and none is read."""
+        return len(self.partitions), self.lanes[READ].consumed, self.lanes[READ].throttled
 
     @property
     def fullest_items(self) -> int:

@@ -116,7 +116,7 @@ def restore_resource(
         partition.uncut_bytes = each.uncut_bytes
         _restore_lanes(partition.lanes, each)
     resource.changed.clear()
-    resource.saved_partitions = len(partitions)
+    resource.saved_outline = resource.outline()
     by_number = {each.number: each for each in partitions}
     for number, items, size_bytes, consumed, throttled, balance in saved.briefs:
         if number in by_number:  # Or `recover` has found its row lost.

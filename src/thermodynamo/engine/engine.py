@@ -101,13 +101,9 @@ class Engine(Context):
         return timeline.now_us
 
     def move_time(self, now_us: int) -> int:
-        """Moves time without background work, to read while writes fail. `reload` must follow."""
+        """Moves time without background work, to read while writes fail or must wait."""
         self.timeline.now_us = max(self.timeline.now_us, now_us)
         return self.timeline.now_us
-
-    def move_time_until_due(self, now_us: int) -> int:
-        """Moves time only as far as there is no background work, to read while writes must wait."""
-        return self.move_time(min(now_us, self.schedule.due_us - 1))
 
     def checkpoint(self, *, always: bool = False) -> None:
         """Writes the time and the capacity model to the store, if that is durable or `always`."""

@@ -22,10 +22,11 @@ from thermodynamo.files.declared import DeclaredTable, triggers_of
 from thermodynamo.findings.finding import Finding
 from thermodynamo.quantities.numbers import counted
 from thermodynamo.store.protocol import T
-from thermodynamo.triggers.dispatcher import Dispatcher
+from thermodynamo.triggers.dispatcher import Dispatcher, Turn
 from thermodynamo.triggers.options import choose_options
 from thermodynamo.triggers.trigger import Invocation, Trigger, no_stream
 from thermodynamo.triggers.urls import POST_ERRORS, parse_url, post
+from thermodynamo.wire.job_turns import Work
 from thermodynamo.wire.service import Service
 
 _POLL_S = 0.05
@@ -100,7 +101,12 @@ class Poster:
 
     async def _step(self, service: Service, dispatcher: Dispatcher) -> None:
         db, loop = service.db, asyncio.get_running_loop()
-        turn = await _once_committed(service, lambda: dispatcher.begin(db.timeline.now_us))
+
+        def begin() -> Turn | None:
+            return None if service.may_lose_writes else dispatcher.begin(db.timeline.now_us)
+
+        # A record is sent only once it is safe.
+        turn = await _run_by(lambda work: service.commit_then(lambda _: work()), begin)
         if turn is None:
             self._warn_of_missing_streams(service)
             await asyncio.sleep(_POLL_S)
@@ -110,14 +116,21 @@ class Poster:
             _post_aside(self._urls[trigger], each.batch.payload()) for each in turn.invocations
         )
         outcomes = await asyncio.gather(*calls)
-        now_us = db.catch_up(service.clock.now_us())
-        for invocation, (result, error) in zip(turn.invocations, outcomes, strict=True):
-            self._settle(trigger, invocation, result, error, now_us)
+
+        def settle() -> None:
+            now_us = db.catch_up(service.clock.now_us())
+            for invocation, (result, error) in zip(turn.invocations, outcomes, strict=True):
+                self._settle(trigger, invocation, result, error, now_us)
+
+        def end() -> None:
+            if finding := dispatcher.end(turn, db.timeline.now_us):
+                _log.error("%s: %s", finding.code, finding.message)
+            self._save_positions(db, trigger)
+
+        await _run_by(service.when_free, settle)
         for record in trigger.take_discards():
             await self._deliver_discard(trigger, record)
-        if finding := dispatcher.end(turn, db.timeline.now_us):
-            _log.error("%s: %s", finding.code, finding.message)
-        self._save_positions(db, trigger)
+        await _run_by(service.when_free, end)
         pause_s = 0.0
         if turn.invocations and dispatcher.written_since(turn.began):
             # We cannot see who wrote. If it was not the function, they will also write in a pause.
@@ -217,11 +230,11 @@ def _parse_options(texts: Iterable[str], targets: set[str]) -> dict[str, dict[st
     return options
 
 
-async def _once_committed(service: Service, read: Callable[[], T]) -> T:
-    """Reads at a moment when all that is written is safe: only then may a record be sent."""
+async def _run_by(runner: Callable[[Work], None], work: Callable[[], T]) -> T:
+    """The result of `work`, which `runner` calls now or later."""
     result: Future[T] = Future()
     result.set_running_or_notify_cancel()
-    service.commit_then(lambda _: call_into(read, result))
+    runner(partial(call_into, work, result))
     return result.result() if result.done() else await asyncio.wrap_future(result)
 
 

@@ -54,6 +54,7 @@ class Service:
         """
         self.db = db
         self.clock = clock
+        self.may_lose_writes = False  # Once a sync has failed, for the store still shows them.
         self._soon = soon
         self._later = later
         self._held: list[tuple[SendReply, Request, Reply]] = []
@@ -117,6 +118,10 @@ class Service:
         self._held_bytes += len(reply.body)
         if self._held_bytes > MAX_BODY_BYTES:  # Only once sent do answers count as unread.
             self.commit()
+
+    def when_free(self, work: Work) -> None:
+        """Runs work that writes to the store, at once unless a commit is under way."""
+        work()
 
     def commit(self) -> None:
         """Catches up, commits, and sends the answers that were waiting for that."""
@@ -210,6 +215,7 @@ class Service:
 
         Writes fail. Reads are made again without the background work, which would write.
         """
+        self.may_lose_writes |= isinstance(error, SyncError)
         if str(error) != self._logged_failure:
             self._logged_failure = str(error)
             _log.error("%s", error)

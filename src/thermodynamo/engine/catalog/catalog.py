@@ -392,7 +392,7 @@ class Catalog:
             table.model.outbox.unsaved = False
             for resource in table.model.resources():
                 resource.changed.clear()
-                resource.saved_partitions = len(resource.partitions)
+                resource.saved_outline = resource.outline()
         self._used.clear()
         self._saved_ahead_us = timeline.ahead_us
 

@@ -46,11 +46,11 @@ def backfill_key(space: int) -> bytes:
 
 
 def can_save_briefly(table: Table) -> bool:
-    """Whether only a few partitions' traffic has changed, and none has burst of its own."""
+    """Whether only writes have come, to a few partitions, and none has burst of its own."""
     if table.model.outbox.unsaved or not table.resource.settings.adaptive_enabled:
         return False
     return all(
-        len(each.changed) <= _MOST_BRIEF and len(each.partitions) == each.saved_partitions
+        len(each.changed) <= _MOST_BRIEF and each.outline() == each.saved_outline
         for each in table.model.resources()
     )
 
