@@ -1,6 +1,6 @@
 """Every metric's history by the minute, in memory, within limits of age and size."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 from thermodynamo.engine.metrics import names
 from thermodynamo.engine.metrics.names import MetricKey
@@ -13,6 +13,18 @@ MAX_POINTS = 1_000_000  # Of at most 40 bytes each.
 DELETED_KEPT = 200  # Test suites make tables by the thousand, each with a new name.
 _TRIM_MINUTES = 60
 _IDLE = Summary(1, 0, 0, 0)
+_MAX_LIKENESSES = 256
+
+Sample = tuple[MetricKey, float]
+
+
+class _Repeats:
+    """How many more requests had the same samples as one that was added."""
+
+    __slots__ = ("count", "samples")
+
+    def __init__(self, samples: list[Sample]) -> None:
+        self.count, self.samples = 0, samples
 
 
 class MetricHistory:
@@ -20,25 +32,53 @@ class MetricHistory:
         self.clear()
 
     def clear(self) -> None:
-        self.counts: dict[MetricKey, CountSeries] = {}
+        self._counts: dict[MetricKey, CountSeries] = {}
+        self._repeats: dict[Hashable, _Repeats] = {}  # All of one minute, and not yet in `_counts`.
+        self._repeats_end_us = 0
         self.levels: dict[MetricKey, LevelSeries] = {}
         self.top_keys = TopKeys()
         self._deleted: dict[tuple[str, str], None] = {}  # Tables and indexes, oldest first.
         self._first_minute = 0
         self._trimmed_minute = 0
 
+    @property
+    def counts(self) -> dict[MetricKey, CountSeries]:
+        self._add_repeats()
+        return self._counts
+
     def add(self, key: MetricKey, value: float, now_us: int) -> None:
         try:
-            self.counts[key].add(now_us, value)
+            self._counts[key].add(now_us, value)
         except KeyError:
-            self.counts[key] = CountSeries(now_us, value)
+            self._counts[key] = CountSeries(now_us, value)
+
+    def expect_repeats(self, likeness: Hashable, samples: list[Sample], now_us: int) -> None:
+        """Notes the samples of a request that was just added, for `repeat`."""
+        if now_us >= self._repeats_end_us or len(self._repeats) >= _MAX_LIKENESSES:
+            self._add_repeats()
+            self._repeats_end_us = (now_us // MINUTE_US + 1) * MINUTE_US
+        self._repeats[likeness] = _Repeats(samples)
+
+    def repeat(self, likeness: Hashable, now_us: int) -> bool:
+        """Adds again the samples of a like request, if there was one this minute."""
+        if now_us < self._repeats_end_us and (repeats := self._repeats.get(likeness)):
+            repeats.count += 1
+            return True
+        return False
+
+    def _add_repeats(self) -> None:
+        every, self._repeats = self._repeats, {}
+        minute = self._repeats_end_us // MINUTE_US - 1
+        for each in every.values():
+            for key, value in each.samples if each.count else ():
+                self.merge(key, minute, Summary(each.count, each.count * value, value, value))
 
     def merge(self, key: MetricKey, minute: int, summary: Summary) -> None:
         """Takes in a minute's samples that were summed up elsewhere."""
-        if key in self.counts:
-            self.counts[key].merge(minute, summary)
+        if key in self._counts:
+            self._counts[key].merge(minute, summary)
         else:
-            self.counts[key] = CountSeries.of(minute, summary)
+            self._counts[key] = CountSeries.of(minute, summary)
 
     def add_key(self, rule: str, key: KeyValues, value: float, now_us: int) -> None:
         """Counts a key for one of Contributor Insights' rules."""
@@ -89,7 +129,7 @@ class MetricHistory:
             series.forget_before(minute)
 
     def _keep(self, test: Callable[[MetricKey, CountSeries | LevelSeries], bool]) -> None:
-        self.counts = {key: each for key, each in self.counts.items() if test(key, each)}
+        self._counts = {key: each for key, each in self.counts.items() if test(key, each)}
         self.levels = {key: each for key, each in self.levels.items() if test(key, each)}
 
     def active_since(self, since_us: int) -> set[MetricKey]:

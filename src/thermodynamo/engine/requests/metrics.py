@@ -1,9 +1,11 @@
 """Turns a request's record into samples of CloudWatch's metrics."""
 
+from collections.abc import Hashable
+
 from thermodynamo.capacity.access import READ, WRITE, Access
 from thermodynamo.capacity.reasons import Cause
 from thermodynamo.engine.metrics import names
-from thermodynamo.engine.metrics.history import MetricHistory
+from thermodynamo.engine.metrics.history import MetricHistory, Sample
 from thermodynamo.engine.metrics.names import MetricKey
 from thermodynamo.engine.requests.contributors import add_contributors
 from thermodynamo.engine.requests.record import RequestRecord
@@ -17,7 +19,10 @@ def add_samples(history: MetricHistory, record: RequestRecord) -> bool:
 
     Returns whether the request met trouble: an error, a fault, a throttle or an index's queue.
     """
-    now_us, succeeded = record.time_us, record.error is None
+    now_us, likeness = record.time_us, _likeness(record)
+    if likeness and history.repeat(likeness, now_us):
+        return False
+    succeeded = record.error is None
     units: dict[MetricKey, float] = {}
     troubled = not succeeded or record.fault_ids != () or record.injected != ()
     has_insights = False
@@ -49,24 +54,40 @@ def add_samples(history: MetricHistory, record: RequestRecord) -> bool:
     if has_insights:
         add_contributors(history, record)
 
-    passed: tuple[str, ...] = ()
-    for key, amount in units.items():
+    samples: list[Sample] = list(units.items())
+    passed = dict.fromkeys(key[1] for key in units) if succeeded else {}
+    for table in passed:
+        samples.append(((names.LATENCY, table, "", record.operation), record.delay_us / 1000))
+        if record.returned is not None:
+            samples.append(((names.RETURNED_ITEMS, table, "", record.operation), record.returned))
+    for key, amount in samples:
         history.add(key, amount, now_us)
-        table = key[1]
-        if succeeded and table not in passed:
-            passed += (table,)
-            history.add(
-                (names.LATENCY, table, "", record.operation),
-                record.delay_us / 1000,
-                now_us,
-            )
-            if record.returned is not None:
-                history.add(
-                    (names.RETURNED_ITEMS, table, "", record.operation), record.returned, now_us
-                )
+    if likeness:
+        history.expect_repeats(likeness, samples, now_us)
     if troubled:
         _add_failures(history, record, any_passed=bool(passed))
     return troubled
+
+
+def _likeness(record: RequestRecord) -> tuple[Hashable, ...] | None:
+    """All that decides the samples of a request that read or wrote one place, with no trouble."""
+    reads, writes = record.reads, record.writes
+    if len(reads) + len(writes) != 1 or record.error or record.fault_ids or record.injected:
+        return None
+    if reads:
+        read = reads[0]
+        if read.table.record.insights or not read.charged:
+            return None
+        return record.operation, record.delay_us, read.resource, read.units, record.returned
+    change = writes[0]
+    if change.table.record.insights or change.throttles or not change.condition_held:
+        return None
+    likeness: tuple[Hashable, ...] = record.operation, record.delay_us, change.table, change.units
+    for entry in change.entries:
+        if entry.queued:
+            return None
+        likeness += entry.index, entry.units
+    return likeness
 
 
 def _add_failures(history: MetricHistory, record: RequestRecord, any_passed: bool) -> None:

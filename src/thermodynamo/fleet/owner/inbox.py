@@ -1,7 +1,7 @@
 """Reads all routers' reports into one router's metrics, log of requests and capacity models."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from time import monotonic
 
 from thermodynamo.engine.metrics.history import MetricHistory
@@ -26,6 +26,9 @@ class FleetHistory(MetricHistory):
 
     def add(self, key: MetricKey, value: float, now_us: int) -> None:
         self._reporter.add(key, value, now_us)
+
+    def repeat(self, likeness: Hashable, now_us: int) -> bool:
+        return False  # Each sample must go to the reporter.
 
     def set_levels(self, table: str, index: str, values: dict[str, float], now_us: int) -> None:
         super().set_levels(table, index, values, now_us)
