@@ -1,5 +1,6 @@
 """Runs the same load against Thermodynamo and dynalite, turn about, and prints the ratios."""
 
+import os
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -11,6 +12,8 @@ from bench import servers, workload
 
 _CONNECTIONS = 16
 _WARM_UP_S = 2  # For dynalite's compiler, above all.
+_MOST_STOLEN_S = 0.04  # In a turn, which has two seconds of each processor.
+_TRIES = 10
 _seeds = count(1)  # With the same one again, a run would put the items that are already there.
 STORAGES = {
     "memory": "In memory",
@@ -53,7 +56,24 @@ def _turns(ports: list[int], operation: str, seconds: int) -> list[list[float]]:
     """Each server's rate in turns of a second, so that the machine's changes of speed hit both."""
     for port in ports:
         requests_per_s(port, operation, _WARM_UP_S)
-    return [[requests_per_s(port, operation, 1) for port in ports] for _ in range(seconds)]
+    return [_undisturbed_turn(ports, operation) for _ in range(seconds)]
+
+
+def _undisturbed_turn(ports: list[int], operation: str) -> list[float]:
+    """A virtual machine's host may take its processors away. Such a turn is played again."""
+    for _ in range(_TRIES):
+        before_s = _stolen_s()
+        rates = [requests_per_s(port, operation, 1) for port in ports]
+        if _stolen_s() - before_s <= _MOST_STOLEN_S:
+            return rates
+    print(f"The host disturbed {_TRIES} turns of {operation}. The last counts.", file=sys.stderr)
+    return rates
+
+
+def _stolen_s() -> float:
+    """Only Linux reports it."""
+    stat = Path("/proc/stat")
+    return int(stat.read_text().split()[8]) / os.sysconf("SC_CLK_TCK") if stat.exists() else 0
 
 
 def compare(storage: str, seconds: int, rounds: int) -> None:
