@@ -1,14 +1,15 @@
 import os
 import random
+import shutil
 import sqlite3
 import stat
 from contextlib import closing, suppress
-from itertools import pairwise
+from itertools import count, pairwise
 
 import pytest
 
 from thermodynamo.errors import StoreError
-from thermodynamo.store import sqlite, sqlite_cache, sqlite_sync
+from thermodynamo.store import sqlite, sqlite_cache, sqlite_log, sqlite_sync
 from thermodynamo.store.memory import MemoryStore
 from thermodynamo.store.protocol import FORMAT_VERSION
 from thermodynamo.store.sqlite import FILE_NAME, SqliteStore
@@ -63,14 +64,14 @@ def test_writes_that_wait_for_their_commit_read_like_any_other(tmp_path, monkeyp
 
 @pytest.mark.parametrize("sync", [True, False])
 def test_neither_file_is_written_over_until_the_other_is_synced(tmp_path, monkeypatch, sync):
-    """What a power cut would find at each sync: the main file and the log's header."""
+    """What a power cut would find at each sync: the main file and the log's frames."""
     monkeypatch.setattr(sqlite_sync, "_LONG_LOG_PAGES", 20)
     main, log = tmp_path / "data" / FILE_NAME, tmp_path / "data" / f"{FILE_NAME}-wal"
     syncs = []
 
     def note(descriptor):
         is_log = os.path.samestat(os.fstat(descriptor), log.stat())
-        syncs.append((is_log, os.pread(reader, 10**7, 0), log.read_bytes()[:32]))
+        syncs.append((is_log, os.pread(reader, 10**7, 0), sqlite_log.read_frames(log)))
 
     monkeypatch.setattr(sqlite_sync, "_sync", note)
     with closing(SqliteStore(main.parent, sync=sync)) as store:
@@ -81,14 +82,37 @@ def test_neither_file_is_written_over_until_the_other_is_synced(tmp_path, monkey
             if n % 3 == 0:
                 store.resume_commit()
     os.close(reader)
-    logs = sum(is_log for is_log, _, _ in syncs)
-    assert 5 < len(syncs) - logs < 15
-    assert logs == (40 if sync else len(syncs) - logs)
-    for (was_log, main_before, header_before), (is_log, main_now, header) in pairwise(syncs):
-        if is_log:
-            assert main_now == main_before
-        else:
-            assert (was_log, main_now != main_before, header) == (True, True, header_before)
+    checkpoints = [n for n, (is_log, _, _) in enumerate(syncs) if not is_log]
+    assert 5 < len(checkpoints) < 15
+    assert len(syncs) - 2 * len(checkpoints) == (40 if sync else len(checkpoints))
+    for n, (before, now) in enumerate(pairwise(syncs), 1):
+        assert (now[1] != before[1]) == (n in checkpoints)  # Only then has the main file changed.
+        if n in checkpoints:
+            assert (before[0], now[2]) == (True, before[2])
+        elif n - 1 in checkpoints:
+            assert (now[0], now[2]) == (True, [])
+
+
+def test_a_power_cut_while_the_log_is_written_over_brings_back_no_old_page(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite_sync, "_LONG_LOG_PAGES", 40)
+    folder, log = tmp_path / "data", tmp_path / "data" / f"{FILE_NAME}-wal"
+    with closing(SqliteStore(folder)) as store:
+        for n in count():
+            store.run(lambda txn, n=n: txn.put(1, b"n", bytes([n])))
+            store.commit()
+            if n and not sqlite_log.read_frames(log):
+                break
+        synced, receipt = log.read_bytes(), (folder / f"{FILE_NAME}-receipt").read_bytes()
+        store.run(lambda txn: [txn.put(2, bytes([each]), bytes(3000)) for each in range(9)])
+        store.begin_commit()
+        written = log.read_bytes()
+        for blocks in (1, 2, 5, 8):  # The first of them did not reach the disk, and the rest did.
+            cut = shutil.copytree(folder, tmp_path / str(blocks))
+            (cut / log.name).write_bytes(synced[: blocks * 4096] + written[blocks * 4096 :])
+            (cut / f"{FILE_NAME}-receipt").write_bytes(receipt * (blocks % 2))
+            with closing(SqliteStore(cut)) as found:
+                rows = found.run(lambda txn: [*txn.scan(1), *txn.scan(2)])
+                assert rows == [(b"n", bytes([n]), 0)]
 
 
 def test_its_files_are_private(tmp_path):

@@ -149,6 +149,7 @@ class SqliteStore:
         try:
             if self._db.in_transaction:
                 self._cursor.execute("ROLLBACK")
+            self._db.pragma("synchronous", "NORMAL")  # SQLite syncs this checkpoint itself.
             sqlite_rows.write(self._cursor, {(STATE_SPACE, b""): (b"", self._state.encode(), 0)})
             self._db.wal_checkpoint()
             sqlite_file.receipt_of(self.path).unlink(missing_ok=True)

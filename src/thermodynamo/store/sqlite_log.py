@@ -1,4 +1,4 @@
-"""Reads SQLite's write-ahead log, past the first bad frame, where SQLite itself stops.
+"""Reads SQLite's write-ahead log, past the first bad frame, where SQLite itself stops, or ends it.
 
 The layout is documented in section 4 of https://sqlite.org/fileformat.html. Each frame holds one
 page, and a checksum that goes on from the checksum of the frame before it.
@@ -6,6 +6,7 @@ page, and a checksum that goes on from the checksum of the frame before it.
 
 import struct
 from collections.abc import Iterator
+from io import FileIO
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -39,7 +40,7 @@ def _all_frames(log: Path) -> Iterator[Frame]:
         if len(header) < _HEADER.size:
             return
         magic, salt, *before = _HEADER.unpack(header)
-        order = ">" if magic == _BIG_ENDIAN_MAGIC else "<"
+        order = _byte_order(magic)
         has_header = _checksum(header[:-8], [0, 0], order) == before
         follows_ours = True
         while len(data := file.read(_FRAME.size + PAGE_BYTES)) == _FRAME.size + PAGE_BYTES:
@@ -53,6 +54,20 @@ def _all_frames(log: Path) -> Iterator[Frame]:
             offset = file.tell() - PAGE_BYTES
             yield Frame(page if is_ours else None, offset, is_ours and size > 0, is_sound)
             before, follows_ours = stored, is_ours
+
+
+def disown_frames(log: FileIO) -> None:
+    """Gives the header another salt, so that no frame counts. One sector is written."""
+    log.seek(0)
+    header = log.read(_HEADER.size)
+    magic, salt, *_ = _HEADER.unpack(header)
+    start = header[:-16] + bytes(byte ^ 0xFF for byte in salt)
+    log.seek(0)
+    log.write(start + struct.pack(">II", *_checksum(start, [0, 0], _byte_order(magic))))
+
+
+def _byte_order(magic: bytes) -> str:
+    return ">" if magic == _BIG_ENDIAN_MAGIC else "<"
 
 
 def _checksum(data: bytes, before: list[int], order: str) -> list[int]:

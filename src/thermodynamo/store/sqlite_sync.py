@@ -1,11 +1,14 @@
 """Makes SQLite's commits durable, in steps whose waiting any thread may do.
 
 The order is SQLite's own: sync the log and, if that is long, copy it into the main file and sync
-that, which is called a checkpoint. SQLite must be given nothing to write until the last step ends.
+that, which is called a checkpoint. Then change the log's header and sync that, or a power cut while
+its frames are written over could bring back the first of them without the rest. SQLite must be
+given nothing to write until the last step ends. After the first checkpoint it syncs nothing itself.
 """
 
 import os
 import sys
+from collections.abc import Callable
 from io import FileIO
 from pathlib import Path
 from threading import Lock
@@ -13,7 +16,7 @@ from threading import Lock
 import apsw
 
 from thermodynamo.errors import SyncError
-from thermodynamo.store import sqlite_file
+from thermodynamo.store import sqlite_file, sqlite_log
 from thermodynamo.store.sqlite_commits import ReceiptWriter
 
 _LOG_PAGES = 1000  # SQLite's default. To copy so many holds up every client for about 10 ms.
@@ -34,27 +37,27 @@ else:
     _sync = getattr(os, "fdatasync", os.fsync)
 
 
-class FileSync:
-    """One sync of one file. It is made once, however many threads ask to wait for it."""
+class DiskWait:
+    """Work that waits for the disk. It is done once, however many threads ask to wait for it."""
 
-    def __init__(self, descriptor: int) -> None:
+    def __init__(self, work: Callable[[], None]) -> None:
         self.error: OSError | None = None
-        self._descriptor: int | None = descriptor
+        self._work: Callable[[], None] | None = work
         self._lock = Lock()
 
     def wait(self) -> None:
         with self._lock:
-            descriptor, self._descriptor = self._descriptor, None
+            work, self._work = self._work, None
             try:
-                if descriptor is not None:
-                    _sync(descriptor)
+                if work:
+                    work()
             except OSError as error:
                 self.error = error
 
 
 class CommitSyncs:
     def __init__(self, db: apsw.Connection, path: Path, syncs_commits: bool) -> None:
-        self.next: FileSync | None = None  # What the commit under way waits for.
+        self.next: DiskWait | None = None  # What the commit under way waits for.
         self.failure: str | None = None  # The system may then have dropped what it could not write.
         self.may_checkpoint = True
         self._db = db
@@ -83,7 +86,7 @@ class CommitSyncs:
         if not self._syncs_commits:
             self._receipt.write(commits)
         if self._syncs_commits or self._needs_checkpoint():
-            self.next = FileSync(self._log.fileno())
+            self.next = DiskWait(self._sync_log)
 
     def resume(self) -> None:
         """Waits for `next`, unless another thread already has, and takes the step after it."""
@@ -103,7 +106,7 @@ class CommitSyncs:
         if self._syncs_commits:
             self._receipt.write(self._commits)
         if self._needs_checkpoint() and self._checkpoint():
-            self._is_checkpointing, self.next = True, FileSync(self._main.fileno())
+            self._is_checkpointing, self.next = True, DiskWait(self._end_checkpoint)
 
     def _needs_checkpoint(self) -> bool:
         is_slow = (
@@ -116,14 +119,22 @@ class CommitSyncs:
         self._db.pragma("synchronous", "OFF")
         try:
             is_small = self._db.pragma("page_count") <= _SMALL_FILE_PAGES
-            self._db.wal_checkpoint()
+            frames, copied = self._db.wal_checkpoint()
         except apsw.Error:
             return False
-        finally:
-            self._db.pragma("synchronous", "NORMAL")
+        if copied < frames:  # A reader was in the way.
+            return False
         self._checkpointed = self._commits
         self._most_log_pages = _LONG_LOG_PAGES if is_small else _LOG_PAGES
         return True
+
+    def _sync_log(self) -> None:
+        _sync(self._log.fileno())
+
+    def _end_checkpoint(self) -> None:
+        _sync(self._main.fileno())
+        sqlite_log.disown_frames(self._log)  # SQLite's next commit begins the log again.
+        self._sync_log()
 
     def close(self) -> None:
         """Closes SQLite's connection too, in the one order that is safe."""
