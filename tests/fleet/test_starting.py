@@ -56,7 +56,7 @@ def test_other_routers_wait_to_start_while_the_first_prepares_the_database(datab
         may_start.extend(sql(database, f"SELECT pg_try_advisory_lock({locks.SETUP})"))
 
     with closing(Router(Address(database, sync=False), Settings(), speed=1)) as router:
-        router.start(prepare, separate_regions=False, options=None)
+        router.start(prepare, lambda db: None, separate_regions=False, options=None)
     assert may_start == [(False,)]
 
 
