@@ -102,7 +102,7 @@ class SqliteStore:
         self._cursor.execute("COMMIT")
         self._state, self.uncommitted = state, False
         self.syncs.begin(state.commits)
-        self.unsynced = self._changed if self.syncs.is_unsynced else None
+        self.unsynced = self._changed if self.syncs.syncs_commits else None
         self._changed = ChangedRows()
 
     def resume_commit(self) -> None:

@@ -95,7 +95,7 @@ def _prepare(db: apsw.Connection, path: Path, sync: bool, had_log: bool) -> Comm
         db.execute(_SCHEMA if is_blank else "BEGIN IMMEDIATE; COMMIT")
         if db.pragma("user_version") < FORMAT_VERSION:
             db.pragma("user_version", FORMAT_VERSION)  # Format 2 only adds to format 1.
-        # SQLite then syncs no commit, but still the log's header before it writes over old frames.
+        # `CommitSyncs` syncs the commits. SQLite still syncs a new log's header, and its folder.
         db.pragma("synchronous", "NORMAL")
     except apsw.BusyError:
         raise StoreError(

@@ -62,7 +62,7 @@ class CommitSyncs:
         self.may_checkpoint = True
         self._db = db
         self._path = path
-        self._syncs_commits = syncs_commits
+        self.syncs_commits = syncs_commits
         self._receipt = ReceiptWriter(sqlite_file.receipt_of(path), syncs_commits)
         self._log = FileIO(sqlite_file.log_of(path), "r+")
         self._main = FileIO(path, "r+")
@@ -75,17 +75,12 @@ class CommitSyncs:
         self._log_pages = pages
         return apsw.SQLITE_OK
 
-    @property
-    def is_unsynced(self) -> bool:
-        """Whether the last commit's answers must wait."""
-        return self.next is not None and self._syncs_commits and not self._is_checkpointing
-
     def begin(self, commits: int) -> None:
         """Call it after each commit, with the store's count of them."""
         self._commits = commits
-        if not self._syncs_commits:
+        if not self.syncs_commits:
             self._receipt.write(commits)
-        if self._syncs_commits or self._needs_checkpoint():
+        if self.syncs_commits or self._needs_checkpoint():
             self.next = DiskWait(self._sync_log)
 
     def resume(self) -> None:
@@ -103,7 +98,7 @@ class CommitSyncs:
         if sync is None or self._is_checkpointing:
             self._is_checkpointing = False
             return
-        if self._syncs_commits:
+        if self.syncs_commits:
             self._receipt.write(self._commits)
         if self._needs_checkpoint() and self._checkpoint():
             self._is_checkpointing, self.next = True, DiskWait(self._end_checkpoint)

@@ -1,8 +1,8 @@
 """Reads a request that is laid out like one that the parser has already accepted.
 
 An SDK sends the same headers in the same order, with other values. One pattern takes all of those
-in half the time that the parser needs to hand them over one by one. It accepts only the plainest
-requests, and anything else goes to the parser.
+more quickly than the parser hands them over one by one. It accepts only the plainest requests, and
+anything else goes to the parser.
 """
 
 import re
